@@ -1,0 +1,90 @@
+/** What a run records of a model, and `info` prints. */
+export interface ModelSummary {
+  name: string;
+  /** Absolute; the first shard of a split model. */
+  path: string;
+  source: "file" | "ollama" | "lmstudio" | "hub" | "demo" | "random";
+  architecture: string;
+  /** From the header, never the file's name, such as `Q4_K_M`. */
+  quant: string;
+  /** All shards together. */
+  sizeBytes: number;
+  shards: number;
+  parameters: number;
+  layers: number;
+  /** 0 for a dense model. */
+  experts: number;
+  activeExperts: number;
+  vocabulary: number | null;
+  /** The longest context that the model was trained for. */
+  contextLimit: number | null;
+  /** Weights read to generate one token: active experts only, and one row of each lookup table. */
+  bytesPerToken: number;
+  /** Largest first. */
+  tensorTypes: { type: string; tensors: number; sizeBytes: number }[];
+}
+
+export interface Shard {
+  path: string;
+  sizeBytes: number;
+  modifiedMs: number;
+}
+
+export interface Tensor {
+  name: string;
+  /** ggml's name in lower case, such as `q4_k`. */
+  type: string;
+  /** Innermost first, as in ggml. */
+  shape: number[];
+  sizeBytes: number;
+}
+
+/** Long arrays, such as a vocabulary, are skipped and leave only their length. */
+export type MetadataValue = number | string | boolean | (number | boolean)[] | { length: number };
+
+export interface Model {
+  summary: ModelSummary;
+  shards: Shard[];
+  metadata: ReadonlyMap<string, MetadataValue>;
+  /** Of all shards. */
+  tensors: Tensor[];
+}
+
+export const CACHE_TYPES = ["f16", "q8_0", "q4_0"] as const;
+export type CacheType = (typeof CACHE_TYPES)[number];
+
+/** What decides where a model's bytes go. Names follow llama.cpp's flags. */
+export interface MemoryPlan {
+  ctx: number;
+  fa: boolean;
+  ctk: CacheType;
+  ctv: CacheType;
+  ubatch: number;
+  /** `layers + 1` offloads everything. */
+  ngl: number;
+  /** The experts of the first this many layers stay on the CPU. */
+  ncmoe: number;
+  /** One weight per device, as `--tensor-split`; empty when there is no device. */
+  split: readonly number[];
+  /** Recent builds offload the output layer first; older ones only with the last of `ngl`. */
+  outputFirst: boolean;
+  /** The server's parallel slots, which share `ctx`; each has a recurrent state and a window. */
+  slots: number;
+}
+
+export interface MemoryUse {
+  weightsBytes: number;
+  /** Attention cache and recurrent state. */
+  cacheBytes: number;
+  computeBytes: number;
+}
+
+export interface MemoryLayout {
+  host: MemoryUse;
+  /** In the order of `MemoryPlan.split`. */
+  devices: MemoryUse[];
+}
+
+export function totalBytes(use: MemoryUse): number {
+  return use.weightsBytes + use.cacheBytes + use.computeBytes;
+}

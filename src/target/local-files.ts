@@ -1,0 +1,75 @@
+import { createReadStream } from "node:fs";
+import fs from "node:fs/promises";
+import os from "node:os";
+import { delimiter, join } from "node:path";
+import { systemCode } from "../core/errors.ts";
+import { MIB } from "../core/units.ts";
+import type { FileFacts, Held } from "./target.ts";
+
+const ABSENT = new Set(["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG"]);
+const WINDOWS: boolean = process.platform === "win32";
+
+export async function statFile(path: string): Promise<FileFacts | null> {
+  try {
+    const [stats, realPath] = await Promise.all([fs.stat(path), fs.realpath(path)]);
+    return {
+      kind: stats.isFile() ? "file" : stats.isDirectory() ? "folder" : "other",
+      sizeBytes: stats.size,
+      modifiedMs: stats.mtimeMs,
+      executable: stats.isFile() && (WINDOWS || (stats.mode & 0o111) !== 0),
+      realPath,
+    };
+  } catch (error) {
+    if (ABSENT.has(systemCode(error) ?? "")) return null;
+    throw error;
+  }
+}
+
+export async function findOnPath(name: string): Promise<string[]> {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder !== "");
+  const paths = [...new Set(folders)].map((folder) => join(folder, WINDOWS ? `${name}.exe` : name));
+  const found = await Promise.all(paths.map((path) => statFile(path).catch(() => null)));
+  return paths.filter((_, index) => found[index]?.executable);
+}
+
+export async function readRange(path: string, offset: number, length: number): Promise<Buffer> {
+  const file = await fs.open(path);
+  try {
+    const buffer = Buffer.allocUnsafeSlow(length);
+    let filled = 0;
+    while (filled < length) {
+      const { bytesRead } = await file.read(buffer, filled, length - filled, offset + filled);
+      if (bytesRead === 0) break;
+      filled += bytesRead;
+    }
+    return buffer.subarray(0, filled);
+  } finally {
+    await file.close();
+  }
+}
+
+export async function hashFile(
+  path: string,
+  onProgress?: (doneBytes: number) => void,
+  signal?: AbortSignal,
+): Promise<string> {
+  const hash = (await import("node:crypto")).createHash("sha256");
+  let doneBytes = 0;
+  for await (const chunk of createReadStream(path, { highWaterMark: 4 * MIB, signal })) {
+    hash.update(chunk as Buffer);
+    doneBytes += (chunk as Buffer).length;
+    onProgress?.(doneBytes);
+  }
+  return hash.digest("hex");
+}
+
+export async function linkFile(existing: string, path: string): Promise<void> {
+  // Windows allows symbolic links only to administrators and in developer mode.
+  await fs.symlink(existing, path).catch(() => fs.link(existing, path));
+}
+
+export async function makeScratch(): Promise<Held & { path: string }> {
+  const path = await fs.realpath(await fs.mkdtemp(join(os.tmpdir(), "llamatach-")));
+  (await import("./watchdog.ts")).watchFolder(path);
+  return { path, release: () => fs.rm(path, { recursive: true, force: true }) };
+}

@@ -1,0 +1,109 @@
+import { spawn } from "node:child_process";
+import { PassThrough, type Readable } from "node:stream";
+import { messageOf, systemCode } from "../core/errors.ts";
+import type { Child, Command, Exit, Outcome, RunLimits } from "./target.ts";
+import { forgetGroup, startWatchdog, watchGroup } from "./watchdog.ts";
+
+/** Output kept of a short command; a probe that prints more is broken. */
+const MAX_OUTPUT_CHARS = 4_000_000;
+/** How long to wait for pipes that an escaped grandchild still holds open. */
+const DRAIN_MS = 1000;
+const WINDOWS: boolean = process.platform === "win32";
+
+export function spawnLocal(command: Command): Child {
+  startWatchdog();
+  try {
+    return start(command);
+  } catch (error) {
+    // Some causes, such as a file that is no program, are thrown where most are emitted.
+    return neverStarted(systemCode(error) ?? messageOf(error));
+  }
+}
+
+function start(command: Command): Child {
+  const [program = "", ...args] = command.argv;
+  const child = spawn(program, args, {
+    cwd: command.cwd,
+    env: { ...process.env, ...command.env },
+    detached: !WINDOWS,
+    windowsHide: true,
+  });
+  const pid = child.pid ?? null;
+  if (pid !== null) watchGroup(pid);
+  // A child that dies early closes its input; its exit tells the story.
+  child.stdin.on("error", () => {});
+
+  let ended = false;
+  const kill = (): void => {
+    if (pid !== null && !ended) killTree(pid);
+  };
+  const exited = new Promise<Exit>((resolve) => {
+    child.once("error", (error) => {
+      resolve({ code: null, signal: null, startError: systemCode(error) ?? error.message });
+    });
+    child.once("exit", () => {
+      if (!WINDOWS) kill();
+      ended = true;
+      if (pid !== null) forgetGroup(pid);
+      const timer = setTimeout(() => {
+        child.stdout.destroy();
+        child.stderr.destroy();
+      }, DRAIN_MS);
+      child.once("close", () => clearTimeout(timer));
+    });
+    child.once("close", (code, signal) => resolve({ code, signal, startError: null }));
+  });
+  return { pid, stdin: child.stdin, stdout: child.stdout, stderr: child.stderr, exited, kill };
+}
+
+function killTree(pid: number): void {
+  if (WINDOWS) {
+    const args = ["/pid", String(pid), "/t", "/f"];
+    spawn("taskkill", args, { stdio: "ignore", windowsHide: true }).on("error", () => {});
+    return;
+  }
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch {
+    // The group is already empty.
+  }
+}
+
+function neverStarted(startError: string): Child {
+  return {
+    pid: null,
+    stdin: new PassThrough(),
+    stdout: new PassThrough().end(),
+    stderr: new PassThrough().end(),
+    exited: Promise.resolve({ code: null, signal: null, startError }),
+    kill: () => {},
+  };
+}
+
+export async function runLocal(command: Command, limits: RunLimits): Promise<Outcome> {
+  limits.signal?.throwIfAborted();
+  const child = spawnLocal(command);
+  child.stdin.end();
+  const stdout = collect(child.stdout);
+  const stderr = collect(child.stderr);
+  let timedOut = false;
+  const stop = (): void => child.kill();
+  const timer = setTimeout(() => {
+    timedOut = true;
+    stop();
+  }, limits.timeoutMs);
+  limits.signal?.addEventListener("abort", stop);
+  const exit = await child.exited;
+  clearTimeout(timer);
+  limits.signal?.removeEventListener("abort", stop);
+  limits.signal?.throwIfAborted();
+  return { ...exit, stdout: stdout(), stderr: stderr(), timedOut };
+}
+
+function collect(stream: Readable): () => string {
+  let text = "";
+  stream.setEncoding("utf8").on("data", (chunk: string) => {
+    if (text.length < MAX_OUTPUT_CHARS) text += chunk;
+  });
+  return () => text;
+}
