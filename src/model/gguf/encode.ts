@@ -1,0 +1,145 @@
+import { blockOf } from "./block.ts";
+
+/** Each kind of number: its GGUF type code, its size, and Buffer's method that writes it. */
+const NUMBERS = {
+  u8: [0, 1, "writeUInt8"],
+  i8: [1, 1, "writeInt8"],
+  u16: [2, 2, "writeUInt16LE"],
+  i16: [3, 2, "writeInt16LE"],
+  u32: [4, 4, "writeUInt32LE"],
+  i32: [5, 4, "writeInt32LE"],
+  f32: [6, 4, "writeFloatLE"],
+  u64: [10, 8, "writeBigUInt64LE"],
+  i64: [11, 8, "writeBigInt64LE"],
+  f64: [12, 8, "writeDoubleLE"],
+} as const;
+const BOOL = 7;
+const STRING = 8;
+const ARRAY = 9;
+const VERSION = 3;
+const DEFAULT_ALIGNMENT = 32;
+
+type NumberType = keyof typeof NUMBERS;
+
+/** llama.cpp checks each key's type. A bare number is a `u32` if whole, else an `f32`. */
+export type MetadataInput =
+  | string
+  | boolean
+  | number
+  | { type: NumberType; value: number | readonly number[] }
+  | { type: "string"; value: string | readonly string[] }
+  | { type: "bool"; value: boolean | readonly boolean[] };
+
+/** A key whose value is `undefined` is left out. */
+export type Metadata = Readonly<Record<string, MetadataInput | undefined>>;
+
+export interface TensorShape {
+  name: string;
+  /** ggml's name in lower case, such as `q4_k`. */
+  type: string;
+  /** Innermost first, as in ggml. */
+  shape: readonly number[];
+}
+
+export interface Layout<T> {
+  header: Buffer;
+  /** Offsets count from the start of the file. */
+  placed: { tensor: T; offset: number; sizeBytes: number }[];
+  fileBytes: number;
+}
+
+export function encodeHeader<T extends TensorShape>(
+  metadata: Metadata,
+  tensors: readonly T[],
+): Layout<T> {
+  const entries = Object.entries(metadata).flatMap(([key, value]) =>
+    value === undefined ? [] : [{ key, ...typed(value) }],
+  );
+  const declared = entries.find(({ key }) => key === "general.alignment")?.value;
+  const alignment = Number(declared ?? DEFAULT_ALIGNMENT);
+  const aligned = (bytes: number): number => Math.ceil(bytes / alignment) * alignment;
+
+  const out = new HeaderBytes();
+  out.number("u32", Buffer.from("GGUF").readUInt32LE());
+  out.number("u32", VERSION);
+  out.number("u64", tensors.length);
+  out.number("u64", entries.length);
+  for (const { key, type, value } of entries) {
+    const code = type === "string" ? STRING : type === "bool" ? BOOL : NUMBERS[type][0];
+    out.string(key);
+    if (typeof value === "object") out.number("u32", ARRAY);
+    out.number("u32", code);
+    if (typeof value === "object") out.number("u64", value.length);
+    for (const item of typeof value === "object" ? value : [value]) {
+      if (type === "string") out.string(String(item));
+      else out.number(type === "bool" ? "u8" : type, Number(item));
+    }
+  }
+
+  let dataBytes = 0;
+  const placed = tensors.map((tensor) => {
+    const { id, blockSize, blockBytes } = blockOf(tensor.type);
+    if ((tensor.shape[0] ?? 1) % blockSize !== 0) {
+      throw new RangeError(`${tensor.name}: a ${tensor.type} row is a multiple of ${blockSize}`);
+    }
+    const sizeBytes = (tensor.shape.reduce((a, b) => a * b, 1) / blockSize) * blockBytes;
+    const offset = dataBytes;
+    dataBytes += aligned(sizeBytes);
+    out.string(tensor.name);
+    out.number("u32", tensor.shape.length);
+    for (const extent of tensor.shape) out.number("u64", extent);
+    out.number("u32", id);
+    out.number("u64", offset);
+    return { tensor, offset, sizeBytes };
+  });
+
+  const header = out.bytes();
+  const dataStart = aligned(header.length);
+  return {
+    header,
+    placed: placed.map((place) => ({ ...place, offset: dataStart + place.offset })),
+    fileBytes: dataStart + dataBytes,
+  };
+}
+
+function typed(value: MetadataInput): Extract<MetadataInput, object> {
+  if (typeof value === "object") return value;
+  if (typeof value === "string") return { type: "string", value };
+  if (typeof value === "boolean") return { type: "bool", value };
+  return { type: Number.isInteger(value) ? "u32" : "f32", value };
+}
+
+class HeaderBytes {
+  #buffer = Buffer.alloc(1 << 16);
+  #length = 0;
+
+  number(type: NumberType, value: number): void {
+    const [, size, method] = NUMBERS[type];
+    const at = this.#reserve(size);
+    if (method === "writeBigUInt64LE" || method === "writeBigInt64LE") {
+      this.#buffer[method](BigInt(value), at);
+    } else {
+      this.#buffer[method](value, at);
+    }
+  }
+
+  string(text: string): void {
+    const size = Buffer.byteLength(text);
+    this.number("u64", size);
+    const at = this.#reserve(size);
+    this.#buffer.write(text, at);
+  }
+
+  bytes(): Buffer {
+    return this.#buffer.subarray(0, this.#length);
+  }
+
+  #reserve(size: number): number {
+    const at = this.#length;
+    this.#length += size;
+    if (this.#length > this.#buffer.length) {
+      this.#buffer = Buffer.concat([this.#buffer], 2 * this.#length);
+    }
+    return at;
+  }
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from "node:crypto";
+import { type FileHandle, mkdir, open, rename, rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import type { Observed } from "../../core/events.ts";
+import { encodeHeader, type Metadata, type TensorShape } from "./encode.ts";
+
+export type { Metadata, MetadataInput } from "./encode.ts";
+
+export interface TensorInput extends TensorShape {
+  /** The tensor's bytes, in pieces. Without it the tensor is a hole, which reads as zeros. */
+  data?: ((sizeBytes: number) => Iterable<Uint8Array> | AsyncIterable<Uint8Array>) | undefined;
+}
+
+export interface GgufInput {
+  metadata: Metadata;
+  tensors: readonly TensorInput[];
+}
+
+/** Streams a GGUF v3 file to `path`, which appears only once it is whole. */
+export async function writeGguf(
+  path: string,
+  { metadata, tensors }: GgufInput,
+  { signal }: Pick<Observed, "signal"> = {},
+): Promise<void> {
+  const { header, placed, fileBytes } = encodeHeader(metadata, tensors);
+  const temporary = `${path}.${randomUUID()}.tmp`;
+  await mkdir(dirname(path), { recursive: true });
+  const file = await open(temporary, "wx");
+  try {
+    try {
+      await writeAt(file, header, 0);
+      for (const { tensor, offset, sizeBytes } of placed) {
+        if (!tensor.data) continue;
+        let doneBytes = 0;
+        for await (const piece of tensor.data(sizeBytes)) {
+          signal?.throwIfAborted();
+          await writeAt(file, piece, offset + doneBytes);
+          doneBytes += piece.length;
+        }
+        if (doneBytes !== sizeBytes) {
+          throw new RangeError(`${tensor.name} needs ${sizeBytes} bytes, and got ${doneBytes}`);
+        }
+      }
+      await file.truncate(fileBytes);
+    } finally {
+      await file.close();
+    }
+    await rename(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+}
+
+async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let done = 0; done < bytes.length; ) {
+    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+  }
+}
