@@ -1,0 +1,35 @@
+import { cacheCells } from "./cache-size.ts";
+import type { Layer, LayerTable } from "./layers.ts";
+import type { MemoryPlan } from "./model.ts";
+
+const FLOAT_BYTES = 4;
+
+function tokensOf({ ubatch, ctx }: MemoryPlan): number {
+  return Math.min(ubatch, ctx);
+}
+
+/** The most scratch memory that is alive at once while a micro-batch passes through a layer. */
+export function layerScratchBytes(
+  { attention, workFloats }: Layer,
+  table: LayerTable,
+  plan: MemoryPlan,
+): number {
+  let floats = workFloats;
+  if (attention) {
+    const cells = cacheCells(attention, plan);
+    const scores = plan.fa ? 0 : attention.heads * cells;
+    const projections = attention.heads * (attention.keySize + attention.valueSize);
+    floats = Math.max(floats, scores + projections) + cells * (plan.fa ? 1.5 : 1);
+  }
+  return (floats + 3 * table.width) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** The logits of a whole micro-batch, which llama.cpp reserves room for. */
+export function outputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  return (table.vocabulary + table.width) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** The embeddings and attention mask that the host prepares for the devices. */
+export function inputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  return (2 * table.width + plan.ctx) * tokensOf(plan) * FLOAT_BYTES;
+}

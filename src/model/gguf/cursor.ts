@@ -1,0 +1,104 @@
+import { formatBytes, KIB, MIB } from "../../core/units.ts";
+import type { Target } from "../../target/target.ts";
+import type { Shard } from "../model.ts";
+import { corrupt, truncated } from "./damage.ts";
+import { LIMITS } from "./limits.ts";
+
+/** Enough for the whole header of a later shard. */
+export const FIRST_CHUNK_BYTES: number = 64 * KIB;
+const CHUNK_BYTES = 4 * MIB;
+
+/** Walks a file's header through one chunk at a time. `need` must cover every read. */
+export class Cursor {
+  readonly file: Shard;
+  readonly #target: Target;
+  #chunk: Buffer;
+  #chunkOffset = 0;
+  /** From the start of the chunk; past its end after a long skip. */
+  #at = 0;
+
+  constructor(file: Shard, target: Target, firstChunk: Buffer) {
+    this.file = file;
+    this.#target = target;
+    this.#chunk = firstChunk;
+  }
+
+  get offset(): number {
+    return this.#chunkOffset + this.#at;
+  }
+
+  async need(bytes: number): Promise<void> {
+    if (this.#at + bytes <= this.#chunk.length) return;
+    this.#checkRoom(bytes);
+    const { offset } = this;
+    const length = Math.min(Math.max(bytes, CHUNK_BYTES), this.file.sizeBytes - offset);
+    this.#chunk = await this.#target.read(this.file.path, offset, length);
+    this.#chunkOffset = offset;
+    this.#at = 0;
+    if (this.#chunk.length < bytes) throw truncated(this.file, null);
+  }
+
+  /** Gives the next `bytes` to `decode`, and moves past them. */
+  take<T>(bytes: number, decode: (chunk: Buffer, at: number) => T): T {
+    const value = decode(this.#chunk, this.#at);
+    this.#at += bytes;
+    return value;
+  }
+
+  u32(): number {
+    return this.take(4, (chunk, at) => chunk.readUInt32LE(at));
+  }
+
+  /** Exact up to 2^53, which is beyond every limit. */
+  u64(): number {
+    return this.u32() + this.u32() * 2 ** 32;
+  }
+
+  /** A 64-bit count of `what`, refused above `limit`. */
+  count(what: string, limit: number): number {
+    const count = this.u64();
+    if (count <= limit) return count;
+    throw corrupt(this.file.path, `it claims ${count} ${what}, and the limit is ${limit}`);
+  }
+
+  text(bytes: number): string {
+    return this.take(bytes, (chunk, at) => chunk.toString("utf8", at, at + bytes));
+  }
+
+  skip(bytes: number): void {
+    this.#checkRoom(bytes);
+    this.#at += bytes;
+  }
+
+  /** A vocabulary and its merges are most of a header, so this loop sets the reader's speed. */
+  async skipStrings(count: number): Promise<void> {
+    let left = count;
+    while (left > 0) {
+      await this.need(8);
+      this.skip(this.count("bytes in a string", LIMITS.headerBytes));
+      left = this.#skipStringsInChunk(left - 1);
+    }
+  }
+
+  #skipStringsInChunk(count: number): number {
+    const view = new DataView(this.#chunk.buffer, this.#chunk.byteOffset, this.#chunk.length);
+    const last = view.byteLength - 8;
+    let at = this.#at;
+    let left = count;
+    for (; left > 0 && at <= last; left--) {
+      const next = at + 8 + view.getUint32(at, true);
+      if (next > last || view.getUint32(at + 4, true) !== 0) break;
+      at = next;
+    }
+    this.#at = at;
+    return left;
+  }
+
+  #checkRoom(bytes: number): void {
+    const end = this.offset + bytes;
+    if (end > LIMITS.headerBytes) {
+      throw corrupt(this.file.path, `it runs past the limit of ${formatBytes(LIMITS.headerBytes)}`);
+    }
+    if (end > this.file.sizeBytes) throw truncated(this.file, null);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Target } from "../../target/target.ts";
+import type { MetadataValue, Shard, Tensor } from "../model.ts";
+import { Cursor, FIRST_CHUNK_BYTES } from "./cursor.ts";
+import { corrupt, truncated } from "./damage.ts";
+import { LIMITS } from "./limits.ts";
+import { checkSignature } from "./signature.ts";
+import { elementCount, tensorBytes, typeWithId } from "./types.ts";
+import { readValue } from "./values.ts";
+
+export interface Header {
+  metadata: Map<string, MetadataValue>;
+  /** In the order of their data. */
+  tensors: Tensor[];
+}
+
+interface TensorEntry {
+  name: string;
+  shape: number[];
+  typeId: number;
+  /** From the start of the data section. */
+  offset: number;
+}
+
+const DEFAULT_ALIGNMENT = 32;
+
+/** Reads one file's header, and checks that the file holds all that the header promises. */
+export async function readHeader(file: Shard, target: Target): Promise<Header> {
+  const firstChunk = await target.read(file.path, 0, FIRST_CHUNK_BYTES);
+  checkSignature(file.path, firstChunk);
+  const cursor = new Cursor(file, target, firstChunk);
+  await cursor.need(24);
+  cursor.skip(8);
+  const tensorCount = cursor.count("tensors", LIMITS.tensors);
+  const keyCount = cursor.count("metadata keys", LIMITS.keys);
+
+  const metadata = new Map<string, MetadataValue>();
+  for (let index = 0; index < keyCount; index++) {
+    const key = await readName(cursor);
+    if (metadata.has(key)) throw corrupt(file.path, `the key ${JSON.stringify(key)} appears twice`);
+    metadata.set(key, await readValue(cursor));
+  }
+
+  const entries: TensorEntry[] = [];
+  for (let index = 0; index < tensorCount; index++) entries.push(await readTensorEntry(cursor));
+
+  const alignment = metadata.get("general.alignment") ?? DEFAULT_ALIGNMENT;
+  if (typeof alignment !== "number" || alignment < 1 || !Number.isInteger(Math.log2(alignment))) {
+    throw corrupt(file.path, "its alignment is not a power of two");
+  }
+  const dataOffset = Math.ceil(cursor.offset / alignment) * alignment;
+  return { metadata, tensors: sizeTensors(file, entries, dataOffset) };
+}
+
+async function readName(cursor: Cursor): Promise<string> {
+  await cursor.need(8);
+  const length = cursor.count("bytes in a name", LIMITS.nameBytes);
+  if (length === 0)
+    throw corrupt(cursor.file.path, `it has an empty name near byte ${cursor.offset}`);
+  await cursor.need(length);
+  return cursor.text(length);
+}
+
+async function readTensorEntry(cursor: Cursor): Promise<TensorEntry> {
+  const name = await readName(cursor);
+  await cursor.need(4);
+  const dimensions = cursor.u32();
+  if (dimensions > LIMITS.dimensions) {
+    throw badTensor(
+      cursor.file,
+      name,
+      `has ${dimensions} dimensions, and the limit is ${LIMITS.dimensions}`,
+    );
+  }
+  await cursor.need(8 * dimensions + 12);
+  const shape = Array.from({ length: dimensions }, () => cursor.u64());
+  const entry = { name, shape, typeId: cursor.u32(), offset: cursor.u64() };
+  if (![...shape, elementCount(shape), entry.offset].every(Number.isSafeInteger)) {
+    throw badTensor(cursor.file, name, "has an impossible size or offset");
+  }
+  return entry;
+}
+
+function sizeTensors(file: Shard, entries: TensorEntry[], dataOffset: number): Tensor[] {
+  const ordered = entries.toSorted((a, b) => a.offset - b.offset);
+  let end = 0;
+  const tensors = ordered.map(({ name, shape, typeId, offset }, index): Tensor => {
+    if (offset < end) throw badTensor(file, name, "overlaps the one before it");
+    const type = typeWithId(typeId);
+    if (type && (shape[0] ?? 1) % type.blockSize !== 0) {
+      throw badTensor(file, name, `has rows that do not divide into ${type.name} blocks`);
+    }
+    // A type that is newer than the table is taken to fill the room before the next tensor.
+    const room = (ordered[index + 1]?.offset ?? file.sizeBytes - dataOffset) - offset;
+    const sizeBytes = type ? tensorBytes(type, shape) : Math.max(room, 1);
+    end = offset + sizeBytes;
+    return { name, type: type?.name ?? `type${typeId}`, shape, sizeBytes };
+  });
+  if (end > 0 && dataOffset + end > file.sizeBytes) throw truncated(file, dataOffset + end);
+  return tensors;
+}
+
+function badTensor(file: Shard, name: string, problem: string): Error {
+  return corrupt(file.path, `the tensor ${JSON.stringify(name)} ${problem}`);
+}

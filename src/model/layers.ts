@@ -1,0 +1,159 @@
+import { Hyperparameters } from "./hyperparameters.ts";
+import type { Model, Tensor } from "./model.ts";
+import { stateFloats } from "./recurrence.ts";
+import { roleOf, tiedOutput } from "./tensor-roles.ts";
+import { windowOf } from "./windows.ts";
+
+export interface Attention {
+  heads: number;
+  /** Heads in this layer's own cache; 0 when it reads an earlier layer's. */
+  cacheHeads: number;
+  keySize: number;
+  valueSize: number;
+  /** The keys are a compressed form that also serves as the values. */
+  latent: boolean;
+  /** Elements per token of a sparse-attention indexer, cached with the keys. */
+  indexSize: number;
+  window: number | null;
+}
+
+export interface Layer {
+  /** Without the experts. */
+  weightsBytes: number;
+  expertBytes: number;
+  /** The largest single tensor among the weights, and among the experts. */
+  largestBytes: number;
+  largestExpertBytes: number;
+  attention: Attention | null;
+  /** Recurrent state for one sequence. */
+  stateBytes: number;
+  /** The most floats per token that are alive at once in the feed-forward or recurrent block. */
+  workFloats: number;
+}
+
+/** A model's shape, as far as memory depends on it. */
+export interface LayerTable {
+  layers: Layer[];
+  width: number;
+  vocabulary: number;
+  inputBytes: number;
+  outputBytes: number;
+  /** The embedding table, where the output layer uses it too. */
+  tiedBytes: number;
+  /** Elements in the widest layer's values for one token. */
+  widestValues: number;
+}
+
+const FLOAT_BYTES = 4;
+/** Gemma 3n's layers from here on read earlier caches, and older headers do not say so. */
+const GEMMA3N_OWN_CACHES = 20;
+
+const tables = new WeakMap<Model, LayerTable>();
+
+/** Worked out once for each model, since a search asks about memory hundreds of times. */
+export function layerTable(model: Model): LayerTable {
+  let table = tables.get(model);
+  if (!table) {
+    table = buildTable(model);
+    tables.set(model, table);
+  }
+  return table;
+}
+
+function buildTable({ metadata, tensors, summary }: Model): LayerTable {
+  const keys = new Hyperparameters(metadata);
+  const { activeLayers } = keys;
+  const groups = Array.from({ length: summary.layers }, () => new Map<string, Tensor>());
+  let inputBytes = 0;
+  let outputBytes = 0;
+  for (const tensor of tensors) {
+    const role = roleOf(tensor);
+    if (role.kind === "lookup") inputBytes += tensor.sizeBytes;
+    else if (role.kind === "output") outputBytes += tensor.sizeBytes;
+    else if (role.kind !== "media" && role.layer < activeLayers) {
+      groups[role.layer]?.set(tensor.name.startsWith("enc.") ? tensor.name : role.part, tensor);
+    }
+  }
+  const layers = groups.map((parts, index) => describeLayer(keys, index, parts));
+  return {
+    layers,
+    width: keys.count("embedding_length") ?? 0,
+    vocabulary: summary.vocabulary ?? 0,
+    inputBytes,
+    outputBytes,
+    tiedBytes: tiedOutput(tensors)?.sizeBytes ?? 0,
+    widestValues: Math.max(
+      0,
+      ...layers.map(({ attention: a }) => (a ? a.cacheHeads * a.valueSize : 0)),
+    ),
+  };
+}
+
+function describeLayer(
+  keys: Hyperparameters,
+  index: number,
+  parts: ReadonlyMap<string, Tensor>,
+): Layer {
+  const sizesOf = (kind: string): number[] =>
+    [...parts.values()]
+      .filter((tensor) => roleOf(tensor).kind === kind)
+      .map((tensor) => tensor.sizeBytes);
+  const weights = sizesOf("layer");
+  const experts = sizesOf("experts");
+  const active = index < keys.activeLayers;
+  const state = active ? stateFloats(keys, index, [...parts.keys()]) : 0;
+  // Only Falcon-H1 runs attention and a recurrence side by side in one layer.
+  const attends = active && (state === 0 || keys.architecture === "falcon-h1");
+  return {
+    weightsBytes: weights.reduce((sum, bytes) => sum + bytes, 0),
+    expertBytes: experts.reduce((sum, bytes) => sum + bytes, 0),
+    largestBytes: Math.max(0, ...weights),
+    largestExpertBytes: Math.max(0, ...experts),
+    attention: attends ? attentionOf(keys, index) : null,
+    stateBytes: state * FLOAT_BYTES,
+    workFloats: workFloats(keys, index, parts, state > 0),
+  };
+}
+
+function attentionOf(keys: Hyperparameters, index: number): Attention | null {
+  const heads = keys.count("attention.head_count", index) ?? 0;
+  const cacheHeads = keys.count("attention.head_count_kv", index) ?? heads;
+  if (heads === 0 || cacheHeads === 0) return null;
+
+  const window = windowOf(keys, index);
+  const usualHeads = keys.count("attention.head_count") || heads;
+  const headSize = (key: string): number =>
+    (window === null ? null : keys.count(`attention.${key}_swa`)) ??
+    keys.count(`attention.${key}`) ??
+    Math.floor((keys.count("embedding_length") ?? 0) / usualHeads);
+  const ownCaches =
+    keys.architecture === "gemma3n"
+      ? GEMMA3N_OWN_CACHES
+      : keys.activeLayers - (keys.count("attention.shared_kv_layers") ?? 0);
+  return {
+    heads,
+    cacheHeads: index < ownCaches ? cacheHeads : 0,
+    keySize: headSize("key_length"),
+    valueSize: headSize("value_length"),
+    latent: Boolean(keys.count("attention.key_length_mla")),
+    indexSize: keys.count("attention.indexer.key_length") ?? 0,
+    window,
+  };
+}
+
+function workFloats(
+  keys: Hyperparameters,
+  index: number,
+  parts: ReadonlyMap<string, Tensor>,
+  recurrent: boolean,
+): number {
+  const width = keys.count("embedding_length") ?? 0;
+  const hiddenSize = (part: string): number => parts.get(`${part}.weight`)?.shape[0] ?? 0;
+  // The gate, the up projection and their product.
+  const dense = 3 * Math.max(hiddenSize("ffn_down"), hiddenSize("ffn_down_shexp"));
+  const expert = hiddenSize("ffn_down_exps");
+  const used = expert > 0 ? (keys.count("expert_used_count", index) ?? 0) : 0;
+  const routed = used * Math.max(3 * expert, 2 * expert + width);
+  const mixing = recurrent ? 10 * (keys.count("ssm.inner_size") ?? width) : 0;
+  return Math.max(dense, routed, mixing);
+}

@@ -1,0 +1,25 @@
+// model-00002-of-00003.gguf
+const SHARD_SUFFIX = /-(\d{5})-of-(\d{5})\.gguf$/;
+
+/** The paths of all `count` shards, given that of shard `number` (from 1); `null` if it is misnamed. */
+export function shardPaths(path: string, number: number, count: number): string[] | null {
+  const suffix = shardSuffix(number, count);
+  if (!path.endsWith(suffix)) return null;
+  const stem = path.slice(0, -suffix.length);
+  return Array.from({ length: count }, (_, index) => stem + shardSuffix(index + 1, count));
+}
+
+export function shardSuffix(number: number, count: number): string {
+  return `-${String(number).padStart(5, "0")}-of-${String(count).padStart(5, "0")}.gguf`;
+}
+
+/** A file's name without its extension or shard number. */
+export function fileStem(name: string): string {
+  return name.replace(SHARD_SUFFIX, "").replace(/\.gguf$/i, "");
+}
+
+/** Whether a file's name suggests a model: GGUF, and neither a projector nor a later shard. */
+export function isMainFile(name: string): boolean {
+  const number = Number(SHARD_SUFFIX.exec(name)?.[1] ?? 1);
+  return /^[^.].*\.gguf$/i.test(name) && !/mmproj/i.test(name) && number === 1;
+}

@@ -1,0 +1,94 @@
+import { join } from "node:path";
+import { InputError } from "../../core/errors.ts";
+import type { Target } from "../../target/target.ts";
+import {
+  childrenOf,
+  jsonFields,
+  namesNear,
+  pathOf,
+  type StoreAnswer,
+  type StoreEntry,
+} from "./store.ts";
+
+const DEFAULT_HOST = "registry.ollama.ai";
+const DEFAULT_NAMESPACE = "library";
+const WEIGHTS_LAYER = "application/vnd.ollama.image.model";
+
+const SERVICE_UNITS = [
+  "/etc/systemd/system/ollama.service.d/override.conf",
+  "/etc/systemd/system/ollama.service",
+];
+/** Where the official installer's service keeps models, and where distributions' packages do. */
+const SERVICE_STORES = [
+  "/usr/share/ollama/.ollama/models",
+  "/var/lib/ollama/.ollama/models",
+  "/var/lib/ollama",
+];
+// Environment="OLLAMA_MODELS=/data/models"
+const SERVICE_SETTING = /^\s*Environment=.*?(?:"OLLAMA_MODELS=([^"]+)"|OLLAMA_MODELS="?([^\s"]+))/m;
+
+/** A store holds `manifests/HOST/NAMESPACE/MODEL/TAG`, which names files in `blobs/`. */
+export async function searchOllama(spec: string, target: Target): Promise<StoreAnswer> {
+  let manifests: StoreEntry[] = (await storeFolders(target)).map((root) => ({
+    root,
+    parts: ["manifests"],
+  }));
+  for (let depth = 0; depth < 4; depth++) manifests = await childrenOf(manifests, target);
+
+  const wanted = fullName(spec).toLowerCase();
+  const manifest = manifests.find(({ parts }) => parts.slice(1).join("/").toLowerCase() === wanted);
+  if (!manifest) return { found: null, near: namesNear(spec, manifests.map(shortName)) };
+  const path = await weightsOf(manifest, target);
+  return { found: { path, origin: { source: "ollama", name: shortName(manifest) } }, near: [] };
+}
+
+async function storeFolders(target: Target): Promise<string[]> {
+  const folders = [target.env.OLLAMA_MODELS, join(target.homeFolder, ".ollama", "models")];
+  if (target.platform === "linux") {
+    for (const unit of await target.readTexts(SERVICE_UNITS)) {
+      const [, quoted, bare] = SERVICE_SETTING.exec(unit ?? "") ?? [];
+      folders.push(quoted ?? bare);
+    }
+    folders.push(...SERVICE_STORES);
+  }
+  return [...new Set(folders.flatMap((folder) => (folder ? target.resolve(folder) : [])))];
+}
+
+/** `[[HOST/]NAMESPACE/]MODEL[:TAG]` with Ollama's defaults filled in, as the manifest's path. */
+function fullName(spec: string): string {
+  const [, name = spec, tag = "latest"] = /^(.*):([^/:]+)$/.exec(spec) ?? [];
+  const parts = name.split("/");
+  const defaults = [DEFAULT_HOST, DEFAULT_NAMESPACE].slice(0, Math.max(0, 3 - parts.length));
+  return [...defaults, ...parts, tag].join("/");
+}
+
+/** As `ollama list` shows it. */
+function shortName({ parts: [, host, namespace, model, tag] }: StoreEntry): string {
+  if (host !== DEFAULT_HOST) return `${host}/${namespace}/${model}:${tag}`;
+  return namespace === DEFAULT_NAMESPACE ? `${model}:${tag}` : `${namespace}/${model}:${tag}`;
+}
+
+async function weightsOf(manifest: StoreEntry, target: Target): Promise<string> {
+  const name = shortName(manifest);
+  const fields = jsonFields((await target.readTexts([pathOf(manifest)]))[0]);
+  const layers = (Array.isArray(fields.layers) ? fields.layers : []) as (Record<
+    string,
+    unknown
+  > | null)[];
+  const weights = layers.find((layer) => layer?.mediaType === WEIGHTS_LAYER);
+  const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(String(weights?.digest))?.[1];
+  if (digest) return join(manifest.root, "blobs", `sha256-${digest}`);
+
+  if ("layers" in fields && !weights) {
+    throw new InputError(
+      "model-not-local",
+      `Ollama's ${name} has no GGUF weights here: it runs in the cloud, or is in another format.`,
+      "Pull a tag that is stored as GGUF, or name a model as hf:OWNER/REPO.",
+    );
+  }
+  throw new InputError(
+    "model-store-damaged",
+    `Ollama's manifest ${pathOf(manifest)} is damaged or unreadable.`,
+    `Check that you may read it, or run: ollama pull ${name}`,
+  );
+}
