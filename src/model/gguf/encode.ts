@@ -1,4 +1,4 @@
-import { blockOf } from "./block.ts";
+import { type TensorType, tensorBytes, typeNamed } from "./types.ts";
 
 /** Each kind of number: its GGUF type code, its size, and Buffer's method that writes it. */
 const NUMBERS = {
@@ -78,17 +78,17 @@ export function encodeHeader<T extends TensorShape>(
 
   let dataBytes = 0;
   const placed = tensors.map((tensor) => {
-    const { id, blockSize, blockBytes } = blockOf(tensor.type);
-    if ((tensor.shape[0] ?? 1) % blockSize !== 0) {
-      throw new RangeError(`${tensor.name}: a ${tensor.type} row is a multiple of ${blockSize}`);
+    const type = knownType(tensor.type);
+    if ((tensor.shape[0] ?? 1) % type.blockSize !== 0) {
+      throw new RangeError(`${tensor.name}: a ${type.name} row is a multiple of ${type.blockSize}`);
     }
-    const sizeBytes = (tensor.shape.reduce((a, b) => a * b, 1) / blockSize) * blockBytes;
+    const sizeBytes = tensorBytes(type, tensor.shape);
     const offset = dataBytes;
     dataBytes += aligned(sizeBytes);
     out.string(tensor.name);
     out.number("u32", tensor.shape.length);
     for (const extent of tensor.shape) out.number("u64", extent);
-    out.number("u32", id);
+    out.number("u32", type.id);
     out.number("u64", offset);
     return { tensor, offset, sizeBytes };
   });
@@ -100,6 +100,12 @@ export function encodeHeader<T extends TensorShape>(
     placed: placed.map((place) => ({ ...place, offset: dataStart + place.offset })),
     fileBytes: dataStart + dataBytes,
   };
+}
+
+export function knownType(name: string): TensorType {
+  const type = typeNamed(name);
+  if (!type) throw new RangeError(`ggml has no type ${name}`);
+  return type;
 }
 
 function typed(value: MetadataInput): Extract<MetadataInput, object> {

@@ -1,6 +1,6 @@
 import { MIB } from "../../core/units.ts";
 import { type Random, seededRandom } from "../../stats/random.ts";
-import { blockOf } from "../gguf/block.ts";
+import { knownType } from "../gguf/encode.ts";
 import { toHalf } from "../gguf/half.ts";
 
 export type WeightType = "q4_k" | "q4_0" | "q8_0" | "f16" | "f32";
@@ -24,7 +24,7 @@ export class RandomWeights {
 
   /** `sizeBytes` of whole blocks, whose weights have the standard deviation `spread`. */
   *pieces(type: WeightType, spread: number, sizeBytes: number): Generator<Uint8Array> {
-    const { blockBytes } = blockOf(type);
+    const { blockBytes } = knownType(type);
     const pieceBlocks = Math.floor(Math.min(sizeBytes, PIECE_BYTES) / blockBytes);
     const key = `${type} ${spread} ${pieceBlocks}`;
     const pool = this.#pools.get(key) ?? randomBlocks(type, spread, 2 * pieceBlocks, this.#random);
@@ -37,7 +37,7 @@ export class RandomWeights {
 }
 
 function randomBlocks(type: WeightType, spread: number, count: number, random: Random): Buffer {
-  const { blockBytes } = blockOf(type);
+  const { blockBytes } = knownType(type);
   const pool = Buffer.alloc(count * blockBytes);
   const uniform = (): number => (random() - 0.5) * Math.sqrt(12) * spread;
   if (type !== "f16" && type !== "f32") {

@@ -1,0 +1,93 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { LlamatachError, systemCode } from "../../core/errors.ts";
+import type { Observed, Warning } from "../../core/events.ts";
+import { storeError } from "../../store/files.ts";
+import { waitForLock } from "../../store/lock.ts";
+import { storePaths } from "../../store/paths.ts";
+import type { Target } from "../../target/target.ts";
+import type { RandomModelOptions } from "../synthetic/random-model.ts";
+
+const TRAINED_NAME = "gpt2-Q8_0.gguf";
+const RANDOM_NAME = "random-weights-Q4_K.gguf";
+const RANDOM_MODEL: RandomModelOptions = {
+  name: "Random weights (untrained)",
+  layers: 8,
+  embedding: 512,
+  feedForward: 1536,
+  vocabulary: 32000,
+  contextLimit: 4096,
+};
+const RANDOM_CAVEAT = "This model has random weights: its speeds are real, but its text is not.";
+
+export interface Demo {
+  path: string;
+  source: "demo" | "random";
+  warnings: Warning[];
+}
+
+/** GPT-2, downloaded and converted on first use; random weights if asked, or without the hub. */
+export async function demoModel(
+  kind: "trained" | "random",
+  target: Target,
+  observed: Observed,
+): Promise<Demo> {
+  if (kind === "random") return randomDemo(RANDOM_CAVEAT, target, observed);
+  try {
+    return await trainedDemo(target, observed);
+  } catch (error) {
+    if (!(error instanceof LlamatachError && error.code.startsWith("hub-"))) throw error;
+    const unreached = "The Hugging Face hub could not be reached for GPT-2";
+    observed.onEvent?.({ type: "status", message: `${unreached}; using random weights` });
+    return randomDemo(`${unreached}. ${error.message} ${RANDOM_CAVEAT}`, target, observed);
+  }
+}
+
+async function trainedDemo(target: Target, observed: Observed): Promise<Demo> {
+  const path = await madeOnce(TRAINED_NAME, target, observed, async (path) => {
+    const { fetchGpt2 } = await import("./gpt2.ts");
+    const { convertGpt2 } = await import("./convert.ts");
+    const files = await fetchGpt2(target, observed);
+    observed.onEvent?.({ type: "status", message: "Converting GPT-2 to a Q8_0 GGUF, once" });
+    await convertGpt2(files, path, target, observed);
+  });
+  return { path, source: "demo", warnings: [] };
+}
+
+async function randomDemo(message: string, target: Target, observed: Observed): Promise<Demo> {
+  const path = await madeOnce(RANDOM_NAME, target, observed, async (path) => {
+    const { writeRandomModel } = await import("../synthetic/random-model.ts");
+    observed.onEvent?.({ type: "status", message: "Writing a model with random weights" });
+    await writeRandomModel(path, RANDOM_MODEL, observed);
+  });
+  return { path, source: "random", warnings: [{ id: "random-weights", message }] };
+}
+
+async function madeOnce(
+  name: string,
+  target: Target,
+  observed: Observed,
+  make: (path: string) => Promise<void>,
+): Promise<string> {
+  const folder = join(storePaths().models, "demo");
+  const path = join(folder, name);
+  const exists = async (): Promise<boolean> => Boolean((await target.stat([path]))[0]?.sizeBytes);
+  try {
+    if (await exists()) return path;
+    const waiting = "Waiting for another llamatach to prepare the demo model";
+    const lock = await waitForLock(target, `demo-${name}`, waiting, observed);
+    try {
+      if (await exists()) return path;
+      const [names] = await target.list([folder]);
+      const abandoned = (names ?? []).filter((n) => n.startsWith(name) && n.endsWith(".tmp"));
+      await Promise.all(abandoned.map((n) => rm(join(folder, n), { force: true })));
+      await make(path);
+      return path;
+    } finally {
+      await lock.release();
+    }
+  } catch (error) {
+    if (error instanceof LlamatachError || observed.signal?.aborted) throw error;
+    throw systemCode(error) ? storeError(path, error) : error;
+  }
+}

@@ -1,0 +1,57 @@
+import { join } from "node:path";
+import { InputError } from "../../core/errors.ts";
+import type { Target } from "../../target/target.ts";
+
+const DEFAULT_STALL_SECONDS = 30;
+/** Node's own limit on a silent connection. */
+const MAX_STALL_SECONDS = 300;
+
+/** How to reach the Hugging Face hub, from the variables that its own clients read. */
+export interface Hub {
+  /** Without a trailing slash. */
+  endpoint: string;
+  token: string | null;
+  offline: boolean;
+  /** A connection that is silent for this long has failed. */
+  stallMs: number;
+}
+
+export async function findHub(target: Target): Promise<Hub> {
+  const { env } = target;
+  const seconds = Number(env.HF_HUB_DOWNLOAD_TIMEOUT);
+  return {
+    endpoint: endpointOf(env.HF_ENDPOINT || "https://huggingface.co"),
+    token: await findToken(target),
+    offline: /^(1|true|yes|on)$/i.test(env.HF_HUB_OFFLINE ?? ""),
+    stallMs: 1000 * (seconds > 0 ? Math.min(seconds, MAX_STALL_SECONDS) : DEFAULT_STALL_SECONDS),
+  };
+}
+
+function endpointOf(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : null;
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new InputError(
+      "hub-bad-endpoint",
+      "HF_ENDPOINT is not an http or https address without a user name or password.",
+      "Set it to an address such as https://huggingface.co, or unset it.",
+    );
+  }
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+async function findToken(target: Target): Promise<string | null> {
+  const { env } = target;
+  const cache = env.XDG_CACHE_HOME || join(target.homeFolder, ".cache");
+  const path = env.HF_TOKEN_PATH || join(env.HF_HOME || join(cache, "huggingface"), "token");
+  const given = env.HF_TOKEN?.trim();
+  const token = given || (await target.readTexts([target.resolve(path)]))[0]?.trim();
+  // `fetch` would reject such a header with an error that quotes it.
+  if (token && !/^[!-~]+$/.test(token)) {
+    throw new InputError(
+      "hub-bad-token",
+      `${given ? "HF_TOKEN" : path} holds characters that no token has.`,
+      "Copy the token again from https://huggingface.co/settings/tokens.",
+    );
+  }
+  return token || null;
+}

@@ -1,0 +1,57 @@
+import { InputError, WorkError } from "../../core/errors.ts";
+import type { Observed } from "../../core/events.ts";
+import type { Target } from "../../target/target.ts";
+import { downloadFiles, downloadFolder, localPath } from "./download.ts";
+import { findHub } from "./hub.ts";
+import { listFiles } from "./listing.ts";
+import { type Downloaded, downloadedModels, writeReceipt } from "./receipts.ts";
+import { gatedError } from "./request.ts";
+import { chooseVariant, labelOf, selectorsOf, variantsOf } from "./variants.ts";
+
+// hf:unsloth/Qwen3-8B-GGUF:UD-Q4_K_XL
+const SPEC = /^hf:(\w[\w.-]{0,95}\/\w[\w.-]{0,95})(?::(.+))?$/;
+/** The listing shows stars for the hashes of a gated repository that the reader cannot open. */
+const HIDDEN_HASH = /^\*+$/;
+
+/** The path of the first shard of `hf:owner/repo[:quant]`, which is downloaded if need be. */
+export async function fetchHubModel(
+  spec: string,
+  target: Target,
+  observed: Observed,
+): Promise<string> {
+  const [, repository, selector = ""] = SPEC.exec(spec) ?? [];
+  if (repository === undefined) {
+    throw new InputError(
+      "hub-bad-spec",
+      `${JSON.stringify(spec)} does not name a model on the hub.`,
+      "Write hf:owner/repo or hf:owner/repo:quant, such as hf:Qwen/Qwen3-8B-GGUF:Q4_K_M.",
+    );
+  }
+  const downloaded = await downloadedModels(repository, target);
+  const ready = downloaded.find(({ selectors }) => selectors.includes(selector.toUpperCase()));
+  if (ready) return ready.firstShard;
+
+  const hub = await findHub(target);
+  if (hub.offline) throw offlineError(spec, downloaded);
+  observed.onEvent?.({ type: "status", message: `Looking up ${repository}` });
+  const variants = variantsOf(await listFiles(hub, repository, observed));
+  const variant = chooseVariant(variants, repository, selector);
+  const { files } = variant;
+  if (files.some(({ hash }) => HIDDEN_HASH.test(hash))) throw gatedError(hub, repository);
+
+  const label = `hf:${repository}:${labelOf(variant, variants)}`;
+  const download = { repository, revision: "main", files, label };
+  const folder = downloadFolder(download);
+  await downloadFiles(hub, download, target, observed);
+  await writeReceipt(folder, { label, selectors: selectorsOf(variant, variants), files });
+  return localPath(folder, files[0]);
+}
+
+function offlineError(spec: string, downloaded: readonly Downloaded[]): WorkError {
+  const choices = downloaded.map(({ label }) => `, or use ${label}`).join("");
+  return new WorkError(
+    "hub-offline",
+    `${spec} is not downloaded, and HF_HUB_OFFLINE is set.`,
+    `Unset HF_HUB_OFFLINE${choices}.`,
+  );
+}

@@ -1,0 +1,87 @@
+import { WorkError } from "../../core/errors.ts";
+import type { Observed } from "../../core/events.ts";
+import type { Hub } from "./hub.ts";
+import type { HubFile } from "./listing.ts";
+import { PartFile } from "./part-file.ts";
+import { type Reply, request, Unreachable } from "./request.ts";
+import { withRetries } from "./retry.ts";
+
+export interface Transfer {
+  repository: string;
+  url: string;
+  file: HubFile;
+  /** Where the file goes. */
+  path: string;
+  onProgress: (doneBytes: number) => void;
+}
+
+/** Downloads one file, going on from any part that an earlier run left, and checks its hash. */
+export async function transferFile(
+  hub: Hub,
+  transfer: Transfer,
+  observed: Observed,
+): Promise<void> {
+  const { repository, url, file, path, onProgress } = transfer;
+  const { signal, onEvent } = observed;
+  const part = await PartFile.open(path, file);
+  let resumed = false;
+  try {
+    for await (const _ of part.resume()) {
+      signal?.throwIfAborted();
+      if (!resumed) onEvent?.({ type: "status", message: `Resuming ${file.path}` });
+      resumed = true;
+      onProgress(part.sizeBytes);
+    }
+    const attempt = async (): Promise<void> => {
+      if (part.sizeBytes === file.sizeBytes) return;
+      const asked = { url, repository, fromByte: part.sizeBytes, signal };
+      await request(hub, asked, (reply) => receive(reply, part, transfer));
+    };
+    await withRetries(attempt, observed, () => part.sizeBytes);
+    if (await part.finish()) return;
+  } finally {
+    await part.close();
+  }
+
+  if (resumed) {
+    onEvent?.({ type: "status", message: `The saved part of ${file.path} was damaged` });
+    return transferFile(hub, transfer, observed);
+  }
+  throw new WorkError(
+    "hub-bad-hash",
+    `The download of ${file.path} does not match the hub's hash, and was removed.`,
+    "Run the same command again. If it fails again, check HF_ENDPOINT and any proxy.",
+  );
+}
+
+async function receive(
+  reply: Reply,
+  part: PartFile,
+  { file, onProgress }: Transfer,
+): Promise<void> {
+  const { host, status, headers, body } = reply;
+  if (status === 206) {
+    // bytes 1000-4095/4096
+    const start = Number(/^bytes (\d+)-/.exec(headers.get("content-range") ?? "")?.[1]);
+    if (start !== part.sizeBytes) {
+      await part.restart();
+      throw new Unreachable(host, "it sent the wrong part of the file");
+    }
+  } else {
+    // A sign-in page must not wipe out the gigabytes that are already here.
+    const length = headers.has("content-encoding") ? null : headers.get("content-length");
+    if (length !== null && Number(length) !== file.sizeBytes) {
+      throw new Unreachable(host, `it offers ${length} bytes for a file of ${file.sizeBytes}`);
+    }
+    await part.restart();
+  }
+  for await (const chunk of body) {
+    if (part.sizeBytes + chunk.length > file.sizeBytes) {
+      await part.restart();
+      throw new Unreachable(host, `it sent more than the file's ${file.sizeBytes} bytes`);
+    }
+    await part.append(chunk);
+    onProgress(part.sizeBytes);
+  }
+  if (part.sizeBytes < file.sizeBytes) throw new Unreachable(host, "the file was cut short");
+}
