@@ -1,0 +1,64 @@
+import { GIB, MIB } from "../core/units.ts";
+import { amountOf, jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { SYSCTL } from "./macos.ts";
+import { askTool, type Probing, runTool, type Tool } from "./probe.ts";
+import { type Pool, poolOf, type Sighting, sighting, vendorInName } from "./sighting.ts";
+
+const PROFILER: Tool = { name: "system_profiler", usualPath: "/usr/sbin/system_profiler" };
+const OSASCRIPT: Tool = { name: "osascript", usualPath: "/usr/bin/osascript" };
+/** The figure that llama.cpp's Metal backend takes as the device's memory. */
+const METAL_BUDGET_SCRIPT = [
+  'ObjC.import("CoreGraphics");',
+  'ObjC.import("Metal");',
+  'ObjC.bindFunction("MTLCreateSystemDefaultDevice", ["id", []]);',
+  "$.MTLCreateSystemDefaultDevice().recommendedMaxWorkingSetSize",
+].join(" ");
+
+export async function probeMacGpus(probing: Probing): Promise<Sighting[]> {
+  const [gpus, budget] = await Promise.all([
+    askTool(probing, PROFILER, ["SPDisplaysDataType", "-json"], parseDisplays),
+    metalBudget(probing),
+  ]);
+  return (gpus ?? []).map((gpu) => (gpu.vendor === "apple" ? { ...gpu, shared: budget } : gpu));
+}
+
+/** Both sources are optional: Intel Macs and older systems lack one or the other. */
+async function metalBudget(probing: Probing): Promise<Pool | null> {
+  const [[metal], [wired]] = await Promise.all([
+    runTool(probing, OSASCRIPT, ["-l", "JavaScript", "-e", METAL_BUDGET_SCRIPT]),
+    // 0 unless the user has set a limit.
+    runTool(probing, SYSCTL, ["-n", "iogpu.wired_limit_mb"]),
+  ]);
+  return poolOf(numberOf(metal?.stdout) || amountOf(wired?.stdout, MIB), null);
+}
+
+export function parseDisplays(output: string): Sighting[] | null {
+  const gpus = recordsOf(recordOf(jsonOf(output)).SPDisplaysDataType)?.flatMap((entry) => {
+    const name = textOf(entry.sppci_model);
+    if (name === null) return [];
+    const vendor = vendorInName(name);
+    const shared = sizeOf(entry.spdisplays_vram_shared);
+    return sighting(vendor, {
+      name,
+      unified: vendor === "apple" || shared !== null,
+      dedicated: sizeOf(entry.spdisplays_vram),
+      shared,
+      runtime: metalOf(entry),
+      cores: numberOf(entry.sppci_cores),
+    });
+  });
+  return gpus ?? null;
+}
+
+function metalOf(entry: Record<string, unknown>): string | null {
+  const support = textOf(entry.spdisplays_mtlgpufamilysupport) ?? "";
+  const version = /^spdisplays_metal(\d+)$/.exec(support)?.[1];
+  if (version !== undefined) return `Metal ${version}`;
+  return Object.keys(entry).some((key) => /^spdisplays_(metal|mtl)/.test(key)) ? "Metal" : null;
+}
+
+/** From `8 GB` or `1536 MB`. */
+function sizeOf(value: unknown): Pool | null {
+  const text = textOf(value) ?? "";
+  return poolOf(amountOf(text, text.endsWith("GB") ? GIB : MIB), null);
+}

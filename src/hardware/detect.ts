@@ -1,0 +1,48 @@
+import type { Warning } from "../core/events.ts";
+import type { Target } from "../target/target.ts";
+import { probeAmdSmi } from "./amd-smi.ts";
+import { probeMacGpus } from "./apple.ts";
+import { probeDrm } from "./drm.ts";
+import type { Hardware } from "./hardware.ts";
+import { detectHost } from "./host.ts";
+import { mergeSightings } from "./merge.ts";
+import { probeNvidia } from "./nvidia.ts";
+import type { Probing } from "./probe.ts";
+import { probeRocmSmi } from "./rocm-smi.ts";
+import { gpuOf, type Sighting } from "./sighting.ts";
+import { probeSycl } from "./sycl.ts";
+import { probeVulkan } from "./vulkan.ts";
+import { probeWindowsGpus } from "./windows.ts";
+
+type GpuProbe = (probing: Probing) => Promise<Sighting[]>;
+
+/** The CPU, the RAM and every GPU. A probe that fails gives a warning; only an abort rejects. */
+export async function detectHardware(
+  target: Target,
+  signal?: AbortSignal,
+): Promise<{ hardware: Hardware; warnings: Warning[] }> {
+  signal?.throwIfAborted();
+  const probing: Probing = { target, signal, warnings: [] };
+  const [{ cpu, memory, warnings }, { release }, lists] = await Promise.all([
+    detectHost(target, signal),
+    target.system(),
+    Promise.all(gpuProbes(target.platform).map((probe) => probe(probing))),
+  ]);
+  const gpus = mergeSightings(lists).map(gpuOf);
+  return {
+    hardware: { system: { platform: target.platform, release }, cpu, memory, gpus },
+    warnings: [...warnings, ...probing.warnings],
+  };
+}
+
+/** Most trusted first. */
+function gpuProbes(platform: NodeJS.Platform): GpuProbe[] {
+  if (platform === "darwin") return [probeMacGpus];
+  if (platform === "win32") return [probeNvidia, probeVulkan, probeWindowsGpus, probeSycl];
+  return [probeNvidia, probeAmd, ({ target }) => probeDrm(target), probeVulkan, probeSycl];
+}
+
+async function probeAmd(probing: Probing): Promise<Sighting[]> {
+  const gpus = await probeAmdSmi(probing);
+  return gpus.length > 0 ? gpus : probeRocmSmi(probing);
+}

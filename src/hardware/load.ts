@@ -1,0 +1,17 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Target } from "../target/target.ts";
+
+/**
+ * How many CPUs' worth of work the machine did over a window in which the caller runs nothing.
+ * `null` where the system's counters stand still, as in some sandboxes.
+ */
+export async function busyCpus(target: Target, windowMs: number = 100): Promise<number | null> {
+  const before = await target.system();
+  await sleep(windowMs);
+  const after = await target.system();
+  const busyMs = after.cpuBusyMs - before.cpuBusyMs;
+  const idleMs = after.cpuIdleMs - before.cpuIdleMs;
+  if (busyMs < 0 || idleMs < 0 || busyMs + idleMs === 0) return null;
+  // A share of the counters needs no clock, so a slow round trip cannot skew it.
+  return (after.logicalCpus * busyMs) / (busyMs + idleMs);
+}

@@ -1,0 +1,23 @@
+import { askTool, type Probing } from "./probe.ts";
+import { type Sighting, sighting, vendorInName } from "./sighting.ts";
+
+// [level_zero:gpu][level_zero:0] Intel(R) Level-Zero, Intel(R) Arc(TM) A770 Graphics 1.3 [1.3.29]
+// [opencl:gpu:2] Intel(R) OpenCL Graphics, Intel(R) UHD Graphics 770 OpenCL 3.0 NEO  [24.39.3]
+const GPU_LINE = /^\[(\w+):gpu\S* [^,\n]+, (.+?) +(?:OpenCL .*?|\d+\.[\d.]+ *)?\[([^\]]*)\]\s*$/gm;
+
+export async function probeSycl(probing: Probing): Promise<Sighting[]> {
+  return (await askTool(probing, { name: "sycl-ls" }, [], parseSyclLs)) ?? [];
+}
+
+export function parseSyclLs(output: string): Sighting[] {
+  const listed = [...output.matchAll(GPU_LINE)].map(([, backend, name = "", driver = null]) => ({
+    backend,
+    gpu: sighting(vendorInName(name), { name, driver, runtime: "SYCL" }),
+  }));
+  // Each backend lists the same devices again; the first to list a vendor speaks for it.
+  return listed
+    .filter(({ backend, gpu }) => {
+      return backend === listed.find((other) => other.gpu.vendor === gpu.vendor)?.backend;
+    })
+    .map(({ gpu }) => gpu);
+}
