@@ -32,7 +32,8 @@ export function cacheBytes(
   const keys = attention.cacheHeads * attention.keySize + attention.indexSize;
   // Without flash attention the values are transposed, and every layer gets the widest's room.
   const values = plan.fa ? attention.cacheHeads * attention.valueSize : table.widestValues;
+  const keysOnly = attention.latent && !plan.latentValues;
   const cellBytes =
-    keys * ELEMENT_BYTES[plan.ctk] + (attention.latent ? 0 : values * ELEMENT_BYTES[plan.ctv]);
+    keys * ELEMENT_BYTES[plan.ctk] + (keysOnly ? 0 : values * ELEMENT_BYTES[plan.ctv]);
   return recurrentBytes + Math.ceil(cellBytes * cacheCells(attention, plan));
 }

@@ -19,7 +19,8 @@ export function layerScratchBytes(
     const cells = cacheCells(attention, plan);
     const scores = plan.fa ? 0 : attention.heads * cells;
     const projections = attention.heads * (attention.keySize + attention.valueSize);
-    floats = Math.max(floats, scores + projections) + cells * (plan.fa ? 1.5 : 1);
+    const mask = cells;
+    floats = Math.max(floats, scores + projections) + mask;
   }
   return (floats + 3 * table.width) * tokensOf(plan) * FLOAT_BYTES;
 }
@@ -32,4 +33,11 @@ export function outputScratchBytes(table: LayerTable, plan: MemoryPlan): number 
 /** The embeddings and attention mask that the host prepares for the devices. */
 export function inputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
   return (2 * table.width + plan.ctx) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** With the whole model on several devices, each holds the inputs of four micro-batches in flight. */
+export function pipelineScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  const pipelined = plan.split.length > 1 && plan.ngl > table.layers.length && plan.ncmoe === 0;
+  const maskBytes = plan.ctx * (plan.fa ? 2 : FLOAT_BYTES);
+  return pipelined ? 4 * (table.width * FLOAT_BYTES + maskBytes) * tokensOf(plan) : 0;
 }

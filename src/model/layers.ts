@@ -154,6 +154,7 @@ function workFloats(
   const expert = hiddenSize("ffn_down_exps");
   const used = expert > 0 ? (keys.count("expert_used_count", index) ?? 0) : 0;
   const routed = used * Math.max(3 * expert, 2 * expert + width);
-  const mixing = recurrent ? 10 * (keys.count("ssm.inner_size") ?? width) : 0;
+  // Fitted to the compute buffers that llama.cpp reports for Mamba and Qwen3.5.
+  const mixing = recurrent ? 8 * (keys.count("ssm.inner_size") ?? width) : 0;
   return Math.max(dense, routed, mixing);
 }

@@ -1,5 +1,10 @@
 import { cacheBytes } from "./cache-size.ts";
-import { inputScratchBytes, layerScratchBytes, outputScratchBytes } from "./compute-size.ts";
+import {
+  inputScratchBytes,
+  layerScratchBytes,
+  outputScratchBytes,
+  pipelineScratchBytes,
+} from "./compute-size.ts";
 import { layerTable } from "./layers.ts";
 import type { MemoryLayout, MemoryPlan, MemoryUse, Model } from "./model.ts";
 import { HOST, placeLayers } from "./placement.ts";
@@ -28,7 +33,7 @@ export function estimateMemory(model: Model, plan: MemoryPlan): MemoryLayout {
     use.weightsBytes += layer.weightsBytes;
     expertUse.weightsBytes += layer.expertBytes;
     use.cacheBytes += layerCache;
-    if (use !== host || !borrower) reserve(use, scratch);
+    reserve(use, scratch);
     if (borrower && use === host) {
       reserve(
         borrower,
@@ -42,8 +47,11 @@ export function estimateMemory(model: Model, plan: MemoryPlan): MemoryLayout {
   const output = useAt(places.at(-1));
   const logits = outputScratchBytes(table, plan);
   output.weightsBytes += table.outputBytes + (output === host ? 0 : table.tiedBytes);
+  reserve(output, logits);
   if (borrower && output === host) reserve(borrower, logits + table.outputBytes + table.tiedBytes);
-  else reserve(output, logits);
+
+  const pipelineBytes = pipelineScratchBytes(table, plan);
+  for (const device of devices) if (device.computeBytes > 0) device.computeBytes += pipelineBytes;
   return { host, devices };
 }
 

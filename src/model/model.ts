@@ -70,6 +70,8 @@ export interface MemoryPlan {
   outputFirst: boolean;
   /** The server's parallel slots, which share `ctx`; each has a recurrent state and a window. */
   slots: number;
+  /** Older builds, such as 6999, keep a V cache for latent attention too. */
+  latentValues?: boolean;
 }
 
 export interface MemoryUse {

@@ -48,7 +48,7 @@ export function summarise(
 /** A header's text is shown in terminals, where control characters would act. */
 function printable(text: string): string {
   return text
-    .replace(/\p{Cc}+/gu, " ")
+    .replace(/[^ -~\xa0-\uffff]+/g, " ")
     .trim()
     .slice(0, 200);
 }

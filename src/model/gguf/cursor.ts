@@ -27,26 +27,29 @@ export class Cursor {
     return this.#chunkOffset + this.#at;
   }
 
+  holds(bytes: number): boolean {
+    return this.#at + bytes <= this.#chunk.length;
+  }
+
+  /** Fetches the next `bytes`, or as many as the file has left. */
   async need(bytes: number): Promise<void> {
-    if (this.#at + bytes <= this.#chunk.length) return;
-    this.#checkRoom(bytes);
     const { offset } = this;
-    const length = Math.min(Math.max(bytes, CHUNK_BYTES), this.file.sizeBytes - offset);
+    const leftBytes = this.file.sizeBytes - offset;
+    if (this.holds(Math.min(bytes, leftBytes))) return;
+    this.#checkRoom(0);
+    const length = Math.min(Math.max(bytes, CHUNK_BYTES), leftBytes);
     this.#chunk = await this.#target.read(this.file.path, offset, length);
     this.#chunkOffset = offset;
     this.#at = 0;
-    if (this.#chunk.length < bytes) throw truncated(this.file, null);
   }
 
   /** Gives the next `bytes` to `decode`, and moves past them. */
   take<T>(bytes: number, decode: (chunk: Buffer, at: number) => T): T {
-    const value = decode(this.#chunk, this.#at);
-    this.#at += bytes;
-    return value;
+    return decode(this.#chunk, this.#advance(bytes));
   }
 
   u32(): number {
-    return this.take(4, (chunk, at) => chunk.readUInt32LE(at));
+    return this.#chunk.readUInt32LE(this.#advance(4));
   }
 
   /** Exact up to 2^53, which is beyond every limit. */
@@ -62,7 +65,7 @@ export class Cursor {
   }
 
   text(bytes: number): string {
-    return this.take(bytes, (chunk, at) => chunk.toString("utf8", at, at + bytes));
+    return this.#chunk.toString("utf8", this.#advance(bytes), this.#at);
   }
 
   skip(bytes: number): void {
@@ -92,6 +95,13 @@ export class Cursor {
     }
     this.#at = at;
     return left;
+  }
+
+  /** Moves past `bytes`, and gives where in the chunk they start. */
+  #advance(bytes: number): number {
+    if (!this.holds(bytes)) throw truncated(this.file, null);
+    this.#at += bytes;
+    return this.#at - bytes;
   }
 
   #checkRoom(bytes: number): void {

@@ -22,6 +22,8 @@ interface TensorEntry {
 }
 
 const DEFAULT_ALIGNMENT = 32;
+const LONGEST_NAME_BYTES = 8 + LIMITS.nameBytes;
+const LONGEST_ENTRY_BYTES = LONGEST_NAME_BYTES + 4 + 8 * LIMITS.dimensions + 4 + 8;
 
 /** Reads one file's header, and checks that the file holds all that the header promises. */
 export async function readHeader(file: Shard, target: Target): Promise<Header> {
@@ -35,13 +37,17 @@ export async function readHeader(file: Shard, target: Target): Promise<Header> {
 
   const metadata = new Map<string, MetadataValue>();
   for (let index = 0; index < keyCount; index++) {
-    const key = await readName(cursor);
+    await cursor.need(LONGEST_NAME_BYTES);
+    const key = readName(cursor);
     if (metadata.has(key)) throw corrupt(file.path, `the key ${JSON.stringify(key)} appears twice`);
     metadata.set(key, await readValue(cursor));
   }
 
   const entries: TensorEntry[] = [];
-  for (let index = 0; index < tensorCount; index++) entries.push(await readTensorEntry(cursor));
+  for (let index = 0; index < tensorCount; index++) {
+    if (!cursor.holds(LONGEST_ENTRY_BYTES)) await cursor.need(LONGEST_ENTRY_BYTES);
+    entries.push(readTensorEntry(cursor));
+  }
 
   const alignment = metadata.get("general.alignment") ?? DEFAULT_ALIGNMENT;
   if (typeof alignment !== "number" || alignment < 1 || !Number.isInteger(Math.log2(alignment))) {
@@ -51,18 +57,15 @@ export async function readHeader(file: Shard, target: Target): Promise<Header> {
   return { metadata, tensors: sizeTensors(file, entries, dataOffset) };
 }
 
-async function readName(cursor: Cursor): Promise<string> {
-  await cursor.need(8);
+function readName(cursor: Cursor): string {
   const length = cursor.count("bytes in a name", LIMITS.nameBytes);
   if (length === 0)
     throw corrupt(cursor.file.path, `it has an empty name near byte ${cursor.offset}`);
-  await cursor.need(length);
   return cursor.text(length);
 }
 
-async function readTensorEntry(cursor: Cursor): Promise<TensorEntry> {
-  const name = await readName(cursor);
-  await cursor.need(4);
+function readTensorEntry(cursor: Cursor): TensorEntry {
+  const name = readName(cursor);
   const dimensions = cursor.u32();
   if (dimensions > LIMITS.dimensions) {
     throw badTensor(
@@ -71,7 +74,6 @@ async function readTensorEntry(cursor: Cursor): Promise<TensorEntry> {
       `has ${dimensions} dimensions, and the limit is ${LIMITS.dimensions}`,
     );
   }
-  await cursor.need(8 * dimensions + 12);
   const shape = Array.from({ length: dimensions }, () => cursor.u64());
   const entry = { name, shape, typeId: cursor.u32(), offset: cursor.u64() };
   if (![...shape, elementCount(shape), entry.offset].every(Number.isSafeInteger)) {

@@ -103,12 +103,13 @@ function fullName({ parts }: StoreEntry): string {
   return parts.join("/");
 }
 
-/** The shorter names that a file answers to, in lower case. */
+/** The names that a file answers to, in lower case. */
 function namesOf({ parts }: StoreEntry): string[] {
   const [publisher = "", repository = ""] = parts;
   const file = parts.at(-1) ?? "";
   const repositories = [repository, repository.replace(/[-_.]gguf$/i, "")];
   const names = [
+    parts.join("/"),
     file,
     fileStem(file),
     ...repositories,
