@@ -1,0 +1,46 @@
+import { WorkError } from "../../core/errors.ts";
+import { simdFromSystemInfo, unusedSimd } from "../../hardware/simd.ts";
+import type { Target } from "../../target/target.ts";
+import type { EngineFacts } from "../engine.ts";
+import { installHint } from "../install-hint.ts";
+import { WorkerClient } from "./worker-client.ts";
+
+export interface EmbeddedBuild {
+  facts: EngineFacts;
+  defaultThreads: number;
+}
+
+/** node-llama-cpp tests each of its GPU builds in a process of its own before it picks one. */
+const START_TIMEOUT_MS = 120_000;
+
+export async function inspectEmbedded(
+  target: Target,
+  cpuSimd: string[] | null,
+  signal?: AbortSignal,
+): Promise<EmbeddedBuild> {
+  const worker = new WorkerClient(target);
+  const answer = await worker
+    .call("facts", {}, { timeoutMs: START_TIMEOUT_MS, signal })
+    .finally(() => worker.stop());
+  if ("failure" in answer) {
+    const message = `The embedded engine does not start here. ${answer.failure.message}`;
+    throw new WorkError("engine-broken", message, await installHint(target));
+  }
+  const { release, systemInfo, devices, defaultThreads } = answer.value;
+  return {
+    facts: {
+      id: "embedded",
+      kind: "embedded",
+      version: release,
+      // node-llama-cpp records only the release's tag.
+      commit: null,
+      server: null,
+      devices,
+      simd: simdFromSystemInfo(systemInfo),
+      unusedSimd: cpuSimd && unusedSimd(cpuSimd, systemInfo),
+      debugBuild: false,
+      settings: ["ngl", "cpuOnly", "mmap", "fa", "ctk", "ctv", "ubatch", "threads"],
+    },
+    defaultThreads,
+  };
+}

@@ -1,0 +1,45 @@
+import type { Target } from "../../target/target.ts";
+import type { Engine } from "../engine.ts";
+import type { ServerDialect } from "../llama/dialect.ts";
+import { serverArgs } from "../llama/server-command.ts";
+import { SERVER_DEFAULTS } from "../settings.ts";
+import type { EmbeddedBuild } from "./build.ts";
+import { EmbeddedSession } from "./session.ts";
+
+/** The llama-server of the llama.cpp release that node-llama-cpp holds. */
+const SERVER: ServerDialect = {
+  flags: ["--load-mode"],
+  faValue: true,
+  faByDefault: true,
+  fits: true,
+  bufferVerbosity: null,
+  slots: 4,
+  defaultAmb: 0,
+};
+
+/** node-llama-cpp, in a worker process. */
+export function embeddedEngine(target: Target, { facts, defaultThreads }: EmbeddedBuild): Engine {
+  const mayOffload = (facts.devices?.length ?? 0) > 0;
+  return {
+    facts,
+    traits: {
+      instrument: "embedded",
+      placesItself: true,
+      outputFirst: true,
+      slots: 1,
+      promptDepth: true,
+      splitModes: ["layer"],
+    },
+    defaults: () => ({
+      ...SERVER_DEFAULTS,
+      batch: SERVER_DEFAULTS.ubatch,
+      threads: defaultThreads,
+      threadsBatch: defaultThreads,
+    }),
+    open: (model) => new EmbeddedSession(target, model),
+    serverCommand: (model, launch) => [
+      "llama-server",
+      ...serverArgs(model.summary.path, launch, SERVER, mayOffload),
+    ],
+  };
+}

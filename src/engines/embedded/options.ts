@@ -1,0 +1,40 @@
+import { DEFAULT_MARGIN_BYTES, type Launch } from "../engine.ts";
+
+/** The arguments of node-llama-cpp's `getLlama`, `loadModel` and `createContext`. */
+export interface EmbeddedOptions {
+  getLlama: { gpu?: false; maxThreads?: number; vramPadding?: number };
+  loadModel: { gpuLayers: number | { fitContext: { contextSize: number } }; useMmap?: false };
+  createContext: {
+    contextSize: number;
+    batchSize?: number;
+    flashAttention?: boolean;
+    threads?: number;
+    experimentalKvCacheKeyType?: "Q8_0" | "Q4_0";
+    experimentalKvCacheValueType?: "Q8_0" | "Q4_0";
+  };
+}
+
+const TYPE_NAMES = { q8_0: "Q8_0", q4_0: "Q4_0" } as const;
+
+/** The worker runs on these very options, so what is printed is what was measured. */
+export function embeddedOptions(launch: Launch): EmbeddedOptions {
+  const { settings: s, automatic, ctx, marginBytes } = launch;
+  if (automatic) {
+    const gpuLayers = { fitContext: { contextSize: ctx } };
+    const getLlama = marginBytes === DEFAULT_MARGIN_BYTES ? {} : { vramPadding: marginBytes };
+    return { getLlama, loadModel: { gpuLayers }, createContext: { contextSize: ctx } };
+  }
+  return {
+    getLlama: { ...(s.cpuOnly && { gpu: false }), maxThreads: s.threads },
+    loadModel: { gpuLayers: s.ngl, ...(!s.mmap && { useMmap: false }) },
+    createContext: {
+      contextSize: ctx,
+      // node-llama-cpp has one batch size, and it is llama.cpp's micro-batch.
+      batchSize: s.ubatch,
+      flashAttention: s.fa,
+      threads: s.threads,
+      ...(s.ctk !== "f16" && { experimentalKvCacheKeyType: TYPE_NAMES[s.ctk] }),
+      ...(s.ctv !== "f16" && { experimentalKvCacheValueType: TYPE_NAMES[s.ctv] }),
+    },
+  };
+}

@@ -1,0 +1,52 @@
+import { fileURLToPath } from "node:url";
+import type { Target } from "../../target/target.ts";
+import type { Failure, LoadReport } from "../engine.ts";
+import { EngineProcess } from "../engine-process.ts";
+import { type Calls, MARK, type Message } from "./protocol.ts";
+
+/** Always the built file, so that it is found when this module runs from its source too. */
+export const WORKER_PATH: string = fileURLToPath(
+  new URL("../../../dist/engines/embedded/worker.js", import.meta.url),
+);
+
+interface CallOptions {
+  timeoutMs: number;
+  signal?: AbortSignal | undefined;
+  onText?: (text: string) => void;
+}
+
+/** One worker process. After a failure it is of no more use. */
+export class WorkerClient {
+  readonly #process: EngineProcess<Message>;
+
+  constructor(target: Target) {
+    this.#process = new EngineProcess(target, { argv: [process.execPath, WORKER_PATH] }, (line) =>
+      line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as Message) : undefined,
+    );
+  }
+
+  async call<Op extends keyof Calls>(
+    op: Op,
+    request: Calls[Op]["request"],
+    { timeoutMs, signal, onText }: CallOptions,
+  ): Promise<{ value: Calls[Op]["reply"] } | { failure: Failure }> {
+    this.#process.send(JSON.stringify({ op, ...request }));
+    for (;;) {
+      const message = await this.#process.next(timeoutMs, signal);
+      if ("failure" in message) return message;
+      if ("text" in message.value) onText?.(message.value.text);
+      else {
+        this.#process.log.forgetErrors();
+        return { value: message.value.reply as Calls[Op]["reply"] };
+      }
+    }
+  }
+
+  report(): LoadReport | null {
+    return this.#process.log.report();
+  }
+
+  stop(): Promise<void> {
+    return this.#process.stop();
+  }
+}

@@ -1,0 +1,109 @@
+import type { Exit } from "../target/target.ts";
+import { type Failure, failure, type LoadReport } from "./engine.ts";
+import { LoadReportReader } from "./load-report.ts";
+
+const OUT_OF_MEMORY =
+  /out of memory|OutOf(Device|Host)?Memory|OUT_OF_(DEVICE|HOST)_MEMORY|insufficient memory|(failed|unable) to allocate (?!.*pinned memory)|can't allocate \d+ bytes|std::bad_alloc|cannot allocate memory|CUBLAS_STATUS_ALLOC_FAILED/i;
+const BAD_MODEL =
+  /unknown model architecture|invalid magic|CLIP cannot be used as main model|not within the file bounds|invalid ggml type|error loading model (hyperparameters|vocabulary|architecture)|missing tensor|wrong number of tensors|has wrong shape|unknown pre-tokenizer/i;
+const BAD_SETTING =
+  /requires flash_attn|does not divide|invalid (parameter for )?argument|unknown argument|error while handling argument|not implemented for|does not support split buffers/i;
+const LOST_DEVICE = /DeviceLost|device lost|fallen off the bus|Remote RPC server crashed/i;
+const BAD_ENGINE = /error while loading shared libraries|Library not loaded|Failed to connect to/i;
+/** After these, Metal and ik_llama.cpp go on to print speeds for work that they did not do. */
+const POISON = /CommandBufferCallbackErrorOutOfMemory|llama_decode\w*: failed to decode/;
+const RECOVERED = /retrying without pipeline parallelism/;
+const ERROR = /error|failed|assert|abort|exception|terminate called|what\(\)/i;
+/** These quote the model's own text, which may say anything. */
+const QUOTED = /llama_model_loader: - kv|print_info:|load: control token|chat.template/;
+const TIMESTAMP = /^\d+\.\d\d\.\d{3}\.\d{3} [A-Z] /;
+const DEVICE_IN_ERROR = /allocate (\S+) buffer|(?:on|current) device:? (\d+)/;
+const MAX_EVIDENCE_LINES = 50;
+const MAX_LINE_CHARS = 400;
+
+/** Reads an engine's log as it comes, and explains a failure from it. */
+export class EngineLog {
+  readonly #load = new LoadReportReader();
+  #evidence: string[] = [];
+  #last = "";
+
+  add(rawLine: string): void {
+    const line = rawLine.slice(0, MAX_LINE_CHARS).replace(TIMESTAMP, "").trim();
+    if (line === "" || QUOTED.test(line)) return;
+    this.#load.add(line);
+    this.#last = line;
+    if (RECOVERED.test(line)) this.forgetErrors();
+    else if (
+      [ERROR, OUT_OF_MEMORY, BAD_SETTING, BAD_MODEL, LOST_DEVICE].some((p) => p.test(line))
+    ) {
+      this.#evidence = [...this.#evidence.slice(-MAX_EVIDENCE_LINES), line];
+    }
+  }
+
+  report(): LoadReport | null {
+    return this.#load.report();
+  }
+
+  /** A good result outweighs the errors logged before it. */
+  forgetErrors(): void {
+    this.#evidence = [];
+  }
+
+  /** A failure that voids a result even though the engine printed one. */
+  poisoned(): { failure: Failure } | null {
+    return this.#find(POISON) ? this.explain(null) : null;
+  }
+
+  /** `exit` is `null` when the process still runs. */
+  explain(exit: Exit | null): { failure: Failure } {
+    if (exit?.startError) return failure("engine", `It could not be started (${exit.startError}).`);
+    // Windows gives the status of an illegal instruction as the exit code.
+    if (exit?.signal === "SIGILL" || exit?.code === 0xc000001d) {
+      return failure("engine", "Illegal instruction: this build needs a newer CPU.");
+    }
+    const broken = this.#find(BAD_ENGINE) ?? (exit?.code === 127 ? this.#last : undefined);
+    if (broken !== undefined) return failure("engine", broken || "A library is missing.");
+    const badModel = this.#find(BAD_MODEL);
+    if (badModel) return failure("model", badModel);
+    const memory = this.#evidence.filter((line) => OUT_OF_MEMORY.test(line));
+    if (memory.length > 0) return { failure: this.#outOfMemory(memory) };
+    const badSetting = this.#find(BAD_SETTING);
+    if (badSetting) return failure("setting", badSetting);
+    const lost = this.#find(LOST_DEVICE);
+    if (lost) return failure("crash", lost);
+    if (exit?.signal === "SIGKILL") {
+      const message = "Killed by SIGKILL, which is how the system frees RAM.";
+      return { failure: { kind: "out-of-memory", message, device: "CPU", buffer: null } };
+    }
+    const cause = this.#find(/assert|what\(\)/i) ?? this.#evidence.at(-1);
+    const ending = exit && (exit.signal ? `Ended by ${exit.signal}` : `Exit status ${exit.code}`);
+    const detail = cause ?? (exit?.signal ? "" : this.#last);
+    return failure("crash", [ending, detail].filter(Boolean).join(": ") || "It gave no result.");
+  }
+
+  #find(pattern: RegExp): string | undefined {
+    return this.#evidence.find((line) => pattern.test(line));
+  }
+
+  #outOfMemory(lines: string[]): Failure {
+    const text = this.#evidence.join("\n");
+    const matches = this.#evidence.map((line) => DEVICE_IN_ERROR.exec(line));
+    const named = matches.find((match) => match?.[1] && match[1] !== "compute")?.[1];
+    const index = matches.find((match) => match?.[2])?.[2];
+    const numbered = this.report()?.devices.find(
+      (d) => /^(CUDA|ROCm)(\d+)$/.exec(d.name)?.[2] === index,
+    );
+    return {
+      kind: "out-of-memory",
+      message: lines[0] ?? "",
+      device: named?.replace(/\[.*/, "") ?? (index && numbered ? numbered.name : null),
+      buffer: bufferThatFailed(text),
+    };
+  }
+}
+
+function bufferThatFailed(text: string): Failure["buffer"] {
+  if (/compute (pp |tg )?buffer|CUDA error|CommandBuffer/i.test(text)) return "compute";
+  if (/(kv|rs) cache/i.test(text)) return "cache";
+  return /error loading model|failed to load model/.test(text) ? "weights" : null;
+}

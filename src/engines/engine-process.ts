@@ -1,0 +1,116 @@
+import { createInterface } from "node:readline";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { formatDuration } from "../core/units.ts";
+import type { Child, Command, Exit, Target } from "../target/target.ts";
+import { type Failure, failure } from "./engine.ts";
+import { EngineLog } from "./engine-log.ts";
+
+/** Node's timers overflow above this, and fire at once. */
+const MAX_TIMEOUT_MS: number = 2 ** 31 - 1;
+
+/** llama.cpp reads these variables as flags, which would change what is measured unseen. */
+export function flagVariables(target: Target): string[] {
+  return Object.keys(target.env).filter((name) => /^LLAMA_(ARG_|LOG_|API_KEY$)/.test(name));
+}
+
+export function engineEnv(target: Target): Record<string, string | undefined> {
+  const removed = Object.fromEntries(flagVariables(target).map((name) => [name, undefined]));
+  return { ...removed, LC_ALL: "C" };
+}
+
+/** A running engine whose every wait ends in a value, an explained failure or an abort. */
+export class EngineProcess<Message> {
+  readonly log: EngineLog = new EngineLog();
+  readonly #child: Child;
+  readonly #inbox: Message[] = [];
+  #wake: () => void = () => {};
+  #exit: Exit | null = null;
+
+  /** `decode` turns lines of stdout into messages; lines that it passes over go to the log. */
+  constructor(target: Target, command: Command, decode: (line: string) => Message | undefined) {
+    this.#child = target.spawn({ ...command, env: { ...engineEnv(target), ...command.env } });
+    createInterface({ input: this.#child.stderr }).on("line", (line) => this.log.add(line));
+    createInterface({ input: this.#child.stdout }).on("line", (line) => {
+      const message = decode(line);
+      if (message === undefined) this.log.add(line);
+      else this.#inbox.push(message);
+      this.#wake();
+    });
+    void this.#child.exited.then((exit) => {
+      this.#exit = exit;
+      this.#wake();
+    });
+  }
+
+  get exit(): Exit | null {
+    return this.#exit;
+  }
+
+  send(line: string): void {
+    this.#child.stdin.write(`${line}\n`);
+  }
+
+  /** The next message on stdout. */
+  next(
+    timeoutMs: number,
+    signal?: AbortSignal,
+  ): Promise<{ value: Message } | { failure: Failure }> {
+    return this.within(timeoutMs, signal, async () => {
+      while (this.#inbox.length === 0) {
+        if (this.#exit) throw new Error("The engine ended.");
+        await new Promise<void>((wake) => {
+          this.#wake = wake;
+        });
+      }
+      return this.#inbox.shift() as Message;
+    });
+  }
+
+  /** Awaits work that fails when the process dies, and kills the process if that takes too long. */
+  async within<T>(
+    timeoutMs: number,
+    signal: AbortSignal | undefined,
+    work: () => Promise<T>,
+  ): Promise<{ value: T } | { failure: Failure }> {
+    let timedOut = false;
+    const kill = (): void => this.#child.kill();
+    const expire = (): void => {
+      timedOut = true;
+      kill();
+    };
+    const timer = setTimeout(expire, Math.min(timeoutMs, MAX_TIMEOUT_MS));
+    signal?.addEventListener("abort", kill);
+    if (signal?.aborted) kill();
+    try {
+      const value = await work();
+      // The log is another pipe, and its last lines may be one turn behind.
+      await nextTurn();
+      signal?.throwIfAborted();
+      return this.log.poisoned() ?? { value };
+    } catch (error) {
+      const exit = await this.#endAfterError(error);
+      signal?.throwIfAborted();
+      if (!timedOut) return this.log.explain(exit);
+      const waited = formatDuration(timeoutMs / 1000);
+      return failure("timeout", `No result in ${waited}: it hung, or is far too slow.`);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", kill);
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#child.kill();
+    await this.#child.exited;
+  }
+
+  /** The exit of a process that ended by itself, or `null` if it had to be stopped. */
+  async #endAfterError(error: unknown): Promise<Exit | null> {
+    const grace = new Promise<null>((done) => setTimeout(done, 1000, null).unref());
+    const exit = await Promise.race([this.#child.exited, grace]);
+    if (exit) return exit;
+    this.log.add(`error: ${error instanceof Error ? error.message : String(error)}`);
+    await this.stop();
+    return null;
+  }
+}

@@ -1,0 +1,195 @@
+import { basename, dirname, join } from "node:path";
+import { InputError, WorkError } from "../../core/errors.ts";
+import type { Warning } from "../../core/events.ts";
+import { MIB } from "../../core/units.ts";
+import { simdFromSystemInfo, unusedSimd } from "../../hardware/simd.ts";
+import type { Outcome, Target } from "../../target/target.ts";
+import type { Device, EngineFacts } from "../engine.ts";
+import { EngineLog } from "../engine-log.ts";
+import { engineEnv } from "../engine-process.ts";
+import { SETTING_NAMES } from "../settings.ts";
+import {
+  type BenchDialect,
+  guessServerDialect,
+  readBenchDialect,
+  readServerDialect,
+  type ServerDialect,
+  supports,
+} from "./dialect.ts";
+
+/** All that is known of one build of llama.cpp or ik_llama.cpp. Plain data, so it can be cached. */
+export interface Build {
+  facts: EngineFacts;
+  bench: BenchDialect;
+  server: ServerDialect;
+  /** `HOST:PORT` of each RPC server. */
+  rpc: string[];
+  warnings: Warning[];
+}
+
+/** A GPU driver can take this long to start on a cold machine. */
+const PROBE_TIMEOUT_MS = 30_000;
+
+export async function inspectBuild(
+  target: Target,
+  path: string,
+  rpc: string[],
+  cpuSimd: string[] | null,
+  signal?: AbortSignal,
+): Promise<Build> {
+  const run = (...argv: string[]): Promise<Outcome> => runOne(target, argv, signal);
+  const beside = await serverBeside(target, path);
+  const [help, serverHelp] = await Promise.all([
+    run(path, "--help"),
+    beside && run(beside, "--help"),
+  ]);
+  const bench = readBenchDialect(printed(help));
+  if (!bench) throw notLlamaBench(path, help);
+  if (rpc.length > 0 && !bench.flags.includes("--rpc")) {
+    const fix = "Use a build made with -DGGML_RPC=ON, or leave --rpc out.";
+    throw new InputError("engine-lacks-setting", `${path} was built without RPC.`, fix);
+  }
+
+  const warnings: Warning[] = [];
+  const dialect = serverHelp ? readServerDialect(printed(serverHelp)) : null;
+  if (serverHelp && !dialect) {
+    const message = `${beside} does not run, and is left unused. ${explain(serverHelp)}`;
+    warnings.push({ id: "server-broken", message });
+  }
+  const server = dialect ? beside : null;
+  const listArgs = [...rpcArgs(rpc), "--list-devices"];
+  const lister = bench.flags.includes("--list-devices")
+    ? path
+    : dialect?.flags.includes("--list-devices") && server;
+  const [listing, footer, version, banner, packaged] = await Promise.all([
+    lister ? run(lister, ...listArgs) : null,
+    // With no test to run, llama-bench still prints its build.
+    server ? null : run(path, "-p", "0", "-n", "0", "-o", "md"),
+    server ? run(server, "--version") : null,
+    server ? serverBanner(target, server, signal) : "",
+    condaVersion(target, path),
+  ]);
+  const devices = listing && readDeviceList(printed(listing));
+  if (listing) checkRpc(rpc, devices, listing);
+  const identity = readIdentity([version, footer].map((o) => (o ? printed(o) : "")).join("\n"));
+  return {
+    facts: {
+      id: path,
+      kind: bench.ik ? "ik_llama.cpp" : "llama.cpp",
+      version: packaged ?? identity.version,
+      commit: identity.commit,
+      server,
+      devices,
+      simd: simdFromSystemInfo(banner),
+      unusedSimd: cpuSimd && unusedSimd(cpuSimd, banner),
+      debugBuild: /warning: (debug build|sanitizer enabled)/.test(printed(help)),
+      settings: SETTING_NAMES.filter((name) => supports(bench, name)),
+    },
+    bench,
+    server: dialect ?? guessServerDialect(bench),
+    rpc,
+    warnings,
+  };
+}
+
+export function rpcArgs(rpc: readonly string[]): string[] {
+  return rpc.length > 0 ? ["--rpc", rpc.join(",")] : [];
+}
+
+/** `null` if the text is no device list. Accelerators without memory, such as BLAS, are no GPU. */
+export function readDeviceList(text: string): Device[] | null {
+  const start = text.indexOf("Available devices:");
+  if (start < 0) return null;
+  //   Vulkan0: llvmpipe (LLVM 15.0.6, 256 bits) (2048 MiB, 2048 MiB free)
+  const rows = text.slice(start).matchAll(/^ +(\S+): (.*) \((\d+) MiB, (\d+) MiB free\)/gm);
+  return [...rows]
+    .map(([, name = "", description = "", total, free]) => ({
+      name,
+      description,
+      memoryBytes: Number(total) * MIB,
+      freeBytes: Number(free) * MIB,
+    }))
+    .filter((device) => device.memoryBytes > 0);
+}
+
+export function readIdentity(text: string): { version: string | null; commit: string | null } {
+  const known = (value: string | undefined): string | null =>
+    value === undefined || ["0", "unknown"].includes(value) ? null : value;
+  // version: 0.4.0-dev (build 1, commit 80fb11a), or version: 6999 (925bb95)
+  const server = /^version: (\S+) \((?:build \d+, commit )?(\w+)\)/m.exec(text);
+  if (server) return { version: known(server[1]), commit: known(server[2]) };
+  // build: 925bb95 (6999)
+  const bench = /^build: (\w+) \((\d+)\)/m.exec(text);
+  return { version: known(bench?.[2]), commit: known(bench?.[1]) };
+}
+
+async function serverBeside(target: Target, path: string): Promise<string | null> {
+  const [file] = await target.stat([path]);
+  // A link on PATH, such as ik_llama-bench, may sit beside another build's server.
+  const places = [path, file?.realPath ?? path].map((bench) => {
+    const name = basename(bench).replace("llama-bench", "llama-server");
+    return join(dirname(bench), name === basename(bench) ? "llama-server" : name);
+  });
+  const [linked, real] = await target.stat(places);
+  if (real?.executable && real.realPath !== linked?.realPath) return places[1] ?? null;
+  return linked?.executable ? (places[0] ?? null) : null;
+}
+
+/** llama-server logs its SIMD features just before it finds that it has no model. */
+async function serverBanner(target: Target, server: string, signal?: AbortSignal): Promise<string> {
+  const tunnel = await target.forward();
+  const address = ["--host", "127.0.0.1", "--port", String(tunnel.port)];
+  const argv = [server, "-m", join(server, "no-model.gguf"), ...address, "-v"];
+  return printed(await runOne(target, argv, signal).finally(() => tunnel.release()));
+}
+
+/** conda-forge's builds report the recipe's build number; the package knows the real one. */
+async function condaVersion(target: Target, path: string): Promise<string | null> {
+  const [file] = await target.stat([path]);
+  const [packages] = await target.list([join(dirname(file?.realPath ?? path), "..", "conda-meta")]);
+  return packages?.map((name) => /^llama\.cpp-([\d.]+)-/.exec(name)?.[1]).find(Boolean) ?? null;
+}
+
+function checkRpc(rpc: string[], devices: Device[] | null, listing: Outcome): void {
+  const silent = rpc.filter((server) => !devices?.some((d) => d.description.includes(server)));
+  if (silent.length === 0) return;
+  const detail = devices ? "" : ` ${explain(listing)}`;
+  throw new WorkError(
+    "rpc-unreachable",
+    `No device was found at ${silent.join(", ")}.${detail}`,
+    "Start llama.cpp's RPC server there, from the same version, and check the host and port.",
+  );
+}
+
+function notLlamaBench(path: string, help: Outcome): Error {
+  const fix = "Give --engine the llama-bench program, its folder, or `embedded`.";
+  if (help.code === 0 || (!help.timedOut && failureOf(help).kind !== "engine" && !help.signal)) {
+    return new InputError(
+      "engine-unknown",
+      `${path} does not answer --help as llama-bench does.`,
+      fix,
+    );
+  }
+  const message = `${path} does not run. ${explain(help)}`;
+  return new WorkError("engine-broken", message, "Reinstall that build, or use --engine embedded.");
+}
+
+function explain(outcome: Outcome): string {
+  return outcome.timedOut ? "It did not answer." : failureOf(outcome).message;
+}
+
+function failureOf(outcome: Outcome): { kind: string; message: string } {
+  const log = new EngineLog();
+  for (const line of printed(outcome).split("\n")) log.add(line);
+  return log.explain(outcome).failure;
+}
+
+function printed(outcome: Outcome): string {
+  return `${outcome.stdout}\n${outcome.stderr}`;
+}
+
+async function runOne(target: Target, argv: string[], signal?: AbortSignal): Promise<Outcome> {
+  const limits = { timeoutMs: PROBE_TIMEOUT_MS, signal };
+  const [outcome] = await target.run([{ argv, env: engineEnv(target) }], limits);
+  return outcome as Outcome;
+}

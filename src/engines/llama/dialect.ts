@@ -1,0 +1,97 @@
+import type { SettingName } from "../settings.ts";
+
+/** How one llama-bench spells things, learnt from its `--help`. */
+export interface BenchDialect {
+  ik: boolean;
+  /** Every flag in the help, in all its spellings. */
+  flags: string[];
+  /** Takes `-fa on|off`. The others take `0|1`, and silently read `on` as off. */
+  faWords: boolean;
+  jsonl: boolean;
+  splitModes: string[];
+  defaultThreads: number | null;
+}
+
+/** How one llama-server spells things. */
+export interface ServerDialect {
+  flags: string[];
+  /** `-fa` needs a value. Otherwise it is a bare switch. */
+  faValue: boolean;
+  faByDefault: boolean;
+  /** Places its own layers. ik_llama.cpp has a `--fit` too, but it is off by default. */
+  fits: boolean;
+  /** The verbosity at which buffer sizes are logged, where the default hides them. */
+  bufferVerbosity: string | null;
+  slots: number;
+  defaultAmb: number;
+}
+
+/** `null` if the text is not llama-bench's help. */
+export function readBenchDialect(help: string): BenchDialect | null {
+  const flags = flagsIn(help);
+  if (!flags.includes("--n-prompt") || !flags.includes("--n-gen")) return null;
+  // -t, --threads <n>   (default: 2), or in ik_llama.cpp (default: {2, 2})
+  const threads = /--threads <n>\s+\(default: \{?(\d+)/.exec(help)?.[1];
+  return {
+    ik: flags.includes("--run-time-repack"),
+    flags,
+    faWords: /--flash-attn <on/.test(help),
+    jsonl: /--output <[^>]*jsonl/.test(help),
+    splitModes: /--split-mode <([^>]*)>/.exec(help)?.[1]?.split("|") ?? [],
+    defaultThreads: threads ? Number(threads) : null,
+  };
+}
+
+/** `null` if the text is not llama-server's help. */
+export function readServerDialect(help: string): ServerDialect | null {
+  const flags = flagsIn(help);
+  if (!flags.includes("--port") || !flags.includes("--ctx-size")) return null;
+  const faValue = /--flash-attn [[(<]/.test(help);
+  return {
+    flags,
+    faValue,
+    faByDefault: faValue || flags.includes("--no-flash-attn"),
+    fits: flags.includes("--fit-target"),
+    bufferVerbosity: /- (\d): trace/.exec(help)?.[1] ?? /- (\d): debug/.exec(help)?.[1] ?? null,
+    slots: /--parallel N .*-1 = auto/.test(help) ? 4 : 1,
+    defaultAmb: Number(/--attention-max-batch.*\(default: (\d+)\)/.exec(help)?.[1] ?? 0),
+  };
+}
+
+/** The likely dialect of the server from the same source as a llama-bench that has none beside it. */
+export function guessServerDialect(bench: BenchDialect): ServerDialect {
+  // llama-bench gained --device within weeks of llama-server's -fa gaining a value.
+  const faValue = bench.ik || bench.faWords || bench.flags.includes("--device");
+  const fits = bench.flags.includes("--fit-target");
+  return {
+    flags: [...bench.flags, ...(bench.ik ? ["--no-fused-moe"] : [])],
+    faValue,
+    faByDefault: faValue,
+    fits,
+    bufferVerbosity: null,
+    slots: fits ? 4 : 1,
+    defaultAmb: bench.ik ? 256 : 0,
+  };
+}
+
+/** A setting needs one of these flags. Those not listed are in every build. */
+const NEEDS: Partial<Record<SettingName, string[]>> = {
+  ncmoe: ["--n-cpu-moe"],
+  cpuOnly: ["--device"],
+  split: ["--tensor-split"],
+  splitMode: ["--split-mode"],
+  mmap: ["--load-mode", "--mmap"],
+  fmoe: ["--fused-moe"],
+  rtr: ["--run-time-repack"],
+  amb: ["--attention-max-batch"],
+};
+
+export function supports(bench: BenchDialect, name: SettingName): boolean {
+  return NEEDS[name]?.some((flag) => bench.flags.includes(flag)) ?? true;
+}
+
+/** The flags that open a line of help. Those that a description merely mentions are left out. */
+function flagsIn(help: string): string[] {
+  const openings = help.match(/^ {0,12}(?:--?[a-z][\w-]*,? *)+/gim) ?? [];
+  return [...new Set(openings.flatMap((opening) => opening.match(/--?[a-z][\w-]*/gi) ?? []))];
+}

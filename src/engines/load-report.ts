@@ -1,0 +1,75 @@
+import { MIB } from "../core/units.ts";
+import type { MemoryUse } from "../model/model.ts";
+import type { Device, LoadReport } from "./engine.ts";
+
+// llama_model_load_from_file_impl: using device CUDA0 (NVIDIA H100) (0000:00:05.0) - 80552 MiB free
+const DEVICE = /using device (\S+)(?: \((.*?)\)(?: \([^()]*\))?)? - (\d+) MiB free/;
+// load_tensors:   CPU_Mapped model buffer size =   126.06 MiB   (ik_llama.cpp omits "model")
+const BUFFER = /: +(\S+) +(?:(model|KV|RS|compute|output) )?buffer size = *([\d.]+) MiB/;
+const OFFLOADED = /offloaded (\d+)\/\d+ layers to GPU/;
+const FLASH = /Flash Attention (?:was auto, set to )?(enabled|disabled|not supported)/i;
+const PARTS: Readonly<Record<string, keyof MemoryUse>> = {
+  model: "weightsBytes",
+  KV: "cacheBytes",
+  RS: "cacheBytes",
+  compute: "computeBytes",
+};
+
+/** Follows a log, and keeps the figures of its last load: `--fit` logs dry runs before it. */
+export class LoadReportReader {
+  #devices = new Map<string, Device>();
+  #buffers = new Map<string, MemoryUse>();
+  #ngl: number | null = null;
+  #fa: boolean | null = null;
+  #loaded = false;
+
+  add(line: string): void {
+    if (line.includes("llama_model_loader: loaded meta data")) this.#buffers.clear();
+    if (line.includes("constructing llama_context")) {
+      for (const use of this.#buffers.values()) use.cacheBytes = use.computeBytes = 0;
+    }
+    const device = DEVICE.exec(line);
+    if (device) {
+      const [, name = "", description = name, freeMiB] = device;
+      const freeBytes = Number(freeMiB) * MIB;
+      this.#devices.set(name, { name, description, memoryBytes: null, freeBytes });
+    }
+    const buffer = BUFFER.exec(line);
+    if (buffer) this.#addBuffer(buffer[1] ?? "", buffer[2] ?? "model", Number(buffer[3]) * MIB);
+    const offloaded = OFFLOADED.exec(line);
+    if (offloaded) this.#ngl = Number(offloaded[1]);
+    const flash = FLASH.exec(line);
+    if (flash) this.#fa = flash[1] === "enabled";
+  }
+
+  /** `null` if the log named no buffer. */
+  report(): LoadReport | null {
+    if (!this.#loaded) return null;
+    const host = noUse();
+    const devices = [...this.#devices.values()].map((device) => ({ ...device, use: noUse() }));
+    for (const [name, use] of this.#buffers) {
+      const owner = devices.find((device) => ownsBuffer(device.name, name))?.use ?? host;
+      for (const part of new Set(Object.values(PARTS))) owner[part] += Math.round(use[part]);
+    }
+    return { devices, host, ngl: this.#ngl, fa: this.#fa };
+  }
+
+  #addBuffer(name: string, label: string, bytes: number): void {
+    const part = PARTS[label];
+    if (!part) return;
+    const use = this.#buffers.get(name) ?? noUse();
+    // A compute buffer is logged again each time that it is reserved; the others add up.
+    use[part] = part === "computeBytes" ? bytes : use[part] + bytes;
+    this.#buffers.set(name, use);
+    this.#loaded = true;
+  }
+}
+
+/** `CUDA0_Split`, `MTL0_Mapped` and `RPC0[host:port]` are on a device; `CUDA_Host` is not. */
+export function ownsBuffer(device: string, buffer: string): boolean {
+  return buffer === device || buffer.startsWith(`${device}_`) || buffer.startsWith(`${device}[`);
+}
+
+function noUse(): MemoryUse {
+  return { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
+}

@@ -1,0 +1,86 @@
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Warning } from "../core/events.ts";
+import type { Cpu } from "../hardware/hardware.ts";
+import { readCached, writeCached } from "../store/cache.ts";
+import type { Target } from "../target/target.ts";
+import type { EmbeddedBuild } from "./embedded/build.ts";
+import type { Engine, EngineFacts } from "./engine.ts";
+import type { Build } from "./llama/build.ts";
+import { EMBEDDED } from "./locate.ts";
+
+export interface OpenOptions {
+  cpu: Cpu;
+  /** Accept what was learnt before. The devices' free memory is then out of date. */
+  cached: boolean;
+  rpc?: readonly string[] | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** Variables that change which devices or libraries a build finds. */
+const DEVICE_VARIABLES = /^(GGML_|NODE_LLAMA_CPP_|(DY)?LD_LIBRARY_PATH$|VK_)|_VISIBLE_DEVICES$/;
+
+/** `id` is as `locateEngines` gives it. */
+export async function openEngine(
+  target: Target,
+  id: string,
+  options: OpenOptions,
+): Promise<{ engine: Engine; warnings: Warning[] }> {
+  const build = await inspect(target, id, options);
+  if ("bench" in build) {
+    const { llamaEngine } = await import("./llama/engine.ts");
+    const threads = options.cpu.physicalCores ?? options.cpu.usableThreads;
+    return { engine: llamaEngine(target, build, threads), warnings: build.warnings };
+  }
+  const { embeddedEngine } = await import("./embedded/engine.ts");
+  return { engine: embeddedEngine(target, build), warnings: [] };
+}
+
+/** With the facts cached, this loads none of the engine's code. */
+export async function engineFacts(
+  target: Target,
+  id: string,
+  options: OpenOptions,
+): Promise<EngineFacts> {
+  return (await inspect(target, id, options)).facts;
+}
+
+/** Changes when the build is replaced or rebuilt. */
+export async function buildStamp(target: Target, id: string): Promise<unknown> {
+  const program = id === EMBEDDED ? fileURLToPath(import.meta.resolve("node-llama-cpp")) : id;
+  const [file] = await target.stat([program]);
+  const folder = dirname(file?.realPath ?? program);
+  const folders = id === EMBEDDED ? [] : [folder, join(folder, "..", "lib")];
+  const parts = (await target.list(folders)).flatMap((names, index) =>
+    (names ?? [])
+      .filter((name) => /^(lib)?(ggml|llama)/.test(name))
+      .map((name) => join(folders[index] ?? "", name)),
+  );
+  return [id, file, await target.stat(parts)];
+}
+
+async function inspect(
+  target: Target,
+  id: string,
+  options: OpenOptions,
+): Promise<Build | EmbeddedBuild> {
+  const { cpu, signal, rpc = [] } = options;
+  const variables = Object.entries(target.env).filter(([name]) => DEVICE_VARIABLES.test(name));
+  // Another version of this file may record other facts.
+  const [reader] = await target.stat([fileURLToPath(import.meta.url)]);
+  const key = [await buildStamp(target, id), reader, cpu.name, cpu.usableThreads, variables, rpc];
+  const known = options.cached ? await readCached<Build | EmbeddedBuild>("engines", key) : null;
+  if (known) return known;
+  const build =
+    id === EMBEDDED
+      ? await (await import("./embedded/build.ts")).inspectEmbedded(target, cpu.simd, signal)
+      : await (await import("./llama/build.ts")).inspectBuild(
+          target,
+          id,
+          [...rpc],
+          cpu.simd,
+          signal,
+        );
+  await writeCached("engines", key, build);
+  return build;
+}
