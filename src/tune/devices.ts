@@ -1,0 +1,59 @@
+import type { Settings } from "../engines/settings.ts";
+import type { Candidate } from "./problem.ts";
+import { race } from "./race.ts";
+import type { Workbench } from "./workbench.ts";
+
+/**
+ * Shares the layers among several devices. Layers run one after another, so the best split fills
+ * the fastest device first; llama.cpp's own split follows free memory instead.
+ */
+export async function tuneDevices(bench: Workbench, incumbent: Candidate): Promise<Candidate> {
+  const { engine } = incumbent;
+  const placer = bench.placer(engine);
+  const devices = placer.deviceNames.map((_, index) => index);
+  if (
+    devices.length < 2 ||
+    incumbent.settings.ngl === 0 ||
+    !engine.facts.settings.includes("split")
+  ) {
+    return incumbent;
+  }
+
+  const orders = new Map<Settings, number[] | null>([[incumbent.settings, placer.order]]);
+  const raceOrders = async (from: Candidate, options: number[][]): Promise<Candidate[]> => {
+    const rivals = options.flatMap((order) => {
+      placer.order = order;
+      const settings = placer.place(from.settings);
+      if (settings) orders.set(settings, order);
+      return settings ? [{ ...from, settings }] : [];
+    });
+    placer.order = orders.get(from.settings) ?? null;
+    const [standings] = await race(bench, "devices", from, [rivals]);
+    placer.order = orders.get((standings?.best ?? from).settings) ?? null;
+    return standings ? [standings.best, ...standings.ranking] : [from];
+  };
+
+  const eachFirst = devices.map((first) => [first, ...devices.filter((other) => other !== first)]);
+  const [leader = incumbent, ...ranking] = await raceOrders(incumbent, eachFirst);
+  // Then fill them in the order of those results, with and without the slowest.
+  const firsts = ranking.flatMap((candidate) => orders.get(candidate.settings)?.[0] ?? []);
+  const bySpeed = [...new Set([...firsts, ...devices])];
+  const [best = leader] = await raceOrders(leader, [bySpeed, bySpeed.slice(0, -1)]);
+  return tuneSplitMode(bench, best);
+}
+
+/** The other modes spread each layer over all devices, which only some backends can do. */
+async function tuneSplitMode(bench: Workbench, incumbent: Candidate): Promise<Candidate> {
+  const { engine, settings } = incumbent;
+  const placer = bench.placer(engine);
+  const even = { ...settings, split: null };
+  const able = placer.deviceNames.every((name) => /^(CUDA|ROCm|SYCL)/.test(name));
+  if (!able || !placer.offloadsAll(settings) || !placer.fits(even)) return incumbent;
+  const rivals = engine.traits.splitModes
+    .filter((mode) => mode !== "layer")
+    .map((splitMode) => ({ ...incumbent, settings: { ...even, splitMode } }));
+  const [standings] = await race(bench, "devices", incumbent, [rivals]);
+  const best = standings?.best ?? incumbent;
+  if (best.settings.splitMode !== "layer") placer.order = null;
+  return best;
+}

@@ -1,0 +1,227 @@
+import type { Engine, LoadReport } from "../engines/engine.ts";
+import type { Settings } from "../engines/settings.ts";
+import { estimateMemory, expertLayers } from "../model/memory.ts";
+import { type MemoryLayout, type MemoryUse, totalBytes } from "../model/model.ts";
+import type { Problem } from "./problem.ts";
+
+interface Room {
+  name: string;
+  freeBytes: number;
+  /** What a setting may use: the free memory less the margin, or less once a limit is met. */
+  capacityBytes: number;
+  /** What the engine reported over what we estimated. */
+  extraBytes: number;
+  computeFactor: number;
+}
+
+type Rung = Pick<Settings, "ngl" | "ncmoe">;
+
+/** Decides how much of the model goes on each of one engine's devices, at the user's context. */
+export class Placer {
+  /** Devices by index, to be filled in this order. `null` shares by free memory; `[]` offloads nothing. */
+  order: number[] | null = null;
+  readonly #problem: Problem;
+  readonly #engine: Engine;
+  /** Ever less on the devices: experts leave first, since each token reads only a few of them. */
+  readonly #ladder: Rung[];
+  #rooms: Room[];
+  #confirmed = false;
+
+  constructor(problem: Problem, engine: Engine) {
+    this.#problem = problem;
+    this.#engine = engine;
+    const all = problem.model.summary.layers + 1;
+    const experts = engine.facts.settings.includes("ncmoe") ? expertLayers(problem.model) : [];
+    const ncmoe = (experts.at(-1) ?? -1) + 1;
+    this.#ladder = [
+      { ngl: all, ncmoe: 0 },
+      ...experts.map((layer) => ({ ngl: all, ncmoe: layer + 1 })),
+      ...Array.from({ length: all - 1 }, (_, step) => ({ ngl: all - 1 - step, ncmoe })),
+      { ngl: 0, ncmoe: 0 },
+    ];
+    // Until a load names the devices, a build that cannot list them may have the system's.
+    const listed = engine.facts.devices ?? problem.hardware.gpus.filter((gpu) => !gpu.unified);
+    this.#rooms = listed.map((device) =>
+      this.#room(device.name, device.freeBytes ?? device.memoryBytes ?? Infinity),
+    );
+  }
+
+  get deviceNames(): string[] {
+    return this.#rooms.map((room) => room.name);
+  }
+
+  /** The same settings with as much offloaded as fits, or `null` if even none does not. */
+  place(settings: Settings, capacities: readonly number[] = this.capacities()): Settings | null {
+    if (this.#rooms.length === 0 || settings.cpuOnly || this.order?.length === 0) {
+      return this.#ifRamHolds({ ...settings, ngl: 0, ncmoe: 0, split: null });
+    }
+    let best = this.#onRung(settings, 0, capacities);
+    for (let low = 1, high = best ? 0 : this.#ladder.length - 1; low <= high; ) {
+      const middle = (low + high) >> 1;
+      const placed = this.#onRung(settings, middle, capacities);
+      if (placed) [best, high] = [placed, middle - 1];
+      else low = middle + 1;
+    }
+    const cpuOnly = this.#engine.facts.settings.includes("cpuOnly");
+    return this.#ifRamHolds(best ?? { ...settings, ngl: 0, ncmoe: 0, split: null, cpuOnly });
+  }
+
+  /** Bytes on each device: the estimate, corrected by what the engine has reported. */
+  use(settings: Settings): number[] {
+    const { devices } = this.layout(settings);
+    return this.#rooms.map((room, index) => {
+      const use = devices[index];
+      if (!use || totalBytes(use) === 0) return 0;
+      const held = use.weightsBytes + use.cacheBytes;
+      return held + (held > 0 ? room.extraBytes : 0) + use.computeBytes * room.computeFactor;
+    });
+  }
+
+  fits(settings: Settings): boolean {
+    return this.#overflowing(settings, this.capacities()) < 0;
+  }
+
+  /** The share of its free memory that the fullest device gives to this setting. */
+  fullness(settings: Settings): number {
+    const use = this.use(settings);
+    return Math.max(0, ...this.#rooms.map((room, index) => (use[index] ?? 0) / room.freeBytes));
+  }
+
+  capacities(): number[] {
+    return this.#rooms.map((room) => room.capacityBytes);
+  }
+
+  setCapacities(capacities: readonly number[]): void {
+    for (const [index, room] of this.#rooms.entries()) {
+      room.capacityBytes = capacities[index] ?? room.capacityBytes;
+    }
+  }
+
+  offloadsAll({ ngl, ncmoe }: Settings): boolean {
+    return this.#rooms.length > 0 && ngl > this.#problem.model.summary.layers && ncmoe === 0;
+  }
+
+  /** Corrects the estimate from a load of these very settings. */
+  learn(settings: Settings, report: LoadReport | null): void {
+    if (!report || settings.cpuOnly) return;
+    this.#adoptDevices(report);
+    if (settings.splitMode !== "layer") return;
+    const { devices } = this.layout(settings);
+    for (const [index, room] of this.#rooms.entries()) {
+      const [guess, real] = [devices[index], this.#reported(report, room)];
+      if (!guess || !real || real.weightsBytes === 0) continue;
+      room.extraBytes = real.weightsBytes + real.cacheBytes - guess.weightsBytes - guess.cacheBytes;
+      if (guess.computeBytes > 0) room.computeFactor = real.computeBytes / guess.computeBytes;
+    }
+  }
+
+  /** The nearest settings to what an engine chose for itself. Its margin becomes ours. */
+  describe(settings: Settings, report: LoadReport | null): Settings {
+    if (!report) return settings;
+    this.#adoptDevices(report);
+    const real = this.#rooms.map((room) => this.#reported(report, room));
+    const weights = (uses: (MemoryUse | undefined)[]): number =>
+      uses.reduce((sum, use) => sum + (use?.weightsBytes ?? 0), 0);
+    const fa = report.fa ?? settings.fa;
+    if (!real.some(Boolean)) return { ...(this.place(settings) ?? settings), fa };
+    const ngl = report.ngl ?? settings.ngl;
+    const options = [0, ...new Set(this.#ladder.map((rung) => rung.ncmoe))].map(
+      (ncmoe): Settings => ({ ...settings, fa, ngl, ncmoe, split: null, cpuOnly: false }),
+    );
+    const described =
+      options.find((option) => weights(this.layout(option).devices) <= weights(real) * 1.01) ??
+      (options.at(-1) as Settings);
+    const guesses = this.layout(described).devices;
+    const alike = real.every((use, index) => {
+      const gap = Math.abs(weights([use]) - weights([guesses[index]]));
+      return gap <= 0.01 * weights([use]);
+    });
+    if (alike) this.learn(described, report);
+    const used = real.map((use) => (use ? totalBytes(use) : 0));
+    this.setCapacities(
+      this.capacities().map((bytes, index) => Math.max(bytes, (used[index] ?? 0) + 1)),
+    );
+    return described;
+  }
+
+  layout(settings: Settings, ctx: number = this.#problem.workload.ctx): MemoryLayout {
+    const { outputFirst, slots } = this.#engine.traits;
+    // Builds old enough to offload the output last also keep a V cache for latent attention.
+    const latentValues = !outputFirst && this.#engine.facts.kind === "llama.cpp";
+    const byFree = this.#rooms.map((room) => Math.min(room.freeBytes, Number.MAX_SAFE_INTEGER));
+    const split = settings.cpuOnly ? [] : (settings.split ?? byFree);
+    return estimateMemory(this.#problem.model, {
+      ...settings,
+      ctx,
+      split,
+      outputFirst,
+      slots,
+      latentValues,
+    });
+  }
+
+  /** Mapped weights can be paged in and out; all else must stay in RAM. */
+  ramHolds(settings: Settings, ctx?: number): boolean {
+    const { host } = this.layout(settings, ctx);
+    const copied = !settings.mmap || settings.rtr === true;
+    return totalBytes(host) - (copied ? 0 : host.weightsBytes) <= this.ramBytes;
+  }
+
+  get ramBytes(): number {
+    const { availableBytes, limitBytes, totalBytes: total } = this.#problem.hardware.memory;
+    return availableBytes ?? limitBytes ?? total;
+  }
+
+  #ifRamHolds(settings: Settings): Settings | null {
+    return this.ramHolds(settings) ? settings : null;
+  }
+
+  #onRung(settings: Settings, index: number, capacities: readonly number[]): Settings | null {
+    const plain: Settings = { ...settings, ...this.#ladder[index], split: null };
+    const splittable =
+      this.#rooms.length > 1 && plain.ngl > 0 && this.#engine.facts.settings.includes("split");
+    if (!splittable || !this.order) {
+      if (this.#overflowing(plain, capacities) < 0) return plain;
+      if (!splittable) return null;
+    }
+    // Start with every layer on the first device, and pass layers down while any overflows.
+    const order = this.order ?? this.#rooms.map((_, device) => device);
+    const split = this.#rooms.map((_, device) => (device === order[0] ? plain.ngl : 0));
+    for (;;) {
+      const full = this.#overflowing({ ...plain, split }, capacities);
+      if (full < 0) return { ...plain, split };
+      const next = order[order.indexOf(full) + 1];
+      if (next === undefined || !split[full]) return null;
+      split[full] -= 1;
+      split[next] = (split[next] ?? 0) + 1;
+    }
+  }
+
+  #overflowing(settings: Settings, capacities: readonly number[]): number {
+    return this.use(settings).findIndex(
+      (bytes, index) => bytes > Math.max(0, capacities[index] ?? 0),
+    );
+  }
+
+  /** A listing may hold devices that the engine leaves unused, and in another order. */
+  #adoptDevices(report: LoadReport): void {
+    const silent = report.devices.length === 0 && this.#engine.facts.devices !== null;
+    if (this.#confirmed || silent) return;
+    this.#confirmed = true;
+    this.#rooms = report.devices.map(({ name, freeBytes }) => {
+      const listed = this.#rooms.find((room) => room.name === name);
+      const room = this.#room(name, freeBytes ?? listed?.freeBytes ?? Infinity);
+      const limited = listed && listed.capacityBytes < listed.freeBytes - this.#problem.marginBytes;
+      return limited ? listed : room;
+    });
+  }
+
+  #reported(report: LoadReport, room: Room): MemoryUse | undefined {
+    return report.devices.find((device) => device.name === room.name)?.use;
+  }
+
+  #room(name: string, freeBytes: number): Room {
+    const capacityBytes = freeBytes - this.#problem.marginBytes;
+    return { name, freeBytes, capacityBytes, extraBytes: 0, computeFactor: 1 };
+  }
+}

@@ -1,0 +1,139 @@
+import { WorkError } from "../core/errors.ts";
+import { formatBytes } from "../core/units.ts";
+import type { Engine, Failure } from "../engines/engine.ts";
+import { cacheRank, type Settings, settingsProblem } from "../engines/settings.ts";
+import { CACHE_TYPES, type CacheType, totalBytes } from "../model/model.ts";
+import { slowestPace } from "./cost.ts";
+import { backOff, findEdge, type Placed } from "./edge.ts";
+import type { Candidate } from "./problem.ts";
+import type { Workbench } from "./workbench.ts";
+
+export interface Start {
+  /** The engine's defaults, or `null` if they do not load. */
+  baseline: Candidate | null;
+  /** A setting that loads at the real context, to search from. */
+  incumbent: Candidate;
+}
+
+/** Checks that the model loads on this engine, with its defaults or else with anything. */
+export async function startEngine(bench: Workbench, engine: Engine): Promise<Start> {
+  const { model } = bench.problem;
+  const defaults: Candidate = {
+    engine,
+    settings: engine.defaults(model),
+    automatic: true,
+    pace: slowestPace(model),
+  };
+  const baseline = engine.traits.placesItself
+    ? await placedByEngine(bench, defaults)
+    : await findEdge(bench, "defaults", defaults);
+  if (!("failure" in baseline)) {
+    const explicit = { ...baseline, automatic: false };
+    const edge = await findEdge(bench, "offload", explicit, explicit);
+    return { baseline, incumbent: "failure" in edge ? explicit : edge };
+  }
+
+  let { failure } = baseline;
+  for (const settings of rescues(bench, defaults, failure)) {
+    if (failure?.kind === "model" || failure?.kind === "engine") break;
+    const rescued = await findEdge(bench, "offload", { ...defaults, settings, automatic: false });
+    if (!("failure" in rescued)) return { baseline: null, incumbent: rescued };
+    failure = rescued.failure ?? failure;
+  }
+  throw cannotLoad(bench, defaults, failure);
+}
+
+async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Placed> {
+  const placer = bench.placer(defaults.engine);
+  const expected = placer.place(defaults.settings);
+  if (!expected) return { failure: null };
+  const candidate = { ...defaults, settings: expected };
+  const { trial, outcome } = await bench.tryOut("defaults", candidate, expected);
+  if ("failure" in outcome) {
+    if (outcome.failure.kind === "out-of-memory" && placer.fullness(expected) > 0) {
+      await backOff(bench, "offload", { ...candidate, automatic: false }, outcome.failure);
+    }
+    return outcome;
+  }
+  const settings = placer.describe(expected, outcome.report);
+  bench.logbook.update(trial, { settings });
+  return { ...defaults, settings, pace: { pp: outcome.pp, tg: outcome.tg } };
+}
+
+/** What else to try when the defaults fail, least drastic first. */
+function rescues(
+  bench: Workbench,
+  { engine, settings }: Candidate,
+  failure: Failure | null,
+): Settings[] {
+  const { model, minKv, hardware } = bench.problem;
+  const batch = engine.facts.settings.includes("batch") ? settings.batch : 128;
+  const small = { ...settings, ubatch: 128, batch };
+  if (failure && failure.kind !== "out-of-memory") {
+    const threads = Math.min(settings.threads, hardware.cpu.usableThreads);
+    const plain = { ...settings, threads, threadsBatch: threads };
+    return [
+      { ...plain, fa: !settings.fa },
+      { ...plain, ubatch: 128, batch },
+    ];
+  }
+  const caches = CACHE_TYPES.slice(0, CACHE_TYPES.indexOf(minKv) + 1)
+    .map((type) => ({ ...small, fa: true, ctk: type, ctv: type }))
+    .filter((option) => settingsProblem(option, model) === null);
+  return [settings, ...caches];
+}
+
+function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | null): WorkError {
+  const { id } = defaults.engine.facts;
+  if (failure && failure.kind !== "out-of-memory") {
+    const fixes: Partial<Record<Failure["kind"], string>> = {
+      model: "Use a newer build of the engine, or another GGUF of this model.",
+      timeout: "If this machine is merely slow, allow more time with --timeout.",
+    };
+    const fix = fixes[failure.kind] ?? "Try another build with --engine.";
+    return new WorkError(
+      "model-does-not-load",
+      `${id} cannot run this model. ${failure.message}`,
+      fix,
+    );
+  }
+  const { ctx } = bench.problem.workload;
+  const placer = bench.placer(defaults.engine);
+  const need = totalBytes(placer.layout(defaults.settings).host);
+  const cause =
+    failure?.message ??
+    `It needs ${formatBytes(need)}, and ${formatBytes(placer.ramBytes)} of RAM is available.`;
+  const fix =
+    (failure ? null : whatWouldFit(bench, defaults)) ??
+    "Lower --ctx, free some memory, or use a smaller quantisation of the model.";
+  return new WorkError(
+    "nothing-fits",
+    `No setting fits a context of ${ctx} on ${id}. ${cause}`,
+    fix,
+  );
+}
+
+function whatWouldFit(bench: Workbench, { engine, settings }: Candidate): string | null {
+  const { model, workload, minKv } = bench.problem;
+  const placer = bench.placer(engine);
+  const withCache = (type: CacheType): Settings => ({
+    ...settings,
+    ubatch: 128,
+    fa: true,
+    ctk: type,
+    ctv: type,
+  });
+  const smallerCache = CACHE_TYPES.map(withCache).find(
+    (option) =>
+      cacheRank(option) > CACHE_TYPES.indexOf(minKv) &&
+      !settingsProblem(option, model) &&
+      placer.place(option),
+  );
+  let ctx = 2 ** Math.ceil(Math.log2(workload.ctx) - 1);
+  while (ctx >= 512 && !placer.ramHolds(withCache("f16"), ctx)) ctx /= 2;
+  const ways = [
+    ctx >= 512 && `--ctx ${ctx}`,
+    smallerCache && `--min-kv ${smallerCache.ctk}`,
+  ].filter(Boolean);
+  return ways.length > 0 ? `By the estimate, it fits with ${ways.join(", or with ")}.` : null;
+}
