@@ -27,12 +27,21 @@ export class EngineProcess<Message> {
   #exit: Exit | null = null;
 
   /** `decode` turns lines of stdout into messages; lines that it passes over go to the log. */
-  constructor(target: Target, command: Command, decode: (line: string) => Message | undefined) {
+  constructor(
+    target: Target,
+    command: Command,
+    decode: (line: string) => Message | undefined,
+    onLog?: (line: string) => void,
+  ) {
+    const log = (line: string): void => {
+      this.log.add(line);
+      onLog?.(line);
+    };
     this.#child = target.spawn({ ...command, env: { ...engineEnv(target), ...command.env } });
-    createInterface({ input: this.#child.stderr }).on("line", (line) => this.log.add(line));
+    createInterface({ input: this.#child.stderr }).on("line", log);
     createInterface({ input: this.#child.stdout }).on("line", (line) => {
       const message = decode(line);
-      if (message === undefined) this.log.add(line);
+      if (message === undefined) log(line);
       else this.#inbox.push(message);
       this.#wake();
     });

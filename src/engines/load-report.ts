@@ -7,7 +7,9 @@ const DEVICE = /using device (\S+)(?: \((.*?)\)(?: \([^()]*\))?)? - (\d+) MiB fr
 // load_tensors:   CPU_Mapped model buffer size =   126.06 MiB   (ik_llama.cpp omits "model")
 const BUFFER = /: +(\S+) +(?:(model|KV|RS|compute|output) )?buffer size = *([\d.]+) MiB/;
 const OFFLOADED = /offloaded (\d+)\/\d+ layers to GPU/;
-const FLASH = /Flash Attention (?:was auto, set to )?(enabled|disabled|not supported)/i;
+// llama_context: flash_attn    = enabled, or 1; after "auto", a later line gives the choice
+const FLASH =
+  /(?:: flash_attn += |Flash Attention (?:was auto, set to )?)(enabled|disabled|not supported|[01]$)/;
 const PARTS: Readonly<Record<string, keyof MemoryUse>> = {
   model: "weightsBytes",
   KV: "cacheBytes",
@@ -39,7 +41,7 @@ export class LoadReportReader {
     const offloaded = OFFLOADED.exec(line);
     if (offloaded) this.#ngl = Number(offloaded[1]);
     const flash = FLASH.exec(line);
-    if (flash) this.#fa = flash[1] === "enabled";
+    if (flash) this.#fa = flash[1] === "enabled" || flash[1] === "1";
   }
 
   /** `null` if the log named no buffer. */

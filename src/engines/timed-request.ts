@@ -29,5 +29,8 @@ export function tokenSource(vocabulary: number | null): (count: number) => numbe
   return (count) => Array.from({ length: count }, () => Math.floor(random() * size));
 }
 
-/** The sampling of `run`, the same on every engine. */
-export const SAMPLING = { topK: 40, topP: 0.95, repeatPenalty: 1.1, repeatWindow: 64 } as const;
+/**
+ * The sampling of `run`, the same on every engine. There is no repeat penalty: it multiplies the
+ * logit, and GPT-2's lie near -100, so even 1.1 forbids every word that has been used once.
+ */
+export const SAMPLING = { topK: 40, topP: 0.95 } as const;

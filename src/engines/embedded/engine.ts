@@ -1,3 +1,4 @@
+import type { Model } from "../../model/model.ts";
 import type { Target } from "../../target/target.ts";
 import type { Engine } from "../engine.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
@@ -30,8 +31,9 @@ export function embeddedEngine(target: Target, { facts, defaultThreads }: Embedd
       promptDepth: true,
       splitModes: ["layer"],
     },
-    defaults: () => ({
+    defaults: (model) => ({
       ...SERVER_DEFAULTS,
+      fa: flashByDefault(model),
       batch: SERVER_DEFAULTS.ubatch,
       threads: defaultThreads,
       threadsBatch: defaultThreads,
@@ -42,4 +44,13 @@ export function embeddedEngine(target: Target, { facts, defaultThreads }: Embedd
       ...serverArgs(model.summary.path, launch, SERVER, mayOffload),
     ],
   };
+}
+
+/** As `GgufInsights.flashAttentionSupported` in node-llama-cpp, which is stricter than llama.cpp. */
+function flashByDefault({ summary: { architecture }, metadata }: Model): boolean {
+  const number = (key: string): number => Number(metadata.get(`${architecture}.${key}`) ?? 0);
+  const headSize = number("embedding_length") / number("attention.head_count") || 0;
+  const keySize = number("attention.key_length") || headSize;
+  const valueSize = number("attention.value_length") || headSize;
+  return !["grok", "gemma2"].includes(architecture) && keySize === valueSize;
 }

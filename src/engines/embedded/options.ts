@@ -1,9 +1,9 @@
-import { DEFAULT_MARGIN_BYTES, type Launch } from "../engine.ts";
+import type { Launch } from "../engine.ts";
 
 /** The arguments of node-llama-cpp's `getLlama`, `loadModel` and `createContext`. */
 export interface EmbeddedOptions {
   getLlama: { gpu?: false; maxThreads?: number; vramPadding?: number };
-  loadModel: { gpuLayers: number | { fitContext: { contextSize: number } }; useMmap?: false };
+  loadModel: { gpuLayers: number | { fitContext: { contextSize: number } }; useMmap?: boolean };
   createContext: {
     contextSize: number;
     batchSize?: number;
@@ -21,12 +21,14 @@ export function embeddedOptions(launch: Launch): EmbeddedOptions {
   const { settings: s, automatic, ctx, marginBytes } = launch;
   if (automatic) {
     const gpuLayers = { fitContext: { contextSize: ctx } };
-    const getLlama = marginBytes === DEFAULT_MARGIN_BYTES ? {} : { vramPadding: marginBytes };
+    // Its own margin is 8% of the device, and the baseline must keep the same one as the winner.
+    const getLlama = s.ngl > 0 ? { vramPadding: marginBytes } : {};
     return { getLlama, loadModel: { gpuLayers }, createContext: { contextSize: ctx } };
   }
   return {
     getLlama: { ...(s.cpuOnly && { gpu: false }), maxThreads: s.threads },
-    loadModel: { gpuLayers: s.ngl, ...(!s.mmap && { useMmap: false }) },
+    // With layers on a GPU, node-llama-cpp turns mmap off when it expects that to save memory.
+    loadModel: { gpuLayers: s.ngl, ...((s.ngl > 0 || !s.mmap) && { useMmap: s.mmap }) },
     createContext: {
       contextSize: ctx,
       // node-llama-cpp has one batch size, and it is llama.cpp's micro-batch.

@@ -99,7 +99,9 @@ export class HostedModel {
 
   async serve({ promptTokens, genTokens, depth }: Workload): Promise<Speeds> {
     const timer = new PhaseTimer(this.sequence, this.#vocabulary);
-    await timer.time("prompt", warmUpTokens(promptTokens, this.model.llama.gpu !== false), 0);
+    // A machine with Vulkan's loader gets the Vulkan build, even with no device.
+    const usesDevice = (await this.model.llama.getGpuDeviceNames()).length > 0;
+    await timer.time("prompt", warmUpTokens(promptTokens, usesDevice), 0);
     await timer.time("generation", Math.min(genTokens, 2), 0);
     const tg = await steadySpeed(genTokens, () => timer.time("generation", genTokens, depth));
     const pp = await steadySpeed(promptTokens, () => timer.time("prompt", promptTokens, depth));

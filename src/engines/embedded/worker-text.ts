@@ -23,10 +23,6 @@ export async function generateText(
     seed: request.seed,
     topK: SAMPLING.topK,
     topP: SAMPLING.topP,
-    repeatPenalty: {
-      penalty: SAMPLING.repeatPenalty,
-      punishTokens: () => seen.slice(-SAMPLING.repeatWindow),
-    },
     yieldEogToken: true,
   });
 

@@ -1,13 +1,7 @@
 import { type IncomingMessage, request } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-
-export interface Timings {
-  prompt_n: number;
-  prompt_ms: number;
-  predicted_n: number;
-  predicted_ms: number;
-}
+import type { LoggedTimings, Timings } from "./server-timings.ts";
 
 interface Completion {
   content?: string;
@@ -15,12 +9,22 @@ interface Completion {
   error?: { message?: string };
 }
 
+/**
+ * Random tokens can lead a model to write bytes that are not UTF-8. Recent servers then finish the
+ * work, log its timings, and answer 500 with one of these.
+ */
+const UNPARSED =
+  /Failed to parse input at pos|output that does not match the expected|invalid UTF-8/;
+
 /** llama-server's HTTP interface, on loopback. `fetch` would give up on a reply after 5 minutes. */
 export class ServerClient {
   readonly #port: number;
+  readonly #logged: LoggedTimings;
+  #completions = 0;
 
-  constructor(port: number) {
+  constructor(port: number, logged: LoggedTimings) {
     this.#port = port;
+    this.#logged = logged;
   }
 
   async isReady(): Promise<boolean> {
@@ -34,8 +38,13 @@ export class ServerClient {
   }
 
   async complete(body: object): Promise<Timings> {
-    const response = await this.#post("/completion", body);
-    return timingsOf(JSON.parse(await text(response)) as Completion);
+    const index = this.#completions++;
+    const response = await this.#send("/completion", JSON.stringify(body));
+    const answer = await text(response);
+    if (response.statusCode === 200) return timingsOf(JSON.parse(answer) as Completion);
+    const logged = UNPARSED.test(answer) ? await this.#logged.of(index) : null;
+    if (logged) return logged;
+    throw refusal(response, answer);
   }
 
   async stream(body: object, onText: (text: string) => void): Promise<Timings> {
@@ -54,7 +63,7 @@ export class ServerClient {
   async #post(path: string, body: object): Promise<IncomingMessage> {
     const response = await this.#send(path, JSON.stringify(body));
     if (response.statusCode === 200) return response;
-    throw new Error(`llama-server answered ${response.statusCode}: ${await text(response)}`);
+    throw refusal(response, await text(response));
   }
 
   #send(path: string, body?: string): Promise<IncomingMessage> {
@@ -71,13 +80,8 @@ export class ServerClient {
   }
 }
 
-export function promptSpeed({ prompt_n, prompt_ms }: Timings): number | null {
-  return prompt_n > 0 && prompt_ms > 0 ? (prompt_n * 1000) / prompt_ms : null;
-}
-
-/** The first token comes with the prompt, and the clock starts after it. Older builds count it. */
-export function generationSpeed({ predicted_n, predicted_ms }: Timings): number | null {
-  return predicted_n > 1 && predicted_ms > 0 ? ((predicted_n - 1) * 1000) / predicted_ms : null;
+function refusal(response: IncomingMessage, answer: string): Error {
+  return new Error(`llama-server answered ${response.statusCode}: ${answer}`);
 }
 
 function timingsOf(completion: Completion): Timings {

@@ -16,7 +16,8 @@ import { EngineProcess } from "../engine-process.ts";
 import { promptTooLong } from "../prompt-limit.ts";
 import { SAMPLING, steadySpeed, tokenSource, warmUpTokens } from "../timed-request.ts";
 import type { ServerDialect } from "./dialect.ts";
-import { generationSpeed, promptSpeed, ServerClient, type Timings } from "./server-client.ts";
+import { ServerClient } from "./server-client.ts";
+import { generationSpeed, LoggedTimings, promptSpeed, type Timings } from "./server-timings.ts";
 
 const POLL_MS = 20;
 
@@ -54,8 +55,7 @@ export async function generateOnce(
       top_k: SAMPLING.topK,
       top_p: SAMPLING.topP,
       min_p: 0,
-      repeat_penalty: SAMPLING.repeatPenalty,
-      repeat_last_n: SAMPLING.repeatWindow,
+      repeat_penalty: 1,
     };
     const timings = await client.stream(body, request.onText);
     const counts = { promptTokens: timings.prompt_n, genTokens: timings.predicted_n };
@@ -76,8 +76,10 @@ async function withServer<T extends object>(
   const logging = dialect.bufferVerbosity ? ["-lv", dialect.bufferVerbosity] : [];
   const startedMs = performance.now();
   const command = { argv: [...argv, ...address, ...logging] };
-  const server = new EngineProcess<never>(target, command, () => undefined);
-  const client = new ServerClient(tunnel.localPort);
+  const logged = new LoggedTimings();
+  const onLog = (line: string): void => logged.add(line);
+  const server = new EngineProcess<never>(target, command, () => undefined, onLog);
+  const client = new ServerClient(tunnel.localPort, logged);
   try {
     const ready = await server.within(limits.loadTimeoutMs, limits.signal, async () => {
       while (!(await client.isReady())) {
