@@ -1,0 +1,76 @@
+import { MIB } from "../../src/core/units.ts";
+import type { Failure } from "../../src/engines/engine.ts";
+import type { Settings } from "../../src/engines/settings.ts";
+import { estimateMemory } from "../../src/model/memory.ts";
+import {
+  type MemoryLayout,
+  type MemoryPlan,
+  type MemoryUse,
+  type Model,
+  totalBytes,
+} from "../../src/model/model.ts";
+import type { Rig, SimulatedGpu } from "./rig.ts";
+
+/** One model on one rig, with the habits of one build. */
+export interface World {
+  rig: Rig;
+  model: Model;
+  outputFirst: boolean;
+}
+
+/** How the true buffers differ from the tuner's estimate. */
+const WEIGHTS_FACTOR = 1.008;
+const COMPUTE_FACTOR = 1.2;
+const COMPUTE_EXTRA_BYTES: number = 48 * MIB;
+/** The driver's context and pools, which no log shows. */
+const HIDDEN_BYTES: number = 300 * MIB;
+
+export function planOf({ rig, outputFirst }: World, settings: Settings, ctx: number): MemoryPlan {
+  const split = settings.cpuOnly ? [] : (settings.split ?? rig.gpus.map((gpu) => gpu.freeBytes));
+  return { ...settings, ctx, split, outputFirst, slots: 1 };
+}
+
+/** The buffers that the engine allocates and logs. */
+export function trueLayout(world: World, settings: Settings, ctx: number): MemoryLayout {
+  const { host, devices } = estimateMemory(world.model, planOf(world, settings, ctx));
+  const real = (use: MemoryUse): MemoryUse => ({
+    weightsBytes: Math.round(use.weightsBytes * WEIGHTS_FACTOR),
+    cacheBytes: use.cacheBytes,
+    computeBytes:
+      use.computeBytes && Math.round(use.computeBytes * COMPUTE_FACTOR + COMPUTE_EXTRA_BYTES),
+  });
+  return { host: real(host), devices: devices.map(real) };
+}
+
+/** What a device is asked to hold beyond what it can. */
+export function excessBytes(gpu: SimulatedGpu, use: MemoryUse | undefined): number {
+  if (!use || totalBytes(use) === 0) return 0;
+  return Math.max(0, totalBytes(use) + HIDDEN_BYTES - (gpu.holdsBytes ?? gpu.freeBytes));
+}
+
+export function outOfMemory(
+  { rig }: World,
+  settings: Settings,
+  layout: MemoryLayout,
+): Failure | null {
+  const { host, devices } = layout;
+  for (const [index, gpu] of rig.gpus.entries()) {
+    const use = devices[index];
+    const excess = excessBytes(gpu, use);
+    if (!use || excess === 0 || gpu.spills) continue;
+    const later = excess > use.computeBytes ? "cache" : "compute";
+    const buffer = excess > use.computeBytes + use.cacheBytes ? "weights" : later;
+    const message = `cudaMalloc failed: out of memory on ${gpu.name}.`;
+    return { kind: "out-of-memory", message, device: gpu.name, buffer };
+  }
+  const resident = totalBytes(host) - (settings.mmap && !settings.rtr ? host.weightsBytes : 0);
+  if (resident <= rig.cpu.ramBytes) return null;
+  return { kind: "out-of-memory", message: "insufficient memory", device: null, buffer: null };
+}
+
+/** Whether every device has `marginBytes` left of what it reports as free. */
+export function keepsMargin({ rig }: World, layout: MemoryLayout, marginBytes: number): boolean {
+  return layout.devices.every(
+    (use, index) => totalBytes(use) <= Math.max(0, (rig.gpus[index]?.freeBytes ?? 0) - marginBytes),
+  );
+}

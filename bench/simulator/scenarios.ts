@@ -1,0 +1,57 @@
+import { GIB } from "../../src/core/units.ts";
+import type { ModelName } from "./models.ts";
+import { card, DESKTOP_CPU, HYBRID_CPU, type Rig } from "./rig.ts";
+
+export interface Scenario {
+  model: ModelName;
+  rig: Rig;
+  /** The workload is the one that `tune` chooses for this context. */
+  ctx: number;
+}
+
+const GPU_START_SECONDS = 0.7;
+
+function desktop(gpus: Rig["gpus"], cpu: Rig["cpu"] = DESKTOP_CPU): Rig {
+  return { cpu, gpus, startSeconds: GPU_START_SECONDS };
+}
+
+export const SCENARIOS = {
+  "dense-too-large": { model: "dense-32b", rig: desktop([card("CUDA0", 20, 620, 70)]), ctx: 8192 },
+  "moe-long-prompts": {
+    model: "moe-30b",
+    rig: desktop([card("CUDA0", 12, 400, 55)], HYBRID_CPU),
+    ctx: 16_384,
+  },
+  "silent-spill": {
+    model: "dense-14b",
+    rig: desktop([{ ...card("CUDA0", 12, 400, 55), holdsBytes: 8.5 * GIB, spills: true }]),
+    ctx: 8192,
+  },
+  "two-unequal-gpus": {
+    model: "dense-32b",
+    rig: desktop([card("CUDA0", 12, 290, 25), card("CUDA1", 16, 590, 90)]),
+    ctx: 8192,
+  },
+  "everything-fits": { model: "dense-8b", rig: desktop([card("CUDA0", 24, 750, 70)]), ctx: 4096 },
+} satisfies Record<string, Scenario>;
+
+export type ScenarioName = keyof typeof SCENARIOS;
+
+/** A small cloud machine, on which GPT-2 reads about 400 and writes about 60 tokens a second. */
+export const TWO_CORES: Scenario = {
+  model: "gpt-2",
+  rig: {
+    cpu: {
+      fastCores: 2,
+      slowCores: 0,
+      smt: 1,
+      bytesPerSecond: 12e9,
+      coreBytesPerSecond: 4.5e9,
+      coreFlops: 37e9,
+      ramBytes: 8 * GIB,
+    },
+    gpus: [],
+    startSeconds: 1.45,
+  },
+  ctx: 1024,
+};

@@ -1,0 +1,133 @@
+import type { Phase, Settings } from "../../src/engines/settings.ts";
+import { type Layer, layerTable } from "../../src/model/layers.ts";
+import type { CacheType, MemoryLayout } from "../../src/model/model.ts";
+import { placeLayers } from "../../src/model/placement.ts";
+import { excessBytes, planOf, type World } from "./memory.ts";
+import { logicalCpus, type SimulatedCpu, type SimulatedGpu } from "./rig.ts";
+
+/** One timed stretch of tokens. */
+export interface Work {
+  settings: Settings;
+  phase: Phase;
+  tokens: number;
+  depth: number;
+  layout: MemoryLayout;
+}
+
+/** The seconds that some work takes, free of noise. */
+export type Physics = (world: World, work: Work) => number;
+
+const CACHE_BYTES: Readonly<Record<CacheType, number>> = { f16: 2, q8_0: 34 / 32, q4_0: 18 / 32 };
+/** Unpacking a quantised cache takes back much of what its size saves. */
+const UNPACK_FACTOR = 1.6;
+const QUANTISE_SECONDS = 8e-6;
+const LAUNCH_SECONDS = { flash: 40e-6, plain: 55e-6 } as const;
+/** Handing the activations from one backend to another. */
+const HANDOVER_SECONDS = 40e-6;
+const BARRIER_SECONDS_PER_THREAD = 2e-6;
+/** The batch at which a matrix product reaches half of its peak rate. */
+const HALF_RATE_TOKENS = { gpu: 64, cpu: 6 } as const;
+/** From this many tokens on, the first GPU computes with the weights that the host holds. */
+const BORROW_TOKENS = 32;
+/** Mapped pages are not pinned, and cross the bus at this share of its rate. */
+const MAPPED_BUS_SHARE = 0.55;
+const PAGING_BUS_SHARE = 0.3;
+/** Threads that outnumber the CPUs spin at each barrier until the scheduler moves on. */
+const OVERSUBSCRIBED_FACTOR = { prompt: 1.6, generation: 8 } as const;
+const ROW_SPLIT_FACTOR = 1.25;
+
+interface Processor {
+  bytesPerSecond: number;
+  flops: number;
+}
+
+/** A roofline for each layer: bound by memory for one token, and by arithmetic and the bus for many. */
+export const roofline: Physics = (world, work) => {
+  const { settings, phase, tokens, depth } = work;
+  if (phase === "generation") return tokens * stepSeconds(world, work, 1, depth + tokens / 2);
+  const size = Math.min(settings.ubatch, settings.batch, tokens);
+  const steps = Math.floor(tokens / size);
+  const rest = tokens - steps * size;
+  const whole = steps * stepSeconds(world, work, size, depth + (steps * size) / 2);
+  return whole + (rest > 0 ? stepSeconds(world, work, rest, depth + tokens - rest / 2) : 0);
+};
+
+/** One pass through the model with `tokens` tokens that each attend to `cells` others. */
+function stepSeconds(world: World, work: Work, tokens: number, cells: number): number {
+  const { rig, model } = world;
+  const { settings, phase, layout } = work;
+  const table = layerTable(model);
+  const places = placeLayers(table.layers.length, planOf(world, settings, 0));
+  const threads = phase === "prompt" ? settings.threadsBatch : settings.threads;
+  const cpu = cpuWith(rig.cpu, threads, phase);
+  const borrower = tokens >= BORROW_TOKENS && !settings.cpuOnly ? rig.gpus[0] : undefined;
+  const { experts, activeExperts, parameters, sizeBytes } = model.summary;
+  const activeShare = experts > 0 ? activeExperts / experts : 0;
+  const touchedShare = 1 - (1 - activeShare) ** tokens;
+
+  const product = (gpu: SimulatedGpu | undefined, bytes: number, batch: number): number => {
+    if (bytes === 0) return 0;
+    const on = gpu ?? borrower;
+    const { flops, bytesPerSecond } = on ?? cpu;
+    const padded = batch + (tokens > 1 ? HALF_RATE_TOKENS[on ? "gpu" : "cpu"] : 0);
+    const arithmetic = (2 * bytes * (parameters / sizeBytes) * padded) / flops;
+    const seconds = Math.max(bytes / bytesPerSecond, arithmetic);
+    if (gpu) return seconds;
+    if (!borrower) return seconds + threads * BARRIER_SECONDS_PER_THREAD;
+    return seconds + bytes / (borrower.busBytesPerSecond * (settings.mmap ? MAPPED_BUS_SHARE : 1));
+  };
+
+  let seconds = product(rig.gpus[places.at(-1) ?? -1], table.outputBytes + table.tiedBytes, 1);
+  for (const [index, layer] of table.layers.entries()) {
+    const gpu = rig.gpus[places[index] ?? -1];
+    const expertGpu = index < settings.ncmoe ? undefined : gpu;
+    const expertBatch = touchedShare && (tokens * activeShare) / touchedShare;
+    seconds +=
+      product(gpu, layer.weightsBytes, tokens) +
+      product(expertGpu, layer.expertBytes * touchedShare, expertBatch) +
+      attentionSeconds(layer, settings, gpu ?? borrower ?? cpu, tokens, cells);
+    if (gpu) seconds += LAUNCH_SECONDS[settings.fa ? "flash" : "plain"];
+    if (gpu !== expertGpu) seconds += 2 * HANDOVER_SECONDS;
+    if (index > 0 && places[index] !== places[index - 1]) seconds += HANDOVER_SECONDS;
+  }
+  for (const [index, gpu] of rig.gpus.entries()) {
+    seconds += excessBytes(gpu, layout.devices[index]) / (gpu.busBytesPerSecond * PAGING_BUS_SHARE);
+  }
+  return seconds * (settings.splitMode === "layer" ? 1 : ROW_SPLIT_FACTOR);
+}
+
+function attentionSeconds(
+  { attention }: Layer,
+  { fa, ctk, ctv }: Settings,
+  { flops, bytesPerSecond }: Processor,
+  tokens: number,
+  cells: number,
+): number {
+  if (!attention) return 0;
+  const { heads, cacheHeads, keySize, valueSize } = attention;
+  const cost = (type: CacheType): number =>
+    CACHE_BYTES[type] * (type === "f16" ? 1 : UNPACK_FACTOR);
+  const cacheBytes = cells * cacheHeads * (keySize * cost(ctk) + valueSize * cost(ctv));
+  // Without flash attention the scores are written, normalised and read again, as floats.
+  const scoreBytes = fa ? 0 : 16 * heads * cells * tokens;
+  const arithmetic = (2 * heads * (keySize + valueSize) * cells * tokens) / flops;
+  const quantised = [ctk, ctv].filter((type) => type !== "f16").length;
+  return (cacheBytes + scoreBytes) / bytesPerSecond + arithmetic + quantised * QUANTISE_SECONDS;
+}
+
+/** Work is shared evenly, so every thread waits for the slowest. */
+function cpuWith(cpu: SimulatedCpu, threads: number, phase: Phase): Processor {
+  const { fastCores, slowCores } = cpu;
+  const running = Math.min(threads, logicalCpus(cpu));
+  const slow = Math.min(slowCores, Math.max(0, running - fastCores));
+  const siblings = Math.max(0, running - fastCores - slowCores);
+  const fast = Math.min(running, fastCores);
+  const crowding = threads > running ? OVERSUBSCRIBED_FACTOR[phase] : 1;
+  const waiting = (slow > 0 ? 0.8 : 1) * (siblings > 0 ? 0.9 : 1);
+  const pull = (fast + 0.5 * slow) * cpu.coreBytesPerSecond;
+  const saturated = (pull ** -4 + cpu.bytesPerSecond ** -4) ** -0.25;
+  return {
+    bytesPerSecond: (saturated * waiting) / crowding,
+    flops: ((fast + 0.4 * slow + 0.15 * siblings) * cpu.coreFlops) / crowding,
+  };
+}

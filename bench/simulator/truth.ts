@@ -1,0 +1,91 @@
+import type { Workload } from "../../src/engines/engine.ts";
+import type { Settings } from "../../src/engines/settings.ts";
+import type { CacheType } from "../../src/model/model.ts";
+import type { Candidate } from "../../src/tune/problem.ts";
+import { fit, splitsOf } from "./fit.ts";
+import { keepsMargin, outOfMemory, trueLayout, type World } from "./memory.ts";
+import { logicalCpus } from "./rig.ts";
+import { SAMPLING_SECONDS } from "./session.ts";
+import type { Simulation } from "./simulation.ts";
+import { roofline } from "./speed.ts";
+
+const UBATCHES = [128, 256, 512, 1024, 2048, 4096];
+const CACHE_PREMIUM = 1.05;
+
+export interface Timed {
+  settings: Settings;
+  seconds: number;
+}
+
+/** One request's seconds without noise, or `null` if the setting does not load at the context. */
+export function trueSeconds(world: World, settings: Settings, workload: Workload): number | null {
+  const { promptTokens, genTokens, depth, ctx } = workload;
+  const layout = trueLayout(world, settings, ctx);
+  if (outOfMemory(world, settings, layout)) return null;
+  const work = { settings, layout, depth };
+  return (
+    roofline(world, { ...work, phase: "prompt", tokens: promptTokens }) +
+    roofline(world, { ...work, phase: "generation", tokens: genTokens }) +
+    genTokens * SAMPLING_SECONDS
+  );
+}
+
+/** What the engine really runs when it is given this candidate's command. */
+export function launched({ world, problem }: Simulation, candidate: Candidate): Settings {
+  const { engine, settings, automatic } = candidate;
+  if (!automatic || !engine.traits.placesItself) return settings;
+  const movesExperts = engine.facts.settings.includes("ncmoe");
+  const defaults = engine.defaults(problem.model);
+  return fit(world, defaults, problem.workload.ctx, problem.marginBytes, movesExperts);
+}
+
+/** As `trueSeconds`, and `null` too if the setting takes any of the margin. */
+export function fittingSeconds({ world, problem }: Simulation, settings: Settings): number | null {
+  const { workload, marginBytes } = problem;
+  const fits = keepsMargin(world, trueLayout(world, settings, workload.ctx), marginBytes);
+  return fits ? trueSeconds(world, settings, workload) : null;
+}
+
+/** The fastest setting that may win, by trying all: a q8_0 cache counts if it is 5% faster. */
+export function bestSetting(simulation: Simulation): Timed {
+  const exact = bestWithCache(simulation, "f16");
+  const smaller = bestWithCache(simulation, "q8_0");
+  return exact.seconds / smaller.seconds >= CACHE_PREMIUM ? smaller : exact;
+}
+
+function bestWithCache(simulation: Simulation, cache: CacheType): Timed {
+  const { world, problem } = simulation;
+  const defaults = problem.engines[0]?.defaults(problem.model) as Settings;
+  let best: Timed = { settings: defaults, seconds: Infinity };
+  const consider = (settings: Settings): void => {
+    const seconds = fittingSeconds(simulation, settings);
+    if (seconds !== null && seconds < best.seconds) best = { settings, seconds };
+  };
+  for (const placement of placements(world)) {
+    for (const ubatch of UBATCHES) {
+      for (const fa of cache === "f16" ? [true, false] : [true]) {
+        const batch = Math.max(defaults.batch, ubatch);
+        const settings = { ...defaults, ...placement, ubatch, batch, fa, ctk: cache, ctv: cache };
+        for (const mmap of [true, false]) consider({ ...settings, mmap });
+      }
+    }
+  }
+  // Each count changes one phase, and favours no placement over another.
+  for (const name of ["threads", "threadsBatch"] as const) {
+    for (let count = 1; count <= logicalCpus(world.rig.cpu); count++) {
+      consider({ ...best.settings, [name]: count });
+    }
+  }
+  return best;
+}
+
+function* placements({ rig, model }: World): Generator<Partial<Settings>> {
+  const { layers, experts } = model.summary;
+  yield { ngl: 0, cpuOnly: true };
+  for (let ngl = 0; ngl <= layers + 1; ngl++) {
+    for (let ncmoe = 0; ncmoe <= (experts > 0 ? layers : 0); ncmoe++) {
+      const splits = rig.gpus.length > 1 && ngl > 0 ? splitsOf(ngl, rig.gpus.length) : [null];
+      for (const split of splits) yield { ngl, ncmoe, split };
+    }
+  }
+}
