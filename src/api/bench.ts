@@ -1,0 +1,100 @@
+import type { Warning } from "../core/events.ts";
+import type { Engine, Workload } from "../engines/engine.ts";
+import type { BenchRun, RunStatus } from "../runs/run.ts";
+import { newRun, saveRun } from "../runs/save.ts";
+import { roundOrder } from "../stats/interleave.ts";
+import { localTarget } from "../target/local.ts";
+import type { Target } from "../target/target.ts";
+import { chooseWorkload, type WorkloadOptions } from "../tune/workload.ts";
+import { settingsFor } from "./asked-settings.ts";
+import { Lane } from "./bench-lane.ts";
+import { checkWhole, checkWorkload, given } from "./checks.ts";
+import { engineError } from "./engine-error.ts";
+import { whileMeasuring } from "./measuring.ts";
+import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
+import { loadWarnings, survey } from "./survey.ts";
+
+export interface BenchOptions extends SetupOptions, WorkloadOptions {
+  /** Samples for each engine, each from a fresh process. Default: 3. */
+  runs?: number | undefined;
+}
+
+const DEFAULT_RUNS = 3;
+const MAX_RUNS = 1000;
+
+/**
+ * Times one setting on each engine, interleaved. `model` may be `null` with `from`. It rejects if
+ * every engine fails; otherwise a failure is part of that engine's result.
+ */
+export async function bench(model: string | null, options: BenchOptions = {}): Promise<BenchRun> {
+  const { promptTokens, genTokens, depth, ctx } = options;
+  checkWorkload(options);
+  checkWhole("--runs", options.runs, 1, MAX_RUNS);
+  const setup = await readSetup(localTarget, model, options);
+  const asked = { ...setup.workload, ...given({ promptTokens, genTokens, depth, ctx }) };
+  const { workload, warnings } = chooseWorkload(asked, setup.model, false);
+  setup.warnings.push(...warnings);
+  return whileMeasuring(localTarget, options, (target) =>
+    measure(target, { ...setup, workload }, asked.ctx !== undefined, options),
+  );
+}
+
+async function measure(
+  target: Target,
+  { model, engineIds, rpc, wanted, workload, warnings }: Setup & { workload: Workload },
+  checkContext: boolean,
+  { runs = DEFAULT_RUNS, settings: asked = {}, timeoutSeconds, signal, onEvent }: BenchOptions,
+): Promise<BenchRun> {
+  const { hardware, engines, ...seen } = await survey(target, engineIds, { rpc, signal, onEvent });
+  warnings.push(...seen.warnings);
+  const lanes = engines.map((engine) => {
+    const fitted = settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked);
+    warnings.push(...fitted.warnings, ...depthWarnings(engine, workload));
+    return new Lane(engine, fitted.settings, { model, workload, timeoutSeconds, signal });
+  });
+  for (const warning of warnings) onEvent?.({ type: "warning", warning });
+
+  const facts = engines.map((engine) => engine.facts);
+  const header = { ...newRun("bench"), hardware, model: model.summary, engines: facts, rpc };
+  const save = async (status: RunStatus): Promise<BenchRun> => {
+    const results = lanes.map((lane) => lane.result(lanes[0] as Lane));
+    const distinct = [...new Map(warnings.map((one) => [one.message, one])).values()];
+    const run = { ...header, status, workload, results, warnings: distinct };
+    await saveRun(run);
+    return run;
+  };
+  await save("running");
+  try {
+    for (const lane of checkContext ? lanes : []) {
+      onEvent?.({ type: "status", message: `Loading at a context of ${workload.ctx}` });
+      await lane.checkContext();
+    }
+    for (let round = 0; round < runs && lanes.some((lane) => !lane.failure); round++) {
+      onEvent?.({ type: "status", message: `Measuring run ${round + 1} of ${runs}` });
+      for (const lane of roundOrder(lanes, round)) await lane.sample();
+      await save("running");
+    }
+  } catch (error) {
+    await save(signal?.aborted ? "interrupted" : "failed").catch(() => {});
+    throw error;
+  }
+
+  const [first] = lanes;
+  if (first?.failure && lanes.every((lane) => lane.failure)) {
+    await save("failed");
+    throw engineError(first.engine.facts.id, first.failure);
+  }
+  if (!warnings.some(({ id }) => id === "busy-machine")) {
+    warnings.push(...(await loadWarnings(target, hardware)));
+  }
+  for (const lane of lanes) {
+    warnings.push(...lane.warnings(lanes.length > 1 ? ` on ${lane.engine.facts.id}` : ""));
+  }
+  return save("done");
+}
+
+function depthWarnings({ facts, traits }: Engine, { depth }: Workload): Warning[] {
+  if (depth === 0 || traits.promptDepth) return [];
+  const message = `${facts.id} cannot time a prompt at depth, so its prompt speed is for an empty cache.`;
+  return [{ id: "no-prompt-depth", message }];
+}

@@ -1,0 +1,30 @@
+/** The library. Each function is one command, and gives what that command's `--json` prints. */
+export { InputError, LlamatachError, WorkError } from "../core/errors.ts";
+export type { ProgressEvent, Warning } from "../core/events.ts";
+export type { EmbeddedOptions } from "../engines/embedded/options.ts";
+export type { Device, EngineFacts, Failure, Workload } from "../engines/engine.ts";
+export type { Settings } from "../engines/settings.ts";
+export type { Cpu, Gpu, Hardware } from "../hardware/hardware.ts";
+export type { CacheType, ModelSummary } from "../model/model.ts";
+export type { Detection, ModelInfo } from "../runs/facts.ts";
+export { findRun } from "../runs/find.ts";
+export type {
+  BenchResult,
+  BenchRun,
+  Finalist,
+  Result,
+  Run,
+  TextRun,
+  TuneAlternative,
+  TuneRun,
+  UnfinishedTune,
+} from "../runs/run.ts";
+export type { Comparison, Verdict } from "../stats/comparison.ts";
+export type { Summary } from "../stats/summary.ts";
+export type { Trial } from "../tune/problem.ts";
+export type { AskedSettings } from "./asked-settings.ts";
+export { type BenchOptions, bench } from "./bench.ts";
+export { detect } from "./detect.ts";
+export { type InfoOptions, info } from "./info.ts";
+export { type RunOptions, run } from "./run.ts";
+export { type TuneOptions, type TuneProgress, tune } from "./tune.ts";

@@ -1,0 +1,94 @@
+import { WorkError } from "../core/errors.ts";
+import type { Engine } from "../engines/engine.ts";
+import { locateEngines } from "../engines/locate.ts";
+import { openEngine } from "../engines/open.ts";
+import { SERVER_DEFAULTS } from "../engines/settings.ts";
+import { detectHost } from "../hardware/host.ts";
+import { estimateMemory } from "../model/memory.ts";
+import { type MemoryUse, type Model, totalBytes } from "../model/model.ts";
+import { resolveModel } from "../model/resolve.ts";
+import type { MemoryPlace, ModelInfo } from "../runs/facts.ts";
+import { FORMAT } from "../runs/run.ts";
+import { localTarget } from "../target/local.ts";
+import { defaultCtx } from "../tune/workload.ts";
+import { buildWarnings } from "./build-warnings.ts";
+import { checkWorkload } from "./checks.ts";
+import type { CommonOptions } from "./options.ts";
+
+export interface InfoOptions extends CommonOptions {
+  /** Default: 4096, or the model's limit if that is lower. */
+  ctx?: number | undefined;
+}
+
+/** Describes a model from its header. An engine is started only the first time that it is seen. */
+export async function info(modelName: string, options: InfoOptions = {}): Promise<ModelInfo> {
+  const { signal } = options;
+  const target = localTarget;
+  checkWorkload({ ctx: options.ctx });
+  const ids = await locateEngines(target, options.engines ?? []);
+  const [{ model, warnings }, { cpu, memory }] = await Promise.all([
+    resolveModel(modelName, target, options),
+    detectHost(target, signal),
+  ]);
+  const engines: Engine[] = [];
+  for (const id of ids) {
+    try {
+      const { engine } = await openEngine(target, id, { cpu, cached: true, signal });
+      engines.push(engine);
+      warnings.push(...buildWarnings(engine.facts, []));
+    } catch (error) {
+      if (!(error instanceof WorkError)) throw error;
+      warnings.push({ id: error.code, message: `${error.message} ${error.fix}` });
+    }
+  }
+  const ctx = options.ctx ?? defaultCtx(model);
+  const limit = model.summary.contextLimit ?? Infinity;
+  if (ctx > limit) {
+    const message = `A context of ${ctx} tokens is more than this model's limit of ${limit}.`;
+    warnings.push({ id: "ctx-too-large", message });
+  }
+  const places = memoryPlaces(model, ctx, engines[0], memory.limitBytes ?? memory.totalBytes);
+  return {
+    format: FORMAT,
+    kind: "info",
+    model: model.summary,
+    memory: {
+      ctx,
+      totalBytes: places.reduce((sum, place) => sum + place.totalBytes, 0),
+      places,
+      promptCacheBytes: null,
+    },
+    cpuSimd: cpu.simd,
+    engines: engines.map((engine) => engine.facts),
+    warnings,
+  };
+}
+
+function memoryPlaces(
+  model: Model,
+  ctx: number,
+  engine: Engine | undefined,
+  ramBytes: number,
+): MemoryPlace[] {
+  const devices = engine?.facts.devices ?? [];
+  const layout = estimateMemory(model, {
+    ...(engine?.defaults(model) ?? SERVER_DEFAULTS),
+    ctx,
+    ngl: model.summary.layers + 1,
+    split: devices.map((device) => device.memoryBytes ?? 1),
+    outputFirst: true,
+    slots: engine?.traits.slots ?? 1,
+  });
+  const place = (name: string, use: MemoryUse, capacityBytes: number | null): MemoryPlace => ({
+    name,
+    ...use,
+    totalBytes: totalBytes(use),
+    capacityBytes,
+  });
+  return [
+    ...devices.map(({ name, memoryBytes }, index) =>
+      place(name, layout.devices[index] as MemoryUse, memoryBytes),
+    ),
+    place("RAM", layout.host, ramBytes),
+  ];
+}

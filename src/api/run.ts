@@ -1,0 +1,115 @@
+import { InputError } from "../core/errors.ts";
+import { DEFAULT_MARGIN_BYTES, type Engine } from "../engines/engine.ts";
+import { installHint } from "../engines/install-hint.ts";
+import { EMBEDDED } from "../engines/locate.ts";
+import { openEngine } from "../engines/open.ts";
+import { detectHardware } from "../hardware/detect.ts";
+import type { TextRun } from "../runs/run.ts";
+import { newRun, saveRun } from "../runs/save.ts";
+import { localTarget } from "../target/local.ts";
+import type { Target } from "../target/target.ts";
+import { loadTimeoutMs } from "../tune/cost.ts";
+import { checkCtx, defaultCtx } from "../tune/workload.ts";
+import { settingsFor } from "./asked-settings.ts";
+import { buildWarnings } from "./build-warnings.ts";
+import { badOption, checkWhole, checkWorkload, given, MAX_TOKENS } from "./checks.ts";
+import { engineError } from "./engine-error.ts";
+import { whileMeasuring } from "./measuring.ts";
+import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
+
+export interface RunOptions extends SetupOptions {
+  /** The text to go on from. No chat template is applied. */
+  prompt?: string | undefined;
+  /** The most tokens to write. Default: 64. */
+  tokens?: number | undefined;
+  ctx?: number | undefined;
+  /** Default: 0.7. At 0 the likeliest token is always taken. */
+  temperature?: number | undefined;
+  /** Default: 1, so that a run can be repeated. */
+  seed?: number | undefined;
+  onText?: ((text: string) => void) | undefined;
+}
+
+export const DEFAULT_PROMPT = "Once upon a time";
+const DEFAULT_TOKENS = 64;
+const MAX_TEMPERATURE = 10;
+
+/** Writes text with the first engine, and times it. `model` may be `null` with `from`. */
+export async function run(
+  model: string | null,
+  options: RunOptions = {},
+): Promise<TextRun & { text: string }> {
+  const { prompt = DEFAULT_PROMPT, tokens = DEFAULT_TOKENS, temperature = 0.7, seed = 1 } = options;
+  checkWorkload({ ctx: options.ctx });
+  checkWhole("-n", tokens, 1, MAX_TOKENS);
+  checkWhole("--seed", seed, 0, 2 ** 31 - 1);
+  if (prompt === "") throw badOption("-p", prompt, "some text to go on from");
+  if (!(temperature >= 0 && temperature <= MAX_TEMPERATURE)) {
+    throw badOption("--temp", temperature, `a number from 0 to ${MAX_TEMPERATURE}`);
+  }
+  const setup = await readSetup(localTarget, model, options);
+  const ctx = options.ctx ?? setup.workload?.ctx ?? defaultCtx(setup.model);
+  checkCtx(ctx, setup.model);
+  if (tokens >= ctx) {
+    const message = `A prompt and ${tokens} more tokens do not fit a context of ${ctx}.`;
+    throw new InputError("prompt-too-long", message, "Lower -n, or raise --ctx.");
+  }
+  const request = { prompt, maxTokens: tokens, temperature, seed, ctx };
+  return whileMeasuring(localTarget, options, (target) => write(target, setup, request, options));
+}
+
+async function write(
+  target: Target,
+  { model, engineIds, rpc, wanted, warnings }: Setup,
+  {
+    ctx,
+    ...request
+  }: { prompt: string; maxTokens: number; temperature: number; seed: number; ctx: number },
+  { settings: asked = {}, from, timeoutSeconds, signal, onEvent, onText }: RunOptions,
+): Promise<TextRun & { text: string }> {
+  onEvent?.({ type: "status", message: `Loading ${model.summary.name}` });
+  const { hardware } = await detectHardware(target, signal);
+  const { cpu } = hardware;
+  const open = async (id: string): Promise<Engine> =>
+    (await openEngine(target, id, { cpu, cached: true, rpc, signal })).engine;
+  let engine = await open(engineIds[0] ?? EMBEDDED);
+  if (engine.traits.instrument === "llama-bench") {
+    const message = `${engine.facts.id} has no llama-server beside it, so the embedded engine wrote this. ${await installHint(target)}`;
+    warnings.push({ id: "no-server", message });
+    engine = await open(EMBEDDED);
+  }
+  const { facts, traits } = engine;
+  const { settings, ...fitted } = settingsFor(engine, { model, cpu }, wanted, asked);
+  warnings.push(...fitted.warnings, ...buildWarnings(facts, hardware.gpus));
+  // Unless told otherwise, let the engine offload what fits, rather than fail on all the layers.
+  const untold = from === undefined && Object.keys(given(asked)).length === 0;
+  const automatic = untold && traits.placesItself && (facts.devices?.length ?? 0) > 0;
+  const launch = { settings, automatic, ctx, marginBytes: DEFAULT_MARGIN_BYTES };
+
+  let text = "";
+  const collect = (piece: string): void => {
+    text += piece;
+    onText?.(piece);
+  };
+  const loadMs = timeoutSeconds ? timeoutSeconds * 1000 : loadTimeoutMs(model, null);
+  const session = engine.open(model);
+  const written = await session
+    .generate({ ...request, launch, onText: collect }, { loadTimeoutMs: loadMs, signal })
+    .finally(() => session.release());
+  if ("failure" in written) throw engineError(facts.id, written.failure);
+  const record: TextRun = {
+    ...newRun("run"),
+    status: "done",
+    hardware,
+    model: model.summary,
+    engines: [facts],
+    rpc,
+    engine: facts.id,
+    settings: automatic ? null : settings,
+    ctx,
+    ...written,
+    warnings,
+  };
+  await saveRun(record);
+  return { ...record, text };
+}

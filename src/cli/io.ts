@@ -1,0 +1,24 @@
+import { makeStyle, type Style } from "../report/layout.ts";
+
+export type Output = NodeJS.WritableStream & { isTTY?: boolean; columns?: number; rows?: number };
+
+/** All that the CLI knows of the process that it runs in. */
+export interface Io {
+  stdout: Output;
+  stderr: Output;
+  env: Readonly<Record<string, string | undefined>>;
+  /** Its reason is the name of the signal that asked for the stop. */
+  signal: AbortSignal;
+}
+
+export function isTerminal(output: Output, { env }: Io): boolean {
+  return output.isTTY === true && env.TERM !== "dumb";
+}
+
+export function styleFor(output: Output, io: Io): Style {
+  return makeStyle(isTerminal(output, io) && !io.env.NO_COLOR);
+}
+
+export function printJson(io: Io, document: object): void {
+  io.stdout.write(`${JSON.stringify(document, null, 2)}\n`);
+}

@@ -1,0 +1,77 @@
+/** Terminal text in 80 columns. Whatever passes through here is stripped of control characters. */
+export const WIDTH = 80;
+
+export type Style = Record<"bold" | "dim" | "good" | "warn" | "bad", (text: string) => string>;
+
+export function makeStyle(colour: boolean): Style {
+  const paint =
+    (on: number, off: number) =>
+    (text: string): string =>
+      colour ? `\x1b[${on}m${text}\x1b[${off}m` : text;
+  return {
+    bold: paint(1, 22),
+    dim: paint(2, 22),
+    good: paint(32, 39),
+    warn: paint(33, 39),
+    bad: paint(31, 39),
+  };
+}
+
+/** A model's name or an engine's log may hold escape codes, which a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/\r(?=\n)/g, "").replace(/[^\P{Cc}\n\t]/gu, "\uFFFD");
+}
+
+/** Wraps at spaces, keeping line breaks and indents. A word that is too long stays whole. */
+export function wrap(
+  text: string,
+  first: string = "",
+  rest: string = " ".repeat(first.length),
+): string[] {
+  const lines: string[] = [];
+  for (const paragraph of printable(text).split("\n")) {
+    const [, indent = "", body = ""] = /^( *)(.*)$/s.exec(paragraph) ?? [];
+    const [head = "", ...words] = body.split(" ");
+    let line = (lines.length === 0 ? first : rest) + indent + head;
+    for (const word of words) {
+      if (line.length + 1 + word.length <= WIDTH) line += ` ${word}`;
+      else {
+        lines.push(line);
+        line = rest + indent + word;
+      }
+    }
+    lines.push(line.trimEnd());
+  }
+  return lines;
+}
+
+export function clip(text: string, width: number): string {
+  const line = printable(text).replace(/\s+/g, " ");
+  return line.length <= width ? line : `${line.slice(0, Math.max(0, width - 1))}…`;
+}
+
+/** Labels with their values beside them. A row without a value is left out. */
+export function fields(rows: readonly [label: string, value: string | null | false][]): string[] {
+  const width = Math.max(...rows.map(([label]) => label.length)) + 2;
+  return rows.flatMap(([label, value]) => (value ? wrap(value, label.padEnd(width)) : []));
+}
+
+/** Columns two spaces apart. `align` has an `l` or an `r` for each. */
+export function table(rows: readonly (readonly string[])[], align: string): string[] {
+  const cells = rows.map((row) => row.map((cell) => clip(cell, WIDTH)));
+  const width = (column: number): number =>
+    Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  const pad = (cell: string, column: number): string =>
+    align[column] === "r" ? cell.padStart(width(column)) : cell.padEnd(width(column));
+  return cells.map((row) => row.map(pad).join("  ").trimEnd());
+}
+
+/** Blocks of lines with a blank line between them. */
+export function page(blocks: readonly (readonly string[])[]): string {
+  const filled = blocks.filter((lines) => lines.length > 0);
+  return `${filled.map((lines) => lines.join("\n")).join("\n\n")}\n`;
+}
+
+export function withHeading([heading = "", ...rows]: readonly string[], style: Style): string[] {
+  return [style.dim(heading), ...rows];
+}

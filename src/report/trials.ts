@@ -1,0 +1,71 @@
+/** The table of trials. Its columns have fixed widths, so rows can be printed one by one. */
+import type { EngineFacts } from "../engines/engine.ts";
+import type { Trial } from "../tune/problem.ts";
+import { clip, type Style, WIDTH } from "./layout.ts";
+import { engineLabel, settingsLabel, speed, times } from "./wording.ts";
+
+const SETTING_WIDTH = 36;
+const RESULTS: Readonly<Record<Trial["status"], string>> = {
+  running: "running",
+  ok: "",
+  "out-of-memory": "out of memory",
+  "cut-off": "cut off",
+  failed: "failed",
+  skipped: "skipped",
+};
+
+export function trialHeading(style: Style): string {
+  return style.dim(row("#", "Setting", "Prompt", "Gen t/s", "Against the best yet"));
+}
+
+/** One line, then more for a long setting and for the reason of a failure. */
+export function trialLines(
+  index: number,
+  trial: Trial,
+  engines: readonly EngineFacts[],
+  style: Style,
+): string[] {
+  const { status, ratio, chosen, failure } = trial;
+  const result = [ratio !== null && times(ratio), RESULTS[status], chosen && "kept"];
+  const [label = "", ...more] = labelLines(trial, engines);
+  const line = row(
+    String(index + 1),
+    label,
+    speed(trial.pp),
+    speed(trial.tg),
+    result.filter(Boolean).join(" "),
+  );
+  const paint = failure && status !== "cut-off" ? style.bad : chosen ? style.good : String;
+  return [
+    ...[line, ...more.map((rest) => `    ${rest}`)].map((text) => paint(text)),
+    ...(failure ? [style.dim(`    ${clip(failure.message, WIDTH - 4)}`)] : []),
+  ];
+}
+
+function labelLines(trial: Trial, engines: readonly EngineFacts[]): string[] {
+  const { stage, settings, changed } = trial;
+  const offload =
+    stage === "defaults" && settings.ngl > 0
+      ? settingsLabel(settings, settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"])
+      : "";
+  const parts = [
+    engines.length > 1 &&
+      ["defaults", "builds"].includes(stage) &&
+      engineLabel(trial.engine, engines),
+    stage === "defaults" && "defaults",
+    stage === "confirm" && "at full context",
+    ...(offload || settingsLabel(settings, changed)).split(", "),
+  ].filter((part) => typeof part === "string" && part !== "") as string[];
+  const lines: string[] = [];
+  for (const part of parts.length > 0 ? parts : ["the same, again"]) {
+    const joined = `${lines.at(-1)}, ${part}`;
+    if (lines.length > 0 && joined.length <= SETTING_WIDTH) lines[lines.length - 1] = joined;
+    else lines.push(clip(part, SETTING_WIDTH));
+  }
+  return lines;
+}
+
+function row(index: string, setting: string, pp: string, tg: string, result: string): string {
+  const cells = [index.padStart(2), setting.padEnd(SETTING_WIDTH), pp.padStart(7), tg.padStart(7)];
+  return `${cells.join("  ")}  ${result}`.trimEnd();
+}

@@ -1,0 +1,94 @@
+/** How each value is put into words, the same in every command. */
+import type { Warning } from "../core/events.ts";
+import { formatBytes } from "../core/units.ts";
+import type { EngineFacts, Workload } from "../engines/engine.ts";
+import { SETTINGS, type SettingName, type Settings } from "../engines/settings.ts";
+import type { ModelSummary } from "../model/model.ts";
+import type { Comparison } from "../stats/comparison.ts";
+import type { Summary } from "../stats/summary.ts";
+import { type Style, wrap } from "./layout.ts";
+
+export function speed(tokensPerSecond: number | null): string {
+  if (tokensPerSecond === null) return "-";
+  return tokensPerSecond.toFixed(tokensPerSecond >= 1000 ? 0 : tokensPerSecond >= 10 ? 1 : 2);
+}
+
+export function speedInterval({ low, high }: Summary): string {
+  return low === null || high === null ? "-" : `${speed(low)} to ${speed(high)}`;
+}
+
+export function times(ratio: number): string {
+  return `${ratio.toFixed(2)}x`;
+}
+
+/** Rounded outward, so that the interval shown holds the real one. */
+export function ratioInterval({ low, high }: Comparison): string {
+  if (low === null || high === null) return "too few runs for an interval";
+  const digits = Math.min(Math.abs(low - 1), Math.abs(high - 1)) < 0.01 ? 3 : 2;
+  const bound = (value: number, round: (scaled: number) => number): string =>
+    (round(value * 10 ** digits) / 10 ** digits).toFixed(digits);
+  return `95% interval ${bound(low, Math.floor)} to ${bound(high, Math.ceil)}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function modelLabel({ name, quant, sizeBytes }: ModelSummary): string {
+  return `${name}, ${quant}, ${formatBytes(sizeBytes)}`;
+}
+
+export function buildLabel({ kind, version, commit }: EngineFacts): string {
+  return [kind, version ?? commit].filter(Boolean).join(" ");
+}
+
+/** Numbered where two of a run's engines would read the same. */
+export function engineLabel(id: string, engines: readonly EngineFacts[]): string {
+  const index = engines.findIndex((facts) => facts.id === id);
+  const labels = engines.map(buildLabel);
+  const label = labels[index] ?? id;
+  return labels.filter((other) => other === label).length > 1 ? `${label} #${index + 1}` : label;
+}
+
+export function workloadLabel({ promptTokens, genTokens, depth }: Workload): string {
+  const at = depth > 0 ? ` at depth ${depth}` : "";
+  return `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
+}
+
+export function settingValue(settings: Settings, name: SettingName): string {
+  const value = settings[name];
+  if (typeof value === "boolean") return value ? "on" : "off";
+  return value === null ? "auto" : String(value);
+}
+
+export function settingName(name: SettingName): string {
+  return SETTINGS[name].flag.slice("--".length);
+}
+
+/** Such as `ubatch 256, fa off`. Pairs that move together are named once. */
+export function settingsLabel(settings: Settings, names: readonly SettingName[]): string {
+  const twins: Partial<Record<SettingName, SettingName>> = {
+    threadsBatch: "threads",
+    batch: "ubatch",
+    ctv: "ctk",
+  };
+  const hidden = (name: SettingName): boolean => {
+    const twin = twins[name];
+    return twin !== undefined && names.includes(twin) && settings[twin] === settings[name];
+  };
+  const bothCaches = names.includes("ctv") && hidden("ctv");
+  return names
+    .filter((name) => !hidden(name))
+    .map((name) => {
+      const label = name === "ctk" && bothCaches ? "cache" : settingName(name);
+      return `${label} ${settingValue(settings, name)}`;
+    })
+    .join(", ");
+}
+
+export function warningLines(warnings: readonly Warning[], style: Style): string[] {
+  return warnings.flatMap(({ message }) => {
+    const [first = "", ...rest] = wrap(message, "Warning: ", "  ");
+    return [first.replace("Warning:", style.warn("Warning:")), ...rest];
+  });
+}

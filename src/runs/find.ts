@@ -1,0 +1,45 @@
+import { readdir, stat } from "node:fs/promises";
+import { InputError } from "../core/errors.ts";
+import { storePaths } from "../store/paths.ts";
+import { readRun } from "./read.ts";
+import type { Run } from "./run.ts";
+import { runPath } from "./save.ts";
+
+const SHOWN_IDS = 5;
+
+/** `name` is a file, an id, the start or the end of one id, or `last` for the last finished tune. */
+export async function findRun(name: string): Promise<Run> {
+  if ((await stat(name).catch(() => null))?.isFile()) return readRun(name);
+  const ids = await storedIds();
+  const wanted = name.trim().toLowerCase();
+  if (wanted === "last") return lastTune(ids);
+  const matches = ids.filter((id) => wanted && (id.startsWith(wanted) || id.endsWith(wanted)));
+  const [only, ...others] = matches;
+  if (only && others.length === 0) return readRun(runPath(only));
+  const list = (some: string[]): string => `\n  ${some.slice(0, SHOWN_IDS).join("\n  ")}`;
+  if (only) {
+    const message = `${matches.length} runs match "${name}".`;
+    throw new InputError("run-ambiguous", message, `Give a whole id, such as:${list(matches)}`);
+  }
+  const fix = ids.length > 0 ? `The newest are:${list(ids)}` : "Run `llamatach tune MODEL` first.";
+  throw new InputError("run-not-found", `There is no run or file "${name}".`, fix);
+}
+
+/** Newest first. */
+async function storedIds(): Promise<string[]> {
+  const names = await readdir(storePaths().runs).catch((): string[] => []);
+  return names
+    .filter((name) => name.endsWith(".json"))
+    .map((name) => name.slice(0, -".json".length))
+    .sort()
+    .reverse();
+}
+
+async function lastTune(ids: readonly string[]): Promise<Run> {
+  for (const id of ids) {
+    const run = await readRun(runPath(id)).catch(() => null);
+    if (run?.kind === "tune" && run.status === "done") return run;
+  }
+  const fix = "Run `llamatach tune MODEL` first.";
+  throw new InputError("run-not-found", "No tune has finished yet.", fix);
+}

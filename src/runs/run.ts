@@ -1,0 +1,124 @@
+/** The stored format. Fields may be added within a format; none is removed or changes meaning. */
+import type { Warning } from "../core/events.ts";
+import type { EmbeddedOptions } from "../engines/embedded/options.ts";
+import type { EngineFacts, Failure, Instrument, Workload } from "../engines/engine.ts";
+import type { Settings } from "../engines/settings.ts";
+import type { Hardware } from "../hardware/hardware.ts";
+import type { ModelSummary } from "../model/model.ts";
+import type { Comparison } from "../stats/comparison.ts";
+import type { Summary } from "../stats/summary.ts";
+import type { Alternative } from "../tune/follow-ups.ts";
+import type { Goal, Journal, Trial } from "../tune/problem.ts";
+
+export const FORMAT = 1;
+
+/** A run that is `running` when no command is has crashed. */
+export const UNFINISHED = ["running", "interrupted", "failed"] as const;
+export type RunStatus = "done" | (typeof UNFINISHED)[number];
+
+export interface RunHeader {
+  format: typeof FORMAT;
+  id: string;
+  /** ISO 8601, in UTC. */
+  createdAt: string;
+  /** The version of llamatach that made it. */
+  llamatach: string;
+  hardware: Hardware;
+  model: ModelSummary;
+  engines: EngineFacts[];
+  /** `HOST:PORT` of each RPC server. */
+  rpc: string[];
+  warnings: Warning[];
+}
+
+/** One engine with one setting, timed. Speeds are tokens per second. */
+export interface Result {
+  /** The `id` of one of the run's engines. */
+  engine: string;
+  settings: Settings;
+  measuredBy: Instrument;
+  pp: Summary;
+  tg: Summary;
+}
+
+export interface BenchResult extends Omit<Result, "pp" | "tg"> {
+  /** `null` if the engine failed before one whole run. */
+  pp: Summary | null;
+  tg: Summary | null;
+  /** A whole request against the first engine's; `null` for the first. */
+  comparison: Comparison | null;
+  failure: Failure | null;
+}
+
+export interface BenchRun extends RunHeader {
+  kind: "bench";
+  status: RunStatus;
+  workload: Workload;
+  results: BenchResult[];
+}
+
+export interface Finalist extends Result {
+  /** The engine was left to choose, and `settings` describes its choice. */
+  automatic: boolean;
+}
+
+export interface TuneAlternative {
+  reason: Alternative["reason"];
+  engine: string;
+  settings: Settings;
+  /** Against the winner. An estimate, not a proof. */
+  ratio: number;
+  serverCommand: string[];
+}
+
+export interface TuneHeader extends RunHeader {
+  kind: "tune";
+  workload: Workload;
+  goal: Omit<Goal, "workload">;
+  seed: number;
+  trials: Trial[];
+}
+
+export interface TuneRun extends TuneHeader {
+  status: "done";
+  winner: Finalist;
+  /** The engine's defaults; `null` if they do not load. */
+  baseline: Finalist | null;
+  /** Finalists that were confirmed and lost. */
+  runnersUp: Finalist[];
+  /** Over the baseline: the winner's or, when the baseline won, its best challenger's. */
+  gain: Comparison | null;
+  /** The winner on pp512 and tg128, repeated in one process as llama-bench does. */
+  standard: (Result & { workload: Workload }) | null;
+  alternatives: TuneAlternative[];
+  serverCommand: string[];
+  /** How far `serverCommand` itself was tried: loaded at the full context, or that filled too. */
+  verified: "no" | "load" | "full";
+  /** node-llama-cpp's options, when the embedded engine won. */
+  embeddedOptions: EmbeddedOptions | null;
+  /** Of the command that finished the run. `engine` is the part of the other two spent in one. */
+  seconds: { search: number; confirm: number; engine: number };
+}
+
+export interface UnfinishedTune extends TuneHeader {
+  status: (typeof UNFINISHED)[number];
+  /** The measurements so far, from which the same command resumes. Its shape may change. */
+  journal: Journal;
+}
+
+/** What `llamatach run` stores. Neither the prompt nor the text is kept. */
+export interface TextRun extends RunHeader {
+  kind: "run";
+  status: "done";
+  engine: string;
+  /** `null` when the engine was left to choose. */
+  settings: Settings | null;
+  ctx: number;
+  promptTokens: number;
+  genTokens: number;
+  pp: number | null;
+  tg: number | null;
+  loadSeconds: number;
+}
+
+export type Run = BenchRun | TuneRun | UnfinishedTune | TextRun;

@@ -1,0 +1,24 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { VERSION } from "../core/version.ts";
+import { writeJsonAtomically } from "../store/files.ts";
+import { storePaths } from "../store/paths.ts";
+import { FORMAT, type Run, type RunHeader } from "./run.ts";
+
+/** Ids sort by time: `20261225-114200-9f3a`. */
+export function newRun<Kind extends Run["kind"]>(
+  kind: Kind,
+): Pick<RunHeader, "format" | "id" | "createdAt" | "llamatach"> & { kind: Kind } {
+  const createdAt = new Date().toISOString();
+  const stamp = createdAt.slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
+  const id = `${stamp}-${randomBytes(2).toString("hex")}`;
+  return { format: FORMAT, kind, id, createdAt, llamatach: VERSION };
+}
+
+export function runPath(id: string): string {
+  return join(storePaths().runs, `${id}.json`);
+}
+
+export function saveRun(run: Run): Promise<void> {
+  return writeJsonAtomically(runPath(run.id), run);
+}

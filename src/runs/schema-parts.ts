@@ -1,0 +1,145 @@
+/** Checks for the values that runs share. Each is tied to its type, so neither drifts alone. */
+import * as v from "valibot";
+import type { Warning } from "../core/events.ts";
+import {
+  ENGINE_KINDS,
+  type EngineFacts,
+  FAILURE_KINDS,
+  type Failure,
+  type Workload,
+} from "../engines/engine.ts";
+import { SETTING_NAMES, type Settings, SPLIT_MODES } from "../engines/settings.ts";
+import type { Hardware } from "../hardware/hardware.ts";
+import { CACHE_TYPES, type ModelSummary } from "../model/model.ts";
+import { type Comparison, VERDICTS } from "../stats/comparison.ts";
+import type { Summary } from "../stats/summary.ts";
+
+export type Schema<T> = v.GenericSchema<T>;
+
+export const count: Schema<number> = v.pipe(v.number(), v.integer(), v.minValue(0));
+const positive: Schema<number> = v.pipe(v.number(), v.integer(), v.minValue(1));
+export const maybeNumber: Schema<number | null> = v.nullable(v.number());
+const maybeText: Schema<string | null> = v.nullable(v.string());
+export const texts: Schema<string[]> = v.array(v.string());
+
+export const warning: Schema<Warning> = v.object({ id: v.string(), message: v.string() });
+
+export const hardware: Schema<Hardware> = v.object({
+  system: v.object({ platform: v.string(), release: v.string() }),
+  cpu: v.object({
+    name: maybeText,
+    arch: v.string(),
+    physicalCores: maybeNumber,
+    logicalCpus: count,
+    coreKinds: v.array(v.object({ name: v.string(), cores: count, threads: count })),
+    usableThreads: positive,
+    limitedBy: v.nullable(v.picklist(["affinity", "cgroup"])),
+    simd: v.nullable(texts),
+    numaNodes: maybeNumber,
+  }),
+  memory: v.object({
+    totalBytes: v.number(),
+    availableBytes: maybeNumber,
+    limitBytes: maybeNumber,
+  }),
+  gpus: v.array(
+    v.object({
+      name: v.string(),
+      vendor: v.picklist(["nvidia", "amd", "apple", "intel", "other"]),
+      memoryBytes: maybeNumber,
+      freeBytes: maybeNumber,
+      unified: v.boolean(),
+      driver: maybeText,
+      runtime: maybeText,
+      cores: maybeNumber,
+    }),
+  ),
+});
+
+export const model: Schema<ModelSummary> = v.object({
+  name: v.string(),
+  path: v.string(),
+  source: v.picklist(["file", "ollama", "lmstudio", "hub", "demo", "random"]),
+  architecture: v.string(),
+  quant: v.string(),
+  sizeBytes: v.number(),
+  shards: positive,
+  parameters: v.number(),
+  layers: count,
+  experts: count,
+  activeExperts: count,
+  vocabulary: maybeNumber,
+  contextLimit: maybeNumber,
+  bytesPerToken: v.number(),
+  tensorTypes: v.array(v.object({ type: v.string(), tensors: count, sizeBytes: v.number() })),
+});
+
+export const engine: Schema<EngineFacts> = v.object({
+  id: v.string(),
+  kind: v.picklist(ENGINE_KINDS),
+  version: maybeText,
+  commit: maybeText,
+  server: maybeText,
+  devices: v.nullable(
+    v.array(
+      v.object({
+        name: v.string(),
+        description: v.string(),
+        memoryBytes: maybeNumber,
+        freeBytes: maybeNumber,
+      }),
+    ),
+  ),
+  simd: v.nullable(texts),
+  unusedSimd: v.nullable(texts),
+  debugBuild: v.boolean(),
+  settings: v.array(v.picklist(SETTING_NAMES)),
+});
+
+export const settings: Schema<Settings> = v.object({
+  ngl: count,
+  ncmoe: count,
+  cpuOnly: v.boolean(),
+  split: v.nullable(v.array(v.pipe(v.number(), v.minValue(0)))),
+  splitMode: v.picklist(SPLIT_MODES),
+  mmap: v.boolean(),
+  fa: v.boolean(),
+  ctk: v.picklist(CACHE_TYPES),
+  ctv: v.picklist(CACHE_TYPES),
+  batch: positive,
+  ubatch: positive,
+  threads: positive,
+  threadsBatch: positive,
+  fmoe: v.nullable(v.boolean()),
+  rtr: v.nullable(v.boolean()),
+  amb: v.nullable(count),
+});
+
+export const workload: Schema<Workload> = v.object({
+  promptTokens: positive,
+  genTokens: positive,
+  depth: count,
+  ctx: positive,
+});
+
+export const summary: Schema<Summary> = v.object({
+  median: v.number(),
+  variance: maybeNumber,
+  low: maybeNumber,
+  high: maybeNumber,
+  samples: v.array(v.number()),
+});
+
+export const comparison: Schema<Comparison> = v.object({
+  ratio: v.number(),
+  low: maybeNumber,
+  high: maybeNumber,
+  verdict: v.picklist(VERDICTS),
+});
+
+export const failure: Schema<Failure> = v.object({
+  kind: v.picklist(FAILURE_KINDS),
+  message: v.string(),
+  device: maybeText,
+  buffer: v.nullable(v.picklist(["weights", "cache", "compute"])),
+});

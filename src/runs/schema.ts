@@ -1,0 +1,137 @@
+/** Checks a stored run. `schema/run.v1.json` is made from this, by `npm run schema`. */
+import * as v from "valibot";
+import type { EmbeddedOptions } from "../engines/embedded/options.ts";
+import { INSTRUMENTS } from "../engines/engine.ts";
+import { SETTING_NAMES } from "../engines/settings.ts";
+import { CACHE_TYPES } from "../model/model.ts";
+import { ALTERNATIVE_REASONS } from "../tune/follow-ups.ts";
+import { MODES, STAGES, TRIAL_STATUSES, type Trial } from "../tune/problem.ts";
+import { type Finalist, FORMAT, type Run, UNFINISHED } from "./run.ts";
+import * as part from "./schema-parts.ts";
+
+const header = {
+  format: v.literal(FORMAT),
+  // It names the run's file.
+  id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),
+  createdAt: v.string(),
+  llamatach: v.string(),
+  hardware: part.hardware,
+  model: part.model,
+  engines: v.array(part.engine),
+  rpc: part.texts,
+  warnings: v.array(part.warning),
+} satisfies v.ObjectEntries;
+
+const result = {
+  engine: v.string(),
+  settings: part.settings,
+  measuredBy: v.picklist(INSTRUMENTS),
+  pp: part.summary,
+  tg: part.summary,
+} satisfies v.ObjectEntries;
+
+const finalist: part.Schema<Finalist> = v.object({ ...result, automatic: v.boolean() });
+
+const trial: part.Schema<Trial> = v.object({
+  stage: v.picklist(STAGES),
+  engine: v.string(),
+  settings: part.settings,
+  changed: v.array(v.picklist(SETTING_NAMES)),
+  status: v.picklist(TRIAL_STATUSES),
+  pp: part.maybeNumber,
+  tg: part.maybeNumber,
+  ratio: part.maybeNumber,
+  chosen: v.boolean(),
+  failure: v.nullable(part.failure),
+});
+
+const embeddedOptions: part.Schema<EmbeddedOptions> = v.object({
+  getLlama: v.object({}),
+  loadModel: v.object({
+    gpuLayers: v.union([
+      part.count,
+      v.object({ fitContext: v.object({ contextSize: part.count }) }),
+    ]),
+  }),
+  createContext: v.object({ contextSize: part.count }),
+});
+
+const tuneHeader = {
+  ...header,
+  kind: v.literal("tune"),
+  workload: part.workload,
+  goal: v.object({
+    mode: v.picklist(MODES),
+    minKv: v.picklist(CACHE_TYPES),
+    marginBytes: v.number(),
+    verify: v.picklist(["load", "full"]),
+  }),
+  seed: v.number(),
+  trials: v.array(trial),
+} satisfies v.ObjectEntries;
+
+export const runSchema: part.Schema<Run> = v.variant("kind", [
+  v.object({
+    ...header,
+    kind: v.literal("bench"),
+    status: v.picklist(["done", ...UNFINISHED]),
+    workload: part.workload,
+    results: v.array(
+      v.object({
+        ...result,
+        pp: v.nullable(part.summary),
+        tg: v.nullable(part.summary),
+        comparison: v.nullable(part.comparison),
+        failure: v.nullable(part.failure),
+      }),
+    ),
+  }),
+  v.variant("status", [
+    v.object({
+      ...tuneHeader,
+      status: v.literal("done"),
+      winner: finalist,
+      baseline: v.nullable(finalist),
+      runnersUp: v.array(finalist),
+      gain: v.nullable(part.comparison),
+      standard: v.nullable(v.object({ ...result, workload: part.workload })),
+      alternatives: v.array(
+        v.object({
+          reason: v.picklist(ALTERNATIVE_REASONS),
+          engine: v.string(),
+          settings: part.settings,
+          ratio: v.number(),
+          serverCommand: part.texts,
+        }),
+      ),
+      serverCommand: part.texts,
+      verified: v.picklist(["no", "load", "full"]),
+      embeddedOptions: v.nullable(embeddedOptions),
+      seconds: v.object({ search: v.number(), confirm: v.number(), engine: v.number() }),
+    }),
+    v.object({
+      ...tuneHeader,
+      status: v.picklist(UNFINISHED),
+      journal: v.record(v.string(), v.unknown()),
+    }),
+  ]),
+  v.object({
+    ...header,
+    kind: v.literal("run"),
+    status: v.literal("done"),
+    engine: v.string(),
+    settings: v.nullable(part.settings),
+    ctx: part.count,
+    promptTokens: part.count,
+    genTokens: part.count,
+    pp: part.maybeNumber,
+    tg: part.maybeNumber,
+    loadSeconds: v.number(),
+  }),
+]);
+
+/** The first way in which `value` is not a run, or `null`. Unknown fields are allowed. */
+export function runProblem(value: unknown): string | null {
+  const [issue] = v.safeParse(runSchema, value, { abortEarly: true }).issues ?? [];
+  return issue ? `${v.getDotPath(issue) ?? "The document"}: ${issue.message}` : null;
+}

@@ -1,0 +1,63 @@
+import { embeddedOptions } from "../engines/embedded/options.ts";
+import type { Launch } from "../engines/engine.ts";
+import type { Model } from "../model/model.ts";
+import { summarise } from "../stats/summary.ts";
+import type { Arm } from "../tune/confirm.ts";
+import type { Candidate } from "../tune/problem.ts";
+import type { Outcome } from "../tune/search.ts";
+import type { Finalist, TuneHeader, TuneRun } from "./run.ts";
+
+export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome): TuneRun {
+  const { winner, baseline, standard } = outcome;
+  const launch = ({ settings, automatic }: Candidate): Launch => ({
+    settings,
+    automatic,
+    ctx: header.workload.ctx,
+    marginBytes: header.goal.marginBytes,
+  });
+  const command = (candidate: Candidate): string[] =>
+    candidate.engine.serverCommand(model, launch(candidate));
+  const embedded = winner.instrument === "embedded";
+  const tried = outcome.filledContext ? "full" : "load";
+  return {
+    ...header,
+    status: "done",
+    trials: outcome.trials,
+    winner: finalist(winner),
+    baseline: baseline && finalist(baseline),
+    runnersUp: outcome.others.map(finalist),
+    gain: outcome.gain,
+    standard: standard && {
+      engine: winner.candidate.engine.facts.id,
+      settings: winner.candidate.settings,
+      measuredBy: embedded ? "embedded" : "llama-bench",
+      workload: standard.workload,
+      pp: summarise(standard.pp, false),
+      tg: summarise(standard.tg, false),
+    },
+    alternatives: outcome.alternatives.map(({ reason, candidate, ratio }) => ({
+      reason,
+      engine: candidate.engine.facts.id,
+      settings: candidate.settings,
+      ratio,
+      serverCommand: command(candidate),
+    })),
+    serverCommand: command(winner.candidate),
+    verified: winner.instrument === "llama-server" ? tried : "no",
+    embeddedOptions: embedded ? embeddedOptions(launch(winner.candidate)) : null,
+    seconds: outcome.seconds,
+    warnings: [...header.warnings, ...outcome.warnings],
+  };
+}
+
+function finalist({ candidate, instrument, runs }: Arm): Finalist {
+  const speeds = (phase: "pp" | "tg"): number[] => runs.map((run) => run[phase]);
+  return {
+    engine: candidate.engine.facts.id,
+    settings: candidate.settings,
+    automatic: candidate.automatic,
+    measuredBy: instrument,
+    pp: summarise(speeds("pp"), true),
+    tg: summarise(speeds("tg"), true),
+  };
+}
