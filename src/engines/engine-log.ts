@@ -13,11 +13,17 @@ const BAD_ENGINE = /error while loading shared libraries|Library not loaded|Fail
 /** After these, Metal and ik_llama.cpp go on to print speeds for work that they did not do. */
 const POISON = /CommandBufferCallbackErrorOutOfMemory|llama_decode\w*: failed to decode/;
 const RECOVERED = /retrying without pipeline parallelism/;
+/** A new context: whatever went wrong before it was survived. */
+const NEW_CONTEXT = /: n_ctx += \d+$/;
 const ERROR = /error|failed|assert|abort|exception|terminate called|what\(\)/i;
 /** These quote the model's own text, which may say anything. */
 const QUOTED = /llama_model_loader: - kv|print_info:|load: control token|chat.template/;
 const TIMESTAMP = /^\d+\.\d\d\.\d{3}\.\d{3} [A-Z] /;
-const DEVICE_IN_ERROR = /allocate (\S+) buffer|(?:on|current) device:? (\d+)/;
+// alloc_tensor_range: failed to allocate CUDA0 buffer of size 151851674624
+const FAILED_BUFFER = /allocate ([A-Z]\S+) buffer/;
+// current device: 0, in function alloc at ggml-cuda.cu:384
+const FAILED_DEVICE = /(?:on|current) device:? (\d+)/;
+const EVIDENCE = [ERROR, OUT_OF_MEMORY, BAD_SETTING, BAD_MODEL, LOST_DEVICE, FAILED_DEVICE];
 const MAX_EVIDENCE_LINES = 50;
 const MAX_LINE_CHARS = 400;
 
@@ -33,9 +39,10 @@ export class EngineLog {
     this.#load.add(line);
     this.#last = line;
     if (RECOVERED.test(line)) this.forgetErrors();
-    else if (
-      [ERROR, OUT_OF_MEMORY, BAD_SETTING, BAD_MODEL, LOST_DEVICE].some((p) => p.test(line))
-    ) {
+    else if (NEW_CONTEXT.test(line)) {
+      // The row that a poison voids may not have been read yet.
+      this.#evidence = this.#evidence.filter((earlier) => POISON.test(earlier));
+    } else if (EVIDENCE.some((pattern) => pattern.test(line))) {
       this.#evidence = [...this.#evidence.slice(-MAX_EVIDENCE_LINES), line];
     }
   }
@@ -87,16 +94,13 @@ export class EngineLog {
 
   #outOfMemory(lines: string[]): Failure {
     const text = this.#evidence.join("\n");
-    const matches = this.#evidence.map((line) => DEVICE_IN_ERROR.exec(line));
-    const named = matches.find((match) => match?.[1] && match[1] !== "compute")?.[1];
-    const index = matches.find((match) => match?.[2])?.[2];
-    const numbered = this.report()?.devices.find(
-      (d) => /^(CUDA|ROCm)(\d+)$/.exec(d.name)?.[2] === index,
-    );
+    const buffer = FAILED_BUFFER.exec(text)?.[1];
+    const index = FAILED_DEVICE.exec(text)?.[1];
+    const numbered = index ? this.#load.numberedDevice(index) : null;
     return {
       kind: "out-of-memory",
       message: lines[0] ?? "",
-      device: named?.replace(/\[.*/, "") ?? (index && numbered ? numbered.name : null),
+      device: buffer ? this.#load.deviceOf(buffer) : numbered,
       buffer: bufferThatFailed(text),
     };
   }

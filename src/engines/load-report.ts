@@ -50,10 +50,25 @@ export class LoadReportReader {
     const host = noUse();
     const devices = [...this.#devices.values()].map((device) => ({ ...device, use: noUse() }));
     for (const [name, use] of this.#buffers) {
-      const owner = devices.find((device) => ownsBuffer(device.name, name))?.use ?? host;
+      const owner = devices.find((device) => device.name === this.deviceOf(name))?.use ?? host;
       for (const part of new Set(Object.values(PARTS))) owner[part] += Math.round(use[part]);
     }
     return { devices, host, ngl: this.#ngl, fa: this.#fa };
+  }
+
+  /** `CUDA0_Split` and `MTL0_Mapped` are on a device; `CUDA_Host` is on the `CPU`. */
+  deviceOf(buffer: string): string | null {
+    if (/^CPU|^AMX|_Host$/.test(buffer)) return "CPU";
+    // Devices are numbered across all RPC servers, but a buffer's number counts within its own.
+    const [, index, server] = /^RPC(\d+)\[(.*)\]$/.exec(buffer) ?? [];
+    if (server === undefined) return buffer.replace(/_[A-Za-z]+$/, "");
+    const served = [...this.#devices.values()].filter((device) => device.description === server);
+    return served[Number(index)]?.name ?? null;
+  }
+
+  /** The device that CUDA or ROCm calls by this number. */
+  numberedDevice(index: string): string | null {
+    return [`CUDA${index}`, `ROCm${index}`].find((name) => this.#devices.has(name)) ?? null;
   }
 
   #addBuffer(name: string, label: string, bytes: number): void {
@@ -65,11 +80,6 @@ export class LoadReportReader {
     this.#buffers.set(name, use);
     this.#loaded = true;
   }
-}
-
-/** `CUDA0_Split`, `MTL0_Mapped` and `RPC0[host:port]` are on a device; `CUDA_Host` is not. */
-export function ownsBuffer(device: string, buffer: string): boolean {
-  return buffer === device || buffer.startsWith(`${device}_`) || buffer.startsWith(`${device}[`);
 }
 
 function noUse(): MemoryUse {

@@ -18,10 +18,9 @@ export function rowDecoder(): (line: string) => BenchRow | undefined {
     if (text.startsWith("{") && text.endsWith("}")) return parseRow(text);
     if (text === "{") open = [];
     if (!open) return undefined;
-    if (!text.startsWith("}")) {
-      open.push(text);
-      return undefined;
-    }
+    if (!text.startsWith("}")) open.push(text);
+    // The brace after this last field gets its line break only when the next test has ended.
+    if (!/^(}|"samples_ts".*\]$)/.test(text)) return undefined;
     const row = parseRow(`${open.join("")}}`);
     open = null;
     return row;

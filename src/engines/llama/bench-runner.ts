@@ -42,7 +42,6 @@ export class BenchRunner {
             for (const failed of [probe, ...doomed]) yield [failed, row];
             break;
           }
-          process.log.forgetErrors();
           yield [probe, readRow(row.value, probe, bench, this.#model.summary.bytesPerToken)];
         }
       } finally {
