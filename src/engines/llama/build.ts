@@ -151,7 +151,7 @@ async function condaVersion(target: Target, path: string): Promise<string | null
 }
 
 function checkRpc(rpc: string[], devices: Device[] | null, listing: Outcome): void {
-  const silent = rpc.filter((server) => !devices?.some((d) => d.description.includes(server)));
+  const silent = rpc.filter((server) => !devices?.some((d) => d.description === server));
   if (silent.length === 0) return;
   const detail = devices ? "" : ` ${explain(listing)}`;
   throw new WorkError(
