@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { seconds, shares, tokens } from "../../src/cli/values.ts";
+import { llamatach } from "./llamatach.ts";
+
+test.for([[], ["tune"], ["bench"], ["run"], ["info"], ["detect"]])(
+  "the help of %j has examples, fits 80 columns, and loads no engine",
+  async (command) => {
+    const { status, stdout, stderr } = await llamatach({ NODE_DEBUG: "esm" }).run(
+      command,
+      "--help",
+    );
+    expect(status).toBe(0);
+    expect(stdout).toMatch(/^Examples:\n {2}# .*\n {2}llamatach /m);
+    expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
+    expect(stderr).toContain("dist/cli/main.js");
+    expect(stderr).not.toMatch(/node-llama-cpp|dist\/(engines|api)\//);
+  },
+);
+
+test("an unknown command exits 2 and suggests the nearest", async () => {
+  const { status, stderr } = await llamatach().run("tuen");
+  expect(status).toBe(2);
+  expect(stderr).toContain("Did you mean tune?");
+});
+
+test("times, token counts and shares are read in their usual spellings", () => {
+  const times = ["90", "90s", "5m", "5 min", "1.5h", "1,5H", "1h30m", "2m30", "30sec"];
+  expect(times.map((text) => seconds(text))).toEqual([90, 90, 300, 300, 5400, 5400, 5400, 150, 30]);
+  for (const bad of ["", "m", "5ms", "-5m", "5d"])
+    expect(() => seconds(bad)).toThrow(/Give a time/);
+  expect(["4096", "32k", "8K"].map((text) => tokens(text))).toEqual([4096, 32768, 8192]);
+  expect([shares("3,1"), shares("0.6/0.4")]).toEqual([
+    [3, 1],
+    [0.6, 0.4],
+  ]);
+});
