@@ -1,8 +1,9 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { localTarget } from "../../src/target/local.ts";
+import { tempFolder } from "../support/folders.ts";
 import { build, need } from "../support/needs.ts";
 import {
   brief,
@@ -124,5 +125,20 @@ test("an RPC server that has gone is not taken for a lack of memory", async (con
   });
   await expect(engineAt(folder, { rpc: [address], cached: false })).rejects.toMatchObject({
     code: "rpc-unreachable",
+  });
+});
+
+test("a capped llama-bench runs out of RAM", async (context) => {
+  const [prlimit] = await localTarget.which("prlimit");
+  need(context, prlimit, "needs prlimit, from util-linux");
+  const bench = join(build(context, "v0.4.0"), "llama-bench");
+  const capped = join(tempFolder(), "llama-bench");
+  writeFileSync(capped, `#!/bin/sh\nexec prlimit --as=1000000000 '${bench}' "$@"`, { mode: 0o755 });
+  const long = await tinyModel({ layers: 4, contextLimit: 2 ** 19 });
+  const request = serveRequest(launch({}, { ctx: 2 ** 19 }));
+  expect((await serve(await engineAt(capped), long, request)).failure).toMatchObject({
+    kind: "out-of-memory",
+    device: "CPU",
+    buffer: "cache",
   });
 });

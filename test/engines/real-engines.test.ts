@@ -168,3 +168,15 @@ test.for(["embedded", "9222"])("%s stops writing on an abort", async (name, cont
   );
   await expect(writing).rejects.toMatchObject({ name: "AbortError" });
 });
+
+test("the embedded engine measures again after an abort", async () => {
+  const outcomes = await inSession(await engineAt("embedded"), model, async (session) => {
+    const ask = async (signal) =>
+      (await session.measure([probe("prompt", { ngl: 99 })], { ...LIMITS, signal }).next())
+        .value[1];
+    const before = await ask();
+    await expect(ask(AbortSignal.abort())).rejects.toMatchObject({ name: "AbortError" });
+    return [before, await ask()];
+  });
+  expect(outcomes.map(brief)).toEqual([2, 2]);
+});

@@ -80,6 +80,7 @@ export class EmbeddedSession implements Session {
   async #probe(probe: Probe, limits: Limits): Promise<ProbeOutcome> {
     const { settings, timeoutMs } = probe;
     const kept =
+      this.#worker?.running &&
       this.#loaded &&
       !changedSettings(this.#loaded, settings).some((name) => SETTINGS[name].reloads);
     const launch = { settings, automatic: false, ctx: probe.depth + probe.tokens, marginBytes: 0 };

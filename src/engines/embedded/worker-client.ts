@@ -25,6 +25,10 @@ export class WorkerClient {
     );
   }
 
+  get running(): boolean {
+    return this.#process.exit === null;
+  }
+
   async call<Op extends keyof Calls>(
     op: Op,
     request: Calls[Op]["request"],
