@@ -1,11 +1,11 @@
-import { WorkError } from "../core/errors.ts";
-import { requestSeconds } from "../engines/engine.ts";
+import type { WorkError } from "../core/errors.ts";
+import { requestSeconds, type Speeds } from "../engines/engine.ts";
 import { tuneDevices } from "./devices.ts";
 import { OutOfTime } from "./meter.ts";
 import { checkOffload } from "./offload.ts";
 import type { Candidate } from "./problem.ts";
 import { race } from "./race.ts";
-import { type Start, startEngine } from "./start.ts";
+import { CannotStart, ownEdge, type Start, startEngine } from "./start.ts";
 import type { Workbench } from "./workbench.ts";
 
 /** No flag closes a gap this wide between two builds. */
@@ -18,56 +18,53 @@ export async function chooseBuild(
 ): Promise<Start> {
   const { engines } = bench.problem;
   const starts: Start[] = [];
-  let firstError: unknown = null;
-  for (const engine of engines) {
-    try {
-      const start = await startEngine(bench, engine);
-      starts.push(start);
-      if (starts.length === 1) onStart(start);
-      if (starts.length === 1) await compareWithReference(bench, start.incumbent);
+  const errors: WorkError[] = [];
+  try {
+    for (const [index, engine] of engines.entries()) {
+      const start = await startEngine(bench, engine).catch((error: unknown) => {
+        if (!(error instanceof CannotStart)) throw error;
+        errors.push(error);
+        if (engines.length > 1) bench.logbook.warn(`engine-failed-${index + 1}`, error.message);
+      });
+      if (!start) continue;
+      if (starts.push(start) === 1) {
+        onStart(start);
+        await compareWithReference(bench, start.incumbent);
+      }
+      start.incumbent = await ownEdge(bench, start.incumbent);
       start.incumbent = await checkOffload(bench, start.incumbent);
       start.incumbent = await tuneDevices(bench, start.incumbent);
-    } catch (error) {
-      if (error instanceof OutOfTime && starts.length > 0) {
-        bench.logbook.warn(
-          "budget-short",
-          "The budget ended the search early, so a faster setting may exist.",
-        );
-        break;
-      }
-      if (!(error instanceof WorkError) || error.code === "store-unwritable") throw error;
-      firstError ??= error;
-      if (engines.length > 1)
-        bench.logbook.warn(`engine-failed-${engines.indexOf(engine) + 1}`, error.message);
     }
+  } catch (error) {
+    if (!(error instanceof OutOfTime)) throw error;
+    bench.logbook.cutShort();
+    const loaded = bench.briefRun(null)?.candidate;
+    if (!loaded) throw error;
+    const baseline = loaded.automatic ? loaded : null;
+    if (starts.length === 0) return { baseline, incumbent: { ...loaded, automatic: false } };
   }
   const [first, ...others] = starts;
-  if (!first) throw firstError;
-  const [standings] = await race(bench, "builds", first.incumbent, [
-    others.map((start) => start.incumbent),
-  ]);
-  return { baseline: first.baseline, incumbent: standings?.best ?? first.incumbent };
+  if (!first) throw errors[0];
+  const rivals = others.map((start) => start.incumbent);
+  const { best } = await race(bench, first.incumbent, [{ stage: "builds", rivals }]);
+  return { baseline: first.baseline, incumbent: best.candidate };
 }
 
 /** Says so when the embedded engine is far faster than the user's build on the same model. */
 async function compareWithReference(bench: Workbench, own: Candidate): Promise<void> {
-  const { reference, model, hardware } = bench.problem;
+  const { reference, model, hardware, workload } = bench.problem;
   if (!reference) return;
   const defaults = reference.defaults(model);
   const threads = Math.min(own.settings.threads, hardware.cpu.usableThreads);
   const settings = bench.placer(reference).place({ ...defaults, threads, threadsBatch: threads });
-  if (!settings) return;
-  const workload = bench.glance(own.engine);
-  const outcome = await bench.meter.serve(
-    { engine: reference, settings, automatic: false, pace: own.pace },
-    { workload },
-  );
+  // Too many threads make any build slow, and a flag does fix that.
+  if (!settings || threads < own.settings.threads) return;
+  const candidate = { engine: reference, settings, automatic: false, pace: own.pace };
+  const outcome = await bench.meter.serve({ candidate, workload: bench.glance(own) });
   if ("failure" in outcome) return;
-  const ratio =
-    requestSeconds(own.pace, bench.problem.workload) /
-    requestSeconds(outcome, bench.problem.workload);
+  const ratio = requestSeconds(own.pace, workload) / requestSeconds(outcome, workload);
   if (ratio < SLOW_BUILD_RATIO) return;
-  const speeds = ({ pp, tg }: Candidate["pace"]): string =>
+  const speeds = ({ pp, tg }: Speeds): string =>
     `${pp.toFixed(0)} prompt and ${tg.toFixed(1)} generated tokens/s`;
   bench.logbook.warn(
     "slow-build",

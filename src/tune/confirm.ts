@@ -1,97 +1,124 @@
-import { type Failure, type Instrument, requestSeconds, type Served } from "../engines/engine.ts";
+import { sum } from "simple-statistics";
+import {
+  type Failure,
+  type Instrument,
+  requestSeconds,
+  type Served,
+  type Workload,
+} from "../engines/engine.ts";
 import { roundOrder } from "../stats/interleave.ts";
 import { unlessOutOfTime } from "./meter.ts";
+import { TIGHT_SHARE } from "./placer.ts";
 import type { Candidate, Mode } from "./problem.ts";
+import { proofWorkloads } from "./proof-length.ts";
 import type { Workbench } from "./workbench.ts";
 
 /** Fixed beforehand: stopping at the first good interval would inflate false wins. */
 export const PAIRS: Readonly<Record<Mode, number>> = { quick: 5, thorough: 8 };
 /** With nothing to compare, enough for a median and an interval. */
 const LONE_RUNS = 3;
-/** Near a device's limit, a request this much slower than its probes has spilled. */
+/** Near a device's limit, generation this much slower than its probes has spilled. */
 const COLLAPSE_RATIO = 2;
 
 /** A candidate and its runs, one from each round. */
 export interface Arm {
   candidate: Candidate;
   instrument: Instrument;
+  /** What each run timed: the user's workload, or the start of each of its phases. */
+  workload: Workload;
   runs: Served[];
 }
 
-export type Confirmation = { arms: Arm[] } | { failed: Candidate; failure: Failure };
+export interface Setback {
+  failed: Candidate;
+  failure: Failure;
+}
 
 export function plannedRounds(bench: Workbench, arms: number): number {
   return arms > 1 ? PAIRS[bench.problem.mode] : LONE_RUNS;
 }
 
-export function roundSeconds(bench: Workbench, candidates: readonly Candidate[]): number {
-  return candidates.reduce(
-    (sum, one) => sum + bench.meter.serveSeconds(one, bench.problem.workload),
-    0,
-  );
+export function roundSeconds(
+  bench: Workbench,
+  candidates: readonly Candidate[],
+  baseline: Candidate | null,
+): number {
+  const workloadOf = proofWorkloads(bench.problem, candidates, baseline);
+  return sum(candidates.map((one) => bench.meter.serveSeconds(one, workloadOf(one))));
 }
 
 /** Runs every candidate once a round, each in a fresh process at the real context. */
 export async function confirm(
   bench: Workbench,
   candidates: readonly Candidate[],
-  rounds: number,
   baseline: Candidate | null,
-): Promise<Confirmation> {
+  plan: { rounds: number; laterSeconds: number },
+): Promise<Arm[] | Setback> {
   const { meter, logbook, problem } = bench;
+  const workloadOf = proofWorkloads(problem, candidates, baseline);
   // llama-bench leaves out sampling, and would flatter a build that has no server.
   const withoutServer = candidates.some(({ engine }) => engine.traits.instrument === "llama-bench");
   const arms = candidates.map((candidate): Arm => {
-    const { instrument } = candidate.engine.traits;
-    return {
-      candidate,
-      instrument: withoutServer && instrument !== "embedded" ? "llama-bench" : instrument,
-      runs: [],
-    };
+    const own = candidate.engine.traits.instrument;
+    const instrument = withoutServer && own !== "embedded" ? "llama-bench" : own;
+    return { candidate, instrument, workload: workloadOf(candidate), runs: [] };
   });
-  for (let round = 0; round < rounds; round++) {
-    logbook.emit({ type: "pair", done: round, planned: rounds });
+  const stumbled = new Set<Arm>();
+  let perRound = roundSeconds(bench, candidates, baseline);
+  for (let round = 0; round < plan.rounds; ) {
+    logbook.emit({ type: "pair", done: round, planned: plan.rounds });
+    bench.announce((plan.rounds - round) * perRound + plan.laterSeconds);
     const order = roundOrder(arms, round);
-    const serving = { workload: problem.workload, withoutServer, checkMemory: round === 0 };
-    const outcomes = await unlessOutOfTime(
-      meter.serveRound(
-        order.map((arm) => arm.candidate),
-        serving,
-      ),
-    );
+    const before = meter.engineSeconds;
+    const servings = order.map(({ candidate, workload }) => ({
+      candidate,
+      workload,
+      withoutServer,
+      checkMemory: round === 0,
+    }));
+    const outcomes = await unlessOutOfTime(meter.serveRound(servings));
     if (!outcomes) break;
-    for (const [index, outcome] of outcomes.entries()) {
-      const arm = order[index] as Arm;
-      if ("failure" in outcome) return { failed: arm.candidate, failure: outcome.failure };
-      const failure =
-        round === 0 && arm.candidate !== baseline && overflow(bench, arm.candidate, outcome);
-      if (failure) return { failed: arm.candidate, failure };
-      arm.runs.push(outcome);
+    const last = outcomes.at(-1);
+    if (last && "failure" in last) {
+      const arm = order[outcomes.length - 1] as Arm;
+      const { failure } = last;
+      if (!isPassing(failure) || stumbled.has(arm)) return { failed: arm.candidate, failure };
+      stumbled.add(arm);
+      logbook.stumble("confirm", arm.candidate, failure);
+      continue;
     }
-    const seconds = arms.map(({ runs }) =>
-      runs.map((run) => run.loadSeconds + 1.15 * requestSeconds(run, problem.workload)),
-    );
-    const perRound =
-      problem.workload.depth > 0
-        ? roundSeconds(bench, candidates)
-        : seconds.flat().reduce((a, b) => a + b) / (round + 1);
-    logbook.emit({ type: "time-left", seconds: (rounds - round - 0.5) * perRound });
+    for (const [index, { candidate, runs }] of order.entries()) {
+      const run = outcomes[index] as Served;
+      const failure = round === 0 && candidate !== baseline && overflow(bench, candidate, run);
+      if (failure) return { failed: candidate, failure };
+      runs.push(run);
+    }
+    // A round from the journal takes no time.
+    perRound = meter.engineSeconds - before || perRound;
+    round++;
   }
-  logbook.emit({ type: "pair", done: arms[0]?.runs.length ?? 0, planned: rounds });
-  return { arms };
+  logbook.emit({ type: "pair", done: arms[0]?.runs.length ?? 0, planned: plan.rounds });
+  for (const { runs } of arms) {
+    logbook.watchDrift(runs.map((run) => 1 / requestSeconds(run, problem.workload)));
+  }
+  return arms;
 }
 
-/** llama-bench never allocates the real context, so this is a finalist's first meeting with it. */
+/** Whether the same run may well succeed the next time. */
+export function isPassing({ kind }: Failure): boolean {
+  return kind === "crash" || kind === "timeout";
+}
+
 function overflow(bench: Workbench, candidate: Candidate, run: Served): Failure | null {
-  const placer = bench.placer(candidate.engine);
-  const { workload } = bench.problem;
-  placer.learn(candidate.settings, run.report);
+  const { engine, settings, pace, paceDepth = 0 } = candidate;
+  const placer = bench.placer(engine);
   const place = { device: null, buffer: null };
-  if (!placer.fits(candidate.settings)) {
+  placer.learn(settings, run.report);
+  if (!placer.fits(settings)) {
     return { kind: "setting", message: "It leaves less free memory than the margin.", ...place };
   }
-  const slowdown = requestSeconds(run, workload) / requestSeconds(candidate.pace, workload);
-  if (slowdown < COLLAPSE_RATIO || placer.fullness(candidate.settings) < 0.75) return null;
+  const slowdown = paceDepth === bench.problem.workload.depth ? pace.tg / run.tg : 1;
+  if (slowdown < COLLAPSE_RATIO || placer.fullness(settings) < TIGHT_SHARE) return null;
   const message = `At the full context it is ${slowdown.toFixed(1)} times slower, as when memory spills.`;
   return { kind: "out-of-memory", message, ...place };
 }

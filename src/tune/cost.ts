@@ -16,13 +16,24 @@ export function slowestPace(model: Model): Speeds {
   return { pp: speed * HOPELESS_FACTOR, tg: speed * HOPELESS_FACTOR };
 }
 
+/** A first guess, for the time left and nothing else. */
+export function typicalPace(model: Model, onDevice: boolean, threads: number): Speeds {
+  const bytesPerSecond = onDevice ? 350e9 : Math.min(50e9, 5e9 * threads);
+  const tg = Math.min(onDevice ? 150 : 500, bytesPerSecond / model.summary.bytesPerToken);
+  return { pp: tg * (onDevice ? 20 : 6), tg };
+}
+
+export function typicalLoadSeconds(model: Model): number {
+  return 1 + model.summary.sizeBytes / 4e9;
+}
+
 export function probeSeconds(probe: Omit<Probe, "timeoutMs">, pace: Speeds): number {
   const { tokens, repeats, warmUp, depth } = probe;
   const timed =
     probe.phase === "prompt"
       ? (tokens * (repeats + (warmUp ? 1 : 0))) / pace.pp
       : (tokens * repeats) / pace.tg;
-  return timed + (depth * repeats) / pace.pp;
+  return timed + depth / pace.pp;
 }
 
 export function workloadSeconds(

@@ -1,7 +1,7 @@
 import type { Settings } from "../engines/settings.ts";
 import type { Candidate } from "./problem.ts";
 import { race } from "./race.ts";
-import type { Workbench } from "./workbench.ts";
+import { sameSettings, type Workbench } from "./workbench.ts";
 
 /**
  * Shares the layers among several devices. Layers run one after another, so the best split fills
@@ -19,18 +19,20 @@ export async function tuneDevices(bench: Workbench, incumbent: Candidate): Promi
     return incumbent;
   }
 
-  const orders = new Map<Settings, number[] | null>([[incumbent.settings, placer.order]]);
+  const orders = new Map<Settings, number[]>();
   const raceOrders = async (from: Candidate, options: number[][]): Promise<Candidate[]> => {
+    const before = placer.order;
     const rivals = options.flatMap((order) => {
       placer.order = order;
       const settings = placer.place(from.settings);
       if (settings) orders.set(settings, order);
       return settings ? [{ ...from, settings }] : [];
     });
-    placer.order = orders.get(from.settings) ?? null;
-    const [standings] = await race(bench, "devices", from, [rivals]);
-    placer.order = orders.get((standings?.best ?? from).settings) ?? null;
-    return standings ? [standings.best, ...standings.ranking] : [from];
+    placer.order = before;
+    const { best, ranking } = await race(bench, from, [{ stage: "devices", rivals }]);
+    const won = rivals.find(({ settings }) => sameSettings(settings, best.candidate.settings));
+    if (won) placer.order = orders.get(won.settings) ?? null;
+    return [best.candidate, ...ranking];
   };
 
   const eachFirst = devices.map((first) => [first, ...devices.filter((other) => other !== first)]);
@@ -52,8 +54,7 @@ async function tuneSplitMode(bench: Workbench, incumbent: Candidate): Promise<Ca
   const rivals = engine.traits.splitModes
     .filter((mode) => mode !== "layer")
     .map((splitMode) => ({ ...incumbent, settings: { ...even, splitMode } }));
-  const [standings] = await race(bench, "devices", incumbent, [rivals]);
-  const best = standings?.best ?? incumbent;
+  const best = (await race(bench, incumbent, [{ stage: "devices", rivals }])).best.candidate;
   if (best.settings.splitMode !== "layer") placer.order = null;
   return best;
 }

@@ -6,6 +6,8 @@ import { sameSettings, type Workbench } from "./workbench.ts";
 const MAX_LOADS = 6;
 const BISECTION_STEPS = 4;
 const MIN_UBATCH = 128;
+/** How much less a finalist puts on its devices after running out of memory at the real context. */
+const RETREAT_SHARE = 0.9;
 
 export type Placed = Candidate | { failure: Failure | null };
 
@@ -99,7 +101,27 @@ export async function backOff(
   return { candidate: good ?? failed, loaded: good !== null };
 }
 
-export function smallerBatch({ engine, settings }: Candidate): Settings | null {
+/** Backs off the setting that ran out: the micro-batch for a compute buffer, else the offload. */
+export function retreat(bench: Workbench, failed: Candidate, failure: Failure): Candidate | null {
+  const placer = bench.placer(failed.engine);
+  const shrunk = failure.buffer === "compute" ? smallerBatch(failed) : null;
+  if (shrunk) return { ...failed, automatic: false, settings: shrunk };
+  if (failure.kind === "out-of-memory") {
+    const use = placer.use(failed.settings);
+    const lowered = placer.capacities().map((bytes, index) => {
+      const atFault = failure.device === null || failure.device === placer.deviceNames[index];
+      return atFault ? Math.min(bytes, (use[index] ?? 0) * RETREAT_SHARE) : bytes;
+    });
+    placer.setCapacities(lowered);
+  }
+  const settings = placer.place(failed.settings);
+  if (!settings || sameSettings(settings, failed.settings)) return null;
+  // Its old pace would make the move look like a collapse.
+  const tg = bench.offloadCosts.get(failed.engine)?.tg(settings, failed) ?? failed.pace.tg / 2;
+  return { ...failed, automatic: false, settings, pace: { ...failed.pace, tg } };
+}
+
+function smallerBatch({ engine, settings }: Candidate): Settings | null {
   if (settings.ubatch <= MIN_UBATCH) return null;
   const ubatch = Math.max(MIN_UBATCH, Math.floor(settings.ubatch / 2));
   const batch = engine.facts.settings.includes("batch") ? settings.batch : ubatch;

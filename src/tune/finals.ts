@@ -1,16 +1,21 @@
 import { WorkError } from "../core/errors.ts";
 import type { Failure } from "../engines/engine.ts";
-import { changedSettings } from "../engines/settings.ts";
-import { type Arm, confirm, plannedRounds, roundSeconds } from "./confirm.ts";
-import { smallerBatch } from "./edge.ts";
-import { OutOfTime } from "./meter.ts";
+import {
+  type Arm,
+  confirm,
+  isPassing,
+  plannedRounds,
+  roundSeconds,
+  type Setback,
+} from "./confirm.ts";
+import { retreat } from "./edge.ts";
+import { fillRequest, followUpSeconds } from "./follow-ups.ts";
+import { unlessOutOfTime } from "./meter.ts";
 import type { Candidate } from "./problem.ts";
 import { type Finalists, judge, type Verdict } from "./verdict.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
 
-const MAX_ATTEMPTS = 6;
-/** How much less a finalist puts on its devices after running out of memory at the real context. */
-const RETREAT_SHARE = 0.9;
+const MAX_ATTEMPTS = 8;
 const ROLES = ["baseline", "exact", "smallerCache"] as const;
 
 export interface Finals extends Verdict {
@@ -20,56 +25,53 @@ export interface Finals extends Verdict {
 
 /**
  * Confirms the finalists and names the winner. One that fails at the real context backs off, and
- * the pairs start again. `null` if the budget allows not even one round.
+ * the pairs start again. `null` if the budget allows not even one round. `field` is kept up to date.
  */
 export async function runFinals(
   bench: Workbench,
-  entered: Finalists<Candidate>,
-  reserveSeconds: number,
+  field: Finalists<Candidate>,
 ): Promise<Finals | null> {
-  const { logbook, problem } = bench;
-  const field = { ...entered };
-  const retried = new Set<Candidate>();
   let lastFailure = "";
   for (let attempt = 0; attempt < MAX_ATTEMPTS && present(field).length > 0; attempt++) {
-    const rounds = affordableRounds(bench, field, reserveSeconds);
-    // The riskiest first, so that a failure wastes least.
-    const result = await confirm(bench, present(field).toReversed(), rounds, field.baseline);
-    let setback = "failed" in result ? result : null;
-    if ("arms" in result) {
-      const done = result.arms[0]?.runs.length ?? 0;
-      if (done === 0) return null;
-      const armOf = (role: (typeof ROLES)[number]): Arm | null =>
-        result.arms.find((arm) => arm.candidate === field[role]) ?? null;
-      const arms = {
-        baseline: armOf("baseline"),
-        exact: armOf("exact"),
-        smallerCache: armOf("smallerCache"),
-      };
-      const verdict = judge(arms, problem.workload);
-      const filled =
-        problem.verify === "full" && (await fillContext(bench, verdict.winner.candidate));
-      if (typeof filled === "boolean") {
-        const planned = plannedRounds(bench, result.arms.length);
-        if (done < planned)
-          logbook.warn(
-            "few-pairs",
-            `The budget allowed ${done} of ${planned} confirming runs, so the evidence is weaker.`,
-          );
-        return { ...verdict, arms, filledContext: filled };
-      }
-      setback = { failed: verdict.winner.candidate, failure: filled };
-    }
-    if (!setback) break;
-    lastFailure = setback.failure.message;
-    replace(bench, field, setback, retried);
+    const result = await attemptFinals(bench, field);
+    if (!result || !("failed" in result)) return result;
+    lastFailure = result.failure.message;
+    replace(bench, field, result);
   }
-  const fix = "Lower --ctx, raise --margin, or try another build with --engine.";
   throw new WorkError(
     "nothing-holds",
-    `No setting held at a context of ${problem.workload.ctx}. ${lastFailure}`,
-    fix,
+    `No setting held at a context of ${bench.problem.workload.ctx}. ${lastFailure}`,
+    "Lower --ctx, raise --margin, or try another build with --engine.",
   );
+}
+
+async function attemptFinals(
+  bench: Workbench,
+  field: Finalists<Candidate>,
+): Promise<Finals | Setback | null> {
+  const { logbook, problem } = bench;
+  const laterSeconds = followUpSeconds(bench, present(field).at(-1) as Candidate);
+  const rounds = affordableRounds(bench, field, laterSeconds);
+  // The riskiest first, so that a failure wastes least.
+  const entrants = present(field).toReversed();
+  const result = await confirm(bench, entrants, field.baseline, { rounds, laterSeconds });
+  if ("failed" in result) return result;
+  const done = result[0]?.runs.length ?? 0;
+  if (done === 0) return null;
+  const [baseline = null, exact = null, smallerCache = null] = ROLES.map((role) =>
+    result.find((arm) => arm.candidate === field[role]),
+  );
+  const arms = { baseline, exact, smallerCache };
+  const verdict = judge(arms, problem.workload);
+  const { candidate } = verdict.winner;
+  const filled = problem.verify === "full" && (await fillContext(bench, candidate));
+  if (typeof filled !== "boolean") return { failed: candidate, failure: filled };
+  const planned = plannedRounds(bench, result.length);
+  if (done < planned) {
+    const message = `The budget allowed ${done} of ${planned} confirming runs, so the evidence is weaker.`;
+    logbook.warn("few-pairs", message);
+  }
+  return { ...verdict, arms, filledContext: filled };
 }
 
 function present(field: Finalists<Candidate>): Candidate[] {
@@ -80,79 +82,52 @@ function present(field: Finalists<Candidate>): Candidate[] {
 function affordableRounds(
   bench: Workbench,
   field: Finalists<Candidate>,
-  reserveSeconds: number,
+  laterSeconds: number,
 ): number {
-  const affordable = (): number =>
-    Math.floor((bench.meter.secondsLeft - reserveSeconds) / roundSeconds(bench, present(field)));
-  if (affordable() < 3 && field.exact) field.smallerCache = null;
-  return Math.max(
-    1,
-    Math.min(plannedRounds(bench, present(field).length), Math.max(2, affordable())),
-  );
+  const affordable = (reserve: number): number => {
+    const perRound = roundSeconds(bench, present(field), field.baseline);
+    return Math.floor((bench.meter.secondsLeft - reserve) / perRound);
+  };
+  if (affordable(0) < 3 && field.exact) field.smallerCache = null;
+  // With fewer than three pairs hardly any gain can be proven, and the proof comes first.
+  const rounds = Math.max(3, affordable(laterSeconds));
+  return Math.min(plannedRounds(bench, present(field).length), rounds);
 }
 
 /** Whether the whole context was filled, or how that failed. */
 async function fillContext(bench: Workbench, winner: Candidate): Promise<boolean | Failure> {
-  const { ctx } = bench.problem.workload;
-  const workload = { promptTokens: ctx - 16, genTokens: 8, depth: 0, ctx };
-  bench.logbook.emit({ type: "status", message: `Filling the context of ${ctx} tokens` });
-  try {
-    // Attention makes the end of a long prompt several times slower than its start.
-    const pace = { pp: winner.pace.pp / 2, tg: winner.pace.tg };
-    const outcome = await bench.meter.serve({ ...winner, pace }, { workload });
-    return "failure" in outcome ? outcome.failure : true;
-  } catch (error) {
-    if (!(error instanceof OutOfTime)) throw error;
-    bench.logbook.warn("context-not-filled", "The budget left no time to fill the context.");
-    return false;
+  const { logbook, meter, problem } = bench;
+  logbook.emit({
+    type: "status",
+    message: `Filling the context of ${problem.workload.ctx} tokens`,
+  });
+  const request = fillRequest(bench, winner);
+  let outcome = await unlessOutOfTime(meter.serve(request));
+  if (outcome && "failure" in outcome && isPassing(outcome.failure)) {
+    logbook.stumble("confirm", winner, outcome.failure);
+    outcome = await unlessOutOfTime(meter.serve(request));
   }
+  if (outcome) return "failure" in outcome ? outcome.failure : true;
+  logbook.warn("context-not-filled", "The budget left no time to fill the context.");
+  return false;
 }
 
 function replace(
   bench: Workbench,
   field: Finalists<Candidate>,
-  { failed, failure }: { failed: Candidate; failure: Failure },
-  retried: Set<Candidate>,
+  { failed, failure }: Setback,
 ): void {
   const { logbook } = bench;
   const against = field.baseline?.settings ?? failed.engine.defaults(bench.problem.model);
-  logbook.fail(
-    logbook.begin("confirm", failed, changedSettings(against, failed.settings)),
-    failure,
-  );
+  logbook.fail(logbook.begin("confirm", failed, against), failure);
   const role = ROLES.find((name) => field[name] === failed) ?? "exact";
   const memory =
     failure.kind === "out-of-memory" || !bench.placer(failed.engine).fits(failed.settings);
-  // The defaults loaded before, and one crash does not show that they cannot.
-  if (role === "baseline" && !memory && !retried.has(failed)) return void retried.add(failed);
   const smaller = memory ? retreat(bench, failed, failure) : null;
-  const repeated =
-    smaller &&
-    present(field).some(
-      (other) =>
-        other !== failed &&
-        other.engine === smaller.engine &&
-        sameSettings(other.settings, smaller.settings),
-    );
-  field[role] = role === "baseline" || repeated ? null : smaller;
+  const repeats = (other: Candidate): boolean =>
+    other !== failed &&
+    other.engine === smaller?.engine &&
+    sameSettings(other.settings, smaller.settings);
+  field[role] = role === "baseline" || present(field).some(repeats) ? null : smaller;
   if (role === "baseline") field.exact ??= smaller;
-}
-
-/** Backs off the setting that ran out: the micro-batch for a compute buffer, else the offload. */
-function retreat(bench: Workbench, failed: Candidate, failure: Failure): Candidate | null {
-  const placer = bench.placer(failed.engine);
-  const shrunk = failure.buffer === "compute" ? smallerBatch(failed) : null;
-  if (shrunk) return { ...failed, automatic: false, settings: shrunk };
-  if (failure.kind === "out-of-memory") {
-    const use = placer.use(failed.settings);
-    const lowered = placer.capacities().map((bytes, index) => {
-      const atFault = failure.device === null || failure.device === placer.deviceNames[index];
-      return atFault ? Math.min(bytes, (use[index] ?? 0) * RETREAT_SHARE) : bytes;
-    });
-    placer.setCapacities(lowered);
-  }
-  const settings = placer.place(failed.settings);
-  return settings && !sameSettings(settings, failed.settings)
-    ? { ...failed, automatic: false, settings }
-    : null;
 }

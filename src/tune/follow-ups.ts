@@ -1,15 +1,15 @@
 import { median } from "simple-statistics";
-import { requestSeconds, type Workload } from "../engines/engine.ts";
+import { requestSeconds, type Speeds, type Workload } from "../engines/engine.ts";
 import type { Sampled } from "../engines/probes.ts";
 import { PHASES } from "../engines/settings.ts";
 import type { Arm } from "./confirm.ts";
-import { type PlannedProbe, unlessOutOfTime } from "./meter.ts";
+import { type PlannedProbe, type Serving, unlessOutOfTime } from "./meter.ts";
 import type { Candidate } from "./problem.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
 import { standardWorkload } from "./workload.ts";
 
 export const ALTERNATIVE_REASONS = [
-  /** Faster than the defaults in the confirming runs, but within their noise. */
+  /** Faster than the defaults in the runs made, but within their noise or with too few of them. */
   "unproven",
   /** Faster with a smaller cache, but not proven to be by 5%. */
   "smaller-cache",
@@ -29,59 +29,94 @@ const STANDARD_REPEATS = 3;
 /** The tighter margin, as a share of the user's. */
 export const TIGHT_MARGIN_SHARE = 0.25;
 
-export function standardSeconds(bench: Workbench, { engine, settings, pace }: Candidate): number {
-  const workload = standardWorkload(bench.problem.model);
-  return workload
-    ? bench.meter.measureSeconds(engine, standardProbes(settings, workload), pace)
-    : 0;
+/** What is left to do once the pairs are run. */
+export function followUpSeconds(bench: Workbench, winner: Candidate): number {
+  const { meter, problem } = bench;
+  const standard = standardWorkload(problem.model);
+  const reused = winner.engine.traits.instrument !== "llama-server" && isStandard(bench);
+  const probes = standard && !reused ? standardProbes(winner, standard) : [];
+  const fill = fillRequest(bench, winner);
+  return (
+    meter.measureSeconds(winner.engine, probes, winner.pace) +
+    (problem.verify === "full" ? meter.serveSeconds(fill.candidate, fill.workload) : 0)
+  );
+}
+
+/** One prompt as long as the context. */
+export function fillRequest(bench: Workbench, winner: Candidate): Serving {
+  const { ctx } = bench.problem.workload;
+  // Attention makes the end of a long prompt several times slower than its start.
+  const candidate = { ...winner, pace: { ...winner.pace, pp: winner.pace.pp / 2 } };
+  return {
+    candidate,
+    workload: { promptTokens: Math.max(1, ctx - 16), genTokens: 8, depth: 0, ctx },
+  };
 }
 
 /** pp512 and tg128 as llama-bench measures them, which is what other people's figures are. */
 export async function measureStandard(
   bench: Workbench,
-  winner: Arm,
+  { candidate, instrument, runs, workload: timed }: Arm,
 ): Promise<(Sampled & { workload: Workload }) | null> {
-  const workload = standardWorkload(bench.problem.model);
+  const { meter, logbook, problem } = bench;
+  const workload = standardWorkload(problem.model);
   if (!workload) return null;
-  const { engine, settings, pace } = winner.candidate;
+  if (instrument !== "llama-server" && isStandard(bench, timed)) {
+    return { pp: runs.map((run) => run.pp), tg: runs.map((run) => run.tg), workload };
+  }
   const sampled: Sampled = { pp: [], tg: [] };
-  let reason = "";
-  bench.logbook.emit({ type: "status", message: "Measuring pp512 and tg128" });
+  let reason = "The budget had ended.";
+  logbook.emit({ type: "status", message: "Measuring pp512 and tg128" });
+  const probes = standardProbes(candidate, workload);
+  bench.announce(meter.measureSeconds(candidate.engine, probes, candidate.pace));
   await unlessOutOfTime(
-    bench.meter.measure(engine, standardProbes(settings, workload), pace, ({ phase }, outcome) => {
+    meter.measure(candidate.engine, probes, candidate.pace, ({ phase }, outcome) => {
       if ("failure" in outcome) reason = outcome.failure.message;
       else sampled[phase === "prompt" ? "pp" : "tg"] = outcome.samples;
     }),
   );
   if (sampled.pp.length > 0 && sampled.tg.length > 0) return { ...sampled, workload };
-  bench.logbook.warn(
-    "no-standard",
-    `pp512 and tg128 were not measured. ${reason || "The budget had ended."}`,
-  );
+  logbook.warn("no-standard", `pp512 and tg128 were not measured. ${reason}`);
   return null;
 }
 
-/** One run with most of the margin given to the model, if that would move the edge. */
+/** The winner with most of the margin given to the model, if that would move the edge. */
 export async function tighterMargin(bench: Workbench, winner: Arm): Promise<Alternative[]> {
-  const { workload, marginBytes } = bench.problem;
-  const placer = bench.placer(winner.candidate.engine);
-  const spilled = bench.logbook.warnings.some((warning) => warning.id === "memory-spill");
+  const { workload, marginBytes, mode } = bench.problem;
+  const { engine, settings: own } = winner.candidate;
+  const placer = bench.placer(engine);
   const roomier = placer
     .capacities()
     .map((bytes) => bytes + (1 - TIGHT_MARGIN_SHARE) * marginBytes);
-  const settings = placer.place(winner.candidate.settings, roomier);
-  if (spilled || !settings || placer.offloadsAll(winner.candidate.settings)) return [];
-  if (sameSettings(settings, winner.candidate.settings)) return [];
+  const settings = placer.place(own, roomier);
+  if (placer.spillBytes || placer.offloadsAll(own)) return [];
+  if (!settings || sameSettings(settings, own)) return [];
+
+  const pace: Speeds = {
+    pp: median(winner.runs.map((run) => run.pp)),
+    tg: median(winner.runs.map((run) => run.tg)),
+  };
   const candidate = { ...winner.candidate, settings, automatic: false };
+  const cost = mode === "quick" ? bench.offloadCosts.get(engine) : undefined;
   const withoutServer = winner.instrument === "llama-bench";
-  const run = await unlessOutOfTime(bench.meter.serve(candidate, { workload, withoutServer }));
+  const run = cost
+    ? { ...pace, tg: cost.tg(settings, { ...winner.candidate, pace }, workload.depth) }
+    : await unlessOutOfTime(
+        bench.meter.serve({ candidate, workload: winner.workload, withoutServer }),
+      );
   if (!run || "failure" in run) return [];
-  const ratio =
-    median(winner.runs.map((one) => requestSeconds(one, workload))) / requestSeconds(run, workload);
-  return [{ reason: "tighter-margin", candidate, ratio }];
+  const ratio = requestSeconds(pace, workload) / requestSeconds(run, workload);
+  return ratio > 1 ? [{ reason: "tighter-margin", candidate, ratio }] : [];
 }
 
-function standardProbes(settings: Candidate["settings"], workload: Workload): PlannedProbe[] {
+function isStandard({ problem }: Workbench, workload: Workload = problem.workload): boolean {
+  const standard = standardWorkload(problem.model);
+  return (["promptTokens", "genTokens", "depth"] as const).every(
+    (field) => standard?.[field] === workload[field],
+  );
+}
+
+function standardProbes({ settings }: Candidate, workload: Workload): PlannedProbe[] {
   return PHASES.map((phase) => {
     const tokens = phase === "prompt" ? workload.promptTokens : workload.genTokens;
     return { settings, phase, tokens, depth: 0, repeats: STANDARD_REPEATS, warmUp: true };

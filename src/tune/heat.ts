@@ -1,16 +1,26 @@
-import { mean } from "simple-statistics";
-import { requestSeconds, type Speeds, type Workload } from "../engines/engine.ts";
+import { errorFunction, mean } from "simple-statistics";
+import { requestSeconds, type Speeds } from "../engines/engine.ts";
 import { cacheRank, PHASES, type Phase, phaseKey } from "../engines/settings.ts";
+import { CACHE_TYPES } from "../model/model.ts";
 import type { Noise } from "./noise.ts";
-import type { Candidate, Trial } from "./problem.ts";
+import type { Candidate, Goal, Mode, Stage, Trial } from "./problem.ts";
 
-/** A smaller cache changes the model's output, so it must be this much faster to be used. */
+/** A smaller cache changes the model's output, so it must be proven this much faster to be used. */
 export const CACHE_PREMIUM = 1.05;
+/** A proof has an interval to clear, so a smaller lead in the probes is not worth the runs. */
+export const CACHE_ENTRY = 1.08;
 /** A change that gains less than this is not worth a flag. */
 const CHANGE_PREMIUM = 1.015;
-/** In standard errors: behind by this drops an entrant, and ahead by this settles its race. */
-const DROP_ERRORS = 1;
-const SETTLE_ERRORS = 2;
+/** An entrant races on while misjudging it is expected to cost this share of a request. */
+const WORTH_A_ROUND: Readonly<Record<Mode, number>> = { quick: 0.01, thorough: 0.0025 };
+
+/** Rivals of which at most one can win. */
+export interface Group {
+  stage: Stage;
+  rivals: readonly Candidate[];
+  /** Each rival's `pace.tg` is a forecast that is surer than a probe would be. */
+  forecastsGeneration?: boolean;
+}
 
 export interface Entrant {
   candidate: Candidate;
@@ -20,47 +30,52 @@ export interface Entrant {
   keys: Record<Phase, string>;
   /** Log tokens per second, a value for each round in which the phase was measured. */
   logSpeeds: Record<Phase, number[]>;
-  state: "racing" | "dropped" | "failed";
+  state: "racing" | "judged" | "failed";
   /** Speeds, and request speed over the incumbent's, as of its last round. */
   pace: Speeds;
   ratio: number | null;
 }
 
-export function entrantOf(candidate: Candidate, workload: Workload): Entrant {
+/** Equal for two candidates that cannot differ in speed in that phase. */
+export function phaseKeys({ engine, settings }: Candidate, { workload }: Goal): Entrant["keys"] {
   const key = (phase: Phase): string =>
-    `${candidate.engine.facts.id} ${phaseKey(candidate.settings, phase, workload.promptTokens)}`;
-  return {
-    candidate,
-    trial: null,
-    keys: { prompt: key("prompt"), generation: key("generation") },
-    logSpeeds: { prompt: [], generation: [] },
-    state: "racing",
-    pace: candidate.pace,
-    ratio: null,
-  };
+    `${phase} ${engine.facts.id} ${phaseKey(settings, phase, workload.promptTokens)}`;
+  return { prompt: key("prompt"), generation: key("generation") };
 }
 
-/** The incumbent against its rivals: who still races, and who leads. It measures nothing itself. */
+export function actAlike(a: Candidate, b: Candidate, goal: Goal): boolean {
+  const [ours, theirs] = [phaseKeys(a, goal), phaseKeys(b, goal)];
+  return PHASES.every((phase) => ours[phase] === theirs[phase]);
+}
+
+/** The incumbent against one group: who still races, and who leads. It measures nothing itself. */
 export class Heat {
+  readonly stage: Stage;
   readonly entrants: Entrant[];
   readonly incumbent: Entrant;
-  readonly #workload: Workload;
+  readonly #timed: readonly Phase[];
+  readonly #goal: Goal;
   readonly #noise: Noise;
   #rounds = 0;
 
   /** Rivals that cannot differ in speed from an earlier entrant are left out. */
-  constructor(
-    incumbent: Candidate,
-    rivals: readonly Candidate[],
-    workload: Workload,
-    noise: Noise,
-  ) {
-    const all = [incumbent, ...rivals].map((candidate) => entrantOf(candidate, workload));
-    const first = (entrant: Entrant): Entrant | undefined =>
-      all.find((other) => PHASES.every((phase) => other.keys[phase] === entrant.keys[phase]));
-    this.entrants = all.filter((entrant) => first(entrant) === entrant);
-    this.incumbent = all[0] as Entrant;
-    this.#workload = workload;
+  constructor(incumbent: Candidate, group: Group, goal: Goal, noise: Noise) {
+    const all = [incumbent, ...group.rivals];
+    this.entrants = all
+      .filter((one, index) => all.findIndex((other) => actAlike(one, other, goal)) === index)
+      .map((candidate) => ({
+        candidate,
+        trial: null,
+        keys: phaseKeys(candidate, goal),
+        logSpeeds: { prompt: [], generation: [] },
+        state: "racing",
+        pace: candidate.pace,
+        ratio: null,
+      }));
+    this.incumbent = this.entrants[0] as Entrant;
+    this.stage = group.stage;
+    this.#timed = group.forecastsGeneration ? ["prompt"] : PHASES;
+    this.#goal = goal;
     this.#noise = noise;
   }
 
@@ -68,80 +83,74 @@ export class Heat {
     return this.entrants.filter((entrant) => entrant.state === "racing");
   }
 
-  /** The phases in which those still racing can differ. */
+  /** The phases to time: those in which the entrants still racing can differ. */
   get phases(): Phase[] {
-    return PHASES.filter((phase) => new Set(this.racing.map((e) => e.keys[phase])).size > 1);
+    return this.#timed.filter((phase) => new Set(this.racing.map((e) => e.keys[phase])).size > 1);
   }
 
   get settled(): boolean {
-    if (this.#rounds === 0) return this.racing.length < 2;
-    return this.racing.every((entrant) => {
-      const { lead, error } = this.#lead(entrant);
-      return lead > SETTLE_ERRORS * error;
-    });
+    return this.racing.length < 2;
   }
 
-  /** Takes one round's speeds, then drops those who are behind. */
-  score(name: string, speedOf: (entrant: Entrant, phase: Phase) => number | undefined): void {
+  /** The best of those that leave the output as it is. */
+  get leader(): Entrant | undefined {
+    return this.racing
+      .filter((entrant) => this.#cacheSteps(entrant) <= 0)
+      .sort((a, b) => this.#burden(a) - this.#burden(b))[0];
+  }
+
+  /** Takes one round's speeds by key, then lets go of those whose place is clear enough. */
+  score(name: string, phases: readonly Phase[], speeds: ReadonlyMap<string, number>): void {
     this.#rounds++;
     const { racing } = this;
-    for (const phase of this.phases) {
-      for (const entrant of racing)
-        entrant.logSpeeds[phase].push(Math.log(speedOf(entrant, phase) ?? NaN));
-      const distinct = new Map(
-        racing.map((entrant) => [entrant.keys[phase], entrant.logSpeeds[phase]]),
-      );
+    for (const phase of phases) {
+      const field = phase === "prompt" ? "pp" : "tg";
+      for (const entrant of racing) {
+        entrant.logSpeeds[phase].push(Math.log(speeds.get(entrant.keys[phase]) ?? NaN));
+        entrant.pace = { ...entrant.pace, [field]: Math.exp(mean(entrant.logSpeeds[phase])) };
+      }
+      const distinct = new Map(racing.map((e) => [e.keys[phase], e.logSpeeds[phase]]));
       this.#noise.observe(`${name} ${phase}`, [...distinct.values()]);
     }
+    const { leader } = this;
     for (const entrant of racing) {
-      const speed = (phase: Phase, otherwise: number): number =>
-        entrant.logSpeeds[phase].length > 0 ? Math.exp(mean(entrant.logSpeeds[phase])) : otherwise;
-      entrant.pace = {
-        pp: speed("prompt", entrant.pace.pp),
-        tg: speed("generation", entrant.pace.tg),
-      };
-    }
-    // Once the incumbent is out, its last figures stand as the yardstick.
-    for (const entrant of racing)
+      // Once the incumbent is out, its last figures stand as the yardstick.
       entrant.ratio = this.#seconds(this.incumbent) / this.#seconds(entrant);
-    const behind = racing.filter((entrant) => {
-      const { lead, error } = this.#lead(entrant);
-      return lead < -DROP_ERRORS * error;
-    });
-    for (const entrant of behind) entrant.state = "dropped";
+      if (entrant === leader) continue;
+      if (!leader || this.#risk(entrant, leader) < WORTH_A_ROUND[this.#goal.mode]) {
+        entrant.state = "judged";
+      }
+    }
   }
 
-  /** The leader among those whose cache is no smaller than `rank`. */
-  leader(rank: number): Entrant | null {
-    const eligible = this.racing.filter((entrant) => cacheRank(entrant.candidate.settings) <= rank);
-    return eligible.sort((a, b) => this.#burden(a) - this.#burden(b))[0] ?? null;
-  }
-
-  /** A smaller cache races against all; nothing is ever dropped for one. */
-  #lead(entrant: Entrant): { lead: number; error: number } {
-    const rank = cacheRank(entrant.candidate.settings);
-    const [rival] = this.racing
-      .filter((other) => other !== entrant && cacheRank(other.candidate.settings) <= rank)
-      .sort((a, b) => this.#burden(a) - this.#burden(b));
-    if (!rival) return { lead: Infinity, error: 0 };
-    const promptShare = this.#workload.promptTokens / rival.pace.pp / this.#seconds(rival);
-    const shares = PHASES.filter((phase) => entrant.keys[phase] !== rival.keys[phase]).map(
-      (phase) => (phase === "prompt" ? promptShare : 1 - promptShare),
-    );
+  /** The expected loss, in log time, from taking the present order of these two as true. */
+  #risk(entrant: Entrant, leader: Entrant): number {
+    const { workload, minKv } = this.#goal;
+    const barred = cacheRank(entrant.candidate.settings) > CACHE_TYPES.indexOf(minKv);
+    const promptShare = workload.promptTokens / leader.pace.pp / this.#seconds(leader);
+    const shares = this.#timed
+      .filter((phase) => entrant.keys[phase] !== leader.keys[phase])
+      .map((phase) => (phase === "prompt" ? promptShare : 1 - promptShare));
+    if (barred || shares.length === 0) return 0;
     const error = this.#noise.deviation * Math.hypot(...shares) * Math.sqrt(2 / this.#rounds);
-    return { lead: this.#burden(rival) - this.#burden(entrant), error };
+    const z = Math.abs(this.#burden(entrant) - this.#burden(leader)) / error;
+    const density = Math.exp(-(z ** 2) / 2) / Math.sqrt(2 * Math.PI);
+    return error * (density - (z * (1 - errorFunction(z / Math.SQRT2))) / 2);
   }
 
   /** Log request time, plus what the entrant must win by. */
   #burden(entrant: Entrant): number {
-    const steps =
-      cacheRank(entrant.candidate.settings) - cacheRank(this.incumbent.candidate.settings);
-    const premium =
-      steps > 0 ? CACHE_PREMIUM ** steps : entrant === this.incumbent ? 1 : CHANGE_PREMIUM;
-    return Math.log(this.#seconds(entrant) * premium);
+    const change = entrant === this.incumbent ? 1 : CHANGE_PREMIUM;
+    return Math.log(
+      this.#seconds(entrant) * (this.#cacheSteps(entrant) > 0 ? CACHE_ENTRY : change),
+    );
+  }
+
+  #cacheSteps({ candidate }: Entrant): number {
+    return cacheRank(candidate.settings) - cacheRank(this.incumbent.candidate.settings);
   }
 
   #seconds(entrant: Entrant): number {
-    return requestSeconds(entrant.pace, this.#workload);
+    return requestSeconds(entrant.pace, this.#goal.workload);
   }
 }

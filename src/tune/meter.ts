@@ -1,3 +1,4 @@
+import { sum } from "simple-statistics";
 import type {
   Engine,
   Launch,
@@ -9,6 +10,7 @@ import type {
   Speeds,
   Workload,
 } from "../engines/engine.ts";
+import { SETTING_NAMES, SETTINGS } from "../engines/settings.ts";
 import { fingerprint } from "../store/cache.ts";
 import { loadTimeoutMs, probeSeconds, timeoutMs, workloadSeconds } from "./cost.ts";
 import type { Logbook } from "./logbook.ts";
@@ -27,9 +29,12 @@ export async function unlessOutOfTime<T>(work: Promise<T>): Promise<T | null> {
   }
 }
 
+const RELOADING = SETTING_NAMES.filter((name) => SETTINGS[name].reloads);
+
 export type PlannedProbe = Omit<Probe, "timeoutMs">;
 
 export interface Serving {
+  candidate: Candidate;
   workload: Workload;
   withoutServer?: boolean;
   /** See `ServeRequest`. On by default. */
@@ -42,8 +47,8 @@ export interface Serving {
  * results, so running it again over the journal resumes it.
  */
 export class Meter {
-  /** No measurement is begun that is expected to end after this. */
-  deadline: number;
+  /** No measurement is begun that is expected to leave less of the budget than this. */
+  reserveSeconds = 0;
   engineSeconds = 0;
   readonly #problem: Problem;
   readonly #control: SearchControl;
@@ -57,12 +62,11 @@ export class Meter {
     this.#problem = problem;
     this.#control = control;
     this.#logbook = logbook;
-    this.deadline = control.deadline;
     this.#signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
   }
 
   get secondsLeft(): number {
-    return this.deadline - this.#control.now();
+    return this.#control.deadline - this.reserveSeconds - this.#control.now();
   }
 
   loadSeconds(engine: Engine): number {
@@ -71,14 +75,14 @@ export class Meter {
 
   /** What one fresh process is expected to take, warm-up included. */
   serveSeconds({ engine, pace }: Candidate, workload: Workload): number {
-    return this.loadSeconds(engine) + 0.5 + 1.15 * workloadSeconds(workload, pace);
+    return this.loadSeconds(engine) + 0.3 + 1.1 * workloadSeconds(workload, pace);
   }
 
   measureSeconds(engine: Engine, probes: readonly PlannedProbe[], pace: Speeds): number {
-    const settings = new Set(probes.map((probe) => probe.settings)).size;
-    const loads = engine.traits.instrument === "embedded" ? 0.2 : Math.ceil(settings / 2);
-    const timed = probes.reduce((sum, probe) => sum + probeSeconds(probe, pace), 0);
-    return loads * this.loadSeconds(engine) + timed;
+    const loads = new Set(probes.map(({ settings }) => RELOADING.map((n) => settings[n]).join()));
+    const kept = engine.traits.instrument === "embedded" && loads.size > 0 ? 1 : 0;
+    const timed = sum(probes.map((probe) => probeSeconds(probe, pace)));
+    return (loads.size - kept) * this.loadSeconds(engine) + timed;
   }
 
   launch({ settings, automatic }: Candidate): Launch {
@@ -114,8 +118,8 @@ export class Meter {
     });
   }
 
-  async serve(candidate: Candidate, serving: Serving): Promise<ServeOutcome> {
-    const [outcome] = await this.serveRound([candidate], serving);
+  async serve(serving: Serving): Promise<ServeOutcome> {
+    const [outcome] = await this.serveRound([serving]);
     return outcome as ServeOutcome;
   }
 
@@ -123,27 +127,28 @@ export class Meter {
    * A fresh process for each, stopping at the first failure. A round is journaled whole, since a
    * pair with an interruption in its middle is no pair.
    */
-  async serveRound(candidates: readonly Candidate[], serving: Serving): Promise<ServeOutcome[]> {
-    const launches = candidates.map((candidate) => [
+  async serveRound(servings: readonly Serving[]): Promise<ServeOutcome[]> {
+    const requests = servings.map(({ candidate, ...serving }) => [
       candidate.engine.facts.id,
       this.launch(candidate),
+      serving,
     ]);
-    const key = `${this.#step++}-${fingerprint([launches, serving])}`;
+    const key = `${this.#step++}-${fingerprint(requests)}`;
     let outcomes = this.#control.journal[key] as ServeOutcome[] | undefined;
     if (!outcomes) {
       // An engine that has not been timed has only a worst case, which is no reason to give up.
-      const timed = candidates.filter(({ engine }) => this.#loadSeconds.has(engine));
-      this.#afford(timed.reduce((sum, one) => sum + this.serveSeconds(one, serving.workload), 0));
+      const timed = servings.filter(({ candidate }) => this.#loadSeconds.has(candidate.engine));
+      this.#afford(sum(timed.map((one) => this.serveSeconds(one.candidate, one.workload))));
       outcomes = [];
-      for (const candidate of candidates) {
-        const outcome = await this.#serve(candidate, serving);
+      for (const serving of servings) {
+        const outcome = await this.#serve(serving);
         outcomes.push(outcome);
         if ("failure" in outcome) break;
       }
       await this.#record(key, outcomes);
     }
     for (const [index, outcome] of outcomes.entries()) {
-      const engine = candidates[index]?.engine;
+      const engine = servings[index]?.candidate.engine;
       if (!engine || "failure" in outcome) continue;
       if (outcome.loadSeconds > 0) this.#loadSeconds.set(engine, outcome.loadSeconds);
     }
@@ -155,8 +160,8 @@ export class Meter {
     this.#open = null;
   }
 
-  #serve(candidate: Candidate, serving: Serving): Promise<ServeOutcome> {
-    const { workload, withoutServer = false, checkMemory = true } = serving;
+  #serve(serving: Serving): Promise<ServeOutcome> {
+    const { candidate, workload, withoutServer = false, checkMemory = true } = serving;
     const limitMs = this.#timeoutMs(
       candidate.engine,
       2 * workloadSeconds(workload, candidate.pace),

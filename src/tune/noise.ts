@@ -1,7 +1,7 @@
 import { mean, sum } from "simple-statistics";
 
 /** What to assume before anything has been measured twice, and how many residuals it counts as. */
-const PRIOR_DEVIATION = 0.05;
+const PRIOR_DEVIATION = 0.04;
 const PRIOR_WEIGHT = 3;
 
 /** The standard deviation of one probe's log time, learnt as the search goes. */

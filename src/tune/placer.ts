@@ -1,8 +1,11 @@
 import type { Engine, LoadReport } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
 import { estimateMemory, expertLayers } from "../model/memory.ts";
-import { type MemoryLayout, type MemoryUse, totalBytes } from "../model/model.ts";
+import { type MemoryLayout, type MemoryPlan, type MemoryUse, totalBytes } from "../model/model.ts";
 import type { Problem } from "./problem.ts";
+
+/** A device this full may be spilling into RAM, as Windows drivers do without a word. */
+export const TIGHT_SHARE = 0.75;
 
 interface Room {
   name: string;
@@ -20,6 +23,8 @@ type Rung = Pick<Settings, "ngl" | "ncmoe">;
 export class Placer {
   /** Devices by index, to be filled in this order. `null` shares by free memory; `[]` offloads nothing. */
   order: number[] | null = null;
+  /** For each device, the most that kept its speed and the most that still may. */
+  spillBytes: { holds: number[]; spills: number[] } | null = null;
   readonly #problem: Problem;
   readonly #engine: Engine;
   /** Ever less on the devices: experts leave first, since each token reads only a few of them. */
@@ -97,6 +102,13 @@ export class Placer {
     }
   }
 
+  /** Until a load says more, the limit is taken to lie halfway. */
+  spillsBetween(holds: readonly number[], spills: readonly number[]): void {
+    const below = holds.map((bytes, index) => Math.max(bytes, (spills[index] ?? 0) - 1));
+    this.spillBytes = { holds: [...holds], spills: below };
+    this.setCapacities(holds.map((bytes, index) => (bytes + (below[index] ?? 0)) / 2));
+  }
+
   offloadsAll({ ngl, ncmoe }: Settings): boolean {
     return this.#rooms.length > 0 && ngl > this.#problem.model.summary.layers && ncmoe === 0;
   }
@@ -144,20 +156,17 @@ export class Placer {
     return described;
   }
 
-  layout(settings: Settings, ctx: number = this.#problem.workload.ctx): MemoryLayout {
+  layout(settings: Settings, ctx?: number): MemoryLayout {
+    return estimateMemory(this.#problem.model, this.plan(settings, ctx));
+  }
+
+  plan(settings: Settings, ctx: number = this.#problem.workload.ctx): MemoryPlan {
     const { outputFirst, slots } = this.#engine.traits;
     // Builds old enough to offload the output last also keep a V cache for latent attention.
     const latentValues = !outputFirst && this.#engine.facts.kind === "llama.cpp";
     const byFree = this.#rooms.map((room) => Math.min(room.freeBytes, Number.MAX_SAFE_INTEGER));
     const split = settings.cpuOnly ? [] : (settings.split ?? byFree);
-    return estimateMemory(this.#problem.model, {
-      ...settings,
-      ctx,
-      split,
-      outputFirst,
-      slots,
-      latentValues,
-    });
+    return { ...settings, ctx, split, outputFirst, slots, latentValues };
   }
 
   /** Mapped weights can be paged in and out; all else must stay in RAM. */

@@ -55,6 +55,8 @@ export interface Candidate {
   automatic: boolean;
   /** The best guess at its speed, which sizes probes and timeouts. */
   pace: Speeds;
+  /** The depth at which `pace.tg` was timed, if not 0. */
+  paceDepth?: number;
 }
 
 export const STAGES = [

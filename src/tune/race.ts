@@ -1,205 +1,203 @@
 import { median } from "simple-statistics";
-import type { Engine } from "../engines/engine.ts";
-import { cacheRank, changedSettings, type Phase } from "../engines/settings.ts";
-import { CACHE_TYPES } from "../model/model.ts";
+import type { Failure, Speeds } from "../engines/engine.ts";
+import { cacheRank, changedSettings, PHASES } from "../engines/settings.ts";
 import { shuffled } from "../stats/random.ts";
-import { type Entrant, Heat } from "./heat.ts";
-import { OutOfTime, type PlannedProbe } from "./meter.ts";
-import { probeShapes } from "./probe-plan.ts";
-import type { Candidate, Mode, Stage } from "./problem.ts";
+import { type Entrant, type Group, Heat } from "./heat.ts";
+import { OutOfTime } from "./meter.ts";
+import { byEngine, planRound, probeDepth, type Slot } from "./probe-plan.ts";
+import type { Candidate, Mode } from "./problem.ts";
 import type { Workbench } from "./workbench.ts";
 
 const MAX_ROUNDS: Readonly<Record<Mode, number>> = { quick: 3, thorough: 4 };
-/** The incumbent is measured in every round. A move this large is the machine's, not noise. */
-const DRIFT_RATIO = 1.25;
+/** The usual cost of a whole race over that of its first round. */
+const COST_IN_ROUNDS: Readonly<Record<Mode, number>> = { quick: 1.25, thorough: 2 };
+
+/** A candidate and its speed over another's. */
+export interface Rated {
+  candidate: Candidate;
+  ratio: number;
+}
 
 export interface Standings {
-  /** The leader among those that leave the output as it is. */
-  best: Candidate;
-  /** Leaders with a smaller cache, and their speed over `best`'s. */
-  smallerCaches: { candidate: Candidate; ratio: number }[];
+  /** The winners of all groups together, against the incumbent. Its output is the incumbent's. */
+  best: Rated;
+  /** `best` with each smaller cache that ran, against `best`. */
+  smallerCaches: Rated[];
   /** Every rival that ran, fastest first. */
   ranking: Candidate[];
 }
 
-interface Slot {
-  engine: Engine;
-  probe: PlannedProbe;
-}
-
 /**
- * Races the incumbent against each group of rivals: short probes for all, longer ones for the
- * survivors, shuffled in each round. Groups run side by side so that they can share loads.
+ * Races the incumbent against each group of rivals: short probes for all, longer ones for those
+ * still in doubt, shuffled in each round. Groups run side by side so that they can share loads.
  */
 export async function race(
   bench: Workbench,
-  stage: Stage,
   incumbent: Candidate,
-  groups: readonly Candidate[][],
-): Promise<Standings[]> {
+  groups: readonly Group[],
+): Promise<Standings> {
   const { logbook, problem, noise } = bench;
-  const heats = groups.map((rivals) => new Heat(incumbent, rivals, problem.workload, noise));
-  const name = `${logbook.trials.length}`;
-  const rivals = heats.flatMap((heat) => heat.entrants.slice(1));
-  for (const rival of rivals) {
-    const changed = changedSettings(incumbent.settings, rival.candidate.settings);
-    rival.trial = logbook.begin(stage, rival.candidate, changed);
+  const heats = groups.map((group) => new Heat(incumbent, group, problem, noise));
+  const name = logbook.trials.length;
+  const depth = probeDepth(bench, unsettled(heats));
+  for (const { stage, entrants } of heats) {
+    for (const rival of entrants.slice(1)) {
+      rival.trial = logbook.begin(stage, rival.candidate, incumbent.settings);
+    }
   }
   try {
     for (let round = 0; round < MAX_ROUNDS[problem.mode]; round++) {
-      const open = heats.filter((heat) => !heat.settled);
+      const open = unsettled(heats).map((heat) => ({ heat, phases: heat.phases }));
       if (open.length === 0) break;
-      const speeds = await runRound(bench, stage, open, round);
-      for (const heat of open) {
-        heat.score(`${name}.${heats.indexOf(heat)}`, (entrant, phase) =>
-          speeds.get(`${phase} ${entrant.keys[phase]}`),
-        );
+      const speeds = await runRound(bench, unsettled(heats), round);
+      for (const { heat, phases } of open) {
+        heat.score(`${name}.${heats.indexOf(heat)}`, phases, speeds);
         showProgress(bench, heat);
       }
     }
   } catch (error) {
     if (!(error instanceof OutOfTime)) throw error;
-    logbook.warn(
-      "budget-short",
-      "The budget ended the search early, so a faster setting may exist.",
-    );
+    logbook.cutShort();
   }
-  return heats.map((heat) => conclude(bench, heat));
+  return conclude(bench, incumbent, heats, depth);
 }
 
-/** What a race is expected to cost, with half of its rivals surviving each round. */
 export function raceSeconds(
   bench: Workbench,
-  stage: Stage,
   incumbent: Candidate,
-  groups: readonly Candidate[][],
+  groups: readonly Group[],
 ): number {
-  const heats = groups.map(
-    (rivals) => new Heat(incumbent, rivals, bench.problem.workload, bench.noise),
-  );
-  const open = heats.filter((heat) => !heat.settled);
+  const { problem, noise, meter } = bench;
+  const open = unsettled(groups.map((group) => new Heat(incumbent, group, problem, noise)));
   if (open.length === 0) return 0;
-  const probes = [...planRound(bench, stage, open, 0).values()].map((slot) => slot.probe);
-  return 2.2 * bench.meter.measureSeconds(incumbent.engine, probes, incumbent.pace);
+  const probes = planRound(bench, open, 0).map((slot) => slot.probe);
+  const round = meter.measureSeconds(incumbent.engine, probes, incumbent.pace);
+  return COST_IN_ROUNDS[problem.mode] * round;
 }
 
-function planRound(
-  bench: Workbench,
-  stage: Stage,
-  heats: Heat[],
-  round: number,
-): Map<string, Slot> {
-  const field = heats.flatMap((heat) => [heat.incumbent, ...heat.racing]);
-  const shapes = probeShapes(
-    bench,
-    stage,
-    field.map((entrant) => entrant.candidate),
-    round,
-  );
-  const slots = new Map<string, Slot>();
-  for (const heat of heats) {
-    for (const { candidate, keys } of heat.racing) {
-      for (const phase of heat.phases) {
-        const probe = { ...shapes[phase], settings: candidate.settings };
-        const key = `${phase} ${keys[phase]}`;
-        if (!slots.has(key)) slots.set(key, { engine: candidate.engine, probe });
-      }
-    }
-  }
-  return slots;
+function unsettled(heats: readonly Heat[]): Heat[] {
+  return heats.filter((heat) => !heat.settled);
 }
 
 /** Gives the speed in each slot, and takes those who failed out of their heats. */
 async function runRound(
   bench: Workbench,
-  stage: Stage,
   heats: Heat[],
   round: number,
 ): Promise<Map<string, number>> {
-  const slots = shuffled([...planRound(bench, stage, heats, round)], bench.random);
+  const { logbook, meter } = bench;
+  const { incumbent, stage } = heats[0] as Heat;
   const speeds = new Map<string, number>();
-  const { pace } = (heats[0] as Heat).incumbent.candidate;
-  for (const engine of new Set(slots.map(([, slot]) => slot.engine))) {
-    const keys = new Map(
-      slots.filter(([, s]) => s.engine === engine).map(([key, s]) => [s.probe, key]),
-    );
-    const ownPace = heats
-      .flatMap((heat) => heat.entrants)
-      .find((e) => e.candidate.engine === engine)?.candidate.pace;
-    await bench.meter.measure(engine, [...keys.keys()], ownPace ?? pace, (probe, outcome) => {
-      const key = keys.get(probe) ?? "";
-      const owners = heats
-        .flatMap((heat) => heat.racing)
-        .filter((e) => `${probe.phase} ${e.keys[probe.phase]}` === key);
-      if ("samples" in outcome) speeds.set(key, median(outcome.samples));
-      for (const owner of owners) {
-        if ("failure" in outcome) {
-          owner.state = "failed";
-          if (owner.trial) bench.logbook.fail(owner.trial, outcome.failure);
-          else
-            bench.logbook.warn(
-              "unsteady-engine",
-              `A setting that had run failed later. ${outcome.failure.message}`,
-            );
-        } else if (owner.trial && round === 0) {
-          bench.logbook.update(owner.trial, {
-            [probe.phase === "prompt" ? "pp" : "tg"]: median(outcome.samples),
-          });
+  const owners = ({ key, probe }: Slot): Entrant[] =>
+    heats.flatMap((heat) => heat.racing).filter(({ keys }) => keys[probe.phase] === key);
+  const retire = (slot: Slot, failure: Failure): void => {
+    for (const owner of owners(slot)) {
+      owner.state = "failed";
+      if (owner.trial) logbook.fail(owner.trial, failure);
+    }
+  };
+  const measure = async (
+    slots: Slot[],
+    onFailure: (slot: Slot, failure: Failure) => void,
+  ): Promise<void> => {
+    for (const [engine, own] of byEngine(slots)) {
+      const probes = own.map((slot) => slot.probe);
+      const timed = engine === incumbent.candidate.engine ? incumbent : (own[0] as Slot);
+      await meter.measure(engine, probes, timed.candidate.pace, (probe, outcome) => {
+        const slot = own[probes.indexOf(probe)] as Slot;
+        if ("failure" in outcome) return onFailure(slot, outcome.failure);
+        const speed = median(outcome.samples);
+        speeds.set(slot.key, speed);
+        for (const { trial } of round === 0 ? owners(slot) : []) {
+          if (trial)
+            logbook.update(trial, probe.phase === "prompt" ? { pp: speed } : { tg: speed });
         }
-      }
-    });
-  }
+      });
+    }
+  };
+
+  // The incumbent has run before, and one failure must not hand the race to a slower rival.
+  const again: Slot[] = [];
+  await measure(shuffled(planRound(bench, heats, round), bench.random), (slot, failure) => {
+    if (slot.key !== incumbent.keys[slot.probe.phase]) return retire(slot, failure);
+    if (again.push(slot) === 1) logbook.stumble(stage, incumbent.candidate, failure);
+  });
+  await measure(again, retire);
   return speeds;
 }
 
-function showProgress(bench: Workbench, heat: Heat): void {
-  const differs = (entrant: Entrant, phase: Phase): boolean =>
-    entrant.keys[phase] !== heat.incumbent.keys[phase];
-  for (const entrant of heat.entrants) {
-    if (entrant.trial?.status !== "running") continue;
-    bench.logbook.update(entrant.trial, {
-      pp: differs(entrant, "prompt") ? entrant.pace.pp : null,
-      tg: differs(entrant, "generation") ? entrant.pace.tg : null,
-      ratio: entrant.ratio,
-      status: entrant.state === "dropped" ? "ok" : "running",
-    });
+function showProgress({ logbook }: Workbench, { entrants, incumbent }: Heat): void {
+  for (const { trial, keys, logSpeeds, pace, ratio, state } of entrants) {
+    if (trial?.status !== "running") continue;
+    const [pp, tg] = PHASES.map(
+      (phase) => keys[phase] !== incumbent.keys[phase] && logSpeeds[phase].length > 0,
+    );
+    const status = state === "judged" ? "ok" : "running";
+    logbook.update(trial, { pp: pp ? pace.pp : null, tg: tg ? pace.tg : null, ratio, status });
   }
   // The first round's probes are shorter, so only the later ones are alike.
-  for (const logs of Object.values(heat.incumbent.logSpeeds)) {
-    const moved = Math.exp(Math.max(...logs.slice(1)) - Math.min(...logs.slice(1)));
-    if (moved <= DRIFT_RATIO) continue;
-    bench.logbook.warn(
-      "drift",
-      `One setting's speed moved by ${Math.round((moved - 1) * 100)}% between rounds. Heat or another program is changing this machine's speed.`,
-    );
+  for (const logs of Object.values(incumbent.logSpeeds)) {
+    logbook.watchDrift(logs.slice(1).map(Math.exp));
   }
 }
 
-function conclude(bench: Workbench, heat: Heat): Standings {
-  const rank = cacheRank(heat.incumbent.candidate.settings);
-  const measured = (entrant: Entrant | null): Entrant | null => (entrant?.ratio ? entrant : null);
-  const best = measured(heat.leader(rank)) ?? heat.incumbent;
-  for (const entrant of heat.entrants) {
-    if (entrant.trial?.status !== "running") continue;
-    bench.logbook.update(entrant.trial, {
-      status: entrant.ratio === null ? "skipped" : "ok",
-      chosen: entrant === best,
-    });
+function conclude(
+  { logbook }: Workbench,
+  incumbent: Candidate,
+  heats: readonly Heat[],
+  depth: number,
+): Standings {
+  const winners = heats.map(({ leader, incumbent: own }) => (leader?.ratio ? leader : own));
+  const rivals = heats.flatMap((heat) => heat.entrants.slice(1));
+  for (const rival of rivals) {
+    if (rival.trial?.status !== "running") continue;
+    const status = rival.ratio === null ? "skipped" : "ok";
+    logbook.update(rival.trial, { status, chosen: winners.includes(rival) });
   }
-  const paced = (entrant: Entrant): Candidate => ({ ...entrant.candidate, pace: entrant.pace });
-  const leaders = new Set(
-    CACHE_TYPES.flatMap((_, smaller) => (smaller > rank && measured(heat.leader(smaller))) || []),
-  );
-  leaders.delete(best);
-  return {
-    best: paced(best),
-    smallerCaches: [...leaders].map((e) => ({
-      candidate: paced(e),
-      ratio: (e.ratio ?? 1) / (best.ratio ?? 1),
-    })),
-    ranking: heat.entrants
-      .filter((entrant) => entrant.trial && entrant.ratio !== null)
-      .sort((a, b) => (b.ratio ?? 0) - (a.ratio ?? 0))
-      .map(paced),
+  const ran = rivals
+    .filter((rival) => rival.state !== "failed" && rival.ratio !== null)
+    .sort((a, b) => (b.ratio ?? 0) - (a.ratio ?? 0));
+  const best = combine(incumbent, heats, winners, depth);
+  const smallerCaches = ran
+    .filter(({ candidate }) => cacheRank(candidate.settings) > cacheRank(incumbent.settings))
+    .map((rival): Rated => {
+      const picks = heats.map((heat, index) =>
+        heat.entrants.includes(rival) ? rival : (winners[index] as Entrant),
+      );
+      const { candidate, ratio } = combine(incumbent, heats, picks, depth);
+      return { candidate, ratio: ratio / best.ratio };
+    });
+  return { best, smallerCaches, ranking: ran.map((rival) => rival.candidate) };
+}
+
+/** Makes the change of one entrant from each heat, taking their effects to multiply. */
+function combine(
+  incumbent: Candidate,
+  heats: readonly Heat[],
+  picks: readonly Entrant[],
+  depth: number,
+): Rated {
+  const timed = (phase: "prompt" | "generation"): Entrant | undefined =>
+    heats.map((heat) => heat.incumbent).find(({ logSpeeds }) => logSpeeds[phase].length > 0);
+  const pace: Speeds = {
+    pp: (timed("prompt") ?? incumbent).pace.pp,
+    tg: (timed("generation") ?? incumbent).pace.tg,
   };
+  let candidate = { ...incumbent, pace, ...(timed("generation") && { paceDepth: depth }) };
+  let ratio = 1;
+  for (const [index, pick] of picks.entries()) {
+    const own = (heats[index] as Heat).incumbent;
+    if (pick === own) continue;
+    const { engine, settings } = pick.candidate;
+    const changes = changedSettings(incumbent.settings, settings).map((n) => [n, settings[n]]);
+    candidate = {
+      ...candidate,
+      engine,
+      settings: { ...candidate.settings, ...Object.fromEntries(changes) },
+    };
+    pace.pp *= pick.pace.pp / own.pace.pp;
+    pace.tg *= pick.pace.tg / own.pace.tg;
+    ratio *= pick.ratio ?? 1;
+  }
+  return { candidate, ratio };
 }

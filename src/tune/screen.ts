@@ -1,100 +1,82 @@
-import { cacheRank, changedSettings, PHASES, phaseKey } from "../engines/settings.ts";
+import { requestSeconds } from "../engines/engine.ts";
+import { cacheRank } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { chooseBuild } from "./builds.ts";
-import { PAIRS, roundSeconds } from "./confirm.ts";
-import { type Alternative, standardSeconds } from "./follow-ups.ts";
-import type { Candidate, Problem } from "./problem.ts";
-import { race, raceSeconds, type Standings } from "./race.ts";
-import { RACED_STAGES, type RacedStage, rivalsFor } from "./space.ts";
+import { actAlike, CACHE_ENTRY, CACHE_PREMIUM } from "./heat.ts";
+import { unlessOutOfTime } from "./meter.ts";
+import type { Candidate } from "./problem.ts";
+import { type Rated, race } from "./race.ts";
+import { Schedule } from "./schedule.ts";
+import { settle } from "./settle.ts";
+import { groupsFor, STEPS } from "./space.ts";
 import type { Finalists } from "./verdict.ts";
 import type { Workbench } from "./workbench.ts";
 
-/** However dear confirmation is, the search keeps this share of the budget. */
-const MIN_SEARCH_SHARE = 0.4;
+export interface Screening {
+  finalists: Finalists<Candidate>;
+  /** By the probes: the exact finalist over the baseline, and the smaller cache over that. */
+  ratios: { exact: number; smallerCache: number };
+  /** Smaller caches that are no finalists, against the exact one. */
+  otherCaches: Rated[];
+}
 
 /** The cheap part: from short probes, the settings that are worth confirming. */
-export async function screen(
-  bench: Workbench,
-  deadline: number,
-): Promise<{ finalists: Finalists<Candidate>; alternatives: Alternative[] }> {
-  const { problem, meter, logbook } = bench;
-  let baseline = null as Candidate | null;
-  const earliestEnd = Number.isFinite(deadline)
-    ? deadline - (1 - MIN_SEARCH_SHARE) * meter.secondsLeft
-    : deadline;
-  /** Sets time aside for confirmation, and tells the listener how long all will take. */
-  const plan = (incumbent: Candidate, stages: readonly RacedStage[]): void => {
-    const proof =
-      PAIRS[problem.mode] * roundSeconds(bench, [baseline ?? incumbent, incumbent]) +
-      standardSeconds(bench, incumbent);
-    meter.deadline = deadline;
-    const left = meter.secondsLeft;
-    meter.deadline = Math.max(deadline - proof, earliestEnd);
-    const races = stages.map((stage) =>
-      raceSeconds(bench, stage, incumbent, rivalsFor(bench, stage, incumbent)),
-    );
-    logbook.emit({
-      type: "time-left",
-      seconds: Math.min(
-        left,
-        races.reduce((a, b) => a + b, proof),
-      ),
-    });
-  };
-
-  let { incumbent } = await chooseBuild(bench, (start) => {
-    baseline = start.baseline;
-    plan(start.incumbent, RACED_STAGES);
-  });
-  let smallerCaches: Standings["smallerCaches"] = [];
-  for (const [index, stage] of RACED_STAGES.entries()) {
-    plan(incumbent, RACED_STAGES.slice(index));
-    const before = incumbent;
-    const results = await race(bench, stage, incumbent, rivalsFor(bench, stage, incumbent));
-    incumbent = combine(incumbent, results);
-    if (stage !== "attention") continue;
-    smallerCaches = results[0]?.smallerCaches ?? [];
-    // The best micro-batch depends on how attention is done.
-    if (problem.mode === "thorough" && incumbent.settings.fa !== before.settings.fa) {
-      incumbent = combine(
-        incumbent,
-        await race(bench, "batch", incumbent, rivalsFor(bench, "batch", incumbent, "quick")),
-      );
-    }
+export async function screen(bench: Workbench): Promise<Screening> {
+  const { problem, logbook } = bench;
+  const schedule = new Schedule(bench);
+  schedule.guess();
+  const { baseline, incumbent: start } = await chooseBuild(bench, (first) =>
+    schedule.plan(first, STEPS),
+  );
+  const seconds = ({ pace }: Candidate): number => requestSeconds(pace, problem.workload);
+  let incumbent = start;
+  let ratio = seconds(baseline ?? start) / seconds(start);
+  let smallerCaches: Rated[] = [];
+  for (const [index, step] of STEPS.entries()) {
+    schedule.plan({ baseline, incumbent }, STEPS.slice(index));
+    const standings = await race(bench, incumbent, groupsFor(bench, step, incumbent));
+    incumbent = standings.best.candidate;
+    ratio *= standings.best.ratio;
+    smallerCaches = standings.smallerCaches;
+  }
+  // The best micro-batch depends on how attention is done.
+  if (problem.mode === "thorough" && incumbent.settings.fa !== start.settings.fa) {
+    const { best } = await race(bench, incumbent, groupsFor(bench, ["batch"], incumbent, "quick"));
+    incumbent = best.candidate;
+    ratio *= best.ratio;
   }
 
-  const mayWin = ({ candidate }: { candidate: Candidate }): boolean =>
-    cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv);
-  const exact = baseline && actsLike(baseline, incumbent, problem) ? null : incumbent;
+  const settled = async (finalist: Candidate): Promise<Candidate> => {
+    const result = await unlessOutOfTime(settle(bench, finalist, start.settings));
+    logbook.skipUnfinished();
+    return result ?? finalist;
+  };
+  const exact = await settled(incumbent);
+  const entered = cacheFinalist(bench, smallerCaches);
   return {
-    finalists: { baseline, exact, smallerCache: smallerCaches.findLast(mayWin)?.candidate ?? null },
-    alternatives: smallerCaches
-      .filter((option) => !mayWin(option))
-      .map((option) => ({ reason: "below-min-kv", ...option })),
+    finalists: {
+      baseline,
+      exact: baseline && actAlike(baseline, exact, problem) ? null : exact,
+      smallerCache: entered && (await settled(entered.candidate)),
+    },
+    ratios: { exact: ratio, smallerCache: entered?.ratio ?? 1 },
+    otherCaches: fastestOfEachRank(smallerCaches).filter((option) => option !== entered),
   };
 }
 
-/** Applies the winning change of each group. The groups affect different phases. */
-function combine(incumbent: Candidate, results: readonly Standings[]): Candidate {
-  const [first, ...rest] = results.map((standings) => standings.best);
-  return rest.reduce((sum, best) => {
-    const changes = changedSettings(incumbent.settings, best.settings).map((name) => [
-      name,
-      best.settings[name],
-    ]);
-    return {
-      ...sum,
-      settings: { ...sum.settings, ...Object.fromEntries(changes) },
-      pace: { ...sum.pace, pp: best.pace.pp },
-    };
-  }, first ?? incumbent);
+/** Each further step down in size must earn its own premium. */
+function cacheFinalist({ problem }: Workbench, options: readonly Rated[]): Rated | null {
+  const worth = ({ candidate, ratio }: Rated): number =>
+    ratio / CACHE_PREMIUM ** cacheRank(candidate.settings);
+  const eligible = options.filter(
+    ({ candidate, ratio }) =>
+      ratio >= CACHE_ENTRY && cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv),
+  );
+  return eligible.sort((a, b) => worth(b) - worth(a))[0] ?? null;
 }
 
-function actsLike(a: Candidate, b: Candidate, { workload }: Problem): boolean {
-  const key = ({ engine, settings }: Candidate): string =>
-    [
-      engine.facts.id,
-      ...PHASES.map((phase) => phaseKey(settings, phase, workload.promptTokens)),
-    ].join();
-  return key(a) === key(b);
+function fastestOfEachRank(fastestFirst: readonly Rated[]): Rated[] {
+  return CACHE_TYPES.flatMap(
+    (_, rank) => fastestFirst.find(({ candidate }) => cacheRank(candidate.settings) === rank) ?? [],
+  );
 }

@@ -2,13 +2,16 @@ import { WorkError } from "../core/errors.ts";
 import type { Warning } from "../core/events.ts";
 import type { Workload } from "../engines/engine.ts";
 import type { Sampled } from "../engines/probes.ts";
+import { cacheRank } from "../engines/settings.ts";
+import { CACHE_TYPES } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
 import type { Arm } from "./confirm.ts";
-import { runFinals } from "./finals.ts";
-import { type Alternative, measureStandard, standardSeconds, tighterMargin } from "./follow-ups.ts";
-import { OutOfTime } from "./meter.ts";
-import type { Candidate, Problem, SearchControl, Trial } from "./problem.ts";
-import { screen } from "./screen.ts";
+import { type Finals, runFinals } from "./finals.ts";
+import { type Alternative, measureStandard, tighterMargin } from "./follow-ups.ts";
+import { CACHE_PREMIUM } from "./heat.ts";
+import { unlessOutOfTime } from "./meter.ts";
+import type { Problem, SearchControl, Trial } from "./problem.ts";
+import { type Screening, screen } from "./screen.ts";
 import { Workbench } from "./workbench.ts";
 
 export interface Outcome {
@@ -32,60 +35,96 @@ export async function search(problem: Problem, control: SearchControl): Promise<
   const { meter, logbook } = bench;
   const started = control.now();
   try {
-    const { finalists, alternatives } = await screen(bench, control.deadline);
+    const screening = await unlessOutOfTime(screen(bench));
+    if (!screening) throw budgetTooShort();
     const screened = control.now();
-    meter.deadline = control.deadline;
-    const leader = (finalists.exact ?? finalists.baseline) as Candidate;
-    const finals = await runFinals(bench, finalists, standardSeconds(bench, leader));
-    if (!finals) throw new OutOfTime();
-
-    const { winner, arms, gain, unprovenCache } = finals;
-    if (
-      arms.exact &&
-      winner === arms.baseline &&
-      gain?.verdict === "inconclusive" &&
-      gain.ratio > 1
-    ) {
-      alternatives.push({ reason: "unproven", candidate: arms.exact.candidate, ratio: gain.ratio });
-    }
-    if (arms.smallerCache && unprovenCache && unprovenCache.ratio > 1) {
-      alternatives.push({
-        reason: "smaller-cache",
-        candidate: arms.smallerCache.candidate,
-        ratio: unprovenCache.ratio,
-      });
-    }
+    meter.reserveSeconds = 0;
+    const finals = (await runFinals(bench, screening.finalists)) ?? unconfirmed(bench, screening);
+    const { winner, arms, filledContext } = finals;
+    // Defaults that met no rival are not shown to be the fastest.
+    const untested = logbook.incomplete && winner === arms.baseline && !arms.exact;
+    const gain = untested ? inconclusive(screening) : finals.gain;
     const standard = await measureStandard(bench, winner);
-    alternatives.push(...(await tighterMargin(bench, winner)));
-    const others = [arms.exact ?? [], arms.smallerCache ?? []]
-      .flat()
-      .filter((arm) => arm !== winner);
-    const seconds = {
-      search: screened - started,
-      confirm: control.now() - screened,
-      engine: meter.engineSeconds,
-    };
-    const { trials, warnings } = logbook;
+    const alternatives = [
+      ...runnersUp(problem, screening, { ...finals, gain }),
+      ...(await tighterMargin(bench, winner)),
+    ];
     return {
-      trials,
+      trials: logbook.trials,
       winner,
       baseline: arms.baseline,
-      others,
+      others: [arms.exact ?? [], arms.smallerCache ?? []].flat().filter((arm) => arm !== winner),
       gain,
       standard,
       alternatives,
-      filledContext: finals.filledContext,
-      warnings,
-      seconds,
+      filledContext,
+      warnings: logbook.warnings,
+      seconds: {
+        search: screened - started,
+        confirm: control.now() - screened,
+        engine: meter.engineSeconds,
+      },
     };
-  } catch (error) {
-    if (!(error instanceof OutOfTime)) throw error;
-    throw new WorkError(
-      "budget-too-short",
-      "The budget ended before one whole request could be timed.",
-      "Raise --budget, or describe a shorter workload. The same command resumes.",
-    );
   } finally {
+    logbook.skipUnfinished();
     await meter.release();
   }
+}
+
+/** With no time for one round: the baseline, or else what loads, on its one brief run. */
+function unconfirmed(bench: Workbench, screening: Screening): Finals {
+  const { baseline } = screening.finalists;
+  const winner = bench.briefRun(baseline);
+  if (!winner) throw budgetTooShort();
+  bench.logbook.warn(
+    "unconfirmed",
+    "The budget left no time for confirming runs, so the speeds are from one short request.",
+  );
+  return {
+    winner,
+    arms: { baseline: baseline && winner, exact: null, smallerCache: null },
+    gain: baseline && inconclusive(screening),
+    unprovenCache: null,
+    filledContext: false,
+  };
+}
+
+function inconclusive({ finalists, ratios }: Screening): Comparison {
+  return {
+    ratio: finalists.exact ? ratios.exact : 1,
+    low: null,
+    high: null,
+    verdict: "inconclusive",
+  };
+}
+
+function runnersUp(
+  { minKv }: Problem,
+  { finalists, ratios, otherCaches }: Screening,
+  { winner, arms, gain, unprovenCache }: Finals,
+): Alternative[] {
+  const { exact, smallerCache } = finalists;
+  const alternatives: Alternative[] = [];
+  if (exact && winner === arms.baseline && gain?.verdict === "inconclusive") {
+    alternatives.push({ reason: "unproven", candidate: exact, ratio: gain.ratio });
+  }
+  if (smallerCache && winner !== arms.smallerCache) {
+    const ratio = unprovenCache?.ratio ?? ratios.smallerCache;
+    alternatives.push({ reason: "smaller-cache", candidate: smallerCache, ratio });
+  }
+  for (const { candidate, ratio: overExact } of otherCaches) {
+    const ratio = overExact / (winner === arms.smallerCache ? ratios.smallerCache : 1);
+    const allowed = cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(minKv);
+    const reason = allowed ? "smaller-cache" : "below-min-kv";
+    if (ratio >= CACHE_PREMIUM) alternatives.push({ reason, candidate, ratio });
+  }
+  return alternatives.filter(({ ratio }) => ratio > 1);
+}
+
+function budgetTooShort(): WorkError {
+  return new WorkError(
+    "budget-too-short",
+    "The budget ended before one request could be timed.",
+    "Raise --budget. The same command resumes.",
+  );
 }

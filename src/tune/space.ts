@@ -2,6 +2,7 @@ import { type Settings, settingsProblem } from "../engines/settings.ts";
 import { threadCandidates } from "../hardware/threads.ts";
 import { hasAttention } from "../model/attention.ts";
 import { CACHE_TYPES } from "../model/model.ts";
+import type { Group } from "./heat.ts";
 import type { Candidate, Mode, Stage } from "./problem.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -16,19 +17,18 @@ const AMB_SIZES_MIB = [0, 256, 512];
 
 const threads: Proposer = (bench, { engine, settings }, mode) => {
   const { cpu } = bench.problem.hardware;
-  const idleCpu =
-    bench.placer(engine).offloadsAll(settings) && settings.threads <= cpu.usableThreads;
-  if (idleCpu && mode === "quick") return [];
   const counts = threadCandidates(cpu)
     .filter((count) => count !== settings.threads)
-    .slice(0, mode === "quick" || idleCpu ? 3 : 5);
-  if (!engine.facts.settings.includes("threadsBatch")) {
-    return [counts.map((count) => ({ threads: count, threadsBatch: count }))];
-  }
-  return [
-    counts.map((count) => ({ threads: count })),
-    counts.map((count) => ({ threadsBatch: count })),
-  ];
+    .slice(0, mode === "quick" ? 3 : 5);
+  // A device computes the prompt even with weights that the host holds.
+  const devicePrompts = bench.placer(engine).fullness(settings) > 0;
+  const together =
+    !engine.facts.settings.includes("threadsBatch") ||
+    (devicePrompts && settings.threads > cpu.usableThreads);
+  if (together) return [counts.map((count) => ({ threads: count, threadsBatch: count }))];
+  const generation = counts.map((count) => ({ threads: count }));
+  if (devicePrompts && mode === "quick") return [generation];
+  return [generation, counts.map((count) => ({ threadsBatch: count }))];
 };
 
 const batch: Proposer = (bench, { engine, settings }, mode) => {
@@ -38,9 +38,10 @@ const batch: Proposer = (bench, { engine, settings }, mode) => {
   const covering = BATCH_SIZES.find((size) => size >= promptTokens) ?? Infinity;
   const useful = BATCH_SIZES.filter((size) => size <= covering);
   const others = useful.filter((size) => size !== settings.ubatch);
+  // Experts on the CPU cross the bus once for each micro-batch, so the best is among the largest.
   const sizes =
     mode === "quick"
-      ? others.slice(-3)
+      ? others.slice(settings.ncmoe > 0 ? -2 : -3)
       : [...others, ...BETWEEN_SIZES.filter((size) => size < promptTokens).slice(-2)];
   const changes = sizes.map((ubatch) => ({
     ubatch,
@@ -57,49 +58,68 @@ const loading: Proposer = (bench, { engine, settings }, mode) => {
   const placer = bench.placer(engine);
   // Weights that stay in RAM cross the bus for each prompt, and cross faster when not mapped.
   const crossesBus = placer.fullness(settings) > 0 && !placer.offloadsAll(settings);
-  const changes: Change[] = crossesBus || mode === "thorough" ? [{ mmap: !settings.mmap }] : [];
-  if (mode === "quick") return [changes];
-  if (settings.rtr !== null) changes.push({ rtr: !settings.rtr });
-  if (settings.fmoe !== null) changes.push({ fmoe: !settings.fmoe });
-  if (settings.amb !== null) changes.push(...AMB_SIZES_MIB.map((amb) => ({ amb })));
-  return [changes];
+  const unmapped = engine.facts.settings.includes("mmap") ? [{ mmap: !settings.mmap }] : [];
+  if (mode === "quick") return crossesBus ? [unmapped] : [];
+  return [
+    // Repacking turns mapping off too.
+    [...unmapped, ...(settings.rtr === null ? [] : [{ rtr: !settings.rtr }])],
+    settings.fmoe === null ? [] : [{ fmoe: !settings.fmoe }],
+    settings.amb === null ? [] : AMB_SIZES_MIB.map((amb) => ({ amb })),
+  ];
 };
 
 const attention: Proposer = (bench, { engine, settings }, mode) => {
   if (!hasAttention(bench.problem.model)) return [];
+  const placer = bench.placer(engine);
   // Default CUDA and ROCm builds run unequal K and V types on the CPU.
-  const onCuda =
-    !settings.cpuOnly && bench.placer(engine).deviceNames.some((name) => /^(CUDA|ROCm)/.test(name));
+  const onCuda = !settings.cpuOnly && placer.deviceNames.some((name) => /^(CUDA|ROCm)/.test(name));
   const flash = CACHE_TYPES.flatMap((ctk) =>
     CACHE_TYPES.map((ctv) => ({ fa: true, ctk, ctv })),
   ).filter(({ ctk, ctv }) => ctk === ctv || (mode === "thorough" && !onCuda));
-  const plainKeys = mode === "quick" ? CACHE_TYPES.slice(0, 1) : CACHE_TYPES;
-  return [[...plainKeys.map((ctk): Change => ({ fa: false, ctk, ctv: "f16" })), ...flash]];
+  const plain = CACHE_TYPES.map((ctk): Change => ({ fa: false, ctk, ctv: "f16" }));
+  if (mode === "thorough") return [[...plain, ...flash]];
+  // CUDA's flash attention is never so slow that doing without is worth layers on the CPU.
+  const costsLayers =
+    /^CUDA/.test(placer.deviceNames[0] ?? "") && !placer.fits({ ...settings, fa: false });
+  return [[...plain.slice(0, costsLayers ? 0 : 1), ...flash]];
 };
 
 const PROPOSERS = { threads, batch, loading, attention } satisfies Partial<Record<Stage, Proposer>>;
-export type RacedStage = keyof typeof PROPOSERS;
 
-/** In order. A wrong thread count hides all else, and the cache comes last as it may change output. */
-export const RACED_STAGES: readonly RacedStage[] = ["threads", "batch", "loading", "attention"];
+/** Stages that run side by side. */
+export type Step = readonly (keyof typeof PROPOSERS)[];
 
-/** The rivals of one stage, each at its own memory edge, without those that cannot run or fit. */
-export function rivalsFor(
+/**
+ * A wrong thread count hides all else, so it is first. The cache is last as it may change the
+ * output, and so is the load mode, since an unmapped load would slow every later trial.
+ */
+export const STEPS: readonly Step[] = [["threads"], ["batch"], ["loading", "attention"]];
+
+/** The rivals of one step, each at its own memory edge, without those that cannot run or fit. */
+export function groupsFor(
   bench: Workbench,
-  stage: RacedStage,
+  step: Step,
   incumbent: Candidate,
   mode: Mode = bench.problem.mode,
-): Candidate[][] {
-  const { engine } = incumbent;
-  const placer = bench.placer(engine);
-  return PROPOSERS[stage](bench, incumbent, mode).map((changes) =>
-    changes.flatMap((change) => {
+): Group[] {
+  const { model, workload } = bench.problem;
+  const placer = bench.placer(incumbent.engine);
+  return step.flatMap((stage) => {
+    // A micro-batch changes generation only through the memory that it leaves for layers.
+    const cost = stage === "batch" ? bench.offloadCosts.get(incumbent.engine) : undefined;
+    const rivalOf = (change: Change): Candidate[] => {
       const wanted = { ...incumbent.settings, ...change };
-      if (change.mmap !== undefined && !engine.facts.settings.includes("mmap")) return [];
-      if (settingsProblem(wanted, bench.problem.model)) return [];
-      const moves = stage === "batch" || stage === "attention";
+      if (settingsProblem(wanted, model)) return [];
+      const moves = (stage === "batch" || stage === "attention") && wanted.splitMode === "layer";
       const settings = moves ? placer.place(wanted) : placer.ramHolds(wanted) && wanted;
-      return settings ? [{ ...incumbent, settings }] : [];
-    }),
-  );
+      if (!settings) return [];
+      const tg = cost?.tg(settings, incumbent, workload.depth) ?? incumbent.pace.tg;
+      return [{ ...incumbent, settings, pace: { ...incumbent.pace, tg } }];
+    };
+    return PROPOSERS[stage](bench, incumbent, mode).map((changes) => ({
+      stage,
+      rivals: changes.flatMap(rivalOf),
+      forecastsGeneration: cost !== undefined,
+    }));
+  });
 }

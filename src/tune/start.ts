@@ -3,10 +3,14 @@ import { formatBytes } from "../core/units.ts";
 import type { Engine, Failure } from "../engines/engine.ts";
 import { cacheRank, type Settings, settingsProblem } from "../engines/settings.ts";
 import { CACHE_TYPES, type CacheType, totalBytes } from "../model/model.ts";
+import { isPassing } from "./confirm.ts";
 import { slowestPace } from "./cost.ts";
 import { backOff, findEdge, type Placed } from "./edge.ts";
 import type { Candidate } from "./problem.ts";
 import type { Workbench } from "./workbench.ts";
+
+/** No setting runs the model on one engine. */
+export class CannotStart extends WorkError {}
 
 export interface Start {
   /** The engine's defaults, or `null` if they do not load. */
@@ -24,14 +28,16 @@ export async function startEngine(bench: Workbench, engine: Engine): Promise<Sta
     automatic: true,
     pace: slowestPace(model),
   };
-  const baseline = engine.traits.placesItself
-    ? await placedByEngine(bench, defaults)
-    : await findEdge(bench, "defaults", defaults);
-  if (!("failure" in baseline)) {
-    const explicit = { ...baseline, automatic: false };
-    const edge = await findEdge(bench, "offload", explicit, explicit);
-    return { baseline, incumbent: "failure" in edge ? explicit : edge };
+  const tryDefaults = (): Promise<Placed> =>
+    engine.traits.placesItself
+      ? placedByEngine(bench, defaults)
+      : findEdge(bench, "defaults", defaults);
+  let baseline = await tryDefaults();
+  // Without a baseline there is no gain to show, so one crash does not settle it.
+  if ("failure" in baseline && baseline.failure && isPassing(baseline.failure)) {
+    baseline = await tryDefaults();
   }
+  if (!("failure" in baseline)) return { baseline, incumbent: { ...baseline, automatic: false } };
 
   let { failure } = baseline;
   for (const settings of rescues(bench, defaults, failure)) {
@@ -41,6 +47,14 @@ export async function startEngine(bench: Workbench, engine: Engine): Promise<Sta
     failure = rescued.failure ?? failure;
   }
   throw cannotLoad(bench, defaults, failure);
+}
+
+/** What an engine chose for itself may leave room, or be a placement that no flag can spell. */
+export async function ownEdge(bench: Workbench, loaded: Candidate): Promise<Candidate> {
+  const edge = await findEdge(bench, "offload", loaded, loaded);
+  const chosen = "failure" in edge ? loaded : edge;
+  bench.logbook.choose(chosen);
+  return chosen;
 }
 
 async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Placed> {
@@ -91,7 +105,7 @@ function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | nu
       timeout: "If this machine is merely slow, allow more time with --timeout.",
     };
     const fix = fixes[failure.kind] ?? "Try another build with --engine.";
-    return new WorkError(
+    return new CannotStart(
       "model-does-not-load",
       `${id} cannot run this model. ${failure.message}`,
       fix,
@@ -106,7 +120,7 @@ function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | nu
   const fix =
     (failure ? null : whatWouldFit(bench, defaults)) ??
     "Lower --ctx, free some memory, or use a smaller quantisation of the model.";
-  return new WorkError(
+  return new CannotStart(
     "nothing-fits",
     `No setting fits a context of ${ctx} on ${id}. ${cause}`,
     fix,
