@@ -57,16 +57,19 @@ function bestWithCache(simulation: Simulation, cache: CacheType): Timed {
   const { world, problem } = simulation;
   const defaults = problem.engines[0]?.defaults(problem.model) as Settings;
   let best: Timed = { settings: defaults, seconds: Infinity };
-  const consider = (settings: Settings): void => {
+  const consider = (settings: Settings): boolean => {
     const seconds = fittingSeconds(simulation, settings);
     if (seconds !== null && seconds < best.seconds) best = { settings, seconds };
+    return seconds !== null;
   };
   for (const placement of placements(world)) {
-    for (const ubatch of UBATCHES) {
-      for (const fa of cache === "f16" ? [true, false] : [true]) {
+    for (const fa of cache === "f16" ? [true, false] : [true]) {
+      for (const ubatch of UBATCHES) {
         const batch = Math.max(defaults.batch, ubatch);
         const settings = { ...defaults, ...placement, ubatch, batch, fa, ctk: cache, ctv: cache };
-        for (const mmap of [true, false]) consider({ ...settings, mmap });
+        // A larger micro-batch needs more memory still.
+        if (!consider(settings)) break;
+        consider({ ...settings, mmap: false });
       }
     }
   }

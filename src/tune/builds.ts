@@ -1,6 +1,6 @@
 import type { WorkError } from "../core/errors.ts";
 import { requestSeconds, type Speeds } from "../engines/engine.ts";
-import { tuneDevices } from "./devices.ts";
+import { tuneDevices, tuneSplitMode } from "./devices.ts";
 import { OutOfTime } from "./meter.ts";
 import { checkOffload } from "./offload.ts";
 import type { Candidate } from "./problem.ts";
@@ -32,8 +32,9 @@ export async function chooseBuild(
         await compareWithReference(bench, start.incumbent);
       }
       start.incumbent = await ownEdge(bench, start.incumbent);
-      start.incumbent = await checkOffload(bench, start.incumbent);
       start.incumbent = await tuneDevices(bench, start.incumbent);
+      start.incumbent = await checkOffload(bench, start.incumbent);
+      start.incumbent = await tuneSplitMode(bench, start.incumbent);
     }
   } catch (error) {
     if (!(error instanceof OutOfTime)) throw error;

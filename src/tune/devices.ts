@@ -1,4 +1,5 @@
 import type { Settings } from "../engines/settings.ts";
+import { findEdge } from "./edge.ts";
 import type { Candidate } from "./problem.ts";
 import { race } from "./race.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
@@ -41,15 +42,21 @@ export async function tuneDevices(bench: Workbench, incumbent: Candidate): Promi
   const firsts = ranking.flatMap((candidate) => orders.get(candidate.settings)?.[0] ?? []);
   const bySpeed = [...new Set([...firsts, ...devices])];
   const [best = leader] = await raceOrders(leader, [bySpeed, bySpeed.slice(0, -1)]);
-  return tuneSplitMode(bench, best);
+  if (sameSettings(best.settings, incumbent.settings)) return incumbent;
+  const edge = await findEdge(bench, "devices", best);
+  if (!("failure" in edge)) return edge;
+  placer.order = null;
+  return incumbent;
 }
 
 /** The other modes spread each layer over all devices, which only some backends can do. */
-async function tuneSplitMode(bench: Workbench, incumbent: Candidate): Promise<Candidate> {
+export async function tuneSplitMode(bench: Workbench, incumbent: Candidate): Promise<Candidate> {
   const { engine, settings } = incumbent;
   const placer = bench.placer(engine);
   const even = { ...settings, split: null };
-  const able = placer.deviceNames.every((name) => /^(CUDA|ROCm|SYCL)/.test(name));
+  const { deviceNames } = placer;
+  const able =
+    deviceNames.length > 1 && deviceNames.every((name) => /^(CUDA|ROCm|SYCL)/.test(name));
   if (!able || !placer.offloadsAll(settings) || !placer.fits(even)) return incumbent;
   const rivals = engine.traits.splitModes
     .filter((mode) => mode !== "layer")

@@ -65,9 +65,7 @@ export async function backOff(
 ): Promise<{ candidate: Candidate; loaded: boolean } | null> {
   const placer = bench.placer(failed.engine);
   const use = placer.use(failed.settings);
-  const atFault = placer.deviceNames.map(
-    (name, index) => (use[index] ?? 0) > 0 && (failure.device === null || failure.device === name),
-  );
+  const atFault = placer.suspects(failure).map((named, index) => named && (use[index] ?? 0) > 0);
   const limit = (bytes: (index: number) => number): number[] =>
     placer.capacities().map((capacity, index) => (atFault[index] ? bytes(index) : capacity));
   const attempt = async (settings: Settings): Promise<Candidate | null> => {
@@ -108,10 +106,12 @@ export function retreat(bench: Workbench, failed: Candidate, failure: Failure): 
   if (shrunk) return { ...failed, automatic: false, settings: shrunk };
   if (failure.kind === "out-of-memory") {
     const use = placer.use(failed.settings);
-    const lowered = placer.capacities().map((bytes, index) => {
-      const atFault = failure.device === null || failure.device === placer.deviceNames[index];
-      return atFault ? Math.min(bytes, (use[index] ?? 0) * RETREAT_SHARE) : bytes;
-    });
+    const atFault = placer.suspects(failure);
+    const lowered = placer
+      .capacities()
+      .map((bytes, index) =>
+        atFault[index] ? Math.min(bytes, (use[index] ?? 0) * RETREAT_SHARE) : bytes,
+      );
     placer.setCapacities(lowered);
   }
   const settings = placer.place(failed.settings);

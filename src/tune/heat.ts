@@ -8,9 +8,9 @@ import type { Candidate, Goal, Mode, Stage, Trial } from "./problem.ts";
 /** A smaller cache changes the model's output, so it must be proven this much faster to be used. */
 export const CACHE_PREMIUM = 1.05;
 /** A proof has an interval to clear, so a smaller lead in the probes is not worth the runs. */
-export const CACHE_ENTRY = 1.08;
+export const CACHE_ENTRY: Readonly<Record<Mode, number>> = { quick: 1.1, thorough: 1.07 };
 /** A change that gains less than this is not worth a flag. */
-const CHANGE_PREMIUM = 1.015;
+const CHANGE_PREMIUM = { plausible: 1.015, doubted: 1.05 } as const;
 /** An entrant races on while misjudging it is expected to cost this share of a request. */
 const WORTH_A_ROUND: Readonly<Record<Mode, number>> = { quick: 0.01, thorough: 0.0025 };
 
@@ -20,6 +20,8 @@ export interface Group {
   rivals: readonly Candidate[];
   /** Each rival's `pace.tg` is a forecast that is surer than a probe would be. */
   forecastsGeneration?: boolean;
+  /** No rival is expected to differ, so a small lead is most likely noise. */
+  doubted?: boolean;
 }
 
 export interface Entrant {
@@ -54,6 +56,7 @@ export class Heat {
   readonly entrants: Entrant[];
   readonly incumbent: Entrant;
   readonly #timed: readonly Phase[];
+  readonly #premium: number;
   readonly #goal: Goal;
   readonly #noise: Noise;
   #rounds = 0;
@@ -75,6 +78,7 @@ export class Heat {
     this.incumbent = this.entrants[0] as Entrant;
     this.stage = group.stage;
     this.#timed = group.forecastsGeneration ? ["prompt"] : PHASES;
+    this.#premium = CHANGE_PREMIUM[group.doubted ? "doubted" : "plausible"];
     this.#goal = goal;
     this.#noise = noise;
   }
@@ -140,9 +144,10 @@ export class Heat {
 
   /** Log request time, plus what the entrant must win by. */
   #burden(entrant: Entrant): number {
-    const change = entrant === this.incumbent ? 1 : CHANGE_PREMIUM;
+    const change = entrant === this.incumbent ? 1 : this.#premium;
     return Math.log(
-      this.#seconds(entrant) * (this.#cacheSteps(entrant) > 0 ? CACHE_ENTRY : change),
+      this.#seconds(entrant) *
+        (this.#cacheSteps(entrant) > 0 ? CACHE_ENTRY[this.#goal.mode] : change),
     );
   }
 

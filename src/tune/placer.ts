@@ -1,4 +1,4 @@
-import type { Engine, LoadReport } from "../engines/engine.ts";
+import type { Engine, Failure, LoadReport } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
 import { estimateMemory, expertLayers } from "../model/memory.ts";
 import { type MemoryLayout, type MemoryPlan, type MemoryUse, totalBytes } from "../model/model.ts";
@@ -90,6 +90,12 @@ export class Placer {
   fullness(settings: Settings): number {
     const use = this.use(settings);
     return Math.max(0, ...this.#rooms.map((room, index) => (use[index] ?? 0) / room.freeBytes));
+  }
+
+  /** Which devices may have run out. The system's names for them are not the engine's. */
+  suspects({ device }: Failure): boolean[] {
+    const known = this.#rooms.some((room) => room.name === device);
+    return this.#rooms.map((room) => !known || room.name === device);
   }
 
   capacities(): number[] {
@@ -217,11 +223,15 @@ export class Placer {
     const silent = report.devices.length === 0 && this.#engine.facts.devices !== null;
     if (this.#confirmed || silent) return;
     this.#confirmed = true;
-    this.#rooms = report.devices.map(({ name, freeBytes }) => {
-      const listed = this.#rooms.find((room) => room.name === name);
+    const alike = report.devices.length === this.#rooms.length;
+    this.#rooms = report.devices.map(({ name, freeBytes }, index) => {
+      const named = this.#rooms.find((room) => room.name === name);
+      const listed = named ?? (alike ? this.#rooms[index] : undefined);
       const room = this.#room(name, freeBytes ?? listed?.freeBytes ?? Infinity);
       const limited = listed && listed.capacityBytes < listed.freeBytes - this.#problem.marginBytes;
-      return limited ? listed : room;
+      return limited
+        ? { ...room, capacityBytes: Math.min(room.capacityBytes, listed.capacityBytes) }
+        : room;
     });
   }
 

@@ -11,7 +11,7 @@ import type { Workbench } from "./workbench.ts";
 /** However dear confirmation is, the search keeps this share of the budget. */
 const MIN_SEARCH_SHARE = 0.4;
 /** A whole tune, in fresh processes that each time one request. */
-const TYPICAL_RUNS: Readonly<Record<Mode, number>> = { quick: 18, thorough: 50 };
+const TYPICAL_RUNS: Readonly<Record<Mode, number>> = { quick: 18, thorough: 38 };
 
 /** Shares the budget between search and confirmation, and tells the listener how long is left. */
 export class Schedule {

@@ -70,7 +70,8 @@ function cacheFinalist({ problem }: Workbench, options: readonly Rated[]): Rated
     ratio / CACHE_PREMIUM ** cacheRank(candidate.settings);
   const eligible = options.filter(
     ({ candidate, ratio }) =>
-      ratio >= CACHE_ENTRY && cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv),
+      ratio >= CACHE_ENTRY[problem.mode] &&
+      cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv),
   );
   return eligible.sort((a, b) => worth(b) - worth(a))[0] ?? null;
 }

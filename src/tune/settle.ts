@@ -6,6 +6,8 @@ import type { Candidate } from "./problem.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
 
 const MAX_SPILL_LOADS = 3;
+/** A speed within this of its forecast may be the forecast's fault. */
+const FORECAST_ERROR = 1.3;
 
 /**
  * Puts a finalist on its true memory edge. The races place their rivals by the estimate, and
@@ -50,11 +52,20 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
     placer.learn(bold, outcome.report);
     const use = placer.use(bold);
     if (use.some((bytes, index) => bytes > (spills[index] ?? 0))) continue;
-    const keptUp = outcome.tg * SPILL_TOLERANCE ** 2 >= cost.tg(bold);
+    const shortfall = cost.tg(bold) / outcome.tg;
+    const keptUp =
+      shortfall <= SPILL_TOLERANCE ||
+      (shortfall < FORECAST_ERROR && outcome.tg >= (await timedTg(bench, finalist, safe)));
     if (keptUp) placer.spillsBetween(use, spills);
     else placer.spillsBetween(holds, use);
   }
   return finalist;
+}
+
+/** `Infinity` if it fails, so that nothing counts as faster. */
+async function timedTg(bench: Workbench, finalist: Candidate, settings: Settings): Promise<number> {
+  const { outcome } = await bench.tryOut("offload", mapped(finalist, settings), finalist.settings);
+  return "failure" in outcome ? Infinity : outcome.tg;
 }
 
 /** The load mode moves nothing on a device, and a mapped load is the quicker. */

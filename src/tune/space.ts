@@ -120,6 +120,7 @@ export function groupsFor(
       stage,
       rivals: changes.flatMap(rivalOf),
       forecastsGeneration: cost !== undefined,
+      doubted: stage === "threads" && placer.offloadsAll(incumbent.settings),
     }));
   });
 }

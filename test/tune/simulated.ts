@@ -1,0 +1,44 @@
+import { makeModel } from "../../bench/simulator/models.ts";
+import { SCENARIOS } from "../../bench/simulator/scenarios.ts";
+import { simulate } from "../../bench/simulator/simulation.ts";
+import { fittingSeconds, launched } from "../../bench/simulator/truth.ts";
+import { search } from "../../src/tune/search.ts";
+import { tempFolder } from "../support/folders.ts";
+
+const folder = tempFolder();
+const models = new Map();
+
+export const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
+export const failureOf = (kind) => ({ kind, message: `A ${kind}.`, device: null, buffer: null });
+export const warningIds = ({ warnings }) => warnings.map((warning) => warning.id);
+
+/** A scenario, by name or whole, ready to search. `calls` lists what the engine was asked to time. */
+export async function prepare(named, { fault, ...options } = {}) {
+  const scenario = SCENARIOS[named] ?? named;
+  if (!models.has(scenario.model)) models.set(scenario.model, makeModel(scenario.model, folder));
+  const [calls, events] = [[], []];
+  const simulation = simulate(scenario, await models.get(scenario.model), {
+    ...options,
+    fault(settings, tokens) {
+      calls.push(settings);
+      return fault?.(settings, tokens, calls.length - 1) || null;
+    },
+  });
+  simulation.control.onEvent = (event) => events.push({ ...event, at: simulation.machine.seconds });
+  return { ...simulation, calls, events };
+}
+
+/** `seconds` is the winner's true time for a request, and `null` if it does not fit. */
+export async function finish(simulation) {
+  const outcome = await search(simulation.problem, simulation.control);
+  const settings = launched(simulation, outcome.winner.candidate);
+  return { ...simulation, ...outcome, settings, seconds: fittingSeconds(simulation, settings) };
+}
+
+export async function tune(scenario, options) {
+  return finish(await prepare(scenario, options));
+}
+
+export function withGpus(name, gpus) {
+  return { ...SCENARIOS[name], rig: { ...SCENARIOS[name].rig, gpus } };
+}
