@@ -167,6 +167,8 @@ export interface EngineTraits {
   slots: number;
   /** `measure` can time a prompt on top of a filled cache. */
   promptDepth: boolean;
+  /** `measure` runs llama-server at the real context, with one load for each setting. */
+  screensInServer?: boolean;
   splitModes: SplitMode[];
 }
 
@@ -176,7 +178,8 @@ export interface Engine {
   readonly traits: EngineTraits;
   /** What it uses when given no flags, with nothing yet offloaded. */
   defaults(model: Model): Settings;
-  open(model: Model): Session;
+  /** `prompt` is the tokens of the user's own text, to time in place of random ones. */
+  open(model: Model, prompt?: readonly number[]): Session;
   /** The llama-server command for this launch, as an argument array. */
   serverCommand(model: Model, launch: Launch): string[];
 }

@@ -6,6 +6,7 @@ import type { Device, LoadReport } from "./engine.ts";
 const DEVICE = /using device (\S+)(?: \((.*?)\)(?: \([^()]*\))?)? - (\d+) MiB free/;
 // load_tensors:   CPU_Mapped model buffer size =   126.06 MiB   (ik_llama.cpp omits "model")
 const BUFFER = /: +(\S+) +(?:(model|KV|RS|compute|output) )?buffer size = *([\d.]+) MiB/;
+const NEW_FILE = /llama_model_loader: loaded meta data.*|clip_model_loader: model name/;
 const OFFLOADED = /offloaded (\d+)\/\d+ layers to GPU/;
 // llama_context: flash_attn    = enabled, or 1; after "auto", a later line gives the choice
 const FLASH =
@@ -17,18 +18,30 @@ const PARTS: Readonly<Record<string, keyof MemoryUse>> = {
   compute: "computeBytes",
 };
 
-/** Follows a log, and keeps the figures of its last load: `--fit` logs dry runs before it. */
+interface Load {
+  buffers: Map<string, MemoryUse>;
+  ngl: number | null;
+  fa: boolean | null;
+}
+
+/**
+ * Follows a log, and keeps the figures of the main model's last load. `--fit` logs dry runs before
+ * it, and a draft model or a projector logs a smaller load of its own.
+ */
 export class LoadReportReader {
   #devices = new Map<string, Device>();
-  #buffers = new Map<string, MemoryUse>();
-  #ngl: number | null = null;
-  #fa: boolean | null = null;
+  #load: Load = { buffers: new Map(), ngl: null, fa: null };
+  readonly #loads = new Map<string, Load>([["", this.#load]]);
   #loaded = false;
 
   add(line: string): void {
-    if (line.includes("llama_model_loader: loaded meta data")) this.#buffers.clear();
+    const file = NEW_FILE.exec(line)?.[0];
+    if (file) {
+      this.#load = { buffers: new Map(), ngl: null, fa: null };
+      this.#loads.set(file, this.#load);
+    }
     if (line.includes("constructing llama_context")) {
-      for (const use of this.#buffers.values()) use.cacheBytes = use.computeBytes = 0;
+      for (const use of this.#load.buffers.values()) use.cacheBytes = use.computeBytes = 0;
     }
     const device = DEVICE.exec(line);
     if (device) {
@@ -39,21 +52,26 @@ export class LoadReportReader {
     const buffer = BUFFER.exec(line);
     if (buffer) this.#addBuffer(buffer[1] ?? "", buffer[2] ?? "model", Number(buffer[3]) * MIB);
     const offloaded = OFFLOADED.exec(line);
-    if (offloaded) this.#ngl = Number(offloaded[1]);
+    if (offloaded) this.#load.ngl = Number(offloaded[1]);
     const flash = FLASH.exec(line);
-    if (flash) this.#fa = flash[1] === "enabled" || flash[1] === "1";
+    if (flash) this.#load.fa = flash[1] === "enabled" || flash[1] === "1";
   }
 
   /** `null` if the log named no buffer. */
   report(): LoadReport | null {
     if (!this.#loaded) return null;
+    const weights = ({ buffers }: Load): number =>
+      [...buffers.values()].reduce((sum, use) => sum + use.weightsBytes, 0);
+    const main = [...this.#loads.values()].reduce((most, load) =>
+      weights(load) >= weights(most) ? load : most,
+    );
     const host = noUse();
     const devices = [...this.#devices.values()].map((device) => ({ ...device, use: noUse() }));
-    for (const [name, use] of this.#buffers) {
+    for (const [name, use] of main.buffers) {
       const owner = devices.find((device) => device.name === this.deviceOf(name))?.use ?? host;
       for (const part of new Set(Object.values(PARTS))) owner[part] += Math.round(use[part]);
     }
-    return { devices, host, ngl: this.#ngl, fa: this.#fa };
+    return { devices, host, ngl: main.ngl, fa: main.fa };
   }
 
   /** `CUDA0_Split` and `MTL0_Mapped` are on a device; `CUDA_Host` is on the `CPU`. */
@@ -74,10 +92,10 @@ export class LoadReportReader {
   #addBuffer(name: string, label: string, bytes: number): void {
     const part = PARTS[label];
     if (!part) return;
-    const use = this.#buffers.get(name) ?? noUse();
+    const use = this.#load.buffers.get(name) ?? noUse();
     // A compute buffer is logged again each time that it is reserved; the others add up.
     use[part] = part === "computeBytes" ? bytes : use[part] + bytes;
-    this.#buffers.set(name, use);
+    this.#load.buffers.set(name, use);
     this.#loaded = true;
   }
 }

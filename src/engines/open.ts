@@ -45,6 +45,11 @@ export async function engineFacts(
   return (await inspect(target, id, options)).facts;
 }
 
+/** `id` is a llama-bench, or a llama-server that has none beside it. */
+export async function openBuild(target: Target, id: string, options: OpenOptions): Promise<Build> {
+  return (await inspect(target, id, options)) as Build;
+}
+
 /** Changes when the build is replaced or rebuilt. */
 export async function buildStamp(target: Target, id: string): Promise<unknown> {
   const program = id === EMBEDDED ? fileURLToPath(import.meta.resolve("node-llama-cpp")) : id;

@@ -1,5 +1,5 @@
 import { median } from "simple-statistics";
-import { seededRandom } from "../stats/random.ts";
+import { type Random, seededRandom } from "../stats/random.ts";
 
 /** A phase quicker than this is repeated, since one sample of it is mostly jitter. */
 const ENOUGH_SECONDS = 0.3;
@@ -21,12 +21,43 @@ export function warmUpTokens(promptTokens: number, usesDevice: boolean): number 
   return Math.min(promptTokens, usesDevice ? 512 : 32);
 }
 
-/** Random tokens, as llama-bench feeds. Each call goes on with the same seeded sequence. */
-export function tokenSource(vocabulary: number | null): (count: number) => number[] {
-  const random = seededRandom(1);
-  // Every vocabulary holds at least the bytes.
-  const size = vocabulary ?? 256;
-  return (count) => Array.from({ length: count }, () => Math.floor(random() * size));
+/** How much of the user's text comes before a timed generation, so that it goes on from there. */
+const LEAD_TOKENS = 32;
+
+/** The tokens of timed requests: seeded random ones, as llama-bench feeds, or the user's text. */
+export class RequestTokens {
+  readonly #random: Random = seededRandom(1);
+  readonly #size: number;
+  readonly #text: readonly number[] | undefined;
+
+  constructor(vocabulary: number | null, text?: readonly number[]) {
+    // Every vocabulary holds at least the bytes.
+    this.#size = vocabulary ?? 256;
+    this.#text = text;
+  }
+
+  random(count: number, random: Random = this.#random): number[] {
+    return Array.from({ length: count }, () => Math.floor(random() * this.#size));
+  }
+
+  /** What is already in the cache. The same in every process, so that a saved cache matches. */
+  context(depth: number): number[] {
+    return this.#repeated(depth) ?? this.random(depth, seededRandom(2));
+  }
+
+  /** Its first token is always new, so that no cache of an earlier request spares the work. */
+  prompt(count: number): number[] {
+    return [...this.random(1), ...(this.#repeated(count)?.slice(1) ?? this.random(count - 1))];
+  }
+
+  lead(): number[] {
+    return [...this.random(1), ...(this.#text?.slice(1).slice(-LEAD_TOKENS) ?? [])];
+  }
+
+  #repeated(count: number): number[] | undefined {
+    const text = this.#text;
+    return text && Array.from({ length: count }, (_, index) => text[index % text.length] ?? 0);
+  }
 }
 
 /**

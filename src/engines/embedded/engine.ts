@@ -38,7 +38,7 @@ export function embeddedEngine(target: Target, { facts, defaultThreads }: Embedd
       threads: defaultThreads,
       threadsBatch: defaultThreads,
     }),
-    open: (model) => new EmbeddedSession(target, model),
+    open: (model, prompt) => new EmbeddedSession(target, model, prompt),
     serverCommand: (model, launch) => [
       "llama-server",
       ...serverArgs(model.summary.path, launch, SERVER, mayOffload),

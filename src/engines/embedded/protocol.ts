@@ -13,7 +13,16 @@ export interface EmbeddedFacts {
 /** Each request to the worker, and its reply. One is answered before the next is sent. */
 export interface Calls {
   facts: { request: object; reply: EmbeddedFacts };
-  load: { request: { path: string; launch: Launch; vocabulary: number | null }; reply: object };
+  load: {
+    request: {
+      path: string;
+      launch: Launch;
+      vocabulary: number | null;
+      prompt: readonly number[] | undefined;
+    };
+    reply: object;
+  };
+  tokenize: { request: { path: string; text: string }; reply: { tokens: number[] } };
   probe: { request: { probe: Omit<Probe, "timeoutMs"> }; reply: { samples: number[] } };
   /** Creates the launch's own context, which `serve` and `generate` then use. */
   allocate: { request: { launch: Launch }; reply: object };

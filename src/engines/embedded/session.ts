@@ -22,11 +22,13 @@ type Failed = { failure: Failure };
 export class EmbeddedSession implements Session {
   readonly #target: Target;
   readonly #model: Model;
+  readonly #prompt: readonly number[] | undefined;
   #worker: WorkerClient | null = null;
   /** What the live worker loaded with; `null` if it chose its own offload. */
   #loaded: Settings | null = null;
 
-  constructor(target: Target, model: Model) {
+  constructor(target: Target, model: Model, prompt?: readonly number[]) {
+    this.#prompt = prompt;
     this.#target = target;
     this.#model = model;
   }
@@ -109,7 +111,11 @@ export class EmbeddedSession implements Session {
     this.#worker = worker;
     const { path, vocabulary } = this.#model.summary;
     const options = { timeoutMs: limits.loadTimeoutMs, signal: limits.signal };
-    const loaded = await worker.call("load", { path, launch, vocabulary }, options);
+    const loaded = await worker.call(
+      "load",
+      { path, launch, vocabulary, prompt: this.#prompt },
+      options,
+    );
     if ("failure" in loaded) return this.#fail(loaded);
     this.#loaded = launch.automatic ? null : launch.settings;
     return worker;

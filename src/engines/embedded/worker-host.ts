@@ -7,9 +7,10 @@ import {
   type LlamaModel,
 } from "node-llama-cpp";
 import type { Device, Launch, Speeds, Workload } from "../engine.ts";
-import { steadySpeed, warmUpTokens } from "../timed-request.ts";
+import { RequestTokens, steadySpeed, warmUpTokens } from "../timed-request.ts";
 import { type EmbeddedOptions, embeddedOptions } from "./options.ts";
 import type { Calls, EmbeddedFacts } from "./protocol.ts";
+import { promptTokens as tokensOf } from "./worker-text.ts";
 import { PhaseTimer } from "./worker-timing.ts";
 
 /** Room for node-llama-cpp to see no need of a context shift. */
@@ -43,19 +44,32 @@ export async function embeddedFacts(): Promise<EmbeddedFacts> {
   return { release, systemInfo: llama.systemInfo, devices, defaultThreads };
 }
 
+export async function tokenizeText({
+  path,
+  text,
+}: Calls["tokenize"]["request"]): Promise<number[]> {
+  const llama = await startLlama({ gpu: false });
+  return tokensOf(await llama.loadModel({ modelPath: path, vocabOnly: true }), text);
+}
+
 /** A model that stays loaded in the worker while contexts come and go. */
 export class HostedModel {
   readonly model: LlamaModel;
-  readonly #vocabulary: number | null;
+  readonly #tokens: RequestTokens;
   #context: LlamaContext | null = null;
   #sequence: LlamaContextSequence | null = null;
 
-  private constructor(model: LlamaModel, vocabulary: number | null) {
+  private constructor(model: LlamaModel, tokens: RequestTokens) {
     this.model = model;
-    this.#vocabulary = vocabulary;
+    this.#tokens = tokens;
   }
 
-  static async load({ path, launch, vocabulary }: Calls["load"]["request"]): Promise<HostedModel> {
+  static async load({
+    path,
+    launch,
+    vocabulary,
+    prompt,
+  }: Calls["load"]["request"]): Promise<HostedModel> {
     const options = embeddedOptions(launch);
     const llama = await startLlama(options.getLlama);
     const model = await llama.loadModel({
@@ -64,7 +78,7 @@ export class HostedModel {
       // A setting is judged by a real allocation, not by node-llama-cpp's estimate of one.
       ignoreMemorySafetyChecks: !launch.automatic,
     });
-    return new HostedModel(model, vocabulary);
+    return new HostedModel(model, new RequestTokens(vocabulary, prompt));
   }
 
   get sequence(): LlamaContextSequence {
@@ -90,7 +104,7 @@ export class HostedModel {
     const settings = { ...probe.settings, threads };
     const ctx = depth + tokens + SPARE_TOKENS;
     await this.allocate({ settings, automatic: false, ctx, marginBytes: 0 });
-    const timer = new PhaseTimer(this.sequence, this.#vocabulary);
+    const timer = new PhaseTimer(this.sequence, this.#tokens);
     if (probe.warmUp) await timer.time(phase, phase === "prompt" ? tokens : 1, 0);
     const samples: number[] = [];
     while (samples.length < probe.repeats) samples.push(await timer.time(phase, tokens, depth));
@@ -98,7 +112,7 @@ export class HostedModel {
   }
 
   async serve({ promptTokens, genTokens, depth }: Workload): Promise<Speeds> {
-    const timer = new PhaseTimer(this.sequence, this.#vocabulary);
+    const timer = new PhaseTimer(this.sequence, this.#tokens);
     // A machine with Vulkan's loader gets the Vulkan build, even with no device.
     const usesDevice = (await this.model.llama.getGpuDeviceNames()).length > 0;
     await timer.time("prompt", warmUpTokens(promptTokens, usesDevice), 0);

@@ -1,25 +1,26 @@
 import type { LlamaContextSequence, Token } from "node-llama-cpp";
 import type { Phase } from "../settings.ts";
-import { tokenSource } from "../timed-request.ts";
+import type { RequestTokens } from "../timed-request.ts";
 
 /** Greedy sampling is the least that node-llama-cpp will do while still computing the logits. */
 const GREEDY = { temperature: 0, yieldEogToken: true } as const;
 
-/** Times phases on one sequence the way llama-bench does: random tokens over a filled cache. */
+/** Times phases on one sequence the way llama-bench does: given tokens over a filled cache. */
 export class PhaseTimer {
   readonly #sequence: LlamaContextSequence;
-  readonly #tokens: (count: number) => Token[];
+  readonly #tokens: RequestTokens;
 
-  constructor(sequence: LlamaContextSequence, vocabulary: number | null) {
+  constructor(sequence: LlamaContextSequence, tokens: RequestTokens) {
     this.#sequence = sequence;
-    this.#tokens = tokenSource(vocabulary) as (count: number) => Token[];
+    this.#tokens = tokens;
   }
 
   /** Tokens per second. */
   async time(phase: Phase, tokens: number, depth: number): Promise<number> {
     await this.#setDepth(depth);
-    const steps = this.#sequence.evaluate(this.#tokens(phase === "prompt" ? tokens : 1), GREEDY);
-    const rest = phase === "prompt" ? [] : this.#tokens(tokens - 1);
+    const all = this.#tokens.prompt(tokens) as Token[];
+    const steps = this.#sequence.evaluate(phase === "prompt" ? all : all.slice(0, 1), GREEDY);
+    const rest = phase === "prompt" ? [] : all.slice(1);
     const startedMs = performance.now();
     await steps.next();
     for (const token of rest) await steps.next(token);
@@ -39,7 +40,7 @@ export class PhaseTimer {
     else if (sequence.nextTokenIndex > depth) {
       await sequence.eraseContextTokenRanges([{ start: depth, end: sequence.nextTokenIndex }]);
     }
-    const missing = depth - sequence.nextTokenIndex;
-    if (missing > 0) await sequence.evaluateWithoutGeneratingNewTokens(this.#tokens(missing));
+    const missing = this.#tokens.context(depth).slice(sequence.nextTokenIndex) as Token[];
+    if (missing.length > 0) await sequence.evaluateWithoutGeneratingNewTokens(missing);
   }
 }

@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline";
 import { messageOf } from "../../core/errors.ts";
 import { MARK, type Message, type Request } from "./protocol.ts";
-import { embeddedFacts, HostedModel } from "./worker-host.ts";
+import { embeddedFacts, HostedModel, tokenizeText } from "./worker-host.ts";
 import { generateText, promptTokens } from "./worker-text.ts";
 
 let hosted: HostedModel | null = null;
@@ -13,6 +13,7 @@ function send(message: Message): void {
 
 async function answer(request: Request): Promise<object> {
   if (request.op === "facts") return embeddedFacts();
+  if (request.op === "tokenize") return { tokens: await tokenizeText(request) };
   if (request.op === "load") {
     hosted = await HostedModel.load(request);
     return {};

@@ -12,9 +12,11 @@ export class BenchRunner {
   readonly #target: Target;
   readonly #build: Build;
   readonly #model: Model;
+  readonly #extraArgs: readonly string[];
   #aliases: (Held & { path: string }) | null = null;
 
-  constructor(target: Target, build: Build, model: Model) {
+  constructor(target: Target, build: Build, model: Model, extraArgs: readonly string[] = []) {
+    this.#extraArgs = extraArgs;
     this.#target = target;
     this.#build = build;
     this.#model = model;
@@ -75,7 +77,7 @@ export class BenchRunner {
     const { path, cwd } = await this.#modelArgument();
     // Without -v, every failure prints the same last line.
     const output = ["-o", bench.jsonl ? "jsonl" : "json", "-v"];
-    const argv = [facts.id, ...rpcArgs(rpc), "-m", path, ...args, ...output];
+    const argv = [facts.id, ...rpcArgs(rpc), "-m", path, ...args, ...this.#extraArgs, ...output];
     return new EngineProcess(this.#target, { argv, cwd }, rowDecoder());
   }
 

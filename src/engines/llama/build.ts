@@ -11,6 +11,7 @@ import { SETTING_NAMES } from "../settings.ts";
 import {
   type BenchDialect,
   guessServerDialect,
+  impliedBenchDialect,
   readBenchDialect,
   readServerDialect,
   type ServerDialect,
@@ -20,6 +21,8 @@ import {
 /** All that is known of one build of llama.cpp or ik_llama.cpp. Plain data, so it can be cached. */
 export interface Build {
   facts: EngineFacts;
+  /** `false` for a server named in a command with no llama-bench beside it. Its id is the server. */
+  hasBench: boolean;
   bench: BenchDialect;
   server: ServerDialect;
   /** `HOST:PORT` of each RPC server. */
@@ -38,13 +41,14 @@ export async function inspectBuild(
   signal?: AbortSignal,
 ): Promise<Build> {
   const run = (...argv: string[]): Promise<Outcome> => runOne(target, argv, signal);
-  const beside = await serverBeside(target, path);
+  const hasBench = !basename(path).includes("llama-server");
+  const beside = hasBench ? await serverBeside(target, path) : path;
   const [help, serverHelp] = await Promise.all([
     run(path, "--help"),
     beside && run(beside, "--help"),
   ]);
-  const bench = readBenchDialect(printed(help));
-  if (!bench) throw notLlamaBench(path, help);
+  const bench = (hasBench ? readBenchDialect : impliedBenchDialect)(printed(help));
+  if (!bench) throw notTheProgram(path, hasBench ? "llama-bench" : "llama-server", help);
   if (rpc.length > 0 && !bench.flags.includes("--rpc")) {
     const fix = "Use a build made with -DGGML_RPC=ON, or leave --rpc out.";
     throw new InputError("engine-lacks-setting", `${path} was built without RPC.`, fix);
@@ -85,6 +89,7 @@ export async function inspectBuild(
       debugBuild: /warning: (debug build|sanitizer enabled)/.test(printed(help)),
       settings: SETTING_NAMES.filter((name) => supports(bench, name)),
     },
+    hasBench,
     bench,
     server: dialect ?? guessServerDialect(bench),
     rpc,
@@ -161,12 +166,12 @@ function checkRpc(rpc: string[], devices: Device[] | null, listing: Outcome): vo
   );
 }
 
-function notLlamaBench(path: string, help: Outcome): Error {
+function notTheProgram(path: string, program: string, help: Outcome): Error {
   const fix = "Give --engine the llama-bench program, its folder, or `embedded`.";
   if (help.code === 0 || (!help.timedOut && failureOf(help).kind !== "engine" && !help.signal)) {
     return new InputError(
       "engine-unknown",
-      `${path} does not answer --help as llama-bench does.`,
+      `${path} does not answer --help as ${program} does.`,
       fix,
     );
   }

@@ -74,6 +74,23 @@ export function guessServerDialect(bench: BenchDialect): ServerDialect {
   };
 }
 
+/** Which settings a server has, when it has no llama-bench. `null` if the text is not its help. */
+export function impliedBenchDialect(serverHelp: string): BenchDialect | null {
+  const flags = readServerDialect(serverHelp)?.flags;
+  if (!flags) return null;
+  const switches = flags
+    .filter((flag) => flag.startsWith("--no-"))
+    .map((flag) => flag.replace("no-", ""));
+  return {
+    ik: flags.includes("--run-time-repack"),
+    flags: [...flags, ...switches],
+    faWords: false,
+    jsonl: false,
+    splitModes: /--split-mode \{([^}]*)\}/.exec(serverHelp)?.[1]?.split(",") ?? [],
+    defaultThreads: null,
+  };
+}
+
 /** A setting needs one of these flags. Those not listed are in every build. */
 const NEEDS: Partial<Record<SettingName, string[]>> = {
   ncmoe: ["--n-cpu-moe"],

@@ -1,21 +1,10 @@
-import { WorkError } from "../../core/errors.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../target/target.ts";
-import type {
-  Engine,
-  Launch,
-  Limits,
-  Probe,
-  ServeOutcome,
-  ServeRequest,
-  Session,
-} from "../engine.ts";
-import { medianSpeeds, sampleWorkload } from "../probes.ts";
+import type { Engine, Launch, Session } from "../engine.ts";
 import { SERVER_DEFAULTS, SPLIT_MODES, type Settings } from "../settings.ts";
-import { BenchRunner } from "./bench-runner.ts";
 import { type Build, rpcArgs } from "./build.ts";
 import { serverArgs } from "./server-command.ts";
-import { generateOnce, type ServerStart, serveOnce } from "./server-runner.ts";
+import { LlamaSession } from "./session.ts";
 
 /** A build of llama.cpp or ik_llama.cpp: llama-bench screens, and llama-server does the rest. */
 export function llamaEngine(target: Target, build: Build, fallbackThreads: number): Engine {
@@ -43,23 +32,17 @@ export function llamaEngine(target: Target, build: Build, fallbackThreads: numbe
     };
   };
 
-  const open = (model: Model): Session => {
-    const runner = new BenchRunner(target, build, model);
-    const start = (launch: Launch, limits: Limits): ServerStart => {
-      if (facts.server)
-        return { target, argv: serverCommand(model, launch), dialect: server, limits };
-      const fix = "Put llama-server beside it, or use --engine embedded.";
-      throw new WorkError("server-missing", `${facts.id} alone cannot write text.`, fix);
-    };
-    return {
-      measure: (probes, limits) => runner.measure(probes, limits),
-      serve: (request, limits) =>
-        facts.server && !request.withoutServer
-          ? serveOnce(start(request.launch, limits), model, request)
-          : serveWithBench(runner, request, limits),
-      generate: (request, limits) => generateOnce(start(request.launch, limits), request),
-      release: () => runner.release(),
-    };
+  const open = (model: Model, prompt?: readonly number[]): Session => {
+    const argv = (launch: Launch): string[] => serverCommand(model, launch);
+    return new LlamaSession({
+      target,
+      build,
+      model,
+      argv,
+      benchArgs: [],
+      screeningCtx: null,
+      prompt,
+    });
   };
 
   return {
@@ -77,32 +60,4 @@ export function llamaEngine(target: Target, build: Build, fallbackThreads: numbe
     open,
     serverCommand,
   };
-}
-
-async function serveWithBench(
-  runner: BenchRunner,
-  { launch, workload, checkMemory, timeoutMs }: ServeRequest,
-  limits: Limits,
-): Promise<ServeOutcome> {
-  const { settings } = launch;
-  const probe: Probe = {
-    settings,
-    phase: "generation",
-    tokens: 1,
-    depth: 0,
-    repeats: 1,
-    warmUp: true,
-    timeoutMs,
-  };
-  const startedMs = performance.now();
-  const loaded = checkMemory ? await runner.allocate(probe, launch.ctx, limits) : { report: null };
-  if ("failure" in loaded) return loaded;
-  const loadSeconds = (performance.now() - startedMs) / 1000;
-  const sampled = await sampleWorkload(
-    runner,
-    { settings, workload, repeats: 1, timeoutMs },
-    limits,
-  );
-  if ("failure" in sampled) return sampled;
-  return { ...medianSpeeds(sampled), loadSeconds, report: loaded.report };
 }

@@ -32,9 +32,26 @@ export class ServerClient {
     return response?.resume().statusCode === 200;
   }
 
-  async countTokens(content: string): Promise<number> {
+  async tokenize(content: string): Promise<number[]> {
     const response = await this.#post("/tokenize", { content, add_special: true });
-    return (JSON.parse(await text(response)) as { tokens: unknown[] }).tokens.length;
+    return (JSON.parse(await text(response)) as { tokens: number[] }).tokens;
+  }
+
+  async properties(): Promise<{ modelPath: string | null; slotCtx: number | null }> {
+    const props = JSON.parse(await text(await this.#send("/props"))) as {
+      model_path?: string;
+      default_generation_settings?: { n_ctx?: number };
+    };
+    return {
+      modelPath: props.model_path ?? null,
+      slotCtx: props.default_generation_settings?.n_ctx ?? null,
+    };
+  }
+
+  /** Saves or restores the first slot's cache. `false` if the server cannot, as with a projector. */
+  async slotAction(action: "save" | "restore", filename: string): Promise<boolean> {
+    const response = await this.#send(`/slots/0?action=${action}`, JSON.stringify({ filename }));
+    return response.resume().statusCode === 200;
   }
 
   async complete(body: object): Promise<Timings> {

@@ -1,23 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Model } from "../../model/model.ts";
 import type { Target } from "../../target/target.ts";
-import type {
-  Failure,
-  Generated,
-  GenerateRequest,
-  Limits,
-  LoadReport,
-  ServeOutcome,
-  ServeRequest,
-  Speeds,
-  Workload,
-} from "../engine.ts";
+import type { Failure, Limits, LoadReport } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
-import { promptTooLong } from "../prompt-limit.ts";
-import { SAMPLING, steadySpeed, tokenSource, warmUpTokens } from "../timed-request.ts";
 import type { ServerDialect } from "./dialect.ts";
 import { ServerClient } from "./server-client.ts";
-import { generationSpeed, LoggedTimings, promptSpeed, type Timings } from "./server-timings.ts";
+import { LoggedTimings } from "./server-timings.ts";
 
 const POLL_MS = 20;
 
@@ -28,49 +15,23 @@ export interface ServerStart {
   limits: Limits;
 }
 
-export function serveOnce(
-  start: ServerStart,
-  model: Model,
-  request: ServeRequest,
-): Promise<ServeOutcome> {
-  return withServer(start, request.timeoutMs, async (client, report) => {
-    const usesDevice = (report?.devices.length ?? 0) > 0;
-    return { ...(await timeWorkload(client, model, request.workload, usesDevice)), report };
-  });
+export interface RunningServer {
+  client: ServerClient;
+  report: LoadReport | null;
+  loadSeconds: number;
+  /** After a failure, the server is of no more use. */
+  within<T>(
+    timeoutMs: number,
+    work: () => Promise<T>,
+  ): Promise<{ value: T } | { failure: Failure }>;
+  stop(): Promise<void>;
 }
 
-export async function generateOnce(
+/** Starts the command on a free loopback port, and waits until it has loaded. */
+export async function startServer(
   start: ServerStart,
-  request: GenerateRequest,
-): Promise<Generated | { failure: Failure }> {
-  const { prompt, maxTokens, launch } = request;
-  const result = await withServer(start, Infinity, async (client) => {
-    const refusal = promptTooLong(await client.countTokens(prompt), maxTokens, launch.ctx);
-    if (refusal) return { refusal };
-    const body = {
-      prompt,
-      n_predict: maxTokens,
-      temperature: request.temperature,
-      seed: request.seed,
-      top_k: SAMPLING.topK,
-      top_p: SAMPLING.topP,
-      min_p: 0,
-      repeat_penalty: 1,
-    };
-    const timings = await client.stream(body, request.onText);
-    const counts = { promptTokens: timings.prompt_n, genTokens: timings.predicted_n };
-    return { ...counts, pp: promptSpeed(timings), tg: generationSpeed(timings) };
-  });
-  if ("refusal" in result && result.refusal) throw result.refusal;
-  return result as Generated | { failure: Failure };
-}
-
-/** Starts the command on a free loopback port, and ends it after `work`. */
-async function withServer<T extends object>(
-  { target, argv, dialect, limits }: ServerStart,
-  timeoutMs: number,
-  work: (client: ServerClient, report: LoadReport | null) => Promise<T>,
-): Promise<(T & { loadSeconds: number }) | { failure: Failure }> {
+): Promise<RunningServer | { failure: Failure }> {
+  const { target, argv, dialect, limits } = start;
   const tunnel = await target.forward();
   const address = ["--host", "127.0.0.1", "--port", String(tunnel.port)];
   const logging = dialect.bufferVerbosity ? ["-lv", dialect.bufferVerbosity] : [];
@@ -80,6 +41,8 @@ async function withServer<T extends object>(
   const onLog = (line: string): void => logged.add(line);
   const server = new EngineProcess<never>(target, command, () => undefined, onLog);
   const client = new ServerClient(tunnel.localPort, logged);
+  const stop = (): Promise<void> => server.stop().then(() => tunnel.release());
+  let started = false;
   try {
     const ready = await server.within(limits.loadTimeoutMs, limits.signal, async () => {
       while (!(await client.isReady())) {
@@ -88,48 +51,30 @@ async function withServer<T extends object>(
       }
     });
     if ("failure" in ready) return ready;
-    const loadSeconds = (performance.now() - startedMs) / 1000;
+    started = true;
     server.log.forgetErrors();
-    const done = await server.within(timeoutMs, limits.signal, () =>
-      work(client, server.log.report()),
-    );
-    return "failure" in done ? done : { ...done.value, loadSeconds };
+    return {
+      client,
+      get report(): LoadReport | null {
+        return server.log.report();
+      },
+      loadSeconds: (performance.now() - startedMs) / 1000,
+      within: (timeoutMs, work) => server.within(timeoutMs, limits.signal, work),
+      stop,
+    };
   } finally {
-    await server.stop();
-    await tunnel.release();
+    if (!started) await stop();
   }
 }
 
-/** Times each phase on top of `depth` cached tokens, by the server's own clock. */
-async function timeWorkload(
-  client: ServerClient,
-  model: Model,
-  { promptTokens, genTokens, depth }: Workload,
-  usesDevice: boolean,
-): Promise<Speeds> {
-  const tokens = tokenSource(model.summary.vocabulary);
-  // One slot throughout: tokens left in another would lengthen every attention step.
-  const ask = (prompt: number[], steps: number): Promise<Timings> =>
-    client.complete({
-      prompt,
-      n_predict: steps + 1,
-      ignore_eos: true,
-      cache_prompt: depth > 0,
-      id_slot: 0,
-      seed: 1,
-    });
-  await ask(tokens(warmUpTokens(promptTokens, usesDevice)), Math.min(genTokens - 1, 2));
-  const filled = tokens(depth);
-  const tg = await steadySpeed(genTokens, async () =>
-    timed(generationSpeed(await ask([...filled, ...tokens(1)], genTokens))),
-  );
-  const pp = await steadySpeed(promptTokens, async () =>
-    timed(promptSpeed(await ask([...filled, ...tokens(promptTokens)], 0))),
-  );
-  return { pp, tg };
-}
-
-function timed(speed: number | null): number {
-  if (speed === null) throw new Error("llama-server answered without doing the work.");
-  return speed;
+/** A server for one piece of work. */
+export async function withServer<T extends object>(
+  start: ServerStart,
+  timeoutMs: number,
+  work: (server: RunningServer) => Promise<T>,
+): Promise<(T & { loadSeconds: number }) | { failure: Failure }> {
+  const server = await startServer(start);
+  if ("failure" in server) return server;
+  const done = await server.within(timeoutMs, () => work(server)).finally(() => server.stop());
+  return "failure" in done ? done : { ...done.value, loadSeconds: server.loadSeconds };
 }

@@ -1,0 +1,135 @@
+/** A user's llama-server command, taken apart so that it can be put back word for word. */
+import { split } from "shlex";
+import { InputError } from "../../core/errors.ts";
+import { type FlagName, flagNamed, nameOf, normalSpelling } from "./flags.ts";
+
+export interface Option {
+  /** As the user wrote them: the flag, then its values. */
+  words: string[];
+  spelling: string;
+  name: FlagName | null;
+}
+
+export interface ServerCommand {
+  /** What comes before the program, such as `taskset -c 0-7` or `env A=b`. */
+  wrapper: string[];
+  program: string;
+  options: Option[];
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export const ASSIGNMENT = /^([A-Za-z_]\w*)=(.*)$/s;
+const SERVER = /(^|[/\\])[\w.-]*llama-server[\w.-]*$/i;
+const FLAG = /^--?[A-Za-z]/;
+/** A server behind one of these is out of our reach: we could neither connect to it nor end it. */
+const REMOTE = /(^|[/\\])(docker|podman|kubectl|ssh|sudo|doas|systemd-run|setsid)(\.exe)?$/i;
+const EXAMPLE = "llamatach tune -- llama-server -m model.gguf -c 8192";
+
+/** One word alone is a whole command in quotes, as a config file holds it. */
+export function parseCommand(given: readonly string[]): ServerCommand {
+  const argv = given.length === 1 ? splitLine(given[0] ?? "") : given;
+  const at = argv.findIndex(
+    (word) => SERVER.test(word) && !ASSIGNMENT.test(word) && !/\.gguf$/i.test(word),
+  );
+  const program = argv[at];
+  if (program === undefined) {
+    const first = argv.find((word) => !ASSIGNMENT.test(word));
+    const message = first
+      ? `The command runs ${first}, not llama-server.`
+      : "The command is empty.";
+    throw new InputError(
+      "command-not-server",
+      message,
+      `Give the server's own command, as in: ${EXAMPLE}`,
+    );
+  }
+  const wrapper = argv.slice(0, at);
+  const remote = wrapper.find((word) => REMOTE.test(word));
+  if (remote) {
+    const fix = `Run llamatach where the server runs, and leave ${remote} out of the command.`;
+    throw new InputError("command-out-of-reach", `Trials cannot be run through ${remote}.`, fix);
+  }
+  // Only a shell knows what a leading A=b means.
+  if (ASSIGNMENT.test(wrapper[0] ?? "")) wrapper.unshift("env");
+  return { wrapper, program, options: groupOptions(argv.slice(at + 1)) };
+}
+
+export function groupOptions(args: readonly string[]): Option[] {
+  const options: Option[] = [];
+  for (const word of args) {
+    const last = options.at(-1);
+    const owed =
+      last?.name &&
+      !flagNamed(last.name).bare &&
+      last.words.length === 1 &&
+      !last.words[0]?.includes("=");
+    if (last && (owed || !FLAG.test(word))) last.words.push(word);
+    else {
+      const spelling = normalSpelling(word);
+      options.push({ words: [word], spelling, name: nameOf(spelling) });
+    }
+  }
+  return options;
+}
+
+export function wordsOf({ wrapper, program, options }: ServerCommand): string[] {
+  return [...wrapper, program, ...options.flatMap((option) => option.words)];
+}
+
+/** The environment that the server would start in. */
+export function environmentOf({ wrapper }: ServerCommand, outer: Environment): Environment {
+  const pairs = wrapper.flatMap((word) => {
+    const [, name, value] = ASSIGNMENT.exec(word) ?? [];
+    return name ? [[name, value] as const] : [];
+  });
+  return { ...outer, ...Object.fromEntries(pairs) };
+}
+
+/** The last flag wins, and any flag beats its variable. A bare flag gives `on`. */
+export function valueOf(
+  command: ServerCommand,
+  env: Environment,
+  name: FlagName,
+): string | undefined {
+  const option = command.options.findLast((one) => one.name === name);
+  if (option) return option.words[1] ?? "on";
+  const { variable } = flagNamed(name);
+  return (variable && env[variable]) || undefined;
+}
+
+/**
+ * Replaces every flag in `names` with `words`, where the last of them stood and in the user's
+ * spelling of it, or else at the end.
+ */
+export function withFlag(
+  command: ServerCommand,
+  names: readonly FlagName[],
+  words: readonly string[],
+): ServerCommand {
+  const replaced = (option: Option): boolean => option.name !== null && names.includes(option.name);
+  const old = command.options.findLast(replaced);
+  const added = groupOptions(words).map((option) =>
+    old?.name === option.name
+      ? { ...old, words: [old.words[0] ?? "", ...option.words.slice(1)] }
+      : option,
+  );
+  const options = command.options.flatMap((option) => {
+    if (option === old) return added;
+    return replaced(option) ? [] : [option];
+  });
+  return { ...command, options: old ? options : [...options, ...added] };
+}
+
+function splitLine(line: string): string[] {
+  if (SERVER.test(line) && !/ -/.test(line)) return [line];
+  try {
+    return split(line.replace(/^\uFEFF/, "").replace(/\\\r?\n/g, " "));
+  } catch {
+    throw new InputError(
+      "command-not-server",
+      "The command has a quote that is never closed.",
+      `Give it as in: ${EXAMPLE}`,
+    );
+  }
+}

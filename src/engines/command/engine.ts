@@ -1,0 +1,141 @@
+import type { Model } from "../../model/model.ts";
+import type { Target } from "../../target/target.ts";
+import type { Engine, Launch, Session } from "../engine.ts";
+import type { Build } from "../llama/build.ts";
+import { llamaEngine } from "../llama/engine.ts";
+import { LlamaSession } from "../llama/session.ts";
+import { changedSettings, type SettingName, type Settings } from "../settings.ts";
+import {
+  type Environment,
+  type Option,
+  type ServerCommand,
+  valueOf,
+  withFlag,
+  wordsOf,
+} from "./command.ts";
+import { FLAGS, NEUTRAL, SERVING, SERVING_VARIABLE, SHARED_WITH_BENCH } from "./flags.ts";
+import { type Given, PLACEMENT, writeSettings } from "./given.ts";
+
+/** Room that a request leaves in its slot. */
+const SPARE_TOKENS = 16;
+
+export interface CommandPlan {
+  /** Under the command's wrapper. */
+  target: Target;
+  build: Build;
+  /** The baseline: the user's command, with any pins and `--ctx` written in. */
+  command: ServerCommand;
+  env: Environment;
+  given: Given;
+  ctx: number;
+  slots: number;
+  /** The part of `ctx` that one request can use. */
+  slotCtx: number;
+  fallbackThreads: number;
+}
+
+/** A build whose defaults are the user's command, and whose every launch is that command edited. */
+export function commandEngine(plan: CommandPlan): Engine {
+  const { target, build, command, given, env } = plan;
+  const plain = llamaEngine(target, build, plan.fallbackThreads);
+  const inServer = serverOnlyFlags(plan).length > 0 || !build.hasBench;
+
+  const defaults = (model: Model): Settings => {
+    const settings = { ...plain.defaults(model), ...given.settings };
+    return { ...settings, ubatch: Math.min(settings.ubatch, settings.batch) };
+  };
+
+  const commandFor = (model: Model, { settings, automatic }: Launch): ServerCommand => {
+    if (automatic) return command;
+    const offloads = build.facts.devices?.length !== 0;
+    const held = given.held.flatMap(({ names }) => names);
+    const names = new Set<SettingName>(changedSettings(defaults(model), settings));
+    // Left unset, the first would be --fit's to choose, and the second would follow -t.
+    if (given.settings.ngl === undefined) names.add("ngl");
+    if (names.has("threads") && valueOf(command, env, "threadsBatch") === undefined)
+      names.add("threadsBatch");
+    const free = [...names].filter(
+      (name) => !held.includes(name) && (offloads || !PLACEMENT.includes(name)),
+    );
+    const edited = writeSettings(command, env, settings, free, build.server);
+    // --fit sizes an unset context by the memory that the other flags leave.
+    const sized = Number(valueOf(command, env, "ctx")) > 0 || !offloads || !build.server.fits;
+    return sized ? edited : withFlag(edited, ["ctx"], ["-c", String(plan.ctx)]);
+  };
+
+  const open = (model: Model, prompt?: readonly number[]): Session => {
+    const session = new LlamaSession({
+      target,
+      build,
+      model,
+      prompt,
+      argv: (launch) => {
+        const edited = commandFor(model, launch);
+        return [...edited.wrapper.slice(command.wrapper.length), ...trialArgv(edited, build)];
+      },
+      benchArgs: command.options
+        .filter((option) => benchTakes(option, build))
+        .flatMap(({ words }) => words),
+      screeningCtx: inServer ? plan.ctx : null,
+    });
+    return {
+      measure: (probes, limits) => session.measure(probes, limits),
+      serve: (request, limits) => {
+        const { promptTokens, depth } = request.workload;
+        const fitting = Math.min(promptTokens, Math.max(plan.slotCtx - depth - SPARE_TOKENS, 1));
+        const workload = { ...request.workload, promptTokens: fitting };
+        return session.serve({ ...request, workload, withoutServer: false }, limits);
+      },
+      generate: (request, limits) => session.generate(request, limits),
+      release: () => session.release(),
+    };
+  };
+
+  return {
+    facts: build.facts,
+    traits: {
+      ...plain.traits,
+      placesItself: true,
+      slots: plan.slots,
+      screensInServer: inServer,
+      promptDepth: inServer || plain.traits.promptDepth,
+    },
+    defaults,
+    open,
+    serverCommand: (model, launch) => wordsOf(commandFor(model, launch)),
+  };
+}
+
+/** The command without its wrapper, which the target adds, and without what only serving needs. */
+export function trialArgv({ options }: ServerCommand, { facts }: Build): string[] {
+  const kept = options.filter(({ spelling }) => !SERVING.test(spelling));
+  return [facts.server ?? "llama-server", ...kept.flatMap(({ words }) => words)];
+}
+
+/** The kept flags that may change which setting is fastest, and that llama-bench cannot express. */
+export function serverOnlyFlags({ command, env, given, build }: CommandPlan): string[] {
+  const flags = command.options
+    .filter((option) => option.name === null && !benchTakes(option, build))
+    .map(({ spelling }) => spelling)
+    .filter((spelling) => !SERVING.test(spelling) && !NEUTRAL.test(spelling));
+  const draft = valueOf(command, env, "draft") === undefined ? [] : ["--model-draft"];
+  const held = given.settings.cpuOnly
+    ? given.held.filter(({ flag }) => flag !== "--device")
+    : given.held;
+  return [
+    ...new Set([...flags, ...draft, ...held.map(({ flag }) => flag), ...strangeVariables(env)]),
+  ];
+}
+
+function benchTakes({ spelling }: Option, { bench }: Build): boolean {
+  return SHARED_WITH_BENCH.includes(spelling) && bench.flags.includes(spelling);
+}
+
+/** llama-bench reads no such variable, and we know the meaning of only a few. */
+function strangeVariables(env: Environment): string[] {
+  const known = Object.values(FLAGS).map(({ variable }) => variable);
+  return Object.keys(env).filter(
+    (name) =>
+      name.startsWith("LLAMA_ARG_") && !known.includes(name) && !SERVING_VARIABLE.test(name),
+  );
+}
