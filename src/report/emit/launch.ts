@@ -1,0 +1,66 @@
+/** A stored winner, taken apart for the formats that each spell it their own way. */
+import { posix, win32 } from "node:path";
+import { ASSIGNMENT, type Option, parseCommand, type ServerCommand } from "../../engines/command/command.ts";
+import { FLAGS, type FlagName, flagNamed } from "../../engines/command/flags.ts";
+import { HIDDEN, hideSecrets } from "../../engines/command/secrets.ts";
+import type { TuneRun } from "../../runs/run.ts";
+import { clip, WIDTH } from "../layout.ts";
+import { ratioInterval, times } from "../wording.ts";
+
+const PATH_FLAGS: readonly (FlagName | null)[] = ["model", "draft", "projector"];
+const PATH_SPELLING = /-(file|path|dir)$|^--(lora|control-vector)$/;
+
+export interface Launch extends ServerCommand {
+  /** The alias, or else the model's name, made safe for any format. */
+  name: string;
+  /** Those set around the command, which it needs too. */
+  variables: [name: string, value: string][];
+}
+
+/** What one format made of a winner. */
+export interface Draft {
+  lines: string[];
+  /** What the format cannot express. */
+  omitted: string[];
+}
+
+/** Paths become absolute, since another program will start the server from another folder. */
+export function launchOf(run: TuneRun): Launch {
+  const command = parseCommand(hideSecrets(run.serverCommand));
+  const paths = run.hardware.system.platform === "win32" ? win32 : posix;
+  const absolute = (path: string): string => paths.resolve(run.command?.directory ?? "", path);
+  const options = command.options.map((option) => {
+    const [flag = "", value, ...rest] = option.words;
+    const isPath = PATH_FLAGS.includes(option.name) || PATH_SPELLING.test(option.spelling);
+    return isPath && value && run.command ? { ...option, words: [flag, absolute(value), ...rest] } : option;
+  });
+  const alias = options.findLast(({ name }) => name === "alias")?.words[1]?.split(",")[0];
+  const name = (alias ?? run.model.name.toLowerCase()).replace(/[^\p{L}\p{N}._/-]+/gu, "-").replace(/^-|-$/g, "");
+  return {
+    wrapper: command.wrapper,
+    program: /[/\\]/.test(command.program) ? absolute(command.program) : command.program,
+    options,
+    name: name || "model",
+    variables: Object.entries(run.environment ?? {}),
+  };
+}
+
+/** For a hidden secret, the variable that the emitted file reads it from. */
+export function secretVariable(word: string, option?: Option): string | null {
+  if (!word.endsWith(HIDDEN)) return null;
+  const own = option?.name ? flagNamed(option.name).variable : undefined;
+  const derived = option?.spelling.replace(/^-+/, "").replaceAll("-", "_").toUpperCase();
+  return (option ? (own ?? derived) : ASSIGNMENT.exec(word)?.[1]) ?? FLAGS.apiKey.variable ?? null;
+}
+
+export function textOf({ words }: Option): string {
+  return words.join(" ");
+}
+
+/** Opens each file. A line break in a name or a flag must not end the comment. */
+export function comments(run: TuneRun, omitted: readonly string[]): string[] {
+  const { gain, model } = run;
+  const proof = gain?.verdict === "faster" ? [`${times(gain.ratio)} as fast as its baseline (${ratioInterval(gain)})`] : [];
+  const missing = omitted.length > 0 ? ["This format cannot express:", ...omitted.map((text) => `  ${clip(text, 4 * WIDTH)}`)] : [];
+  return [clip(`${model.name} ${model.quant}, from llamatach run ${run.id}`, 4 * WIDTH), ...proof, ...missing].map((line) => `# ${line}`);
+}
