@@ -51,13 +51,14 @@ export async function screen(bench: Workbench): Promise<Screening> {
     logbook.skipUnfinished();
     return result ?? finalist;
   };
-  const exact = await settled(incumbent);
   const entered = cacheFinalist(bench, smallerCaches);
+  const smallerCache = entered && (await settled(entered.candidate));
+  const exact = await settled(incumbent);
   return {
     finalists: {
       baseline,
       exact: baseline && actAlike(baseline, exact, problem) ? null : exact,
-      smallerCache: entered && (await settled(entered.candidate)),
+      smallerCache,
     },
     ratios: { exact: ratio, smallerCache: entered?.ratio ?? 1 },
     otherCaches: fastestOfEachRank(smallerCaches).filter((option) => option !== entered),

@@ -55,7 +55,8 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
     const shortfall = cost.tg(bold) / outcome.tg;
     const keptUp =
       shortfall <= SPILL_TOLERANCE ||
-      (shortfall < FORECAST_ERROR && outcome.tg >= (await timedTg(bench, finalist, safe)));
+      (shortfall < FORECAST_ERROR &&
+        outcome.tg * SPILL_TOLERANCE >= (await timedTg(bench, finalist, safe)));
     if (keptUp) placer.spillsBetween(use, spills);
     else placer.spillsBetween(holds, use);
   }

@@ -80,7 +80,7 @@ const attention: Proposer = (bench, { engine, settings }, mode) => {
   if (mode === "thorough") return [[...plain, ...flash]];
   // CUDA's flash attention is never so slow that doing without is worth layers on the CPU.
   const costsLayers =
-    /^CUDA/.test(placer.deviceNames[0] ?? "") && !placer.fits({ ...settings, fa: false });
+    placer.deviceNames[0]?.startsWith("CUDA") && !placer.fits({ ...settings, fa: false });
   return [[...plain.slice(0, costsLayers ? 0 : 1), ...flash]];
 };
 

@@ -7,13 +7,16 @@ import { GIB, MIB } from "../../src/core/units.ts";
 import { seeds, tune, warningIds, withGpus } from "./simulated.ts";
 
 describe.each([RECENT, OLD, EMBEDDED, IK])("on $id", (build) => {
-  test.each([4, 2.5, build.settings.includes("cpuOnly") ? 0.5 : 1.2])("a device capped at %f GiB gives a winner that loads", async (gib) => {
-    const capped = { ...card("RPC0", 64, 400, 50), holdsBytes: gib * GIB };
-    const run = await tune(withGpus("everything-fits", [capped]), { build });
-    expect(run.trials[0].status).toBe("out-of-memory");
-    expect(run.seconds).not.toBeNull();
-    expect(run.settings.ngl).toBeGreaterThanOrEqual(Math.floor((gib - 2.5) * 7));
-  });
+  test.each([4, 2.5, build.settings.includes("cpuOnly") ? 0.5 : 1.2])(
+    "a device capped at %f GiB gives a winner that loads",
+    async (gib) => {
+      const capped = { ...card("RPC0", 64, 400, 50), holdsBytes: gib * GIB };
+      const run = await tune(withGpus("everything-fits", [capped]), { build });
+      expect(run.trials[0].status).toBe("out-of-memory");
+      expect(run.seconds).not.toBeNull();
+      expect(run.settings.ngl).toBeGreaterThanOrEqual(Math.floor((gib - 2.5) * 7));
+    },
+  );
 
   test.each([5, 64])("a %i GiB device slower than the CPU is left unused", async (gib) => {
     const software = { ...card("Vulkan0", gib, 12, 0.1), busBytesPerSecond: 5e9 };

@@ -1,11 +1,12 @@
 import { median } from "simple-statistics";
 import { describe, expect, test } from "vitest";
-import { EMBEDDED } from "../../bench/simulator/builds.ts";
+import { EMBEDDED, RECENT } from "../../bench/simulator/builds.ts";
 import { FLAT, flatPhysics, PLANTS, plantedPhysics } from "../../bench/simulator/planted.ts";
 import { SCENARIOS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { roofline } from "../../bench/simulator/speed.ts";
 import { bestSetting, trueSeconds } from "../../bench/simulator/truth.ts";
-import { seeds, tune, warningIds } from "./simulated.ts";
+import { sampleWorkload } from "../../src/engines/probes.ts";
+import { prepare, seeds, tune, warningIds } from "./simulated.ts";
 
 const NAMES = Object.keys(SCENARIOS);
 const tuneSeeds = (count, scenario, options) =>
@@ -130,4 +131,23 @@ test("a machine that slows under way gets a warning", async () => {
   const physics = (world, item) => flatPhysics(world, item) * 1.01 ** work++;
   const planted = (world, item) => physics(world, item) / (item.settings.fa ? 1 : 1.5);
   expect(warningIds(await tune(FLAT, { noise: 0, physics: planted }))).toContain("drift");
+});
+
+test.each([EMBEDDED, RECENT])("on $id the search takes under a fifth of a grid", async (build) => {
+  const { machine, problem } = await prepare(TWO_CORES, { build });
+  const [engine] = problem.engines;
+  const session = engine.open(problem.model);
+  const attention = [{ fa: false }, { fa: false, ctk: "q8_0" }, {}, { ctk: "q8_0", ctv: "q8_0" }];
+  for (const threads of [1, 2]) {
+    for (const ubatch of [128, 192, 256, 384, 448, 512]) {
+      for (const change of attention) {
+        const sizes = { threads, threadsBatch: threads, ubatch };
+        const settings = { ...engine.defaults(problem.model), ...sizes, ...change };
+        const method = { settings, workload: problem.workload, repeats: 1, timeoutMs: Infinity };
+        await sampleWorkload(session, method, { loadTimeoutMs: Infinity });
+      }
+    }
+  }
+  const runs = await tuneSeeds(20, TWO_CORES, { build });
+  expect(Math.max(...runs.map((run) => run.spent.search))).toBeLessThan(machine.seconds / 5);
 });

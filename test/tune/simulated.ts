@@ -32,7 +32,13 @@ export async function prepare(named, { fault, ...options } = {}) {
 export async function finish(simulation) {
   const outcome = await search(simulation.problem, simulation.control);
   const settings = launched(simulation, outcome.winner.candidate);
-  return { ...simulation, ...outcome, settings, seconds: fittingSeconds(simulation, settings) };
+  return {
+    ...simulation,
+    ...outcome,
+    settings,
+    spent: outcome.seconds,
+    seconds: fittingSeconds(simulation, settings),
+  };
 }
 
 export async function tune(scenario, options) {
