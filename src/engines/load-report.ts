@@ -31,7 +31,8 @@ export class LoadReportReader {
       for (const use of this.#buffers.values()) use.cacheBytes = use.computeBytes = 0;
     }
     const device = DEVICE.exec(line);
-    if (device) {
+    // ik_llama.cpp names the CPU as a device when it has no other.
+    if (device && device[1] !== "CPU") {
       const [, name = "", description = name, freeMiB] = device;
       const freeBytes = Number(freeMiB) * MIB;
       this.#devices.set(name, { name, description, memoryBytes: null, freeBytes });

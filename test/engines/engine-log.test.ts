@@ -7,7 +7,7 @@ import {
   promptSpeed,
 } from "../../src/engines/llama/server-timings.ts";
 import { sample } from "../support/needs.ts";
-import { LINE_ENDS, readText } from "./setup.ts";
+import { fixture, LINE_ENDS, readText } from "./setup.ts";
 
 const EXIT_1 = { code: 1, signal: null, startError: null };
 
@@ -128,4 +128,10 @@ test("a server's logged timings leave the first token out of the generation spee
     logged.add("       eval time =      35.00 ms /     8 tokens (    3.32 ms per token)");
   }
   expect([promptSpeed(await second), generationSpeed(await second)]).toEqual([100, 200]);
+});
+
+test.for(LINE_ENDS)("ik_llama.cpp's CPU is no device to offload to, with %s", ([, end]) => {
+  const report = logOf(readText(fixture("ik-load.txt"), end)).report();
+  expect(report).toMatchObject({ devices: [], fa: true, host: { cacheBytes: MIB / 2 } });
+  expect(Math.min(report.host.weightsBytes, report.host.computeBytes)).toBeGreaterThan(0);
 });

@@ -22,7 +22,7 @@ export function llamaEngine(target: Target, build: Build, fallbackThreads: numbe
   const { facts, bench, server } = build;
 
   const serverCommand = (model: Model, launch: Launch): string[] => {
-    const mayOffload = facts.devices === null ? launch.settings.ngl > 0 : facts.devices.length > 0;
+    const mayOffload = facts.devices?.length !== 0;
     // Without a server to run it, --fit's choice is unknown, and ours is what was measured.
     const dialect = { ...server, fits: server.fits && facts.server !== null };
     const args = serverArgs(model.summary.path, launch, dialect, mayOffload);
