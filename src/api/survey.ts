@@ -27,12 +27,8 @@ export function refuseRpcOnEmbedded(ids: readonly string[], rpc: readonly string
   throw new InputError("engine-lacks-setting", "The embedded engine cannot use --rpc.", fix);
 }
 
-/** Looks at the machine and the engines just before a measurement, and says what may spoil it. */
-export async function survey(
-  target: Target,
-  ids: readonly string[],
-  { rpc, signal, onEvent }: Observed & { rpc?: readonly string[] | undefined },
-): Promise<Survey> {
+/** Looks at the machine just before a measurement, and says what may spoil it. */
+export async function surveyMachine(target: Target, { signal, onEvent }: Observed): Promise<Omit<Survey, "engines">> {
   onEvent?.({ type: "status", message: "Looking at the machine and the engines" });
   const [{ hardware, warnings }, users] = await Promise.all([
     detectHardware(target, signal),
@@ -46,6 +42,16 @@ export async function survey(
     const message = `Other programs hold GPU memory, so less of the model fits: ${names.join(", ")}.`;
     warnings.push({ id: "gpu-in-use", message });
   }
+  return { hardware, warnings };
+}
+
+/** The same, and opens the engines. */
+export async function survey(
+  target: Target,
+  ids: readonly string[],
+  { rpc, signal, onEvent }: Observed & { rpc?: readonly string[] | undefined },
+): Promise<Survey> {
+  const { hardware, warnings } = await surveyMachine(target, { signal, onEvent });
   const variables = flagVariables(target);
   if (variables.length > 0) {
     const message = `llama.cpp reads ${variables.join(", ")} as flags. They are left out of the measurements, so unset them before you use the result.`;

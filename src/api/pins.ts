@@ -1,0 +1,23 @@
+import { InputError } from "../core/errors.ts";
+import type { Engine } from "../engines/engine.ts";
+import { SETTING_NAMES, type Settings } from "../engines/settings.ts";
+import type { Cpu } from "../hardware/hardware.ts";
+import type { Model } from "../model/model.ts";
+import { type AskedSettings, mergeSettings, settingsFor } from "./asked-settings.ts";
+import { given } from "./checks.ts";
+
+/**
+ * The pins as whole values, with those that follow from them: a thread count holds for prompts too,
+ * and a quantised V cache needs flash attention.
+ */
+export function resolvePins(asked: AskedSettings, engines: readonly Engine[], model: Model, cpu: Cpu): Partial<Settings> {
+  const pins = given(asked);
+  if (pins.threads !== undefined) pins.threadsBatch ??= pins.threads;
+  if (pins.ctv !== undefined && pins.ctv !== "f16") pins.fa ??= true;
+  const wanted = mergeSettings(pins, null, model);
+  const [first] = engines.map((engine) => settingsFor(engine, { model, cpu }, wanted, pins).settings);
+  if (!first) throw new InputError("engine-missing", "There is no engine to tune.", "Give one with --engine.");
+  const layers = model.summary.layers + 1;
+  const whole = { ...first, ngl: Math.min(first.ngl, layers), ncmoe: Math.min(first.ncmoe, layers - 1) };
+  return Object.fromEntries(SETTING_NAMES.filter((name) => name in pins).map((name) => [name, whole[name]]));
+}

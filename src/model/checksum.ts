@@ -1,0 +1,31 @@
+import { createHash } from "node:crypto";
+import { basename } from "node:path";
+import type { Observed } from "../core/events.ts";
+import { readCached, writeCached } from "../store/cache.ts";
+import type { Target } from "../target/target.ts";
+import type { Model, Shard } from "./model.ts";
+
+export interface Checksum {
+  /** The file's SHA-256. For a split model, that of its shards' digests in hex, joined in order. */
+  sha256: string;
+  shardSha256: string[];
+}
+
+/** Reads the whole model, which disturbs the page cache, so never call it before a measurement. */
+export async function checksum({ shards }: Pick<Model, "shards">, target: Target, observed: Observed): Promise<Checksum> {
+  const shardSha256: string[] = [];
+  for (const shard of shards) shardSha256.push(await hashOnce(shard, target, observed));
+  const [only, ...others] = shardSha256;
+  const sha256 = only && others.length === 0 ? only : createHash("sha256").update(shardSha256.join("")).digest("hex");
+  return { sha256, shardSha256 };
+}
+
+async function hashOnce(shard: Shard, target: Target, { signal, onEvent }: Observed): Promise<string> {
+  const known = await readCached<string>("hashes", shard);
+  if (known) return known;
+  const label = `Hashing ${basename(shard.path)}`;
+  const report = (doneBytes: number): void => onEvent?.({ type: "transfer", label, doneBytes, totalBytes: shard.sizeBytes });
+  const digest = await target.hash(shard.path, report, signal);
+  await writeCached("hashes", shard, digest);
+  return digest;
+}
