@@ -1,5 +1,5 @@
 import type { WorkError } from "../core/errors.ts";
-import { requestSeconds, type Speeds } from "../engines/engine.ts";
+import { requestSeconds, type ServeOutcome, type Speeds } from "../engines/engine.ts";
 import { tuneDevices, tuneSplitMode } from "./devices.ts";
 import { OutOfTime } from "./meter.ts";
 import { checkOffload } from "./offload.ts";
@@ -55,20 +55,25 @@ export async function chooseBuild(
 async function compareWithReference(bench: Workbench, own: Candidate): Promise<void> {
   const { reference, model, hardware, workload } = bench.problem;
   if (!reference) return;
-  const defaults = reference.defaults(model);
-  const threads = Math.min(own.settings.threads, hardware.cpu.usableThreads);
-  const settings = bench.placer(reference).place({ ...defaults, threads, threadsBatch: threads });
   // Too many threads make any build slow, and a flag does fix that.
-  if (!settings || threads < own.settings.threads) return;
-  const candidate = { engine: reference, settings, automatic: false, pace: own.pace };
-  const outcome = await bench.meter.serve({ candidate, workload: bench.glance(own) });
-  if ("failure" in outcome) return;
-  const ratio = requestSeconds(own.pace, workload) / requestSeconds(outcome, workload);
+  const threads = Math.min(own.settings.threads, hardware.cpu.usableThreads);
+  const capped = { threads, threadsBatch: threads };
+  const settings = bench.placer(reference).place({ ...reference.defaults(model), ...capped });
+  if (!settings) return;
+  const time = (candidate: Candidate): Promise<ServeOutcome> =>
+    bench.meter.serve({ candidate, workload: bench.glance({ ...own, settings }) });
+  const crowded = threads < own.settings.threads;
+  const ours = crowded
+    ? await time({ ...own, settings: { ...own.settings, ...capped } })
+    : own.pace;
+  const theirs = await time({ engine: reference, settings, automatic: false, pace: own.pace });
+  if ("failure" in ours || "failure" in theirs) return;
+  const ratio = requestSeconds(ours, workload) / requestSeconds(theirs, workload);
   if (ratio < SLOW_BUILD_RATIO) return;
   const speeds = ({ pp, tg }: Speeds): string =>
     `${pp.toFixed(0)} prompt and ${tg.toFixed(1)} generated tokens/s`;
   bench.logbook.warn(
     "slow-build",
-    `This build is slow, and no flag will fix that: in one short run it gave ${speeds(own.pace)}, and the embedded engine ${speeds(outcome)}. \`llamatach detect\` shows what the build lacks.`,
+    `This build is slow, and no flag will fix that: in one short run it gave ${speeds(ours)}, and the embedded engine ${speeds(theirs)}. \`llamatach detect\` shows what the build lacks.`,
   );
 }

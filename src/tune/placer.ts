@@ -19,6 +19,12 @@ interface Room {
 
 type Rung = Pick<Settings, "ngl" | "ncmoe">;
 
+/** Equal for two settings that put the same on every device. */
+function memoryKey(s: Settings): string {
+  const place = [s.ngl, s.ncmoe, s.cpuOnly, s.split, s.splitMode];
+  return [...place, s.fa, s.ctk, s.ctv, s.ubatch, s.fmoe, s.amb].join(" ");
+}
+
 /** Decides how much of the model goes on each of one engine's devices, at the user's context. */
 export class Placer {
   /** Devices by index, to be filled in this order. `null` shares by free memory; `[]` offloads nothing. */
@@ -29,6 +35,8 @@ export class Placer {
   readonly #engine: Engine;
   /** Ever less on the devices: experts leave first, since each token reads only a few of them. */
   readonly #ladder: Rung[];
+  /** What the engine reported for each setting that it has loaded, by `memoryKey`. */
+  readonly #reportedUse = new Map<string, number[]>();
   #rooms: Room[];
   #confirmed = false;
 
@@ -73,6 +81,8 @@ export class Placer {
 
   /** Bytes on each device: the estimate, corrected by what the engine has reported. */
   use(settings: Settings): number[] {
+    const reported = this.#reportedUse.get(memoryKey(settings));
+    if (reported) return reported;
     const { devices } = this.layout(settings);
     return this.#rooms.map((room, index) => {
       const use = devices[index];
@@ -123,10 +133,17 @@ export class Placer {
   learn(settings: Settings, report: LoadReport | null): void {
     if (!report || settings.cpuOnly) return;
     this.#adoptDevices(report);
+    const uses = this.#rooms.map((room) => this.#reported(report, room));
+    if (uses.some((use) => use && totalBytes(use) > 0)) {
+      this.#reportedUse.set(
+        memoryKey(settings),
+        uses.map((use) => (use ? totalBytes(use) : 0)),
+      );
+    }
     if (settings.splitMode !== "layer") return;
     const { devices } = this.layout(settings);
     for (const [index, room] of this.#rooms.entries()) {
-      const [guess, real] = [devices[index], this.#reported(report, room)];
+      const [guess, real] = [devices[index], uses[index]];
       if (!guess || !real || real.weightsBytes === 0) continue;
       room.extraBytes = real.weightsBytes + real.cacheBytes - guess.weightsBytes - guess.cacheBytes;
       if (guess.computeBytes > 0) room.computeFactor = real.computeBytes / guess.computeBytes;

@@ -90,10 +90,16 @@ describe("several engines", () => {
 });
 
 test.each([
-  [1, []],
-  [4, ["slow-build"]],
-])("a build %i times as slow as the embedded engine warns of %j", async (factor, ids) => {
-  const simulation = await prepare(TWO_CORES, { physics: slowed(factor) });
-  simulation.problem.reference = simulation.engine({ build: EMBEDDED });
-  expect(warningIds(await finish(simulation))).toEqual(ids);
-});
+  [1, 2, []],
+  [1, 16, []],
+  [4, 2, ["slow-build"]],
+  [4, 16, ["slow-build"]],
+])(
+  "a build %i times as slow as embedded, on %i threads, warns of %j",
+  async (factor, threads, ids) => {
+    const build = { ...RECENT, defaults: { threads, threadsBatch: threads } };
+    const simulation = await prepare(TWO_CORES, { build, physics: slowed(factor) });
+    simulation.problem.reference = simulation.engine({ build: EMBEDDED });
+    expect(warningIds(await finish(simulation))).toEqual(ids);
+  },
+);
