@@ -1,4 +1,4 @@
-import { type Settings, settingsProblem } from "../engines/settings.ts";
+import { cacheRank, changedSettings, type Settings, settingsProblem } from "../engines/settings.ts";
 import { threadCandidates } from "../hardware/threads.ts";
 import { hasAttention } from "../model/attention.ts";
 import { CACHE_TYPES } from "../model/model.ts";
@@ -68,7 +68,26 @@ const loading: Proposer = (bench, { engine, settings }, mode) => {
   ];
 };
 
-const attention: Proposer = (bench, { engine, settings }, mode) => {
+/** The last layers are worth the most, and may fit only with this change and a smaller batch. */
+function withLastLayer(
+  bench: Workbench,
+  { engine, settings }: Candidate,
+  change: Change,
+): Change[] {
+  const placer = bench.placer(engine);
+  const changed = { ...settings, ...change };
+  const allowed = cacheRank(changed) <= CACHE_TYPES.indexOf(bench.problem.minKv);
+  const fitsAll = (ubatch: number): boolean =>
+    placer.offloadsAll(placer.place({ ...changed, ubatch }) ?? settings);
+  if (!allowed || changedSettings(settings, changed).length === 0) return [];
+  if (fitsAll(settings.ubatch)) return [];
+  const ubatch = BATCH_SIZES.findLast((size) => size < settings.ubatch && fitsAll(size));
+  const separate = engine.facts.settings.includes("batch");
+  return ubatch ? [{ ...change, ubatch, batch: separate ? settings.batch : ubatch }] : [];
+}
+
+const attention: Proposer = (bench, incumbent, mode) => {
+  const { engine, settings } = incumbent;
   if (!hasAttention(bench.problem.model)) return [];
   const placer = bench.placer(engine);
   // Default CUDA and ROCm builds run unequal K and V types on the CPU.
@@ -77,11 +96,12 @@ const attention: Proposer = (bench, { engine, settings }, mode) => {
     CACHE_TYPES.map((ctv) => ({ fa: true, ctk, ctv })),
   ).filter(({ ctk, ctv }) => ctk === ctv || (mode === "thorough" && !onCuda));
   const plain = CACHE_TYPES.map((ctk): Change => ({ fa: false, ctk, ctv: "f16" }));
-  if (mode === "thorough") return [[...plain, ...flash]];
+  const squeezed = flash.flatMap((change) => withLastLayer(bench, incumbent, change));
+  if (mode === "thorough") return [[...plain, ...flash, ...squeezed]];
   // CUDA's flash attention is never so slow that doing without is worth layers on the CPU.
   const costsLayers =
     placer.deviceNames[0]?.startsWith("CUDA") && !placer.fits({ ...settings, fa: false });
-  return [[...plain.slice(0, costsLayers ? 0 : 1), ...flash]];
+  return [[...plain.slice(0, costsLayers ? 0 : 1), ...flash, ...squeezed]];
 };
 
 const PROPOSERS = { threads, batch, loading, attention } satisfies Partial<Record<Stage, Proposer>>;

@@ -30,7 +30,7 @@ describe.each([RECENT, OLD, EMBEDDED, IK])("on $id", (build) => {
   test("a silent spill is found by its speed", async () => {
     const run = await tune("silent-spill", { build });
     expect(warningIds(run)).toContain("memory-spill");
-    expect(run.seconds / bestSetting(run).seconds).toBeLessThan(1.15);
+    expect(run.seconds / bestSetting(run).seconds).toBeLessThan(1.03);
   });
 });
 
