@@ -77,8 +77,10 @@ function withLastLayer(
   const placer = bench.placer(engine);
   const changed = { ...settings, ...change };
   const allowed = cacheRank(changed) <= CACHE_TYPES.indexOf(bench.problem.minKv);
+  // A probe cannot see a spill, so only what is known to hold is worth a slower prompt.
+  const room = placer.spillBytes?.holds;
   const fitsAll = (ubatch: number): boolean =>
-    placer.offloadsAll(placer.place({ ...changed, ubatch }) ?? settings);
+    placer.offloadsAll(placer.place({ ...changed, ubatch }, room) ?? settings);
   if (!allowed || changedSettings(settings, changed).length === 0) return [];
   if (fitsAll(settings.ubatch)) return [];
   const ubatch = BATCH_SIZES.findLast((size) => size < settings.ubatch && fitsAll(size));

@@ -30,7 +30,8 @@ describe.each([RECENT, OLD, EMBEDDED, IK])("on $id", (build) => {
   test("a silent spill is found by its speed", async () => {
     const run = await tune("silent-spill", { build });
     expect(warningIds(run)).toContain("memory-spill");
-    expect(run.seconds / bestSetting(run).seconds).toBeLessThan(1.03);
+    // The old build's best setting lies between what is known to hold and what is known to spill.
+    expect(run.seconds / bestSetting(run).seconds).toBeLessThan(build === OLD ? 1.15 : 1.03);
   });
 });
 
