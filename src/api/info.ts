@@ -56,7 +56,7 @@ export async function info(modelName: string, options: InfoOptions = {}): Promis
       ctx,
       totalBytes: places.reduce((sum, place) => sum + place.totalBytes, 0),
       places,
-      promptCacheBytes: null,
+      promptCacheBytes: engines[0]?.traits.promptCacheBytes || null,
     },
     cpuSimd: cpu.simd,
     engines: engines.map((engine) => engine.facts),

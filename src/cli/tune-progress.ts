@@ -2,7 +2,7 @@ import type { TuneProgress } from "../api/tune.ts";
 import { formatDuration } from "../core/units.ts";
 import type { EngineFacts } from "../engines/engine.ts";
 import { wrap } from "../report/layout.ts";
-import { trialHeading, trialLines } from "../report/trials.ts";
+import { trialHeading, trialLines, yardstickLine } from "../report/trials.ts";
 import { engineLabel, modelLabel, warningLines } from "../report/wording.ts";
 import type { Trial } from "../tune/problem.ts";
 import { Progress } from "./progress.ts";
@@ -96,11 +96,16 @@ export class TrialTable extends Progress {
   }
 
   #rows(end: number): string[] {
-    const rows = this.#trials
-      .slice(this.#printed, end)
-      .flatMap((trial, offset) =>
-        trialLines(this.#printed + offset, trial, this.#engines, this.style),
-      );
+    const trials = this.#trials.slice(this.#printed, end);
+    const rows = trials.flatMap((trial, offset) => [
+      ...(trial.stage === trials[offset - 1]?.stage
+        ? []
+        : yardstickLine(
+            trials.filter(({ stage }) => stage === trial.stage),
+            this.style,
+          )),
+      ...trialLines(this.#printed + offset, trial, this.#engines, this.style),
+    ]);
     return this.#printed === 0 && rows.length > 0 ? [trialHeading(this.style), ...rows] : rows;
   }
 }

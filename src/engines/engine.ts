@@ -168,6 +168,8 @@ export interface EngineTraits {
   /** `measure` can time a prompt on top of a filled cache. */
   promptDepth: boolean;
   splitModes: SplitMode[];
+  /** The RAM that its server's prompt cache may grow to, which no short test fills. */
+  promptCacheBytes?: number;
 }
 
 /** One build of an inference engine. */

@@ -18,6 +18,20 @@ export function trialHeading(style: Style): string {
   return style.dim(row("#", "Setting", "Prompt", "Gen t/s", "Against the best yet"));
 }
 
+/** The best setting so far, as the probes of these trials timed it. Servers time it slower. */
+export function yardstickLine(race: readonly Trial[], style: Style): string[] {
+  const [pp, tg] = (["pp", "tg"] as const).map(
+    (phase) =>
+      race.find((trial) => trial[phase] !== null && trial.against)?.against?.[phase] ?? null,
+  );
+  if (pp === null && tg === null) return [];
+  return [
+    style.dim(
+      row("", "the best yet, in the same probes", speed(pp ?? null), speed(tg ?? null), ""),
+    ),
+  ];
+}
+
 /** One line, then more for a long setting and for the reason of a failure. */
 export function trialLines(
   index: number,

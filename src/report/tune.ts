@@ -36,7 +36,7 @@ export function renderTune(run: TuneRun, style: Style): string {
     commandLines(run.serverCommand, shellOf(run.hardware.system.platform)),
     wrap(verification(run)),
     run.embeddedOptions ? optionLines(run.embeddedOptions) : [],
-    withHeading(speedTable(run), style),
+    [...withHeading(speedTable(run), style), ...shortcuts(run).map(style.dim)],
     fields([
       ["Changed", baseline && !defaultsWon(run) && difference(run, baseline, winner)],
       ["Model", modelLabel(run.model)],
@@ -71,7 +71,7 @@ function headline(run: TuneRun): string {
   if (gain && !defaultsWon(run)) {
     return `${times(gain.ratio)} as fast as the defaults (${ratioInterval(gain)}, ${pairs}):`;
   }
-  if (run.warnings.some(({ id }) => id === "budget-short") && runnersUp.length === 0) {
+  if (gain?.low === null && runnersUp.length === 0) {
     return "The budget ended before any setting was proven faster. Keep the defaults:";
   }
   if (!gain || (gain.low === gain.high && gain.ratio === 1)) {
@@ -127,6 +127,19 @@ function speedTable(run: TuneRun): string[] {
       : []),
   ];
   return table(rows, "lrrr");
+}
+
+/** Says so wherever a request's time was worked out from a shorter run. */
+function shortcuts({ winner, baseline, workload }: TuneRun): string[] {
+  const lengths = ({ promptTokens, genTokens }: Workload): string =>
+    `pp${promptTokens} and tg${genTokens}`;
+  const [asked, own, base] = [workload, winner.timed, (baseline ?? winner).timed].map(lengths);
+  if (own === asked && base === asked) return [];
+  const timed =
+    own === base
+      ? `Timed on ${own}`
+      : `The winner was timed on ${own}, and the slower baseline on ${base}`;
+  return wrap(`${timed}. A request's time is worked out from those speeds.`);
 }
 
 function difference(

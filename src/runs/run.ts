@@ -60,6 +60,10 @@ export interface BenchRun extends RunHeader {
 export interface Finalist extends Result {
   /** The engine was left to choose, and `settings` describes its choice. */
   automatic: boolean;
+  /** What each confirming run timed: the workload or, where that is slow, the start of each phase. */
+  timed: Workload;
+  /** The longest start among those runs. */
+  loadSeconds: number;
 }
 
 export interface TuneAlternative {

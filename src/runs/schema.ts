@@ -30,7 +30,12 @@ const result = {
   tg: part.summary,
 } satisfies v.ObjectEntries;
 
-const finalist: part.Schema<Finalist> = v.object({ ...result, automatic: v.boolean() });
+const finalist: part.Schema<Finalist> = v.object({
+  ...result,
+  automatic: v.boolean(),
+  timed: part.workload,
+  loadSeconds: v.number(),
+});
 
 const trial: part.Schema<Trial> = v.object({
   stage: v.picklist(STAGES),
@@ -41,6 +46,7 @@ const trial: part.Schema<Trial> = v.object({
   pp: part.maybeNumber,
   tg: part.maybeNumber,
   ratio: part.maybeNumber,
+  against: v.nullable(v.object({ pp: v.number(), tg: v.number() })),
   chosen: v.boolean(),
   failure: v.nullable(part.failure),
 });

@@ -50,13 +50,15 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
   };
 }
 
-function finalist({ candidate, instrument, runs }: Arm): Finalist {
+function finalist({ candidate, instrument, workload, runs }: Arm): Finalist {
   const speeds = (phase: "pp" | "tg"): number[] => runs.map((run) => run[phase]);
   return {
     engine: candidate.engine.facts.id,
     settings: candidate.settings,
     automatic: candidate.automatic,
     measuredBy: instrument,
+    timed: workload,
+    loadSeconds: Math.max(...runs.map((run) => run.loadSeconds)),
     pp: summarise(speeds("pp"), true),
     tg: summarise(speeds("tg"), true),
   };

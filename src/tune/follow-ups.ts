@@ -1,7 +1,9 @@
+import { formatBytes, MIB } from "../core/units.ts";
 import { median } from "simple-statistics";
 import { requestSeconds, type Speeds, type Workload } from "../engines/engine.ts";
 import type { Sampled } from "../engines/probes.ts";
 import { PHASES } from "../engines/settings.ts";
+import { totalBytes } from "../model/model.ts";
 import type { Arm } from "./confirm.ts";
 import { type PlannedProbe, type Serving, unlessOutOfTime } from "./meter.ts";
 import type { Candidate } from "./problem.ts";
@@ -121,4 +123,16 @@ function standardProbes({ settings }: Candidate, workload: Workload): PlannedPro
     const tokens = phase === "prompt" ? workload.promptTokens : workload.genTokens;
     return { settings, phase, tokens, depth: 0, repeats: STANDARD_REPEATS, warmUp: true };
   });
+}
+
+/** A prompt cache that outgrows the free RAM pushes the model's own pages out. */
+export function checkPromptCache(bench: Workbench, { engine, settings }: Candidate): void {
+  const placer = bench.placer(engine);
+  const limitBytes = engine.traits.promptCacheBytes ?? 0;
+  const spareBytes = Math.max(0, placer.ramBytes - totalBytes(placer.layout(settings).host));
+  if (limitBytes <= spareBytes) return;
+  bench.logbook.warn(
+    "prompt-cache",
+    `In use, llama-server's prompt cache grows to ${formatBytes(limitBytes)}, and ${formatBytes(spareBytes)} of RAM is spare. Add --cache-ram ${Math.floor(spareBytes / MIB / 2)} to keep the model in memory.`,
+  );
 }

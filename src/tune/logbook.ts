@@ -32,6 +32,7 @@ export class Logbook {
       pp: null,
       tg: null,
       ratio: null,
+      against: null,
       chosen: false,
       failure: null,
     };

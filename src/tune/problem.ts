@@ -93,6 +93,8 @@ export interface Trial {
   tg: number | null;
   /** The speed of a whole request against that other setting: an estimate, not a proof. */
   ratio: number | null;
+  /** That other setting's speeds in the same probes. */
+  against: Speeds | null;
   /** The search went on from this setting. */
   chosen: boolean;
   failure: Failure | null;

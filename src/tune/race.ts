@@ -133,7 +133,8 @@ function showProgress({ logbook }: Workbench, { entrants, incumbent }: Heat): vo
       (phase) => keys[phase] !== incumbent.keys[phase] && logSpeeds[phase].length > 0,
     );
     const status = state === "judged" ? "ok" : "running";
-    logbook.update(trial, { pp: pp ? pace.pp : null, tg: tg ? pace.tg : null, ratio, status });
+    const speeds = { pp: pp ? pace.pp : null, tg: tg ? pace.tg : null };
+    logbook.update(trial, { ...speeds, against: incumbent.pace, ratio, status });
   }
   // The first round's probes are shorter, so only the later ones are alike.
   for (const logs of Object.values(incumbent.logSpeeds)) {

@@ -7,7 +7,12 @@ import { CACHE_TYPES } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
 import type { Arm } from "./confirm.ts";
 import { type Finals, runFinals } from "./finals.ts";
-import { type Alternative, measureStandard, tighterMargin } from "./follow-ups.ts";
+import {
+  type Alternative,
+  checkPromptCache,
+  measureStandard,
+  tighterMargin,
+} from "./follow-ups.ts";
 import { CACHE_PREMIUM } from "./heat.ts";
 import { unlessOutOfTime } from "./meter.ts";
 import type { Problem, SearchControl, Trial } from "./problem.ts";
@@ -44,6 +49,7 @@ export async function search(problem: Problem, control: SearchControl): Promise<
     // Defaults that met no rival are not shown to be the fastest.
     const untested = logbook.incomplete && winner === arms.baseline && !arms.exact;
     const gain = untested ? inconclusive(screening) : finals.gain;
+    checkPromptCache(bench, winner.candidate);
     const standard = await measureStandard(bench, winner);
     const alternatives = [
       ...runnersUp(problem, screening, { ...finals, gain }),

@@ -16,6 +16,7 @@ const SERVER: ServerDialect = {
   bufferVerbosity: null,
   slots: 4,
   defaultAmb: 0,
+  promptCacheMiB: 0,
 };
 
 /** node-llama-cpp, in a worker process. */

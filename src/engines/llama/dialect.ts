@@ -24,6 +24,8 @@ export interface ServerDialect {
   bufferVerbosity: string | null;
   slots: number;
   defaultAmb: number;
+  /** The RAM that its prompt cache may grow to; 0 if it has none. */
+  promptCacheMiB: number;
 }
 
 /** `null` if the text is not llama-bench's help. */
@@ -55,6 +57,9 @@ export function readServerDialect(help: string): ServerDialect | null {
     bufferVerbosity: /- (\d): trace/.exec(help)?.[1] ?? /- (\d): debug/.exec(help)?.[1] ?? null,
     slots: /--parallel N .*-1 = auto/.test(help) ? 4 : 1,
     defaultAmb: Number(/--attention-max-batch.*\(default: (\d+)\)/.exec(help)?.[1] ?? 0),
+    promptCacheMiB: Number(
+      /^-cram,.*\(default: (\d+)/m.exec(help.replace(/^ +-/gm, "-"))?.[1] ?? 0,
+    ),
   };
 }
 
@@ -71,6 +76,7 @@ export function guessServerDialect(bench: BenchDialect): ServerDialect {
     bufferVerbosity: null,
     slots: fits ? 4 : 1,
     defaultAmb: bench.ik ? 256 : 0,
+    promptCacheMiB: 0,
   };
 }
 

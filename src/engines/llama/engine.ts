@@ -1,4 +1,5 @@
 import { WorkError } from "../../core/errors.ts";
+import { MIB } from "../../core/units.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../target/target.ts";
 import type {
@@ -70,6 +71,7 @@ export function llamaEngine(target: Target, build: Build, fallbackThreads: numbe
       // The output layer moved to the front of the queue together with --fit.
       outputFirst: server.fits,
       slots: server.slots,
+      promptCacheBytes: server.promptCacheMiB * MIB,
       promptDepth: bench.flags.includes("-d"),
       splitModes: SPLIT_MODES.filter((mode) => bench.splitModes.includes(mode)),
     },
