@@ -28,7 +28,10 @@ export function refuseRpcOnEmbedded(ids: readonly string[], rpc: readonly string
 }
 
 /** Looks at the machine just before a measurement, and says what may spoil it. */
-export async function surveyMachine(target: Target, { signal, onEvent }: Observed): Promise<Omit<Survey, "engines">> {
+export async function surveyMachine(
+  target: Target,
+  { signal, onEvent }: Observed,
+): Promise<Omit<Survey, "engines">> {
   onEvent?.({ type: "status", message: "Looking at the machine and the engines" });
   const [{ hardware, warnings }, users] = await Promise.all([
     detectHardware(target, signal),

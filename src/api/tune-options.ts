@@ -4,7 +4,14 @@ import type { TuneHeader } from "../runs/run.ts";
 import { type Goal, MODES, type Mode, type TuneEvent, type Weights } from "../tune/problem.ts";
 import type { WorkloadOptions } from "../tune/workload.ts";
 import type { AskedSettings } from "./asked-settings.ts";
-import { badOption, checkChoice, checkRpc, checkSeconds, checkWhole, checkWorkload } from "./checks.ts";
+import {
+  badOption,
+  checkChoice,
+  checkRpc,
+  checkSeconds,
+  checkWhole,
+  checkWorkload,
+} from "./checks.ts";
 import type { MeasuringOptions } from "./options.ts";
 
 /** `start` comes once, before any trial. */
@@ -53,11 +60,16 @@ export function checkTuneOptions(options: TuneOptions): void {
 /** Scaled to sum to 1, so that a gain is still a ratio of speeds. */
 export function weightsOf({ weights: { pp, tg } = {} }: TuneOptions): Weights | null {
   if (pp === undefined && tg === undefined) return null;
-  for (const [flag, weight] of [["--pp-weight", pp], ["--tg-weight", tg]] as const) {
-    if (weight !== undefined && !(weight >= 0 && weight <= 1)) throw badOption(flag, weight, "a number from 0 to 1");
+  for (const [flag, weight] of [
+    ["--pp-weight", pp],
+    ["--tg-weight", tg],
+  ] as const) {
+    if (weight !== undefined && !(weight >= 0 && weight <= 1))
+      throw badOption(flag, weight, "a number from 0 to 1");
   }
   const [prompt, generation] = [pp ?? 1 - (tg ?? 0), tg ?? 1 - (pp ?? 0)];
   const sum = prompt + generation;
-  if (sum === 0) throw new InputError("bad-option", "Both weights are 0.", "Raise --pp-weight or --tg-weight.");
+  if (sum === 0)
+    throw new InputError("bad-option", "Both weights are 0.", "Raise --pp-weight or --tg-weight.");
   return { pp: prompt / sum, tg: generation / sum };
 }

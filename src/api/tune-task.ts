@@ -36,7 +36,11 @@ export interface Task {
 export type OpenTask = (target: Target) => Promise<Task>;
 
 /** Refuses at once all that it can. */
-export async function modelTask(name: string, local: Target, options: TuneOptions): Promise<OpenTask> {
+export async function modelTask(
+  name: string,
+  local: Target,
+  options: TuneOptions,
+): Promise<OpenTask> {
   const { pins = {}, promptFile, rpc = [] } = options;
   const ids = await locateEngines(local, options.engines ?? []);
   refuseRpcOnEmbedded(ids, rpc);

@@ -35,19 +35,29 @@ export function planTune(subject: TuneSubject, options: TuneOptions = {}): Promi
   });
 }
 
-async function withTuning<T>(subject: TuneSubject, options: TuneOptions, work: (tuning: Tuning) => Promise<T>): Promise<T> {
+async function withTuning<T>(
+  subject: TuneSubject,
+  options: TuneOptions,
+  work: (tuning: Tuning) => Promise<T>,
+): Promise<T> {
   checkTuneOptions(options);
   const openTask =
     typeof subject === "string"
       ? await modelTask(subject, localTarget, options)
-      : await (await import("./command-task.ts")).commandTask(subject.command, localTarget, options);
+      : await (await import("./command-task.ts")).commandTask(
+          subject.command,
+          localTarget,
+          options,
+        );
   return whileMeasuring(localTarget, options, async (target) => {
     const tuning = await beginTuning(target, openTask, options);
     try {
       return await work(tuning);
     } catch (error) {
       const outOfTime = error instanceof LlamatachError && error.code === "budget-too-short";
-      await tuning.save(options.signal?.aborted || outOfTime ? "interrupted" : "failed").catch(() => {});
+      await tuning
+        .save(options.signal?.aborted || outOfTime ? "interrupted" : "failed")
+        .catch(() => {});
       throw error;
     }
   });

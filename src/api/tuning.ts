@@ -30,11 +30,17 @@ export interface Tuning {
 }
 
 /** Starts the budget's clock, opens the engines, and resumes the same tune if one was cut off. */
-export async function beginTuning(target: Target, openTask: OpenTask, options: TuneOptions): Promise<Tuning> {
+export async function beginTuning(
+  target: Target,
+  openTask: OpenTask,
+  options: TuneOptions,
+): Promise<Tuning> {
   const { budgetSeconds, timeoutSeconds, signal, onEvent } = options;
   const now = (): number => performance.now() / 1000;
   const deadline = now() + (budgetSeconds ?? Infinity);
-  const deadlineSignal = budgetSeconds ? AbortSignal.timeout(Math.ceil(budgetSeconds * 1000)) : undefined;
+  const deadlineSignal = budgetSeconds
+    ? AbortSignal.timeout(Math.ceil(budgetSeconds * 1000))
+    : undefined;
   const task = await openTask(target);
   const { model, hardware, engines, rpc, command, prompt } = task;
   const goal = goalOf(task, options);
@@ -42,7 +48,17 @@ export async function beginTuning(target: Target, openTask: OpenTask, options: T
 
   const stamps = await Promise.all(engines.map(({ facts }) => buildStamp(target, facts.id)));
   const devices = engines.map(({ facts }) => facts.devices?.map((device) => device.description));
-  const key = [model.shards, stamps, devices, hardware.cpu, goal, rpc, command, environment, prompt];
+  const key = [
+    model.shards,
+    stamps,
+    devices,
+    hardware.cpu,
+    goal,
+    rpc,
+    command,
+    environment,
+    prompt,
+  ];
   const earlier = options.fresh ? null : await findResumable(key);
   const { workload, ...aims } = goal;
   const header: TuneHeader = {
@@ -72,7 +88,8 @@ export async function beginTuning(target: Target, openTask: OpenTask, options: T
   onEvent?.({ type: "start", run: { ...header }, resumed: earlier !== null });
   for (const warning of header.warnings) onEvent?.({ type: "warning", warning });
 
-  const withPrompt = (engine: Engine): Engine => (prompt ? { ...engine, open: (one) => engine.open(one, prompt) } : engine);
+  const withPrompt = (engine: Engine): Engine =>
+    prompt ? { ...engine, open: (one) => engine.open(one, prompt) } : engine;
   const problem: Problem = {
     ...goal,
     model,
@@ -83,7 +100,16 @@ export async function beginTuning(target: Target, openTask: OpenTask, options: T
     reservedBytes: task.reservedBytes,
     seed: header.seed,
   };
-  const control = { now, deadline, deadlineSignal, timeoutSeconds, signal, journal, checkpoint, onEvent };
+  const control = {
+    now,
+    deadline,
+    deadlineSignal,
+    timeoutSeconds,
+    signal,
+    journal,
+    checkpoint,
+    onEvent,
+  };
   return { target, header, problem, control, save };
 }
 
@@ -95,7 +121,8 @@ function goalOf(task: Task, options: TuneOptions): Goal {
     workload: task.workload,
     mode,
     minKv: options.minKv ?? CACHE_TYPES[Math.max(accepted, 1)] ?? "q8_0",
-    marginBytes: marginMiB === undefined ? (task.marginBytes ?? DEFAULT_MARGIN_BYTES) : marginMiB * MIB,
+    marginBytes:
+      marginMiB === undefined ? (task.marginBytes ?? DEFAULT_MARGIN_BYTES) : marginMiB * MIB,
     verify,
     pins: task.pins,
     weights: weightsOf(options),
@@ -105,7 +132,8 @@ function goalOf(task: Task, options: TuneOptions): Goal {
 /** llama-server's own variables count only for a command; otherwise the trials leave them out. */
 function variablesInForce({ env }: Target, { command }: Task): Record<string, string> {
   const counts = (name: string): boolean =>
-    ENGINE_VARIABLE.test(name) || (command !== null && name.startsWith("LLAMA_ARG_") && !SERVING_VARIABLE.test(name));
+    ENGINE_VARIABLE.test(name) ||
+    (command !== null && name.startsWith("LLAMA_ARG_") && !SERVING_VARIABLE.test(name));
   const names = Object.keys(env).filter((name) => counts(name) && !isSecretVariable(name));
   return Object.fromEntries(names.sort().map((name) => [name, env[name] ?? ""]));
 }
@@ -119,7 +147,11 @@ function doubtsOf(earlier: UnfinishedTune | null, current: readonly Warning[]): 
 }
 
 /** The embedded engine, where the user's first build shows a sign of being slow. */
-async function referenceEngine(target: Target, { hardware, engines, command }: Task, signal: AbortSignal | undefined): Promise<Engine | null> {
+async function referenceEngine(
+  target: Target,
+  { hardware, engines, command }: Task,
+  signal: AbortSignal | undefined,
+): Promise<Engine | null> {
   const facts = engines[0]?.facts;
   // A command's wrapper and flags would be blamed on its build.
   if (!facts || facts.kind === "embedded" || command) return null;

@@ -9,11 +9,16 @@ const CAUSES: Readonly<Record<string, string>> = {
 };
 
 /** A user's text file, in UTF-8 or UTF-16 and without its byte order mark. A pipe will do. */
-export async function readText(path: string, maxBytes: number, refuse: (cause: string) => Error): Promise<string> {
+export async function readText(
+  path: string,
+  maxBytes: number,
+  refuse: (cause: string) => Error,
+): Promise<string> {
   const chunks: Buffer[] = [];
   try {
     // `end` is inclusive, so one byte too many shows a file that is too long.
-    for await (const chunk of createReadStream(path, { end: maxBytes })) chunks.push(chunk as Buffer);
+    for await (const chunk of createReadStream(path, { end: maxBytes }))
+      chunks.push(chunk as Buffer);
   } catch (error) {
     throw refuse(CAUSES[systemCode(error) ?? ""] ?? messageOf(error));
   }

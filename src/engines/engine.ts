@@ -170,6 +170,8 @@ export interface EngineTraits {
   /** `measure` runs llama-server at the real context, with one load for each setting. */
   screensInServer?: boolean;
   splitModes: SplitMode[];
+  /** The RAM that its server's prompt cache may grow to, which no short test fills. */
+  promptCacheBytes?: number;
 }
 
 /** One build of an inference engine. */

@@ -12,19 +12,31 @@ export interface Checksum {
 }
 
 /** Reads the whole model, which disturbs the page cache, so never call it before a measurement. */
-export async function checksum({ shards }: Pick<Model, "shards">, target: Target, observed: Observed): Promise<Checksum> {
+export async function checksum(
+  { shards }: Pick<Model, "shards">,
+  target: Target,
+  observed: Observed,
+): Promise<Checksum> {
   const shardSha256: string[] = [];
   for (const shard of shards) shardSha256.push(await hashOnce(shard, target, observed));
   const [only, ...others] = shardSha256;
-  const sha256 = only && others.length === 0 ? only : createHash("sha256").update(shardSha256.join("")).digest("hex");
+  const sha256 =
+    only && others.length === 0
+      ? only
+      : createHash("sha256").update(shardSha256.join("")).digest("hex");
   return { sha256, shardSha256 };
 }
 
-async function hashOnce(shard: Shard, target: Target, { signal, onEvent }: Observed): Promise<string> {
+async function hashOnce(
+  shard: Shard,
+  target: Target,
+  { signal, onEvent }: Observed,
+): Promise<string> {
   const known = await readCached<string>("hashes", shard);
   if (known) return known;
   const label = `Hashing ${basename(shard.path)}`;
-  const report = (doneBytes: number): void => onEvent?.({ type: "transfer", label, doneBytes, totalBytes: shard.sizeBytes });
+  const report = (doneBytes: number): void =>
+    onEvent?.({ type: "transfer", label, doneBytes, totalBytes: shard.sizeBytes });
   const digest = await target.hash(shard.path, report, signal);
   await writeCached("hashes", shard, digest);
   return digest;

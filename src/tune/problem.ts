@@ -16,6 +16,16 @@ export interface Goal {
   marginBytes: number;
   /** `full` also fills the whole context before the winner is named. */
   verify: "load" | "full";
+  /** Settings that keep these values in the baseline and in every trial. */
+  pins: Partial<Settings>;
+  /** Replaces the time of a request as the objective. */
+  weights: Weights | null;
+}
+
+/** Of the logarithms of the two speeds. They sum to 1. */
+export interface Weights {
+  pp: number;
+  tg: number;
 }
 
 export interface Problem extends Goal {
@@ -25,6 +35,10 @@ export interface Problem extends Goal {
   engines: Engine[];
   /** An engine that cannot win, timed once to tell whether the first is a slow build. */
   reference: Engine | null;
+  /** What the user's own command sets, when that is the baseline. Its pins are already in it. */
+  given: Partial<Settings> | null;
+  /** What a projector and a draft model take of the first device, or of RAM if there is none. */
+  reservedBytes: number;
   seed: number;
 }
 
@@ -93,6 +107,8 @@ export interface Trial {
   tg: number | null;
   /** The speed of a whole request against that other setting: an estimate, not a proof. */
   ratio: number | null;
+  /** That other setting's speeds in the same probes. */
+  against: Speeds | null;
   /** The search went on from this setting. */
   chosen: boolean;
   failure: Failure | null;

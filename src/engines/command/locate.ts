@@ -5,10 +5,17 @@ import { installHint } from "../install-hint.ts";
 import { ASSIGNMENT, type ServerCommand } from "./command.ts";
 
 /** The command's server, and the id of its build: the llama-bench beside it, or else itself. */
-export async function locateServer(target: Target, { wrapper, program }: ServerCommand): Promise<{ server: string; id: string }> {
+export async function locateServer(
+  target: Target,
+  { wrapper, program }: ServerCommand,
+): Promise<{ server: string; id: string }> {
   const first = wrapper.find((word) => !ASSIGNMENT.test(word));
   if (first !== undefined && !(await findProgram(target, first))) {
-    throw new InputError("command-not-found", `There is no program ${first}.`, "Check the start of the command.");
+    throw new InputError(
+      "command-not-found",
+      `There is no program ${first}.`,
+      "Check the start of the command.",
+    );
   }
   const server = await findProgram(target, program);
   if (!server) {

@@ -24,5 +24,9 @@ const WRITERS: Readonly<Record<EmitFormat, (launch: Launch, run: TuneRun) => Dra
 export function emit(run: TuneRun, format: EmitFormat): Emitted {
   const { lines, omitted } = WRITERS[format](launchOf(run), run);
   const shebang = format === "script" ? ["#!/bin/sh"] : [];
-  return { format, text: `${[...shebang, ...comments(run, omitted), ...lines].join("\n")}\n`, omitted };
+  return {
+    format,
+    text: `${[...shebang, ...comments(run, omitted), ...lines].join("\n")}\n`,
+    omitted,
+  };
 }

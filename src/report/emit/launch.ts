@@ -1,6 +1,11 @@
 /** A stored winner, taken apart for the formats that each spell it their own way. */
 import { posix, win32 } from "node:path";
-import { ASSIGNMENT, type Option, parseCommand, type ServerCommand } from "../../engines/command/command.ts";
+import {
+  ASSIGNMENT,
+  type Option,
+  parseCommand,
+  type ServerCommand,
+} from "../../engines/command/command.ts";
 import { FLAGS, type FlagName, flagNamed } from "../../engines/command/flags.ts";
 import { HIDDEN, hideSecrets } from "../../engines/command/secrets.ts";
 import type { TuneRun } from "../../runs/run.ts";
@@ -32,10 +37,14 @@ export function launchOf(run: TuneRun): Launch {
   const options = command.options.map((option) => {
     const [flag = "", value, ...rest] = option.words;
     const isPath = PATH_FLAGS.includes(option.name) || PATH_SPELLING.test(option.spelling);
-    return isPath && value && run.command ? { ...option, words: [flag, absolute(value), ...rest] } : option;
+    return isPath && value && run.command
+      ? { ...option, words: [flag, absolute(value), ...rest] }
+      : option;
   });
   const alias = options.findLast(({ name }) => name === "alias")?.words[1]?.split(",")[0];
-  const name = (alias ?? run.model.name.toLowerCase()).replace(/[^\p{L}\p{N}._/-]+/gu, "-").replace(/^-|-$/g, "");
+  const name = (alias ?? run.model.name.toLowerCase())
+    .replace(/[^\p{L}\p{N}._/-]+/gu, "-")
+    .replace(/^-|-$/g, "");
   return {
     wrapper: command.wrapper,
     program: /[/\\]/.test(command.program) ? absolute(command.program) : command.program,
@@ -60,7 +69,17 @@ export function textOf({ words }: Option): string {
 /** Opens each file. A line break in a name or a flag must not end the comment. */
 export function comments(run: TuneRun, omitted: readonly string[]): string[] {
   const { gain, model } = run;
-  const proof = gain?.verdict === "faster" ? [`${times(gain.ratio)} as fast as its baseline (${ratioInterval(gain)})`] : [];
-  const missing = omitted.length > 0 ? ["This format cannot express:", ...omitted.map((text) => `  ${clip(text, 4 * WIDTH)}`)] : [];
-  return [clip(`${model.name} ${model.quant}, from llamatach run ${run.id}`, 4 * WIDTH), ...proof, ...missing].map((line) => `# ${line}`);
+  const proof =
+    gain?.verdict === "faster"
+      ? [`${times(gain.ratio)} as fast as its baseline (${ratioInterval(gain)})`]
+      : [];
+  const missing =
+    omitted.length > 0
+      ? ["This format cannot express:", ...omitted.map((text) => `  ${clip(text, 4 * WIDTH)}`)]
+      : [];
+  return [
+    clip(`${model.name} ${model.quant}, from llamatach run ${run.id}`, 4 * WIDTH),
+    ...proof,
+    ...missing,
+  ].map((line) => `# ${line}`);
 }

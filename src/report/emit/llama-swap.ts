@@ -10,19 +10,31 @@ const LOAD_ALLOWANCE = 3;
 /** llama-swap's own least. */
 const MIN_TIMEOUT_SECONDS = 15;
 
-export function llamaSwap({ name, wrapper, program, options, variables }: Launch, run: TuneRun): Draft {
+export function llamaSwap(
+  { name, wrapper, program, options, variables }: Launch,
+  run: TuneRun,
+): Draft {
   const spell = run.hardware.system.platform === "win32" ? windowsWord : posixWord;
   const word = (text: string, option?: Option): string => {
     const variable = secretVariable(text, option);
-    return variable ? `${option ? "" : text.slice(0, -HIDDEN.length)}\${env.${variable}}` : spell(text);
+    return variable
+      ? `${option ? "" : text.slice(0, -HIDDEN.length)}\${env.${variable}}`
+      : spell(text);
   };
   // It reads its command line by line, and takes a line that starts with # for a comment.
   const broken = options.filter((option) => /\p{Cc}/u.test(textOf(option)));
   const flags = options
-    .filter((option) => option.name !== "host" && option.name !== "port" && !broken.includes(option))
+    .filter(
+      (option) => option.name !== "host" && option.name !== "port" && !broken.includes(option),
+    )
     .map((option) => option.words.map((text) => word(text, option)).join(" "));
-  const command = [[...wrapper, program].map((text) => word(text)).join(" "), "--port ${PORT}", ...flags];
-  const seconds = LOAD_ALLOWANCE * (run.winner.loadSeconds ?? 0) + run.model.sizeBytes / COLD_BYTES_PER_SECOND;
+  const command = [
+    [...wrapper, program].map((text) => word(text)).join(" "),
+    "--port ${PORT}",
+    ...flags,
+  ];
+  const seconds =
+    LOAD_ALLOWANCE * (run.winner.loadSeconds ?? 0) + run.model.sizeBytes / COLD_BYTES_PER_SECOND;
   return {
     lines: [
       `healthCheckTimeout: ${MIN_TIMEOUT_SECONDS + Math.ceil(seconds)}`,

@@ -4,7 +4,11 @@ import type { TuneRun } from "../../runs/run.ts";
 import { type Draft, type Launch, textOf } from "./launch.ts";
 
 /** Ollama has one batch size, which it uses as the micro-batch too. */
-const PARAMETERS: Partial<Record<FlagName, string>> = { ngl: "num_gpu", ubatch: "num_batch", threads: "num_thread" };
+const PARAMETERS: Partial<Record<FlagName, string>> = {
+  ngl: "num_gpu",
+  ubatch: "num_batch",
+  threads: "num_thread",
+};
 const SAMPLING: Readonly<Record<string, string>> = {
   "--temp": "temperature",
   "--temperature": "temperature",
@@ -18,7 +22,16 @@ const SAMPLING: Readonly<Record<string, string>> = {
   "--seed": "seed",
   "-s": "seed",
 };
-const SAID_ELSEWHERE: readonly (FlagName | null)[] = ["model", "hubModel", "ctx", "batch", "alias", "mmap", "noMmap", "loadMode"];
+const SAID_ELSEWHERE: readonly (FlagName | null)[] = [
+  "model",
+  "hubModel",
+  "ctx",
+  "batch",
+  "alias",
+  "mmap",
+  "noMmap",
+  "loadMode",
+];
 
 export function modelfile({ wrapper, options, variables }: Launch, run: TuneRun): Draft {
   const { model, winner } = run;
@@ -28,12 +41,16 @@ export function modelfile({ wrapper, options, variables }: Launch, run: TuneRun)
     const parameter = (option.name && PARAMETERS[option.name]) ?? SAMPLING[option.spelling];
     const [, value = ""] = option.words;
     if (parameter && /^-?\d*\.?\d+$/.test(value)) parameters.set(parameter, value);
-    else if (!SAID_ELSEWHERE.includes(option.name)) omitted.push(textOf(option) + serviceHint(option, run));
+    else if (!SAID_ELSEWHERE.includes(option.name))
+      omitted.push(textOf(option) + serviceHint(option, run));
   }
   if (!winner.settings.mmap) parameters.set("use_mmap", "false");
   if (model.shards > 1) omitted.push("a model in shards (join them with llama-gguf-split --merge)");
   return {
-    lines: [`FROM ${quoted(model.path)}`, ...[...parameters].map(([name, value]) => `PARAMETER ${name} ${value}`)],
+    lines: [
+      `FROM ${quoted(model.path)}`,
+      ...[...parameters].map(([name, value]) => `PARAMETER ${name} ${value}`),
+    ],
     omitted,
   };
 }
