@@ -7,7 +7,7 @@ import { type Setup, SimulatedSession } from "./session.ts";
 const LEAST_EMBEDDED_THREADS = 4;
 
 export function simulatedEngine(setup: Setup): Engine {
-  const { build, world } = setup;
+  const { build, world, command } = setup;
   const { cpu, gpus } = world.rig;
   const embedded = build.kind === "embedded";
   const threads = Math.max(cpu.fastCores, embedded ? LEAST_EMBEDDED_THREADS : 1);
@@ -17,13 +17,17 @@ export function simulatedEngine(setup: Setup): Engine {
     memoryBytes,
     freeBytes,
   }));
-  const defaults = (model: Model): Settings => ({
+  const defaults = (model: Model): Settings => {
+   const settings = {
     ...SERVER_DEFAULTS,
     threads,
     threadsBatch: threads,
     ...build.defaults,
     ...(model.summary.experts === 0 && { fmoe: null }),
-  });
+    ...command?.given,
+  };
+  return { ...settings, ubatch: Math.min(settings.ubatch, settings.batch) };
+  };
   return {
     facts: {
       id: build.id,
@@ -37,7 +41,9 @@ export function simulatedEngine(setup: Setup): Engine {
       debugBuild: false,
       settings: build.settings,
     },
-    traits: build.traits,
+    traits: command
+      ? { ...build.traits, placesItself: true, screensInServer: command.screensInServer }
+      : build.traits,
     defaults,
     open: () => new SimulatedSession(setup),
     serverCommand: (model, { ctx }) => ["llama-server", "-m", model.summary.path, "-c", `${ctx}`],

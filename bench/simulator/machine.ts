@@ -107,7 +107,10 @@ export class Process {
     const { device, mapped, copied } = LOAD_BYTES_PER_SECOND;
     const uploaded = layout.devices.reduce((sum, use) => sum + use.weightsBytes, 0);
     const hostRate = settings.mmap && !settings.rtr ? mapped : copied;
-    this.spend(this.#machine.disturb(uploaded / device + layout.host.weightsBytes / hostRate));
+    const { rig, model } = this.#world;
+    const reading = model.summary.sizeBytes / (rig.diskBytesPerSecond ?? Infinity);
+    const placing = uploaded / device + layout.host.weightsBytes / hostRate;
+    this.spend(this.#machine.disturb(Math.max(reading, placing)));
   }
 
   allocate(settings: Settings, ctx: number): MemoryLayout {

@@ -16,6 +16,8 @@ export interface World {
   rig: Rig;
   model: Model;
   outputFirst: boolean;
+  /** What a projector or a draft model takes of the first GPU. No log shows it. */
+  reservedBytes?: number;
 }
 
 /** How the true buffers differ from the tuner's estimate. */
@@ -43,20 +45,26 @@ export function trueLayout(world: World, settings: Settings, ctx: number): Memor
 }
 
 /** What a device is asked to hold beyond what it can. */
-export function excessBytes(gpu: SimulatedGpu, use: MemoryUse | undefined): number {
+export function excessBytes(world: World, gpu: SimulatedGpu, use: MemoryUse | undefined): number {
   if (!use || totalBytes(use) === 0) return 0;
-  return Math.max(0, totalBytes(use) + HIDDEN_BYTES - (gpu.holdsBytes ?? gpu.freeBytes));
+  const unlogged = HIDDEN_BYTES + reservedOn(world, gpu);
+  return Math.max(0, totalBytes(use) + unlogged - (gpu.holdsBytes ?? gpu.freeBytes));
+}
+
+function reservedOn({ rig, reservedBytes = 0 }: World, gpu: SimulatedGpu): number {
+  return gpu === rig.gpus[0] ? reservedBytes : 0;
 }
 
 export function outOfMemory(
-  { rig }: World,
+  world: World,
   settings: Settings,
   layout: MemoryLayout,
 ): Failure | null {
+  const { rig } = world;
   const { host, devices } = layout;
   for (const [index, gpu] of rig.gpus.entries()) {
     const use = devices[index];
-    const excess = excessBytes(gpu, use);
+    const excess = excessBytes(world, gpu, use);
     if (!use || excess === 0 || gpu.spills) continue;
     const later = excess > use.computeBytes ? "cache" : "compute";
     const buffer = excess > use.computeBytes + use.cacheBytes ? "weights" : later;
@@ -69,8 +77,10 @@ export function outOfMemory(
 }
 
 /** Whether every device has `marginBytes` left of what it reports as free. */
-export function keepsMargin({ rig }: World, layout: MemoryLayout, marginBytes: number): boolean {
-  return layout.devices.every(
-    (use, index) => totalBytes(use) <= Math.max(0, (rig.gpus[index]?.freeBytes ?? 0) - marginBytes),
-  );
+export function keepsMargin(world: World, layout: MemoryLayout, marginBytes: number): boolean {
+  return layout.devices.every((use, index) => {
+    const gpu = world.rig.gpus[index];
+    const freeBytes = gpu ? gpu.freeBytes - reservedOn(world, gpu) : 0;
+    return totalBytes(use) <= Math.max(0, freeBytes - marginBytes);
+  });
 }

@@ -35,6 +35,8 @@ export interface Rig {
   gpus: SimulatedGpu[];
   /** From starting a process to its first read of the model. */
   startSeconds: number;
+  /** The rate at which every load reads the model, where the page cache does not keep it. */
+  diskBytesPerSecond?: number;
 }
 
 /** Eight cores with SMT and two channels of DDR5. */

@@ -15,6 +15,7 @@ import { medianSpeeds, sampleWorkload } from "../../src/engines/probes.ts";
 import { changedSettings, SETTINGS, type Settings } from "../../src/engines/settings.ts";
 import { steadySpeed, warmUpTokens } from "../../src/engines/timed-request.ts";
 import type { MemoryLayout } from "../../src/model/model.ts";
+import { SavedFills } from "../../src/tune/saved-fills.ts";
 import { type Build, dialectOf } from "./builds.ts";
 import { fit } from "./fit.ts";
 import { Died, type Machine, Process } from "./machine.ts";
@@ -28,10 +29,21 @@ export const SAMPLING_SECONDS = 0.3e-3;
 /** Asked before each probe and each served request. A `timeout` is a hang. */
 export type Fault = (settings: Settings, tokens: number) => Failure | null;
 
+/** The user's own llama-server command. */
+export interface Command {
+  given: Partial<Settings>;
+  /** Holds in every launch, whatever the search believes. */
+  unseen: Partial<Settings>;
+  screensInServer: boolean;
+}
+
 export interface Setup {
+  command: Command | null;
   machine: Machine;
   world: World;
   build: Build;
+  /** The context of a server that screens. */
+  ctx: number;
   physics: Physics;
   fault: Fault;
 }
@@ -43,13 +55,16 @@ export class SimulatedSession implements Session {
   readonly #setup: Setup;
   /** The embedded engine's worker, which outlives a probe. */
   #worker: { process: Process; settings: Settings } | null = null;
+  #fills: SavedFills;
 
   constructor(setup: Setup) {
     this.#setup = setup;
+    this.#fills = new SavedFills(setup.world.model);
   }
 
   async *measure(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]> {
-    const { build } = this.#setup;
+    const { build, command } = this.#setup;
+    if (command?.screensInServer) return yield* this.#measureInServer(probes, limits);
     const embedded = build.kind === "embedded";
     const pack = (some: readonly Probe[]): Probe[][] =>
       embedded ? [[...some]] : planJobs(some, dialectOf(build)).map((job) => job.probes);
@@ -85,10 +100,49 @@ export class SimulatedSession implements Session {
 
   async release(): Promise<void> {
     this.#worker = null;
+    this.#fills = new SavedFills(this.#setup.world.model);
+  }
+
+  async *#measureInServer(
+    probes: readonly Probe[],
+    limits: Limits,
+  ): AsyncGenerator<[Probe, ProbeOutcome]> {
+    for (let left = [...probes]; left[0]; ) {
+      limits.signal?.throwIfAborted();
+      const first = left[0];
+      const group = left.filter((one) => changedSettings(first.settings, one.settings).length === 0);
+      left = left.filter((probe) => !group.includes(probe));
+      const launch = { settings: first.settings, automatic: false, ctx: this.#setup.ctx, marginBytes: 0 };
+      const outcomes = await this.#survive(() => {
+        const { process, settings, report } = this.#launch(launch, limits);
+        process.limit(first.timeoutMs);
+        this.#warmUp(process, settings, report, first.tokens, first.depth);
+        return group.map(({ phase, tokens, depth, repeats, timeoutMs }) => {
+          process.limit(timeoutMs);
+          const once = (): number => tokens / process.run(phase, tokens, depth);
+          return { samples: Array.from({ length: repeats }, once) };
+        });
+      });
+      for (const [index, probe] of group.entries()) {
+        yield [probe, "failure" in outcomes ? outcomes : (outcomes[index] as ProbeOutcome)];
+      }
+    }
+  }
+
+  /** Leaves `depth` tokens in the cache. */
+  #warmUp(process: Process, settings: Settings, report: LoadReport, tokens: number, depth: number): void {
+    this.#strike(process, settings, tokens);
+    process.run("prompt", warmUpTokens(tokens, report.devices.length > 0), 0);
+    process.run("generation", 2, 0);
+    const saves = this.#setup.build.traits.instrument === "llama-server";
+    const restored = saves ? this.#fills.restore(settings, depth) : null;
+    if (restored === null) process.run("prompt", depth, 0);
+    else process.spend(restored);
   }
 
   #probe(probe: Probe, limits: Limits): ProbeOutcome {
-    const { settings, phase } = probe;
+    const { phase } = probe;
+    const settings = { ...probe.settings, ...this.#setup.command?.unseen };
     const kept =
       this.#worker &&
       !changedSettings(this.#worker.settings, settings).some((name) => SETTINGS[name].reloads);
@@ -106,10 +160,7 @@ export class SimulatedSession implements Session {
     const { promptTokens, genTokens, depth } = request.workload;
     const { process, settings, ...loaded } = this.#launch(request.launch, limits);
     process.limit(request.timeoutMs);
-    this.#strike(process, settings, promptTokens);
-    process.run("prompt", warmUpTokens(promptTokens, loaded.report.devices.length > 0), 0);
-    process.run("generation", 2, 0);
-    process.run("prompt", depth, 0);
+    this.#warmUp(process, settings, loaded.report, promptTokens, depth);
     const tg = await steadySpeed(genTokens, async () => {
       process.spend(genTokens * SAMPLING_SECONDS);
       return 1 / (process.run("generation", genTokens, depth) / genTokens + SAMPLING_SECONDS);
@@ -135,13 +186,13 @@ export class SimulatedSession implements Session {
     { settings: asked, automatic, ctx, marginBytes }: Launch,
     limits: Limits,
   ): { process: Process; settings: Settings; loadSeconds: number; report: LoadReport } {
-    const { machine, world, build } = this.#setup;
+    const { machine, world, build, command } = this.#setup;
     const started = machine.seconds;
-    const fits = automatic && build.traits.placesItself;
+    const fits = automatic && build.traits.placesItself && command?.given.ngl === undefined;
     const unplaced = { ...asked, cpuOnly: false };
     const settings = fits
       ? fit(world, unplaced, ctx, marginBytes, build.settings.includes("ncmoe"))
-      : asked;
+      : { ...asked, ...command?.unseen };
     if (fits && world.rig.gpus.length > 0) machine.seconds += FIT_SECONDS;
     const process = this.#load(settings, limits);
     const report = this.#report(settings, process.allocate(settings, ctx));

@@ -1,4 +1,5 @@
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../../src/engines/engine.ts";
+import type { Settings } from "../../src/engines/settings.ts";
 import type { Model } from "../../src/model/model.ts";
 import type { Goal, Problem, SearchControl } from "../../src/tune/problem.ts";
 import { chooseWorkload } from "../../src/tune/workload.ts";
@@ -8,7 +9,7 @@ import { DEFAULT_NOISE, Machine, noiseOf } from "./machine.ts";
 import type { World } from "./memory.ts";
 import { hardwareOf } from "./rig.ts";
 import type { Scenario } from "./scenarios.ts";
-import type { Fault } from "./session.ts";
+import type { Command, Fault } from "./session.ts";
 import { type Physics, roofline } from "./speed.ts";
 
 export interface EngineOptions {
@@ -20,6 +21,13 @@ export interface EngineOptions {
 export interface SimulationOptions extends EngineOptions, Partial<Goal> {
   seed?: number;
   noise?: number;
+  budgetSeconds?: number;
+  /** What the user's own command sets, which makes it the baseline. */
+  given?: Partial<Settings>;
+  /** What that command does by flags that the search cannot read, as `-ot` moves experts. */
+  unseen?: Partial<Settings>;
+  screensInServer?: boolean;
+  reservedBytes?: number;
 }
 
 /** The arguments of `search`, on a machine of their own. */
@@ -28,6 +36,7 @@ export interface Simulation {
   world: World;
   problem: Problem;
   control: SearchControl;
+  command: Command | null;
   /** Another engine on the same machine. */
   engine: (options: EngineOptions) => Engine;
 }
@@ -38,29 +47,36 @@ export function simulate(
   options: SimulationOptions = {},
 ): Simulation {
   const { seed = 1, noise = DEFAULT_NOISE, mode = "quick", minKv = "q8_0" } = options;
-  const { marginBytes = DEFAULT_MARGIN_BYTES, verify = "load" } = options;
+  const { marginBytes = DEFAULT_MARGIN_BYTES, verify = "load", pins = {}, weights = null } = options;
+  const { unseen = {}, screensInServer = false, reservedBytes = 0 } = options;
+  const given = options.given ? { ...options.given, ...pins } : null;
+  const command = given && { given, unseen, screensInServer };
+  const workload = options.workload ?? chooseWorkload({ ctx }, model, true).workload;
   const machine = new Machine(seed, noiseOf(noise));
   const worldOf = (build: Build = RECENT): World => ({
     rig,
     model,
     outputFirst: build.traits.outputFirst,
+    reservedBytes,
   });
   const engine = ({ build = RECENT, physics = roofline, fault }: EngineOptions): Engine =>
     simulatedEngine({
       machine,
       world: worldOf(build),
       build,
+      ctx: workload.ctx,
       physics,
+      command,
       fault: fault ?? (() => null),
     });
-  const workload = options.workload ?? chooseWorkload({ ctx }, model, true).workload;
-  const goal: Goal = { workload, mode, minKv, marginBytes, verify };
+  const goal: Goal = { workload, mode, minKv, marginBytes, verify, pins, weights };
   const engines = [engine(options)];
   return {
     machine,
     world: worldOf(options.build),
-    problem: { ...goal, model, hardware: hardwareOf(rig), engines, reference: null, seed },
-    control: { now: () => machine.seconds, deadline: Infinity, journal: {} },
+    problem: { ...goal, model, hardware: hardwareOf(rig), engines, reference: null, given, reservedBytes, seed },
+    control: { now: () => machine.seconds, deadline: options.budgetSeconds ?? Infinity, journal: {} },
+    command,
     engine,
   };
 }

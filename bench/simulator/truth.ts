@@ -31,9 +31,11 @@ export function trueSeconds(world: World, settings: Settings, workload: Workload
 }
 
 /** What the engine really runs when it is given this candidate's command. */
-export function launched({ world, problem }: Simulation, candidate: Candidate): Settings {
+export function launched({ world, problem, command }: Simulation, candidate: Candidate): Settings {
   const { engine, settings, automatic } = candidate;
-  if (!automatic || !engine.traits.placesItself) return settings;
+  if (!automatic || !engine.traits.placesItself || command?.given.ngl !== undefined) {
+    return { ...settings, ...command?.unseen };
+  }
   const movesExperts = engine.facts.settings.includes("ncmoe");
   const defaults = engine.defaults(problem.model);
   return fit(world, defaults, problem.workload.ctx, problem.marginBytes, movesExperts);

@@ -1,13 +1,7 @@
-import { sum } from "simple-statistics";
-import {
-  type Failure,
-  type Instrument,
-  requestSeconds,
-  type Served,
-  type Workload,
-} from "../engines/engine.ts";
+import type { Failure, Instrument, Served, Workload } from "../engines/engine.ts";
 import { roundOrder } from "../stats/interleave.ts";
 import { unlessOutOfTime } from "./meter.ts";
+import { objective } from "./objective.ts";
 import { TIGHT_SHARE } from "./placer.ts";
 import type { Candidate, Mode } from "./problem.ts";
 import { proofWorkloads } from "./proof-length.ts";
@@ -38,13 +32,15 @@ export function plannedRounds(bench: Workbench, arms: number): number {
   return arms > 1 ? PAIRS[bench.problem.mode] : LONE_RUNS;
 }
 
-export function roundSeconds(
+export function roundsSeconds(
   bench: Workbench,
   candidates: readonly Candidate[],
   baseline: Candidate | null,
+  rounds: number,
 ): number {
   const workloadOf = proofWorkloads(bench.problem, candidates, baseline);
-  return sum(candidates.map((one) => bench.meter.serveSeconds(one, workloadOf(one))));
+  const round = candidates.map((candidate) => ({ candidate, workload: workloadOf(candidate) }));
+  return bench.meter.serveSeconds(Array.from({ length: rounds }, () => round).flat());
 }
 
 /** Runs every candidate once a round, each in a fresh process at the real context. */
@@ -64,10 +60,12 @@ export async function confirm(
     return { candidate, instrument, workload: workloadOf(candidate), runs: [] };
   });
   const stumbled = new Set<Arm>();
-  let perRound = roundSeconds(bench, candidates, baseline);
+  let correction = 1;
   for (let round = 0; round < plan.rounds; ) {
     logbook.emit({ type: "pair", done: round, planned: plan.rounds });
-    bench.announce((plan.rounds - round) * perRound + plan.laterSeconds);
+    const rest = roundsSeconds(bench, candidates, baseline, plan.rounds - round);
+    bench.announce(correction * rest + plan.laterSeconds);
+    const expected = roundsSeconds(bench, candidates, baseline, 1);
     const order = roundOrder(arms, round);
     const before = meter.engineSeconds;
     const servings = order.map(({ candidate, workload }) => ({
@@ -94,12 +92,12 @@ export async function confirm(
       runs.push(run);
     }
     // A round from the journal takes no time.
-    perRound = meter.engineSeconds - before || perRound;
+    correction = (meter.engineSeconds - before) / expected || correction;
     round++;
   }
   logbook.emit({ type: "pair", done: arms[0]?.runs.length ?? 0, planned: plan.rounds });
   for (const { runs } of arms) {
-    logbook.watchDrift(runs.map((run) => 1 / requestSeconds(run, problem.workload)));
+    logbook.watchDrift(runs.map((run) => 1 / objective(run, problem)));
   }
   return arms;
 }

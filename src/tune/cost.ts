@@ -27,6 +27,11 @@ export function typicalLoadSeconds(model: Model): number {
   return 1 + model.summary.sizeBytes / 4e9;
 }
 
+/** Whether a first load may have waited for the disk or the driver, as later ones will not. */
+export function looksCold(model: Model, loadSeconds: number): boolean {
+  return loadSeconds > 1.5 * typicalLoadSeconds(model);
+}
+
 export function probeSeconds(probe: Omit<Probe, "timeoutMs">, pace: Speeds): number {
   const { tokens, repeats, warmUp, depth } = probe;
   const timed =

@@ -15,6 +15,8 @@ export async function tuneDevices(bench: Workbench, incumbent: Candidate): Promi
   if (
     devices.length < 2 ||
     incumbent.settings.ngl === 0 ||
+    incumbent.settings.cpuOnly ||
+    bench.problem.pins.split !== undefined ||
     !engine.facts.settings.includes("split")
   ) {
     return incumbent;
@@ -53,13 +55,15 @@ export async function tuneDevices(bench: Workbench, incumbent: Candidate): Promi
 export async function tuneSplitMode(bench: Workbench, incumbent: Candidate): Promise<Candidate> {
   const { engine, settings } = incumbent;
   const placer = bench.placer(engine);
-  const even = { ...settings, split: null };
+  const { pins } = bench.problem;
+  if (pins.splitMode !== undefined) return incumbent;
+  const even = { ...settings, split: pins.split ?? null };
   const { deviceNames } = placer;
   const able =
     deviceNames.length > 1 && deviceNames.every((name) => /^(CUDA|ROCm|SYCL)/.test(name));
   if (!able || !placer.offloadsAll(settings) || !placer.fits(even)) return incumbent;
   const rivals = engine.traits.splitModes
-    .filter((mode) => mode !== "layer")
+    .filter((mode) => mode !== settings.splitMode)
     .map((splitMode) => ({ ...incumbent, settings: { ...even, splitMode } }));
   const best = (await race(bench, incumbent, [{ stage: "devices", rivals }])).best.candidate;
   if (best.settings.splitMode !== "layer") placer.order = null;

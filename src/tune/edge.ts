@@ -1,5 +1,6 @@
 import type { Failure } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
+import { withPins } from "./pins.ts";
 import type { Candidate, Stage } from "./problem.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
 
@@ -30,7 +31,7 @@ export async function findEdge(
     if (!settings) break;
     if (good && sameSettings(good.settings, settings)) return good;
     if (failure && sameSettings(candidate.settings, settings) && !good) break;
-    const against = good?.settings ?? from.engine.defaults(bench.problem.model);
+    const against = good?.settings ?? bench.defaults(from.engine);
     candidate = { ...candidate, settings };
     const { outcome } = await bench.tryOut(stage, candidate, against);
     if ("failure" in outcome) {
@@ -46,6 +47,7 @@ export async function findEdge(
       continue;
     }
     placer.learn(settings, outcome.report);
+    placer.admit(settings);
     candidate = { ...candidate, pace: { pp: outcome.pp, tg: outcome.tg } };
     failure = null;
     if (placer.fits(settings)) good = candidate;
@@ -72,14 +74,15 @@ export async function backOff(
     const { outcome } = await bench.tryOut(stage, { ...failed, settings }, failed.settings);
     if ("failure" in outcome) return null;
     placer.learn(settings, outcome.report);
+    placer.admit(settings);
     return { ...failed, settings, pace: { pp: outcome.pp, tg: outcome.tg } };
   };
 
   // The defaults have no micro-batch to change.
-  const canShrink = failure.buffer === "compute" && !failed.automatic;
-  const shrunk = canShrink ? smallerBatch(failed) : null;
+  const canShrink = failure.buffer === "compute" && !failed.automatic && stage !== "defaults";
+  const shrunk = canShrink ? smallerBatch(bench, failed) : null;
   let good = shrunk && (await attempt(shrunk));
-  if (!atFault.includes(true)) return good && { candidate: good, loaded: true };
+  if (!atFault.includes(true) || !placer.movable) return good && { candidate: good, loaded: true };
 
   let bad = failed.settings;
   for (let step = good ? BISECTION_STEPS : 0, low = 0, high = 1; step < BISECTION_STEPS; step++) {
@@ -96,13 +99,14 @@ export async function backOff(
   }
   const holds = good ? placer.use(good.settings) : [];
   placer.setCapacities(limit((index) => (holds[index] ?? 0) - bench.problem.marginBytes));
+  if (good && placer.atFloor(good.settings)) placer.allow(placer.use(good.settings));
   return { candidate: good ?? failed, loaded: good !== null };
 }
 
 /** Backs off the setting that ran out: the micro-batch for a compute buffer, else the offload. */
 export function retreat(bench: Workbench, failed: Candidate, failure: Failure): Candidate | null {
   const placer = bench.placer(failed.engine);
-  const shrunk = failure.buffer === "compute" ? smallerBatch(failed) : null;
+  const shrunk = failure.buffer === "compute" ? smallerBatch(bench, failed) : null;
   if (shrunk) return { ...failed, automatic: false, settings: shrunk };
   if (failure.kind === "out-of-memory") {
     const use = placer.use(failed.settings);
@@ -121,9 +125,9 @@ export function retreat(bench: Workbench, failed: Candidate, failure: Failure): 
   return { ...failed, automatic: false, settings, pace: { ...failed.pace, tg } };
 }
 
-function smallerBatch({ engine, settings }: Candidate): Settings | null {
-  if (settings.ubatch <= MIN_UBATCH) return null;
+function smallerBatch({ problem }: Workbench, { engine, settings }: Candidate): Settings | null {
+  if (settings.ubatch <= MIN_UBATCH || problem.pins.ubatch !== undefined) return null;
   const ubatch = Math.max(MIN_UBATCH, Math.floor(settings.ubatch / 2));
   const batch = engine.facts.settings.includes("batch") ? settings.batch : ubatch;
-  return { ...settings, ubatch, batch };
+  return withPins({ ...settings, ubatch, batch }, problem.pins);
 }

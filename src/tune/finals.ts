@@ -4,13 +4,14 @@ import {
   type Arm,
   confirm,
   isPassing,
+  PAIRS,
   plannedRounds,
-  roundSeconds,
+  roundsSeconds,
   type Setback,
 } from "./confirm.ts";
 import { retreat } from "./edge.ts";
 import { fillRequest, followUpSeconds } from "./follow-ups.ts";
-import { unlessOutOfTime } from "./meter.ts";
+import { OVERRUN, unlessOutOfTime } from "./meter.ts";
 import type { Candidate } from "./problem.ts";
 import { type Finalists, judge, type Verdict } from "./verdict.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
@@ -62,7 +63,7 @@ async function attemptFinals(
     result.find((arm) => arm.candidate === field[role]),
   );
   const arms = { baseline, exact, smallerCache };
-  const verdict = judge(arms, problem.workload);
+  const verdict = judge(arms, problem);
   const { candidate } = verdict.winner;
   const filled = problem.verify === "full" && (await fillContext(bench, candidate));
   if (typeof filled !== "boolean") return { failed: candidate, failure: filled };
@@ -85,8 +86,11 @@ function affordableRounds(
   laterSeconds: number,
 ): number {
   const affordable = (reserve: number): number => {
-    const perRound = roundSeconds(bench, present(field), field.baseline);
-    return Math.floor((bench.meter.secondsLeft - reserve) / perRound);
+    const seconds = (rounds: number): number =>
+      OVERRUN * roundsSeconds(bench, present(field), field.baseline, rounds);
+    let rounds = PAIRS[bench.problem.mode];
+    while (rounds > 0 && seconds(rounds) > bench.meter.secondsLeft - reserve) rounds--;
+    return rounds;
   };
   if (affordable(0) < 3 && field.exact) field.smallerCache = null;
   // With fewer than three pairs hardly any gain can be proven, and the proof comes first.
@@ -118,9 +122,13 @@ function replace(
   { failed, failure }: Setback,
 ): void {
   const { logbook } = bench;
-  const against = field.baseline?.settings ?? failed.engine.defaults(bench.problem.model);
+  const against = field.baseline?.settings ?? bench.defaults(failed.engine);
   logbook.fail(logbook.begin("confirm", failed, against), failure);
   const role = ROLES.find((name) => field[name] === failed) ?? "exact";
+  if (role === "baseline" && bench.problem.given) {
+    const message = `The command fails on the whole workload, so there is no gain to show. ${failure.message}`;
+    logbook.warn("command-fails", message);
+  }
   const memory =
     failure.kind === "out-of-memory" || !bench.placer(failed.engine).fits(failed.settings);
   const smaller = memory ? retreat(bench, failed, failure) : null;

@@ -1,11 +1,12 @@
 import { formatBytes, MIB } from "../core/units.ts";
 import { median } from "simple-statistics";
-import { requestSeconds, type Speeds, type Workload } from "../engines/engine.ts";
+import type { Speeds, Workload } from "../engines/engine.ts";
 import type { Sampled } from "../engines/probes.ts";
 import { PHASES } from "../engines/settings.ts";
 import { totalBytes } from "../model/model.ts";
 import type { Arm } from "./confirm.ts";
 import { type PlannedProbe, type Serving, unlessOutOfTime } from "./meter.ts";
+import { objective } from "./objective.ts";
 import type { Candidate } from "./problem.ts";
 import { sameSettings, type Workbench } from "./workbench.ts";
 import { standardWorkload } from "./workload.ts";
@@ -40,7 +41,7 @@ export function followUpSeconds(bench: Workbench, winner: Candidate): number {
   const fill = fillRequest(bench, winner);
   return (
     meter.measureSeconds(winner.engine, probes, winner.pace) +
-    (problem.verify === "full" ? meter.serveSeconds(fill.candidate, fill.workload) : 0)
+    (problem.verify === "full" ? meter.serveSeconds([fill]) : 0)
   );
 }
 
@@ -107,7 +108,7 @@ export async function tighterMargin(bench: Workbench, winner: Arm): Promise<Alte
         bench.meter.serve({ candidate, workload: winner.workload, withoutServer }),
       );
   if (!run || "failure" in run) return [];
-  const ratio = requestSeconds(pace, workload) / requestSeconds(run, workload);
+  const ratio = objective(pace, bench.problem) / objective(run, bench.problem);
   return ratio > 1 ? [{ reason: "tighter-margin", candidate, ratio }] : [];
 }
 

@@ -1,8 +1,10 @@
 import { errorFunction, mean } from "simple-statistics";
-import { requestSeconds, type Speeds } from "../engines/engine.ts";
+import type { Speeds } from "../engines/engine.ts";
 import { cacheRank, PHASES, type Phase, phaseKey } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
+import { shrinksCache } from "./cache-rule.ts";
 import type { Noise } from "./noise.ts";
+import { objective, promptShare } from "./objective.ts";
 import type { Candidate, Goal, Mode, Stage, Trial } from "./problem.ts";
 
 /** A smaller cache changes the model's output, so it must be proven this much faster to be used. */
@@ -99,7 +101,7 @@ export class Heat {
   /** The best of those that leave the output as it is. */
   get leader(): Entrant | undefined {
     return this.racing
-      .filter((entrant) => this.#cacheSteps(entrant) <= 0)
+      .filter((entrant) => !this.#shrinksCache(entrant))
       .sort((a, b) => this.#burden(a) - this.#burden(b))[0];
   }
 
@@ -119,7 +121,7 @@ export class Heat {
     const { leader } = this;
     for (const entrant of racing) {
       // Once the incumbent is out, its last figures stand as the yardstick.
-      entrant.ratio = this.#seconds(this.incumbent) / this.#seconds(entrant);
+      entrant.ratio = this.#cost(this.incumbent) / this.#cost(entrant);
       if (entrant === leader) continue;
       if (!leader || this.#risk(entrant, leader) < WORTH_A_ROUND[this.#goal.mode]) {
         entrant.state = "judged";
@@ -129,12 +131,13 @@ export class Heat {
 
   /** The expected loss, in log time, from taking the present order of these two as true. */
   #risk(entrant: Entrant, leader: Entrant): number {
-    const { workload, minKv } = this.#goal;
-    const barred = cacheRank(entrant.candidate.settings) > CACHE_TYPES.indexOf(minKv);
-    const promptShare = workload.promptTokens / leader.pace.pp / this.#seconds(leader);
+    const barred =
+      this.#shrinksCache(entrant) &&
+      cacheRank(entrant.candidate.settings) > CACHE_TYPES.indexOf(this.#goal.minKv);
+    const share = promptShare(leader.pace, this.#goal);
     const shares = this.#timed
       .filter((phase) => entrant.keys[phase] !== leader.keys[phase])
-      .map((phase) => (phase === "prompt" ? promptShare : 1 - promptShare));
+      .map((phase) => (phase === "prompt" ? share : 1 - share));
     if (barred || shares.length === 0) return 0;
     const error = this.#noise.deviation * Math.hypot(...shares) * Math.sqrt(2 / this.#rounds);
     const z = Math.abs(this.#burden(entrant) - this.#burden(leader)) / error;
@@ -142,20 +145,20 @@ export class Heat {
     return error * (density - (z * (1 - errorFunction(z / Math.SQRT2))) / 2);
   }
 
-  /** Log request time, plus what the entrant must win by. */
+  /** The log of the objective, plus what the entrant must win by. */
   #burden(entrant: Entrant): number {
     const change = entrant === this.incumbent ? 1 : this.#premium;
     return Math.log(
-      this.#seconds(entrant) *
-        (this.#cacheSteps(entrant) > 0 ? CACHE_ENTRY[this.#goal.mode] : change),
+      this.#cost(entrant) *
+        (this.#shrinksCache(entrant) ? CACHE_ENTRY[this.#goal.mode] : change),
     );
   }
 
-  #cacheSteps({ candidate }: Entrant): number {
-    return cacheRank(candidate.settings) - cacheRank(this.incumbent.candidate.settings);
+  #shrinksCache({ candidate }: Entrant): boolean {
+    return shrinksCache(this.incumbent.candidate.settings, candidate.settings);
   }
 
-  #seconds(entrant: Entrant): number {
-    return requestSeconds(entrant.pace, this.#goal.workload);
+  #cost(entrant: Entrant): number {
+    return objective(entrant.pace, this.#goal);
   }
 }

@@ -10,11 +10,12 @@ import type {
   Speeds,
   Workload,
 } from "../engines/engine.ts";
-import { SETTING_NAMES, SETTINGS } from "../engines/settings.ts";
 import { fingerprint } from "../store/cache.ts";
 import { loadTimeoutMs, probeSeconds, timeoutMs, workloadSeconds } from "./cost.ts";
+import { byLoad } from "./loads.ts";
 import type { Logbook } from "./logbook.ts";
-import type { Candidate, Problem, SearchControl } from "./problem.ts";
+import type { Candidate, Journal, Problem, SearchControl } from "./problem.ts";
+import { SavedFills } from "./saved-fills.ts";
 
 /** The budget does not allow the next measurement. */
 export class OutOfTime extends Error {}
@@ -29,7 +30,12 @@ export async function unlessOutOfTime<T>(work: Promise<T>): Promise<T | null> {
   }
 }
 
-const RELOADING = SETTING_NAMES.filter((name) => SETTINGS[name].reloads);
+/** A measurement that the deadline ends is wasted, so each is taken to run this much over. */
+export const OVERRUN = 1.05;
+/** The fewest loads in a whole quick tune that confirms a rival. */
+const USUAL_LOADS = 18;
+/** Warming up and ending a server. */
+const SERVER_SECONDS = 0.3;
 
 export type PlannedProbe = Omit<Probe, "timeoutMs">;
 
@@ -41,6 +47,10 @@ export interface Serving {
   checkMemory?: boolean;
 }
 
+function inServer({ candidate, withoutServer }: Serving): boolean {
+  return candidate.engine.traits.instrument === "llama-server" && !withoutServer;
+}
+
 /**
  * The search's only way to the engines. It keeps one of them loaded at a time, sets timeouts,
  * keeps the budget, and journals each result. The search is a function of its seed and these
@@ -50,18 +60,25 @@ export class Meter {
   /** No measurement is begun that is expected to leave less of the budget than this. */
   reserveSeconds = 0;
   engineSeconds = 0;
+  readonly budgetSeconds: number;
+  /** The served rounds so far, as the journal holds them. */
+  readonly used: Journal = {};
   readonly #problem: Problem;
   readonly #control: SearchControl;
   readonly #logbook: Logbook;
   readonly #signal: AbortSignal;
   readonly #loadSeconds = new Map<Engine, number>();
   #open: { engine: Engine; session: Session } | null = null;
+  #fills: SavedFills;
   #step = 0;
+  readonly #probing = { expectedSeconds: 0, seconds: 0 };
 
   constructor(problem: Problem, control: SearchControl, logbook: Logbook) {
     this.#problem = problem;
     this.#control = control;
     this.#logbook = logbook;
+    this.#fills = new SavedFills(problem.model);
+    this.budgetSeconds = control.deadline - control.now();
     this.#signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
   }
 
@@ -69,20 +86,59 @@ export class Meter {
     return this.#control.deadline - this.reserveSeconds - this.#control.now();
   }
 
+  /** The loads of the usual search would alone outlast the budget. */
+  get lean(): boolean {
+    return USUAL_LOADS * Math.max(0, ...this.#loadSeconds.values()) > this.budgetSeconds;
+  }
+
+  get firstLoadOnly(): boolean {
+    return Object.keys(this.used).length < 2;
+  }
+
+  /** What the probes have taken over what they were expected to. */
+  get timeOverForecast(): number | null {
+    const { expectedSeconds, seconds } = this.#probing;
+    return expectedSeconds > 0 ? seconds / expectedSeconds : null;
+  }
+
   loadSeconds(engine: Engine): number {
     return this.#loadSeconds.get(engine) ?? 0;
   }
 
-  /** What one fresh process is expected to take, warm-up included. */
-  serveSeconds({ engine, pace }: Candidate, workload: Workload): number {
-    return this.loadSeconds(engine) + 0.3 + 1.1 * workloadSeconds(workload, pace);
+  /** What a fresh process for each in turn is expected to take, warm-ups included. */
+  serveSeconds(servings: readonly Serving[]): number {
+    const fills = new SavedFills(this.#problem.model, this.#fills);
+    // Turning to another engine ends the session, and with it what was saved.
+    const oneEngine = new Set(servings.map(({ candidate }) => candidate.engine)).size === 1;
+    const each = servings.map((serving) => {
+      const { candidate, workload } = serving;
+      const { engine, settings, pace } = candidate;
+      const restored = oneEngine && inServer(serving) && fills.restore(settings, workload.depth);
+      const fill = typeof restored === "number" ? restored : workload.depth / pace.pp;
+      const work = fill + workloadSeconds({ ...workload, depth: 0 }, pace);
+      return this.loadSeconds(engine) + SERVER_SECONDS + 1.1 * work;
+    });
+    return sum(each);
   }
 
   measureSeconds(engine: Engine, probes: readonly PlannedProbe[], pace: Speeds): number {
-    const loads = new Set(probes.map(({ settings }) => RELOADING.map((n) => settings[n]).join()));
-    const kept = engine.traits.instrument === "embedded" && loads.size > 0 ? 1 : 0;
-    const timed = sum(probes.map((probe) => probeSeconds(probe, pace)));
-    return (loads.size - kept) * this.loadSeconds(engine) + timed;
+    const loads = byLoad(
+      engine,
+      probes.map((probe) => ({ ...probe, timeoutMs: Infinity })),
+    );
+    if (!engine.traits.screensInServer) {
+      const kept = engine.traits.instrument === "embedded" && loads.length > 0 ? 1 : 0;
+      const timed = sum(probes.map((probe) => probeSeconds(probe, pace)));
+      return (loads.length - kept) * this.loadSeconds(engine) + timed;
+    }
+    const fills = new SavedFills(this.#problem.model, this.#fills);
+    const starts = loads.map((load) => {
+      const { settings, depth } = load[0] as Probe;
+      const fill = fills.restore(settings, depth) ?? depth / pace.pp;
+      return this.loadSeconds(engine) + SERVER_SECONDS + fill;
+    });
+    const timed = probes.map((probe) => probeSeconds({ ...probe, depth: 0, warmUp: false }, pace));
+    return sum(starts) + sum(timed);
   }
 
   launch({ settings, automatic }: Candidate): Launch {
@@ -107,15 +163,20 @@ export class Meter {
     }
     if (pending.size === 0) return;
     const probes = [...pending.keys()];
-    this.#afford(this.measureSeconds(engine, probes, pace));
+    const expectedSeconds = this.measureSeconds(engine, probes, pace);
+    const before = this.engineSeconds;
+    this.#afford(expectedSeconds);
     await this.#use(engine, async (session, limits) => {
       for await (const [timed, outcome] of session.measure(probes, limits)) {
         const entry = pending.get(timed);
         if (!entry) continue;
+        if (engine.traits.screensInServer) this.#fills.restore(timed.settings, timed.depth);
         onOutcome(entry.probe, outcome);
         await this.#record(entry.key, outcome);
       }
     });
+    this.#probing.expectedSeconds += expectedSeconds;
+    this.#probing.seconds += this.engineSeconds - before;
   }
 
   async serve(serving: Serving): Promise<ServeOutcome> {
@@ -138,15 +199,18 @@ export class Meter {
     if (!outcomes) {
       // An engine that has not been timed has only a worst case, which is no reason to give up.
       const timed = servings.filter(({ candidate }) => this.#loadSeconds.has(candidate.engine));
-      this.#afford(sum(timed.map((one) => this.serveSeconds(one.candidate, one.workload))));
+      this.#afford(this.serveSeconds(timed));
       outcomes = [];
       for (const serving of servings) {
         const outcome = await this.#serve(serving);
         outcomes.push(outcome);
         if ("failure" in outcome) break;
+        const { candidate, workload } = serving;
+        if (inServer(serving)) this.#fills.restore(candidate.settings, workload.depth);
       }
       await this.#record(key, outcomes);
     }
+    this.used[key] = outcomes;
     for (const [index, outcome] of outcomes.entries()) {
       const engine = servings[index]?.candidate.engine;
       if (!engine || "failure" in outcome) continue;
@@ -158,6 +222,7 @@ export class Meter {
   async release(): Promise<void> {
     await this.#open?.session.release();
     this.#open = null;
+    this.#fills = new SavedFills(this.#problem.model);
   }
 
   #serve(serving: Serving): Promise<ServeOutcome> {
@@ -202,7 +267,7 @@ export class Meter {
   }
 
   #afford(seconds: number): void {
-    if (seconds > this.secondsLeft) throw new OutOfTime();
+    if (OVERRUN * seconds > this.secondsLeft) throw new OutOfTime();
   }
 
   async #record(key: string, result: unknown): Promise<void> {

@@ -33,11 +33,17 @@ export class OffloadCost {
   }
 
   #hostBytes(settings: Settings, depth: number): number {
-    const { layers, outputBytes, tiedBytes } = layerTable(this.#model);
-    const { experts, activeExperts } = this.#model.summary;
-    const plan = this.#placer.plan(settings);
+    return hostBytesPerToken(this.#model, this.#placer, settings, depth);
+  }
+}
+
+/** What the CPU reads for each generated token. */
+export function hostBytesPerToken(model: Model, placer: Placer, settings: Settings, depth: number): number {
+    const { layers, outputBytes, tiedBytes } = layerTable(model);
+    const { experts, activeExperts } = model.summary;
+    const plan = placer.plan(settings);
     const places = placeLayers(layers.length, plan);
-    let bytes = (this.#placer.layout(settings).host.cacheBytes * depth) / plan.ctx;
+    let bytes = (placer.layout(settings).host.cacheBytes * depth) / plan.ctx;
     for (const [index, { weightsBytes, expertBytes }] of layers.entries()) {
       const onHost = places[index] === HOST;
       if (onHost) bytes += weightsBytes;
@@ -46,5 +52,4 @@ export class OffloadCost {
       }
     }
     return bytes + (places.at(-1) === HOST ? outputBytes + tiedBytes : 0);
-  }
 }

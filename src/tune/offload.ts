@@ -3,6 +3,7 @@ import { formatBytes } from "../core/units.ts";
 import type { Settings } from "../engines/settings.ts";
 import { totalBytes } from "../model/model.ts";
 import { OffloadCost } from "./offload-cost.ts";
+import { withPins } from "./pins.ts";
 import { TIGHT_SHARE } from "./placer.ts";
 import type { Candidate } from "./problem.ts";
 import { race } from "./race.ts";
@@ -11,7 +12,7 @@ import { sameSettings, type Workbench } from "./workbench.ts";
 /** No CPU that shares a machine with a consumer GPU reads weights this fast. */
 const BEYOND_CPU_BYTES_PER_SECOND = 400e9;
 /** Two brief runs that differ by this much differ in truth. */
-const CLEAR_RATIO = 1.12;
+export const CLEAR_RATIO = 1.12;
 /** A fall this large needs no second look. */
 const CERTAIN_RATIO = 1.6;
 /** More on the device counts as better until it is this much slower. */
@@ -26,7 +27,7 @@ export async function checkOffload(bench: Workbench, edge: Candidate): Promise<C
   const { engine, settings } = edge;
   const placer = bench.placer(engine);
   const fullness = placer.fullness(settings);
-  if (fullness === 0) return edge;
+  if (fullness === 0 || !placer.movable) return edge;
   const slope = new Slope(bench, edge);
   if (fullness > TIGHT_SHARE || (!placer.offloadsAll(settings) && settings.ngl > 0)) {
     const byExperts = bench.problem.model.summary.experts > 0;
@@ -40,7 +41,7 @@ export async function checkOffload(bench: Workbench, edge: Candidate): Promise<C
   // With no layers on it, a device still takes the large batches of a prompt.
   const rivals = [cpu.settings, { ...cpu.settings, cpuOnly: false }].map((option) => ({
     ...best,
-    settings: option,
+    settings: withPins(option, bench.problem.pins),
   }));
   const { candidate } = (await race(bench, best, [{ stage: "offload", rivals }])).best;
   if (candidate.settings.ngl === 0) placer.order = [];
@@ -123,7 +124,9 @@ async function timeCpu(bench: Workbench, edge: Candidate): Promise<Candidate | n
   const { bytesPerToken } = bench.problem.model.summary;
   if (pace.tg * bytesPerToken > BEYOND_CPU_BYTES_PER_SECOND) return null;
   const cpuOnly = engine.facts.settings.includes("cpuOnly");
-  const settings = { ...edge.settings, ngl: 0, ncmoe: 0, split: null, cpuOnly };
+  const { pins } = bench.problem;
+  if (pins.ngl !== undefined) return null;
+  const settings = withPins({ ...edge.settings, ngl: 0, ncmoe: 0, split: null, cpuOnly }, pins);
   const placer = bench.placer(engine);
   if (sameSettings(settings, edge.settings)) return null;
   if (totalBytes(placer.layout(settings).host) > placer.ramBytes) return null;

@@ -2,14 +2,20 @@ import type { Engine, Failure, LoadReport } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
 import { estimateMemory, expertLayers } from "../model/memory.ts";
 import { type MemoryLayout, type MemoryPlan, type MemoryUse, totalBytes } from "../model/model.ts";
+import { type Pins, placementOf } from "./pins.ts";
 import type { Problem } from "./problem.ts";
 
 /** A device this full may be spilling into RAM, as Windows drivers do without a word. */
 export const TIGHT_SHARE = 0.75;
 
+/** Less than this share of the estimated weights on the devices is no error of the estimate. */
+const STRAY_SHARE = 0.95;
+
 interface Room {
   name: string;
   freeBytes: number;
+  /** What a projector and a draft model take, which no load report shows. */
+  reservedBytes: number;
   /** What a setting may use: the free memory less the margin, or less once a limit is met. */
   capacityBytes: number;
   /** What the engine reported over what we estimated. */
@@ -18,6 +24,10 @@ interface Room {
 }
 
 type Rung = Pick<Settings, "ngl" | "ncmoe">;
+
+function sameRung(a: Rung, b: Rung | undefined): boolean {
+  return a.ngl === b?.ngl && a.ncmoe === b.ncmoe;
+}
 
 /** Equal for two settings that put the same on every device. */
 function memoryKey(s: Settings): string {
@@ -39,6 +49,14 @@ export class Placer {
   readonly #reportedUse = new Map<string, number[]>();
   #rooms: Room[];
   #confirmed = false;
+  /** The placement that may not move. */
+  #fixed: Pins;
+  /** Whether a setting has loaded and fits. Until then, the estimate cannot veto a pin. */
+  #anchored = false;
+  /** What the user's own flags, such as `-ot`, keep in RAM that we would have on a device. */
+  #strayBytes = 0;
+  /** What the user's command holds in RAM, which therefore fits. */
+  #provenRamBytes = 0;
 
   constructor(problem: Problem, engine: Engine) {
     this.#problem = problem;
@@ -46,16 +64,23 @@ export class Placer {
     const all = problem.model.summary.layers + 1;
     const experts = engine.facts.settings.includes("ncmoe") ? expertLayers(problem.model) : [];
     const ncmoe = (experts.at(-1) ?? -1) + 1;
-    this.#ladder = [
+    this.#fixed = placementOf(problem.pins);
+    const rungs = [
       { ngl: all, ncmoe: 0 },
       ...experts.map((layer) => ({ ngl: all, ncmoe: layer + 1 })),
       ...Array.from({ length: all - 1 }, (_, step) => ({ ngl: all - 1 - step, ncmoe })),
       { ngl: 0, ncmoe: 0 },
     ];
+    const { pins } = problem;
+    this.#ladder = rungs
+      // The last rung's experts are on the CPU with their layers, and need no flag.
+      .filter((rung) => !pins.ngl || rung.ngl === all)
+      .map((rung) => ({ ngl: pins.ngl ?? rung.ngl, ncmoe: pins.ncmoe ?? (pins.ngl === 0 ? 0 : rung.ncmoe) }))
+      .filter((rung, at, ladder) => !sameRung(rung, ladder[at - 1]));
     // Until a load names the devices, a build that cannot list them may have the system's.
     const listed = engine.facts.devices ?? problem.hardware.gpus.filter((gpu) => !gpu.unified);
-    this.#rooms = listed.map((device) =>
-      this.#room(device.name, device.freeBytes ?? device.memoryBytes ?? Infinity),
+    this.#rooms = listed.map((device, index) =>
+      this.#room(device.name, device.freeBytes ?? device.memoryBytes ?? Infinity, index),
     );
   }
 
@@ -63,10 +88,19 @@ export class Placer {
     return this.#rooms.map((room) => room.name);
   }
 
-  /** The same settings with as much offloaded as fits, or `null` if even none does not. */
+  /** Whether the pins leave any choice of how much to offload. */
+  get movable(): boolean {
+    return this.#ladder.length > 1;
+  }
+
+  /** The same settings with as much offloaded as fits, or `null` if the least allowed does not. */
   place(settings: Settings, capacities: readonly number[] = this.capacities()): Settings | null {
-    if (this.#rooms.length === 0 || settings.cpuOnly || this.order?.length === 0) {
-      return this.#ifRamHolds({ ...settings, ngl: 0, ncmoe: 0, split: null });
+    const deviceless = this.#rooms.length === 0 || settings.cpuOnly;
+    // What a command says of devices that are not there is harmless, and no change of ours.
+    if (deviceless && this.#problem.given) return this.#ifRamHolds(settings);
+    const unloaded = { ...settings, ngl: 0, ncmoe: 0, split: null };
+    if (deviceless || this.order?.length === 0) {
+      return this.#ifRamHolds({ ...unloaded, ...this.#fixed });
     }
     let best = this.#onRung(settings, 0, capacities);
     for (let low = 1, high = best ? 0 : this.#ladder.length - 1; low <= high; ) {
@@ -76,7 +110,36 @@ export class Placer {
       else low = middle + 1;
     }
     const cpuOnly = this.#engine.facts.settings.includes("cpuOnly");
-    return this.#ifRamHolds(best ?? { ...settings, ngl: 0, ncmoe: 0, split: null, cpuOnly });
+    if (best || this.#fixed.ngl === undefined) {
+      return this.#ifRamHolds(best ?? { ...unloaded, cpuOnly, ...this.#fixed });
+    }
+    return this.#anchored ? null : { ...unloaded, ...this.#ladder.at(-1), ...this.#fixed };
+  }
+
+  /** Whether the pins allow no less on the devices than this. */
+  atFloor(settings: Settings): boolean {
+    return this.#fixed.ngl !== undefined && sameRung(settings, this.#ladder.at(-1));
+  }
+
+  /** Notes that these settings have loaded. If the pins force them, their use is the allowance. */
+  admit(settings: Settings): void {
+    if (!this.#anchored && this.atFloor(settings)) this.allow(this.use(settings));
+    this.#anchored ||= this.fits(settings);
+  }
+
+  /** Lets each device hold at least this much. */
+  allow(bytes: readonly number[]): void {
+    this.setCapacities(this.capacities().map((own, at) => Math.max(own, (bytes[at] ?? 0) + 1)));
+  }
+
+  /** Places all later settings as these were: with their split, and no more on any device. */
+  keep(settings: Settings): void {
+    this.order = settings.ngl === 0 ? [] : null;
+    if (settings.split) this.#fixed = { ...this.#fixed, split: settings.split };
+    const use = this.use(settings);
+    this.allow(use);
+    const placed = this.place(settings);
+    if (placed && !sameRung(placed, settings)) this.setCapacities(use.map((bytes) => bytes + 1));
   }
 
   /** Bytes on each device: the estimate, corrected by what the engine has reported. */
@@ -99,7 +162,10 @@ export class Placer {
   /** The share of its free memory that the fullest device gives to this setting. */
   fullness(settings: Settings): number {
     const use = this.use(settings);
-    return Math.max(0, ...this.#rooms.map((room, index) => (use[index] ?? 0) / room.freeBytes));
+    const shares = this.#rooms.map(({ freeBytes, reservedBytes }, index) =>
+      use[index] ? (use[index] + reservedBytes) / freeBytes : 0,
+    );
+    return Math.max(0, ...shares);
   }
 
   /** Which devices may have run out. The system's names for them are not the engine's. */
@@ -125,7 +191,8 @@ export class Placer {
     this.setCapacities(holds.map((bytes, index) => (bytes + (below[index] ?? 0)) / 2));
   }
 
-  offloadsAll({ ngl, ncmoe }: Settings): boolean {
+  offloadsAll({ ngl, ncmoe, cpuOnly }: Settings): boolean {
+    if (cpuOnly || this.#strayBytes > 0) return false;
     return this.#rooms.length > 0 && ngl > this.#problem.model.summary.layers && ncmoe === 0;
   }
 
@@ -140,28 +207,46 @@ export class Placer {
         uses.map((use) => (use ? totalBytes(use) : 0)),
       );
     }
-    if (settings.splitMode !== "layer") return;
+    if (settings.splitMode !== "layer" && this.#fixed.splitMode === undefined) return;
     const { devices } = this.layout(settings);
     for (const [index, room] of this.#rooms.entries()) {
       const [guess, real] = [devices[index], uses[index]];
-      if (!guess || !real || real.weightsBytes === 0) continue;
+      if (!guess || !real || (real.weightsBytes === 0 && this.movable)) continue;
       room.extraBytes = real.weightsBytes + real.cacheBytes - guess.weightsBytes - guess.cacheBytes;
       if (guess.computeBytes > 0) room.computeFactor = real.computeBytes / guess.computeBytes;
     }
   }
 
-  /** The nearest settings to what an engine chose for itself. Its margin becomes ours. */
+  /**
+   * The nearest settings to what an engine chose for itself, keeping all that a command gave it.
+   * Its margin becomes ours.
+   */
   describe(settings: Settings, report: LoadReport | null): Settings {
-    if (!report) return settings;
+    const described = report ? this.#nearest(settings, report) : settings;
+    if (!this.#problem.given) return described;
+    if (!this.fits(described) && !report?.devices.length) this.allow(this.use(described));
+    this.#anchored = true;
+    this.#provenRamBytes = this.#residentBytes(described);
+    return described;
+  }
+
+  #nearest(settings: Settings, report: LoadReport): Settings {
+    const { given, pins } = this.#problem;
+    const kept = given ? { ...placementOf(given), ...this.#fixed } : {};
     this.#adoptDevices(report);
     const real = this.#rooms.map((room) => this.#reported(report, room));
     const weights = (uses: (MemoryUse | undefined)[]): number =>
       uses.reduce((sum, use) => sum + (use?.weightsBytes ?? 0), 0);
-    const fa = report.fa ?? settings.fa;
-    if (!real.some(Boolean)) return { ...(this.place(settings) ?? settings), fa };
+    const fa = pins.fa ?? given?.fa ?? report.fa ?? settings.fa;
+    if (!real.some(Boolean)) {
+      if (given) return { ...settings, ngl: report.ngl ?? 0, ncmoe: 0, split: null, fa, ...kept };
+      return { ...(this.place(settings) ?? settings), fa };
+    }
     const ngl = report.ngl ?? settings.ngl;
-    const options = [0, ...new Set(this.#ladder.map((rung) => rung.ncmoe))].map(
-      (ncmoe): Settings => ({ ...settings, fa, ngl, ncmoe, split: null, cpuOnly: false }),
+    // A server that is told `-ngl` moves no experts of its own accord.
+    const moved = kept.ngl === undefined ? this.#ladder.map((rung) => rung.ncmoe) : [];
+    const options = [0, ...new Set(moved)].map(
+      (ncmoe): Settings => ({ ...settings, fa, ngl, ncmoe, split: null, cpuOnly: false, ...kept }),
     );
     const described =
       options.find((option) => weights(this.layout(option).devices) <= weights(real) * 1.01) ??
@@ -171,11 +256,11 @@ export class Placer {
       const gap = Math.abs(weights([use]) - weights([guesses[index]]));
       return gap <= 0.01 * weights([use]);
     });
-    if (alike) this.learn(described, report);
-    const used = real.map((use) => (use ? totalBytes(use) : 0));
-    this.setCapacities(
-      this.capacities().map((bytes, index) => Math.max(bytes, (used[index] ?? 0) + 1)),
-    );
+    if (alike || kept.ngl !== undefined) this.learn(described, report);
+    if (!this.movable && weights(real) < STRAY_SHARE * weights(guesses)) {
+      this.#strayBytes = weights(guesses) - weights(real);
+    }
+    this.allow(real.map((use) => (use ? totalBytes(use) : 0)));
     return described;
   }
 
@@ -194,14 +279,19 @@ export class Placer {
 
   /** Mapped weights can be paged in and out; all else must stay in RAM. */
   ramHolds(settings: Settings, ctx?: number): boolean {
-    const { host } = this.layout(settings, ctx);
-    const copied = !settings.mmap || settings.rtr === true;
-    return totalBytes(host) - (copied ? 0 : host.weightsBytes) <= this.ramBytes;
+    return this.#residentBytes(settings, ctx) <= Math.max(this.ramBytes, this.#provenRamBytes);
   }
 
   get ramBytes(): number {
     const { availableBytes, limitBytes, totalBytes: total } = this.#problem.hardware.memory;
-    return availableBytes ?? limitBytes ?? total;
+    const reservedBytes = this.#rooms.length === 0 ? this.#problem.reservedBytes : 0;
+    return (availableBytes ?? limitBytes ?? total) - reservedBytes;
+  }
+
+  #residentBytes(settings: Settings, ctx?: number): number {
+    const { host } = this.layout(settings, ctx);
+    const copied = !settings.mmap || settings.rtr === true;
+    return totalBytes(host) + (copied ? this.#strayBytes : -host.weightsBytes);
   }
 
   #ifRamHolds(settings: Settings): Settings | null {
@@ -209,9 +299,9 @@ export class Placer {
   }
 
   #onRung(settings: Settings, index: number, capacities: readonly number[]): Settings | null {
-    const plain: Settings = { ...settings, ...this.#ladder[index], split: null };
+    const plain: Settings = { ...settings, ...this.#ladder[index], split: this.#fixed.split ?? null };
     const splittable =
-      this.#rooms.length > 1 && plain.ngl > 0 && this.#engine.facts.settings.includes("split");
+      this.#fixed.split === undefined && this.#rooms.length > 1 && plain.ngl > 0 && this.#engine.facts.settings.includes("split");
     if (!splittable || !this.order) {
       if (this.#overflowing(plain, capacities) < 0) return plain;
       if (!splittable) return null;
@@ -244,8 +334,10 @@ export class Placer {
     this.#rooms = report.devices.map(({ name, freeBytes }, index) => {
       const named = this.#rooms.find((room) => room.name === name);
       const listed = named ?? (alike ? this.#rooms[index] : undefined);
-      const room = this.#room(name, freeBytes ?? listed?.freeBytes ?? Infinity);
-      const limited = listed && listed.capacityBytes < listed.freeBytes - this.#problem.marginBytes;
+      const room = this.#room(name, freeBytes ?? listed?.freeBytes ?? Infinity, index);
+      const limited =
+        listed &&
+        listed.capacityBytes < listed.freeBytes - this.#problem.marginBytes - listed.reservedBytes;
       return limited
         ? { ...room, capacityBytes: Math.min(room.capacityBytes, listed.capacityBytes) }
         : room;
@@ -256,8 +348,9 @@ export class Placer {
     return report.devices.find((device) => device.name === room.name)?.use;
   }
 
-  #room(name: string, freeBytes: number): Room {
-    const capacityBytes = freeBytes - this.#problem.marginBytes;
-    return { name, freeBytes, capacityBytes, extraBytes: 0, computeFactor: 1 };
+  #room(name: string, freeBytes: number, index: number): Room {
+    const reservedBytes = index === 0 ? this.#problem.reservedBytes : 0;
+    const capacityBytes = freeBytes - this.#problem.marginBytes - reservedBytes;
+    return { name, freeBytes, reservedBytes, capacityBytes, extraBytes: 0, computeFactor: 1 };
   }
 }

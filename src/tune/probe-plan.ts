@@ -16,6 +16,8 @@ export interface Slot {
 /** How long one probe runs in the first round, and in those for the survivors. */
 const FIRST_SECONDS = 0.3;
 const LATER_SECONDS = 0.6;
+/** Where a load is dear, a longer probe is nearly free, unless the budget is counted in loads. */
+const SHARE_OF_A_LOAD = { usual: 0.1, lean: 0.01 } as const;
 const MIN_TOKENS = { prompt: 64, generation: 4 } as const;
 const MAX_REPEATS = 3;
 /** Past this, a cold start is too small a part of a probe to pay for running it twice. */
@@ -52,7 +54,11 @@ export function probeDepth(bench: Workbench, heats: readonly Heat[]): number {
       candidate.engine !== engine || (stage !== "batch" && candidate.settings.ngl !== settings.ngl);
     return stage === "attention" || entrants.some(moves);
   });
-  return deep ? bench.problem.workload.depth : 0;
+  if (!deep) return 0;
+  const { meter, problem } = bench;
+  const { engine, pace } = (heats[0] as Heat).incumbent.candidate;
+  const most = Math.floor(pace.pp * SHARE_OF_A_LOAD.usual * meter.loadSeconds(engine));
+  return Math.min(problem.workload.depth, meter.lean ? most : Infinity);
 }
 
 function probeMaker(
@@ -65,10 +71,9 @@ function probeMaker(
   const placer = bench.placer(engine);
   const onDevice = placer.fullness(settings) > 0;
   const field = heats.flatMap((heat) => heat.entrants.map((e) => e.candidate.settings));
-  // Where a load is dear, a longer probe is nearly free.
   const seconds = Math.max(
     round === 0 ? FIRST_SECONDS : LATER_SECONDS,
-    0.1 * bench.meter.loadSeconds(engine),
+    SHARE_OF_A_LOAD[bench.meter.lean ? "lean" : "usual"] * bench.meter.loadSeconds(engine),
   );
 
   // A micro-batch shows only on a prompt that fills it; threads on a CPU show on any.

@@ -1,4 +1,5 @@
-import { requestSeconds, type Workload } from "../engines/engine.ts";
+import type { Workload } from "../engines/engine.ts";
+import { objective } from "./objective.ts";
 import type { Candidate, Goal } from "./problem.ts";
 
 /** Past this, a longer run adds no precision, since the noise is between processes. */
@@ -14,10 +15,11 @@ const STEADY_TOKENS = 128;
  * gets the start of each phase: the start is the fastest part, so this can only understate a gain.
  */
 export function proofWorkloads(
-  { workload, mode }: Goal,
+  goal: Goal,
   candidates: readonly Candidate[],
   baseline: Candidate | null,
 ): (candidate: Candidate) => Workload {
+  const { workload, mode } = goal;
   const { promptTokens, genTokens } = workload;
   const fastestTg = Math.max(...candidates.map(({ pace }) => pace.tg));
   const enough = Math.max(
@@ -28,9 +30,9 @@ export function proofWorkloads(
   const trims = mode === "quick" && enough < 0.75 * genTokens;
   const shared = trims ? { ...workload, genTokens: enough } : workload;
 
-  const seconds = ({ pace }: Candidate): number => requestSeconds(pace, workload);
-  const least = Math.min(...candidates.map(seconds));
-  if (!baseline || seconds(baseline) < OUTCLASSED_RATIO * least) return () => shared;
+  const cost = ({ pace }: Candidate): number => objective(pace, goal);
+  const least = Math.min(...candidates.map(cost));
+  if (!baseline || cost(baseline) < OUTCLASSED_RATIO * least) return () => shared;
   const { pace, settings } = baseline;
   // Part of a micro-batch is slower for each token than a whole one.
   const batches = Math.ceil((pace.pp * ENOUGH_SECONDS.outclassed) / settings.ubatch);

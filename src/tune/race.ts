@@ -1,9 +1,10 @@
 import { median } from "simple-statistics";
 import type { Failure, Speeds } from "../engines/engine.ts";
-import { cacheRank, changedSettings, PHASES } from "../engines/settings.ts";
+import { changedSettings, PHASES } from "../engines/settings.ts";
 import { shuffled } from "../stats/random.ts";
+import { shrinksCache } from "./cache-rule.ts";
 import { type Entrant, type Group, Heat } from "./heat.ts";
-import { OutOfTime } from "./meter.ts";
+import { OutOfTime, OVERRUN } from "./meter.ts";
 import { byEngine, planRound, probeDepth, type Slot } from "./probe-plan.ts";
 import type { Candidate, Mode } from "./problem.ts";
 import type { Workbench } from "./workbench.ts";
@@ -37,7 +38,10 @@ export async function race(
   groups: readonly Group[],
 ): Promise<Standings> {
   const { logbook, problem, noise } = bench;
-  const heats = groups.map((group) => new Heat(incumbent, group, problem, noise));
+  const { lean } = bench.meter;
+  const heats = (lean ? affordable(bench, incumbent, groups) : groups).map(
+    (group) => new Heat(incumbent, group, problem, noise),
+  );
   const name = logbook.trials.length;
   const depth = probeDepth(bench, unsettled(heats));
   for (const { stage, entrants } of heats) {
@@ -46,7 +50,7 @@ export async function race(
     }
   }
   try {
-    for (let round = 0; round < MAX_ROUNDS[problem.mode]; round++) {
+    for (let round = 0; round < (lean ? 1 : MAX_ROUNDS[problem.mode]); round++) {
       const open = unsettled(heats).map((heat) => ({ heat, phases: heat.phases }));
       if (open.length === 0) break;
       const speeds = await runRound(bench, unsettled(heats), round);
@@ -72,7 +76,21 @@ export function raceSeconds(
   if (open.length === 0) return 0;
   const probes = planRound(bench, open, 0).map((slot) => slot.probe);
   const round = meter.measureSeconds(incumbent.engine, probes, incumbent.pace);
-  return COST_IN_ROUNDS[problem.mode] * round;
+  return (meter.lean ? 1 : COST_IN_ROUNDS[problem.mode]) * round;
+}
+
+/** Leaves out rivals, the least promising first, until the budget allows a round. */
+function affordable(bench: Workbench, incumbent: Candidate, groups: readonly Group[]): Group[] {
+  const kept = [...groups];
+  while (OVERRUN * raceSeconds(bench, incumbent, kept) > Math.max(0, bench.meter.secondsLeft)) {
+    const most = Math.max(...kept.map(({ rivals }) => rivals.length));
+    const index = kept.findLastIndex(({ rivals }) => rivals.length === most);
+    const { rivals, ...group } = kept[index] as Group;
+    // Micro-batches come smallest first, and all else most promising first.
+    kept[index] = { ...group, rivals: group.stage === "batch" ? rivals.slice(1) : rivals.slice(0, -1) };
+    bench.logbook.cutShort();
+  }
+  return kept;
 }
 
 function unsettled(heats: readonly Heat[]): Heat[] {
@@ -160,7 +178,7 @@ function conclude(
     .sort((a, b) => (b.ratio ?? 0) - (a.ratio ?? 0));
   const best = combine(incumbent, heats, winners, depth);
   const smallerCaches = ran
-    .filter(({ candidate }) => cacheRank(candidate.settings) > cacheRank(incumbent.settings))
+    .filter(({ candidate }) => shrinksCache(incumbent.settings, candidate.settings))
     .map((rival): Rated => {
       const picks = heats.map((heat, index) =>
         heat.entrants.includes(rival) ? rival : (winners[index] as Entrant),

@@ -1,9 +1,9 @@
-import { requestSeconds } from "../engines/engine.ts";
 import { cacheRank } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { chooseBuild } from "./builds.ts";
 import { actAlike, CACHE_ENTRY, CACHE_PREMIUM } from "./heat.ts";
 import { unlessOutOfTime } from "./meter.ts";
+import { objective } from "./objective.ts";
 import type { Candidate } from "./problem.ts";
 import { type Rated, race } from "./race.ts";
 import { Schedule } from "./schedule.ts";
@@ -28,9 +28,9 @@ export async function screen(bench: Workbench): Promise<Screening> {
   const { baseline, incumbent: start } = await chooseBuild(bench, (first) =>
     schedule.plan(first, STEPS),
   );
-  const seconds = ({ pace }: Candidate): number => requestSeconds(pace, problem.workload);
+  const cost = ({ pace }: Candidate): number => objective(pace, problem);
   let incumbent = start;
-  let ratio = seconds(baseline ?? start) / seconds(start);
+  let ratio = cost(baseline ?? start) / cost(start);
   let smallerCaches: Rated[] = [];
   for (const [index, step] of STEPS.entries()) {
     schedule.plan({ baseline, incumbent }, STEPS.slice(index));
@@ -40,7 +40,8 @@ export async function screen(bench: Workbench): Promise<Screening> {
     smallerCaches = standings.smallerCaches;
   }
   // The best micro-batch depends on how attention is done.
-  if (problem.mode === "thorough" && incumbent.settings.fa !== start.settings.fa) {
+  const rematch = problem.mode === "thorough" || problem.given?.fa === false;
+  if (rematch && incumbent.settings.fa !== start.settings.fa) {
     const { best } = await race(bench, incumbent, groupsFor(bench, ["batch"], incumbent, "quick"));
     incumbent = best.candidate;
     ratio *= best.ratio;

@@ -5,7 +5,7 @@ import type { Sampled } from "../engines/probes.ts";
 import { cacheRank } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
-import type { Arm } from "./confirm.ts";
+import { type Arm, PAIRS } from "./confirm.ts";
 import { type Finals, runFinals } from "./finals.ts";
 import {
   type Alternative,
@@ -13,8 +13,9 @@ import {
   measureStandard,
   tighterMargin,
 } from "./follow-ups.ts";
-import { CACHE_PREMIUM } from "./heat.ts";
+import { actAlike, CACHE_PREMIUM } from "./heat.ts";
 import { unlessOutOfTime } from "./meter.ts";
+import { objective } from "./objective.ts";
 import type { Problem, SearchControl, Trial } from "./problem.ts";
 import { type Screening, screen } from "./screen.ts";
 import { Workbench } from "./workbench.ts";
@@ -29,12 +30,14 @@ export interface Outcome {
   /** The winner on pp512 and tg128. */
   standard: (Sampled & { workload: Workload }) | null;
   alternatives: Alternative[];
+  /** The `unproven` alternative, when the budget left too few pairs to judge it. Show it first. */
+  bestSoFar: Alternative | null;
   filledContext: boolean;
   warnings: Warning[];
   seconds: { search: number; confirm: number; engine: number };
 }
 
-/** Finds the fastest settings, and proves their gain over the defaults. See docs/tuning.md. */
+/** Finds the fastest settings, and proves their gain over the baseline. See docs/tuning.md. */
 export async function search(problem: Problem, control: SearchControl): Promise<Outcome> {
   const bench = new Workbench(problem, control);
   const { meter, logbook } = bench;
@@ -55,6 +58,8 @@ export async function search(problem: Problem, control: SearchControl): Promise<
       ...runnersUp(problem, screening, { ...finals, gain }),
       ...(await tighterMargin(bench, winner)),
     ];
+    const cutShort = !arms.exact || arms.exact.runs.length < PAIRS[problem.mode];
+    const unproven = alternatives.find(({ reason }) => reason === "unproven");
     return {
       trials: logbook.trials,
       winner,
@@ -63,6 +68,7 @@ export async function search(problem: Problem, control: SearchControl): Promise<
       gain,
       standard,
       alternatives,
+      bestSoFar: (cutShort && unproven) || null,
       filledContext,
       warnings: logbook.warnings,
       seconds: {
@@ -105,14 +111,19 @@ function inconclusive({ finalists, ratios }: Screening): Comparison {
 }
 
 function runnersUp(
-  { minKv }: Problem,
+  problem: Problem,
   { finalists, ratios, otherCaches }: Screening,
   { winner, arms, gain, unprovenCache }: Finals,
 ): Alternative[] {
   const { exact, smallerCache } = finalists;
   const alternatives: Alternative[] = [];
-  if (exact && winner === arms.baseline && gain?.verdict === "inconclusive") {
-    alternatives.push({ reason: "unproven", candidate: exact, ratio: gain.ratio });
+  const open = winner === arms.baseline && gain?.verdict === "inconclusive";
+  if (exact && open) alternatives.push({ reason: "unproven", candidate: exact, ratio: gain.ratio });
+  // Without a baseline or a round, the winner is merely the fastest that was loaded.
+  if (exact && !arms.baseline && !arms.exact && !arms.smallerCache) {
+    const ratio = objective(winner.candidate.pace, problem) / objective(exact.pace, problem);
+    const differs = !actAlike(winner.candidate, exact, problem);
+    if (differs) alternatives.push({ reason: "unproven", candidate: exact, ratio });
   }
   if (smallerCache && winner !== arms.smallerCache) {
     const ratio = unprovenCache?.ratio ?? ratios.smallerCache;
@@ -120,14 +131,14 @@ function runnersUp(
   }
   for (const { candidate, ratio: overExact } of otherCaches) {
     const ratio = overExact / (winner === arms.smallerCache ? ratios.smallerCache : 1);
-    const allowed = cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(minKv);
+    const allowed = cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv);
     const reason = allowed ? "smaller-cache" : "below-min-kv";
     if (ratio >= CACHE_PREMIUM) alternatives.push({ reason, candidate, ratio });
   }
   return alternatives.filter(({ ratio }) => ratio > 1);
 }
 
-function budgetTooShort(): WorkError {
+export function budgetTooShort(): WorkError {
   return new WorkError(
     "budget-too-short",
     "The budget ended before one request could be timed.",

@@ -20,13 +20,14 @@ export async function settle(
 ): Promise<Candidate> {
   const { engine, settings } = finalist;
   const placer = bench.placer(engine);
-  if (settings.ngl === 0 || settings.splitMode !== "layer") return finalist;
+  const onCpu = settings.ngl === 0 || settings.cpuOnly || placer.deviceNames.length === 0;
+  if (onCpu || settings.splitMode !== "layer") return finalist;
   if (placer.spillBytes) return belowSpill(bench, finalist);
   const sameBuffers = settings.ubatch === start.ubatch && settings.fa === start.fa;
   const roomy = placer.offloadsAll(settings) && placer.fullness(settings) < TIGHT_SHARE;
   if (sameBuffers || roomy) return finalist;
 
-  const loading = mapped(finalist, settings);
+  const loading = mapped(bench, finalist, settings);
   const { outcome } = await bench.tryOut("offload", loading, start);
   if ("failure" in outcome) {
     const memory = outcome.failure.kind === "out-of-memory";
@@ -47,7 +48,7 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
     if (!cost || load === MAX_SPILL_LOADS || sameSettings(safe, bold)) {
       return moved(bench, finalist, safe);
     }
-    const { outcome } = await bench.tryOut("offload", mapped(finalist, bold), finalist.settings);
+    const { outcome } = await bench.tryOut("offload", mapped(bench, finalist, bold), finalist.settings);
     if ("failure" in outcome) return moved(bench, finalist, safe);
     placer.learn(bold, outcome.report);
     const use = placer.use(bold);
@@ -65,13 +66,13 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
 
 /** `Infinity` if it fails, so that nothing counts as faster. */
 async function timedTg(bench: Workbench, finalist: Candidate, settings: Settings): Promise<number> {
-  const { outcome } = await bench.tryOut("offload", mapped(finalist, settings), finalist.settings);
+  const { outcome } = await bench.tryOut("offload", mapped(bench, finalist, settings), finalist.settings);
   return "failure" in outcome ? Infinity : outcome.tg;
 }
 
 /** The load mode moves nothing on a device, and a mapped load is the quicker. */
-function mapped(finalist: Candidate, settings: Settings): Candidate {
-  return { ...finalist, settings: { ...settings, mmap: true } };
+function mapped({ problem }: Workbench, finalist: Candidate, settings: Settings): Candidate {
+  return { ...finalist, settings: { ...settings, mmap: problem.pins.mmap ?? true } };
 }
 
 function moved(bench: Workbench, finalist: Candidate, settings: Settings): Candidate {

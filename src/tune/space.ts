@@ -1,8 +1,10 @@
+import type { Engine } from "../engines/engine.ts";
 import { cacheRank, changedSettings, type Settings, settingsProblem } from "../engines/settings.ts";
 import { threadCandidates } from "../hardware/threads.ts";
 import { hasAttention } from "../model/attention.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import type { Group } from "./heat.ts";
+import { hasPins, withPins } from "./pins.ts";
 import type { Candidate, Mode, Stage } from "./problem.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -11,15 +13,23 @@ type Change = Partial<Settings>;
 /** Groups of changes. Each group is a race of its own, and their winners combine. */
 type Proposer = (bench: Workbench, incumbent: Candidate, mode: Mode) => Change[][];
 
-const BATCH_SIZES = [128, 256, 512, 1024, 2048, 4096];
+export const BATCH_SIZES: readonly number[] = [128, 256, 512, 1024, 2048, 4096];
 const BETWEEN_SIZES = [192, 384, 768, 1536, 3072];
 const AMB_SIZES_MIB = [0, 256, 512];
 
+/** A micro-batch, and a batch that holds it. */
+export function withUbatch({ facts }: Engine, { batch }: Settings, ubatch: number): Change {
+  return { ubatch, batch: facts.settings.includes("batch") ? Math.max(batch, ubatch) : ubatch };
+}
+
 const threads: Proposer = (bench, { engine, settings }, mode) => {
-  const { cpu } = bench.problem.hardware;
-  const counts = threadCandidates(cpu)
-    .filter((count) => count !== settings.threads)
-    .slice(0, mode === "quick" ? 3 : 5);
+  const { hardware, given } = bench.problem;
+  const { cpu } = hardware;
+  const others = (own: number): number[] =>
+    threadCandidates(cpu)
+      .filter((count) => count !== own)
+      .slice(0, mode === "quick" ? 3 : 5);
+  const counts = others(settings.threads);
   // A device computes the prompt even with weights that the host holds.
   const devicePrompts = bench.placer(engine).fullness(settings) > 0;
   const together =
@@ -28,7 +38,8 @@ const threads: Proposer = (bench, { engine, settings }, mode) => {
   if (together) return [counts.map((count) => ({ threads: count, threadsBatch: count }))];
   const generation = counts.map((count) => ({ threads: count }));
   if (devicePrompts && mode === "quick") return [generation];
-  return [generation, counts.map((count) => ({ threadsBatch: count }))];
+  const forPrompts = given ? others(settings.threadsBatch) : counts;
+  return [generation, forPrompts.map((count) => ({ threadsBatch: count }))];
 };
 
 const batch: Proposer = (bench, { engine, settings }, mode) => {
@@ -36,17 +47,15 @@ const batch: Proposer = (bench, { engine, settings }, mode) => {
   const separate = engine.facts.settings.includes("batch");
   // Every size from the prompt's length up is one setting, and the smallest needs least memory.
   const covering = BATCH_SIZES.find((size) => size >= promptTokens) ?? Infinity;
-  const useful = BATCH_SIZES.filter((size) => size <= covering);
+  const largest = Math.min(covering, bench.problem.pins.batch ?? Infinity);
+  const useful = BATCH_SIZES.filter((size) => size <= largest);
   const others = useful.filter((size) => size !== settings.ubatch);
   // Experts on the CPU cross the bus once for each micro-batch, so the best is among the largest.
   const sizes =
     mode === "quick"
       ? others.slice(settings.ncmoe > 0 ? -2 : -3)
       : [...others, ...BETWEEN_SIZES.filter((size) => size < promptTokens).slice(-2)];
-  const changes = sizes.map((ubatch) => ({
-    ubatch,
-    batch: separate ? Math.max(settings.batch, ubatch) : ubatch,
-  }));
+  const changes = sizes.map((ubatch) => withUbatch(engine, settings, ubatch));
   if (mode === "quick" || !separate) return [changes];
   const limited = useful.flatMap((size) =>
     [size, size / 2].filter((ubatch) => ubatch >= 128).map((ubatch) => ({ batch: size, ubatch })),
@@ -59,7 +68,7 @@ const loading: Proposer = (bench, { engine, settings }, mode) => {
   // Weights that stay in RAM cross the bus for each prompt, and cross faster when not mapped.
   const crossesBus = placer.fullness(settings) > 0 && !placer.offloadsAll(settings);
   const unmapped = engine.facts.settings.includes("mmap") ? [{ mmap: !settings.mmap }] : [];
-  if (mode === "quick") return crossesBus ? [unmapped] : [];
+  if (mode === "quick") return crossesBus || !settings.mmap ? [unmapped] : [];
   return [
     // Repacking turns mapping off too.
     [...unmapped, ...(settings.rtr === null ? [] : [{ rtr: !settings.rtr }])],
@@ -81,6 +90,7 @@ function withLastLayer(
   const room = placer.spillBytes?.holds;
   const fitsAll = (ubatch: number): boolean =>
     placer.offloadsAll(placer.place({ ...changed, ubatch }, room) ?? settings);
+  if (bench.problem.pins.ubatch !== undefined) return [];
   if (!allowed || changedSettings(settings, changed).length === 0) return [];
   if (fitsAll(settings.ubatch)) return [];
   const ubatch = BATCH_SIZES.findLast((size) => size < settings.ubatch && fitsAll(size));
@@ -124,14 +134,16 @@ export function groupsFor(
   incumbent: Candidate,
   mode: Mode = bench.problem.mode,
 ): Group[] {
-  const { model, workload } = bench.problem;
+  const { model, workload, pins } = bench.problem;
   const placer = bench.placer(incumbent.engine);
   return step.flatMap((stage) => {
     // A micro-batch changes generation only through the memory that it leaves for layers.
     const cost = stage === "batch" ? bench.offloadCosts.get(incumbent.engine) : undefined;
     const rivalOf = (change: Change): Candidate[] => {
-      const wanted = { ...incumbent.settings, ...change };
+      const wanted = withPins({ ...incumbent.settings, ...change }, pins);
       if (settingsProblem(wanted, model)) return [];
+      // A change that the pins undo must not come back as a move to another edge.
+      if (hasPins(pins) && changedSettings(incumbent.settings, wanted).length === 0) return [];
       const moves = (stage === "batch" || stage === "attention") && wanted.splitMode === "layer";
       const settings = moves ? placer.place(wanted) : placer.ramHolds(wanted) && wanted;
       if (!settings) return [];

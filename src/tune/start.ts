@@ -6,14 +6,15 @@ import { CACHE_TYPES, type CacheType, totalBytes } from "../model/model.ts";
 import { isPassing } from "./confirm.ts";
 import { slowestPace } from "./cost.ts";
 import { backOff, findEdge, type Placed } from "./edge.ts";
+import { hasPins, placementOf, spellPins, withPins } from "./pins.ts";
 import type { Candidate } from "./problem.ts";
-import type { Workbench } from "./workbench.ts";
+import { sameSettings, type Workbench } from "./workbench.ts";
 
 /** No setting runs the model on one engine. */
 export class CannotStart extends WorkError {}
 
 export interface Start {
-  /** The engine's defaults, or `null` if they do not load. */
+  /** The user's command, or else the engine's defaults and the pins; `null` if those do not load. */
   baseline: Candidate | null;
   /** A setting that loads at the real context, to search from. */
   incumbent: Candidate;
@@ -21,15 +22,15 @@ export interface Start {
 
 /** Checks that the model loads on this engine, with its defaults or else with anything. */
 export async function startEngine(bench: Workbench, engine: Engine): Promise<Start> {
-  const { model } = bench.problem;
+  const { model, given, pins } = bench.problem;
   const defaults: Candidate = {
     engine,
-    settings: engine.defaults(model),
-    automatic: true,
+    settings: bench.defaults(engine),
+    automatic: given !== null || !hasPins(pins),
     pace: slowestPace(model),
   };
   const tryDefaults = (): Promise<Placed> =>
-    engine.traits.placesItself
+    defaults.automatic && engine.traits.placesItself
       ? placedByEngine(bench, defaults)
       : findEdge(bench, "defaults", defaults);
   let baseline = await tryDefaults();
@@ -40,7 +41,8 @@ export async function startEngine(bench: Workbench, engine: Engine): Promise<Sta
   if (!("failure" in baseline)) return { baseline, incumbent: { ...baseline, automatic: false } };
 
   let { failure } = baseline;
-  for (const settings of rescues(bench, defaults, failure)) {
+  if (given) throw commandFails(failure);
+  for (const settings of pinnedRescues(bench, defaults, failure)) {
     if (failure?.kind === "model" || failure?.kind === "engine") break;
     const rescued = await findEdge(bench, "offload", { ...defaults, settings, automatic: false });
     if (!("failure" in rescued)) return { baseline: null, incumbent: rescued };
@@ -59,12 +61,14 @@ export async function ownEdge(bench: Workbench, loaded: Candidate): Promise<Cand
 
 async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Placed> {
   const placer = bench.placer(defaults.engine);
-  const expected = placer.place(defaults.settings);
+  const { given } = bench.problem;
+  const placed = placer.place(defaults.settings);
+  const expected = given ? commandPlacement(given, defaults.settings, placed) : placed;
   if (!expected) return { failure: null };
   const candidate = { ...defaults, settings: expected };
   const { trial, outcome } = await bench.tryOut("defaults", candidate, expected);
   if ("failure" in outcome) {
-    if (outcome.failure.kind === "out-of-memory" && placer.fullness(expected) > 0) {
+    if (!given && outcome.failure.kind === "out-of-memory" && placer.fullness(expected) > 0) {
       await backOff(bench, "offload", { ...candidate, automatic: false }, outcome.failure);
     }
     return outcome;
@@ -72,6 +76,35 @@ async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Pl
   const settings = placer.describe(expected, outcome.report);
   bench.logbook.update(trial, { settings });
   return { ...defaults, settings, pace: { pp: outcome.pp, tg: outcome.tg } };
+}
+
+/** A command that sets `-ngl` leaves the server nothing to place. */
+function commandPlacement(given: Partial<Settings>, own: Settings, placed: Settings | null): Settings {
+  return given.ngl !== undefined || !placed ? own : { ...placed, ...placementOf(given) };
+}
+
+function commandFails(failure: Failure | null): WorkError {
+  const fixes: Partial<Record<Failure["kind"], string>> = {
+    "out-of-memory":
+      "A server that is already running may hold the memory. Stop it, or make the command fit.",
+    timeout: "If this machine is merely slow, allow more time with --timeout.",
+  };
+  return new WorkError(
+    "command-does-not-start",
+    `The command does not start. ${failure?.message ?? ""}`.trim(),
+    (failure && fixes[failure.kind]) ?? "Mend it, so that it runs by itself.",
+  );
+}
+
+/** Without those that the pins turn into one already tried. */
+function pinnedRescues(bench: Workbench, defaults: Candidate, failure: Failure | null): Settings[] {
+  const { model, pins } = bench.problem;
+  const options = rescues(bench, defaults, failure);
+  if (!hasPins(pins)) return options;
+  const pinned = [defaults.settings, ...options.map((option) => withPins(option, pins))];
+  return pinned
+    .filter((one, index) => pinned.findIndex((other) => sameSettings(one, other)) === index)
+    .filter((one, index) => index > 0 && settingsProblem(one, model) === null);
 }
 
 /** What else to try when the defaults fail, least drastic first. */
@@ -99,6 +132,14 @@ function rescues(
 
 function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | null): WorkError {
   const { id } = defaults.engine.facts;
+  const { pins } = bench.problem;
+  if (hasPins(pins) && failure && failure.kind !== "model" && failure.kind !== "engine") {
+    return new CannotStart(
+      "pin-does-not-load",
+      `With ${spellPins(pins)} pinned, nothing loads on ${id}. ${failure.message}`,
+      `Change or drop a --pin${failure.kind === "out-of-memory" ? ", or lower --ctx" : ""}.`,
+    );
+  }
   if (failure && failure.kind !== "out-of-memory") {
     const fixes: Partial<Record<Failure["kind"], string>> = {
       model: "Use a newer build of the engine, or another GGUF of this model.",
@@ -118,6 +159,7 @@ function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | nu
     failure?.message ??
     `It needs ${formatBytes(need)}, and ${formatBytes(placer.ramBytes)} of RAM is available.`;
   const fix =
+    (hasPins(pins) ? `Change or drop a --pin (${spellPins(pins)}), or lower --ctx.` : null) ??
     (failure ? null : whatWouldFit(bench, defaults)) ??
     "Lower --ctx, free some memory, or use a smaller quantisation of the model.";
   return new CannotStart(

@@ -1,10 +1,10 @@
-import { requestSeconds, type Workload } from "../engines/engine.ts";
 import { type Comparison, comparePairs } from "../stats/comparison.ts";
 import type { Arm } from "./confirm.ts";
 import { CACHE_PREMIUM } from "./heat.ts";
+import { type Aim, objective } from "./objective.ts";
 
 export interface Finalists<T> {
-  /** The engine's defaults; `null` if they do not load. */
+  /** The user's command or the engine's defaults; `null` if they do not load. */
   baseline: T | null;
   /** The best setting that leaves the output as it is; `null` if that is the baseline. */
   exact: T | null;
@@ -26,11 +26,11 @@ const NO_GAIN: Comparison = { ratio: 1, low: 1, high: 1, verdict: "no-change" };
 /** Names the winner from confirmation runs alone. With no proven gain, it is the baseline. */
 export function judge(
   { baseline, exact, smallerCache }: Finalists<Arm>,
-  workload: Workload,
+  aim: Aim,
 ): Verdict {
-  const seconds = (arm: Arm): number[] => arm.runs.map((run) => requestSeconds(run, workload));
+  const costs = (arm: Arm): number[] => arm.runs.map((run) => objective(run, aim));
   const compare = (base: Arm | null, other: Arm | null): Comparison | null =>
-    base && other && comparePairs(seconds(base), seconds(other));
+    base && other && comparePairs(costs(base), costs(other));
 
   const exactGain = compare(baseline, exact);
   const safe = (

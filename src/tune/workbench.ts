@@ -6,6 +6,7 @@ import { Logbook } from "./logbook.ts";
 import { Meter } from "./meter.ts";
 import { Noise } from "./noise.ts";
 import type { OffloadCost } from "./offload-cost.ts";
+import { withPins } from "./pins.ts";
 import { Placer } from "./placer.ts";
 import type { Candidate, Problem, SearchControl, Stage, Trial } from "./problem.ts";
 
@@ -31,6 +32,10 @@ export class Workbench {
     const placer = this.#placers.get(engine) ?? new Placer(this.problem, engine);
     this.#placers.set(engine, placer);
     return placer;
+  }
+
+  defaults(engine: Engine): Settings {
+    return withPins(engine.defaults(this.problem.model), this.problem.pins);
   }
 
   /** Tells the listener how long the rest is expected to take. */
@@ -77,7 +82,9 @@ export class Workbench {
   briefRun(baseline: Candidate | null): Arm | null {
     if (baseline) {
       const own = this.#briefRuns.findLast(
-        ({ candidate }) => candidate.automatic && candidate.engine === baseline.engine,
+        ({ candidate: { engine, settings, automatic } }) =>
+          engine === baseline.engine &&
+          (baseline.automatic ? automatic : sameSettings(settings, baseline.settings)),
       );
       return own ? { ...own, candidate: baseline } : null;
     }
