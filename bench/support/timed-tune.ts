@@ -13,7 +13,10 @@ export interface TimedTune {
 /** A quick tune, timed from outside rather than by its own account. */
 export async function timedTune(program: string, model: string): Promise<TimedTune> {
   const spans: [startMs: number, endMs: number][] = [];
-  const real = { ...localTarget };
+  const real = {
+    spawn: localTarget.spawn.bind(localTarget),
+    run: localTarget.run.bind(localTarget),
+  };
   const watch = (work: Promise<unknown>): void => {
     const span: [number, number] = [performance.now(), Infinity];
     spans.push(span);

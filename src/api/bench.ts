@@ -27,11 +27,12 @@ const MAX_RUNS = 1000;
  * every engine fails; otherwise a failure is part of that engine's result.
  */
 export async function bench(model: string | null, options: BenchOptions = {}): Promise<BenchRun> {
-  const { promptTokens, genTokens, depth, ctx } = options;
+  const { workload: name, promptTokens, genTokens, depth, ctx } = options;
   checkWorkload(options);
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
   const setup = await readSetup(localTarget, model, options);
-  const asked = { ...setup.workload, ...given({ promptTokens, genTokens, depth, ctx }) };
+  const stored = name === undefined ? setup.workload : { ctx: setup.workload?.ctx };
+  const asked = { ...stored, ...given({ workload: name, promptTokens, genTokens, depth, ctx }) };
   const { workload, warnings } = chooseWorkload(asked, setup.model, false);
   setup.warnings.push(...warnings);
   return whileMeasuring(localTarget, options, (target) =>

@@ -1,6 +1,6 @@
 /** Refuses options that are out of range. Messages name the CLI's flag for each option. */
 import { InputError } from "../core/errors.ts";
-import type { WorkloadOptions } from "../tune/workload.ts";
+import { WORKLOADS, type WorkloadOptions } from "../tune/workload.ts";
 
 /** Ten times the longest context of any model; llama.cpp counts tokens in 32 bits. */
 export const MAX_TOKENS = 100_000_000;
@@ -36,7 +36,14 @@ export function checkSeconds(flag: string, seconds: number | undefined): void {
   throw badOption(flag, seconds, "a time above zero and within a week, such as 90s, 5m or 1h");
 }
 
-export function checkWorkload({ promptTokens, genTokens, depth, ctx }: WorkloadOptions): void {
+export function checkWorkload({
+  workload,
+  promptTokens,
+  genTokens,
+  depth,
+  ctx,
+}: WorkloadOptions): void {
+  checkChoice("--workload", workload, Object.keys(WORKLOADS));
   checkWhole("--prompt-tokens", promptTokens, 1, MAX_TOKENS);
   checkWhole("--gen-tokens", genTokens, 1, MAX_TOKENS);
   checkWhole("--depth", depth, 0, MAX_TOKENS);

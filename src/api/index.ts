@@ -6,6 +6,8 @@ export type { Device, EngineFacts, Failure, Workload } from "../engines/engine.t
 export type { Settings } from "../engines/settings.ts";
 export type { Cpu, Gpu, Hardware } from "../hardware/hardware.ts";
 export type { CacheType, ModelSummary } from "../model/model.ts";
+export { type Emitted, emit } from "../report/emit/emit.ts";
+export type { EmitFormat } from "../report/emit/formats.ts";
 export type { Detection, ModelInfo } from "../runs/facts.ts";
 export { findRun } from "../runs/find.ts";
 export type {
@@ -16,6 +18,7 @@ export type {
   Run,
   TextRun,
   TuneAlternative,
+  TunePlan,
   TuneRun,
   UnfinishedTune,
 } from "../runs/run.ts";
@@ -26,5 +29,7 @@ export type { AskedSettings } from "./asked-settings.ts";
 export { type BenchOptions, bench } from "./bench.ts";
 export { detect } from "./detect.ts";
 export { type InfoOptions, info } from "./info.ts";
+export { report } from "./report.ts";
 export { type RunOptions, run } from "./run.ts";
-export { type TuneOptions, type TuneProgress, tune } from "./tune.ts";
+export { planTune, tune } from "./tune.ts";
+export type { TuneOptions, TuneProgress, TuneSubject } from "./tune-options.ts";

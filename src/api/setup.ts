@@ -59,6 +59,10 @@ export async function readSetup(
     const message = `Run ${run.id} measured another model, ${run.model.name} ${run.model.quant}.`;
     warnings.push({ id: "other-model", message });
   }
+  if (run?.kind === "tune" && run.command) {
+    const message = `Run ${run.id} tuned a command. Only its tuned settings are replayed, without its wrapper and its other flags.`;
+    warnings.push({ id: "command-left-out", message });
+  }
   const wanted = mergeSettings(asked, replayed?.settings ?? null, model);
   return { model, engineIds, rpc, wanted, workload: replayed?.workload ?? null, warnings };
 }

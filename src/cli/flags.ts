@@ -29,16 +29,18 @@ export interface SettingFlags extends Omit<AskedSettings, "ncmoe" | "split" | "a
   ambSize?: number;
 }
 
-export function addCommonFlags(command: Command): Command {
+export function addOutputFlags(command: Command): Command {
   return command
-    .optionsGroup("Options:")
-    .option(
-      "--engine <engine>",
-      "embedded, a llama-bench, or its folder; may be repeated (default: those on PATH, else embedded)",
-      repeated,
-    )
     .option("--json", "print one JSON document")
     .option("--debug", "show the stack trace of an error");
+}
+
+export function addCommonFlags(command: Command): Command {
+  const help =
+    "embedded, a llama-bench, or its folder; may be repeated (default: those on PATH, else embedded)";
+  return addOutputFlags(
+    command.optionsGroup("Options:").option("--engine <engine>", help, repeated),
+  );
 }
 
 export function addMeasuringFlags(command: Command): Command {
@@ -62,6 +64,7 @@ export function measuringOptions({
 export function addWorkloadFlags(command: Command): Command {
   return command
     .optionsGroup("Workload:")
+    .option("--workload <name>", "standard, chat, agent or rag (default: standard)", lowerCase)
     .option("--prompt-tokens <n>", "length of the prompt (default: 512)", tokens)
     .option("--gen-tokens <n>", "tokens to generate (default: 128)", tokens)
     .option("--depth <n>", "tokens already in the context (default: 0)", tokens)
@@ -69,12 +72,13 @@ export function addWorkloadFlags(command: Command): Command {
 }
 
 export function workloadOptions({
+  workload,
   promptTokens,
   genTokens,
   depth,
   ctx,
 }: WorkloadOptions): WorkloadOptions {
-  return { promptTokens, genTokens, depth, ctx };
+  return { workload, promptTokens, genTokens, depth, ctx };
 }
 
 export function addSettingFlags(command: Command): Command {
@@ -90,9 +94,9 @@ export function addSettingFlags(command: Command): Command {
     .option("--no-fa", "do not")
     .option("--ctk <type>", "K cache: f16, q8_0 or q4_0 (default: f16)", lowerCase)
     .option("--ctv <type>", "V cache: f16, q8_0 or q4_0 (default: f16)", lowerCase)
-    .option("--batch <n>", "batch size (default: 512)", tokens)
+    .option("-b, --batch <n>", "batch size (default: 512)", tokens)
     .option("--ubatch <n>", "micro-batch size (default: 512)", tokens)
-    .option("--threads <n>", "threads; 0 is automatic (default: 0)", whole)
+    .option("-t, --threads <n>", "threads; 0 is automatic (default: 0)", whole)
     .option("--threads-batch <n>", "threads for prompts (default: as --threads)", whole)
     .option("--mmap", "map the model's file (the default)")
     .option("--no-mmap", "read it into memory instead")

@@ -6,8 +6,10 @@ import { FORMAT } from "../runs/run.ts";
 import { addBench } from "./commands/bench.ts";
 import { addDetect } from "./commands/detect.ts";
 import { addInfo } from "./commands/info.ts";
+import { addReport } from "./commands/report.ts";
 import { addRun } from "./commands/run.ts";
 import { addTune } from "./commands/tune.ts";
+import { expandShortFlags } from "./dyno.ts";
 import { examples } from "./flags.ts";
 import { type Io, printJson, styleFor } from "./io.ts";
 import type { Invocation } from "./invocation.ts";
@@ -16,13 +18,17 @@ import type { Invocation } from "./invocation.ts";
 const SIGNAL_STATUS: Readonly<Record<string, number>> = { SIGHUP: 129, SIGTERM: 143, SIGPIPE: 0 };
 
 /** Runs one command line, and gives the exit status. */
-export async function main(argv: readonly string[], io: Io): Promise<number> {
-  const invocation: Invocation = { io, status: 0, afterInterrupt: "" };
+export async function main(line: readonly string[], io: Io): Promise<number> {
+  // What follows -- is another program's, and may hold a key, so the parser never sees it.
+  const cut = ["tune", "optimize"].includes(line[0] ?? "") ? line.indexOf("--") : -1;
+  const argv = expandShortFlags(cut < 0 ? line : line.slice(0, cut));
+  const command = cut < 0 ? null : line.slice(cut + 1);
+  const invocation: Invocation = { io, command, status: 0, afterInterrupt: "" };
   const program = buildProgram(invocation);
   // Until the line is parsed, the best guess at whether an error should be JSON.
   let flags = { json: argv.includes("--json"), debug: argv.includes("--debug") };
-  program.hook("preAction", (_, command) => {
-    flags = command.opts();
+  program.hook("preAction", (_, action) => {
+    flags = action.opts();
   });
   try {
     await program.parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
@@ -59,10 +65,15 @@ function buildProgram(invocation: Invocation): Command {
       examples([
         ["llamatach tune demo", "try it on GPT-2"],
         ["llamatach tune model.gguf --ctx 16384", "tune for your context"],
+        [
+          "llamatach tune -- llama-server -m model.gguf -ngl 20",
+          "beat the command that you run now",
+        ],
         ["llamatach bench --from last", "measure that winner again"],
       ]),
     );
-  for (const add of [addTune, addBench, addRun, addInfo, addDetect]) add(program, invocation);
+  for (const add of [addTune, addBench, addReport, addRun, addInfo, addDetect])
+    add(program, invocation);
   return program;
 }
 

@@ -1,9 +1,9 @@
-import type { TuneProgress } from "../api/tune.ts";
+import type { TuneProgress } from "../api/tune-options.ts";
 import { formatDuration } from "../core/units.ts";
-import type { EngineFacts } from "../engines/engine.ts";
 import { wrap } from "../report/layout.ts";
 import { trialHeading, trialLines, yardstickLine } from "../report/trials.ts";
 import { engineLabel, modelLabel, warningLines } from "../report/wording.ts";
+import type { TuneHeader } from "../runs/run.ts";
 import type { Trial } from "../tune/problem.ts";
 import { Progress } from "./progress.ts";
 
@@ -13,7 +13,7 @@ import { Progress } from "./progress.ts";
  */
 export class TrialTable extends Progress {
   readonly #trials: Trial[] = [];
-  #engines: readonly EngineFacts[] = [];
+  #run: Pick<TuneHeader, "engines" | "command"> = { engines: [], command: null };
   #printed = 0;
   #endMs: number | null = null;
   #ticker: NodeJS.Timeout | null = null;
@@ -22,7 +22,7 @@ export class TrialTable extends Progress {
     switch (event.type) {
       case "start": {
         const { engines, model, id } = event.run;
-        this.#engines = engines;
+        this.#run = event.run;
         const builds = engines.map((facts) => engineLabel(facts.id, engines)).join(" and ");
         const resumed = event.resumed ? ` Resuming run ${id}; --fresh starts again.` : "";
         this.screen.print(wrap(`Tuning ${modelLabel(model)} on ${builds}.${resumed}`));
@@ -46,6 +46,8 @@ export class TrialTable extends Progress {
         this.#endMs = performance.now() + event.seconds * 1000;
         break;
       default:
+        // Hashing comes after the time that was forecast.
+        if (event.type === "transfer") this.#endMs = null;
         return this.report(event);
     }
     this.redraw();
@@ -69,7 +71,8 @@ export class TrialTable extends Progress {
     if (index === this.#trials.length && last && last.stage !== trial.stage) {
       const running = this.#trials.findIndex(({ status }) => status === "running");
       this.#settle(running < 0 ? index : running);
-      if (!this.screen.live && this.#endMs !== null) this.#announce("Searching");
+      const anew = !this.screen.live && running < 0 && this.#endMs !== null;
+      if (anew) this.#announce("Searching");
     }
     this.#trials[index] = trial;
     this.status = "Searching";
@@ -98,14 +101,21 @@ export class TrialTable extends Progress {
   #rows(end: number): string[] {
     const trials = this.#trials.slice(this.#printed, end);
     const rows = trials.flatMap((trial, offset) => [
-      ...(trial.stage === trials[offset - 1]?.stage
+      ...(sameRace(trial, trials[offset - 1])
         ? []
         : yardstickLine(
-            trials.filter(({ stage }) => stage === trial.stage),
+            trials.filter((other) => sameRace(trial, other)),
             this.style,
           )),
-      ...trialLines(this.#printed + offset, trial, this.#engines, this.style),
+      ...trialLines(this.#printed + offset, trial, this.#run, this.style),
     ]);
     return this.#printed === 0 && rows.length > 0 ? [trialHeading(this.style), ...rows] : rows;
   }
+}
+
+/** Stages that are raced together share one yardstick. */
+function sameRace(trial: Trial, other: Trial | undefined): boolean {
+  return (
+    trial.stage === other?.stage || (trial.against !== null && trial.against === other?.against)
+  );
 }

@@ -5,7 +5,7 @@ import type { Cpu } from "../hardware/hardware.ts";
 import { readCached, writeCached } from "../store/cache.ts";
 import type { Target } from "../target/target.ts";
 import type { EmbeddedBuild } from "./embedded/build.ts";
-import type { Engine, EngineFacts } from "./engine.ts";
+import type { Engine } from "./engine.ts";
 import type { Build } from "./llama/build.ts";
 import { EMBEDDED } from "./locate.ts";
 
@@ -34,15 +34,6 @@ export async function openEngine(
   }
   const { embeddedEngine } = await import("./embedded/engine.ts");
   return { engine: embeddedEngine(target, build), warnings: [] };
-}
-
-/** With the facts cached, this loads none of the engine's code. */
-export async function engineFacts(
-  target: Target,
-  id: string,
-  options: OpenOptions,
-): Promise<EngineFacts> {
-  return (await inspect(target, id, options)).facts;
 }
 
 /** `id` is a llama-bench, or a llama-server that has none beside it. */

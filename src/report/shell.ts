@@ -7,9 +7,13 @@ export function shellOf(platform: string): Shell {
   return platform === "win32" ? "powershell" : "posix";
 }
 
+export function shellWords(argv: readonly string[], shell: Shell): string[] {
+  return argv.map(shell === "posix" ? posixWord : powershellWord);
+}
+
 /** A command to copy, broken between flags so that it fits the terminal. */
 export function commandLines(argv: readonly string[], shell: Shell): string[] {
-  const words = argv.map(shell === "posix" ? posixWord : powershellWord);
+  const words = shellWords(argv, shell);
   // PowerShell takes a quoted first word for a string, unless told to call it.
   if (shell === "powershell" && words[0] !== argv[0]) words[0] = `& ${words[0]}`;
   const groups: string[] = [];

@@ -1,5 +1,5 @@
 /** The table of trials. Its columns have fixed widths, so rows can be printed one by one. */
-import type { EngineFacts } from "../engines/engine.ts";
+import type { TuneHeader } from "../runs/run.ts";
 import type { Trial } from "../tune/problem.ts";
 import { clip, type Style, WIDTH } from "./layout.ts";
 import { engineLabel, settingsLabel, speed, times } from "./wording.ts";
@@ -36,12 +36,12 @@ export function yardstickLine(race: readonly Trial[], style: Style): string[] {
 export function trialLines(
   index: number,
   trial: Trial,
-  engines: readonly EngineFacts[],
+  run: Pick<TuneHeader, "engines" | "command">,
   style: Style,
 ): string[] {
   const { status, ratio, chosen, failure } = trial;
   const result = [ratio !== null && times(ratio), RESULTS[status], chosen && "kept"];
-  const [label = "", ...more] = labelLines(trial, engines);
+  const [label = "", ...more] = labelLines(trial, run);
   const line = row(
     String(index + 1),
     label,
@@ -56,8 +56,9 @@ export function trialLines(
   ];
 }
 
-function labelLines(trial: Trial, engines: readonly EngineFacts[]): string[] {
+function labelLines(trial: Trial, run: Pick<TuneHeader, "engines" | "command">): string[] {
   const { stage, settings, changed } = trial;
+  const { engines, command } = run;
   const offload =
     stage === "defaults" && settings.ngl > 0
       ? settingsLabel(settings, settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"])
@@ -66,7 +67,7 @@ function labelLines(trial: Trial, engines: readonly EngineFacts[]): string[] {
     engines.length > 1 &&
       ["defaults", "builds"].includes(stage) &&
       engineLabel(trial.engine, engines),
-    stage === "defaults" && "defaults",
+    stage === "defaults" && (command ? "your command" : "defaults"),
     stage === "confirm" && "at full context",
     ...(offload || settingsLabel(settings, changed)).split(", "),
   ].filter((part) => typeof part === "string" && part !== "") as string[];

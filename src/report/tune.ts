@@ -1,18 +1,17 @@
 import { inspect } from "node:util";
 import { formatDuration } from "../core/units.ts";
 import type { EmbeddedOptions } from "../engines/embedded/options.ts";
-import { requestSeconds, type Workload } from "../engines/engine.ts";
-import { changedSettings, type Settings } from "../engines/settings.ts";
-import type { Result, TuneAlternative, TuneRun } from "../runs/run.ts";
-import { fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
-import { commandLines, shellOf } from "./shell.ts";
+import { changedSettings, type SettingName, type Settings } from "../engines/settings.ts";
+import type { TuneAlternative, TuneRun } from "../runs/run.ts";
+import { fields, page, type Style, wrap } from "./layout.ts";
+import { commandLines, shellOf, shellWords } from "./shell.ts";
+import { speedLines } from "./speeds.ts";
+import { baselineWon, bestSoFar, headline, verification } from "./verdict.ts";
 import {
   counted,
   engineLabel,
   modelLabel,
-  ratioInterval,
   settingsLabel,
-  speed,
   times,
   warningLines,
   workloadLabel,
@@ -24,29 +23,42 @@ const REASONS: Readonly<Record<TuneAlternative["reason"], string>> = {
   "below-min-kv": "but its cache is smaller than --min-kv allows",
   "tighter-margin": "but it leaves less memory free; try a lower --margin",
 };
+/** A lead smaller than this is not worth a line. */
+const LEAST_NOTABLE_RATIO = 1.02;
 
 export function renderTune(run: TuneRun, style: Style): string {
-  const { winner, baseline, workload, seconds } = run;
+  const shell = shellOf(run.hardware.system.platform);
   // No flag makes up for a slow build, so that comes before the flags.
   const leading = run.warnings.filter(({ id }) => id === "slow-build");
-  const took = formatDuration(seconds.search + seconds.confirm);
+  const unconfirmed = bestSoFar(run);
+  const notable = run.alternatives.filter(
+    (other) => other !== unconfirmed && other.ratio >= LEAST_NOTABLE_RATIO,
+  );
+  const next = run.command
+    ? `Keep it as a script: llamatach report ${run.id} --emit script`
+    : `Measure it again: llamatach bench --from ${run.id}`;
   return page([
     warningLines(leading, style),
+    unconfirmed
+      ? wrap(
+          `Best so far, unconfirmed: short probes put it at ${times(unconfirmed.ratio)} the speed.`,
+        ).map(style.bold)
+      : [],
+    unconfirmed ? commandLines(unconfirmed.serverCommand, shell) : [],
     wrap(headline(run)).map(style.bold),
-    commandLines(run.serverCommand, shellOf(run.hardware.system.platform)),
-    wrap(verification(run)),
     run.embeddedOptions ? optionLines(run.embeddedOptions) : [],
-    [...withHeading(speedTable(run), style), ...shortcuts(run).map(style.dim)],
-    fields([
-      ["Changed", baseline && !defaultsWon(run) && difference(run, baseline, winner)],
-      ["Model", modelLabel(run.model)],
-      ["Engine", engineLabel(winner.engine, run.engines)],
-      ["Request", `${workloadLabel(workload)}, in a context of ${workload.ctx}`],
-      ["Run", `${run.id}, ${counted(run.trials.length, "trial")} in ${took}`],
+    run.embeddedOptions ? ["The nearest llama-server command:"] : [],
+    commandLines(run.serverCommand, shell),
+    run.changes.flatMap(({ from, to }) => [
+      ...(from.length > 0 ? [style.bad(`  - ${shellWords(from, shell).join(" ")}`)] : []),
+      ...(to.length > 0 ? [style.good(`  + ${shellWords(to, shell).join(" ")}`)] : []),
     ]),
-    run.alternatives.flatMap((other) =>
+    wrap(verification(run)),
+    speedLines(run, style),
+    factLines(run),
+    notable.flatMap((other) =>
       wrap(
-        `${difference(run, winner, other)} looked ${times(other.ratio)} as fast, ${REASONS[other.reason]}.`,
+        `${difference(run, run.winner, other)} may be ${times(other.ratio)} as fast, ${REASONS[other.reason]}.`,
         "Also: ",
         "  ",
       ),
@@ -55,42 +67,34 @@ export function renderTune(run: TuneRun, style: Style): string {
       run.warnings.filter((warning) => !leading.includes(warning)),
       style,
     ),
-    [style.dim(`Measure it again: llamatach bench --from ${run.id}`)],
+    [style.dim(next)],
   ]);
 }
 
-function defaultsWon({ winner, baseline }: TuneRun): boolean {
-  return winner.automatic && winner.engine === baseline?.engine;
-}
-
-function headline(run: TuneRun): string {
-  const { gain, winner, runnersUp } = run;
-  if (!run.baseline)
-    return `The defaults do not load at a context of ${run.workload.ctx}. This does:`;
-  const pairs = counted(winner.pp.samples.length, "pair");
-  if (gain && !defaultsWon(run)) {
-    return `${times(gain.ratio)} as fast as the defaults (${ratioInterval(gain)}, ${pairs}):`;
-  }
-  if (gain?.low === null && runnersUp.length === 0) {
-    return "The budget ended before any setting was proven faster. Keep the defaults:";
-  }
-  if (!gain || (gain.low === gain.high && gain.ratio === 1)) {
-    return "The defaults are as fast as anything tried. Keep them:";
-  }
-  const challenger = `The best other setting was ${times(gain.ratio)} as fast (${ratioInterval(gain)}, ${pairs}).`;
-  if (gain.verdict === "inconclusive")
-    return `No setting is proven faster than the defaults. ${challenger} Keep the defaults:`;
-  return `The defaults are as fast as anything tried. ${challenger} Keep them:`;
-}
-
-function verification({ verified, winner, workload }: TuneRun): string {
-  if (verified !== "no") {
-    const filled = verified === "full" ? ", and filled it" : "";
-    return `Verified: llama-server ran this command at a context of ${workload.ctx}${filled}.`;
-  }
-  return winner.measuredBy === "embedded"
-    ? "Unverified in llama-server: the embedded engine did the measuring. With llama.cpp on PATH or in --engine, tune proves the command itself."
-    : "Unverified: llama-bench did the measuring, since a build has no llama-server beside it.";
+function factLines(run: TuneRun): string[] {
+  const { winner, baseline, workload, seconds } = run;
+  const { pins, weights } = run.goal;
+  const took = formatDuration(seconds.search + seconds.confirm);
+  const request = `${workloadLabel(workload)}${run.ownPrompt ? ", of your own text" : ""}, in a context of ${workload.ctx}`;
+  return fields([
+    ["Changed", baseline && !baselineWon(run) && !run.command && difference(run, baseline, winner)],
+    ["Fixed", settingsLabel({ ...winner.settings, ...pins }, Object.keys(pins) as SettingName[])],
+    [
+      "Needs",
+      Object.entries(run.environment)
+        .map((pair) => pair.join("="))
+        .join(" "),
+    ],
+    ["Model", modelLabel(run.model)],
+    ["Engine", engineLabel(winner.engine, run.engines)],
+    ["Request", request],
+    [
+      "Weights",
+      weights &&
+        `${weights.pp.toFixed(2)} for prompt and ${weights.tg.toFixed(2)} for generation speed, in every ratio`,
+    ],
+    ["Run", `${run.id}, ${counted(run.trials.length, "trial")} in ${took}`],
+  ]);
 }
 
 function optionLines({ getLlama, loadModel, createContext }: EmbeddedOptions): string[] {
@@ -101,45 +105,7 @@ function optionLines({ getLlama, loadModel, createContext }: EmbeddedOptions): s
     `const model = await llama.loadModel(${literal(loadModel).replace("{", "{ modelPath,")});`,
     `const context = await model.createContext(${literal(createContext)});`,
   ];
-  return [
-    "In node-llama-cpp:",
-    ...calls.flatMap((call) => wrap(call.replaceAll("'", '"'), "  ", "    ")),
-  ];
-}
-
-function speedTable(run: TuneRun): string[] {
-  const row = (label: string, { pp, tg }: Result, workload: Workload = run.workload): string[] => [
-    label,
-    speed(pp.median),
-    speed(tg.median),
-    formatDuration(requestSeconds({ pp: pp.median, tg: tg.median }, workload)),
-  ];
-  const { baseline, winner, standard } = run;
-  const kept = defaultsWon(run);
-  const tool = standard?.measuredBy === "llama-bench" ? "llama-bench " : "";
-  const rows = [
-    [`Medians, by ${winner.measuredBy}`, "Prompt t/s", "Generation t/s", "Request"],
-    ...(baseline && !kept ? [row("Defaults", baseline)] : []),
-    row(kept ? "Defaults" : "Winner", winner),
-    ...run.runnersUp.map((other) => row("Runner-up", other)),
-    ...(standard
-      ? [row(`${kept ? "Defaults" : "Winner"}, ${tool}pp512 tg128`, standard, standard.workload)]
-      : []),
-  ];
-  return table(rows, "lrrr");
-}
-
-/** Says so wherever a request's time was worked out from a shorter run. */
-function shortcuts({ winner, baseline, workload }: TuneRun): string[] {
-  const lengths = ({ promptTokens, genTokens }: Workload): string =>
-    `pp${promptTokens} and tg${genTokens}`;
-  const [asked, own, base] = [workload, winner.timed, (baseline ?? winner).timed].map(lengths);
-  if (own === asked && base === asked) return [];
-  const timed =
-    own === base
-      ? `Timed on ${own}`
-      : `The winner was timed on ${own}, and the slower baseline on ${base}`;
-  return wrap(`${timed}. A request's time is worked out from those speeds.`);
+  return calls.flatMap((call) => wrap(call.replaceAll("'", '"'), "  ", "    "));
 }
 
 function difference(

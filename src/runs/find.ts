@@ -12,7 +12,7 @@ export async function findRun(name: string): Promise<Run> {
   if ((await stat(name).catch(() => null))?.isFile()) return readRun(name);
   const ids = await storedIds();
   const wanted = name.trim().toLowerCase();
-  if (wanted === "last") return lastTune(ids);
+  if (wanted === "last") return lastTune();
   const matches = ids.filter((id) => wanted && (id.startsWith(wanted) || id.endsWith(wanted)));
   const [only, ...others] = matches;
   if (only && others.length === 0) return readRun(runPath(only));
@@ -35,11 +35,21 @@ async function storedIds(): Promise<string[]> {
     .reverse();
 }
 
-async function lastTune(ids: readonly string[]): Promise<Run> {
-  for (const id of ids) {
+/** The last one that finished, of any model or of the one at `modelPath`. */
+export async function lastTune(modelPath?: string): Promise<Run> {
+  for (const id of await storedIds()) {
     const run = await readRun(runPath(id)).catch(() => null);
-    if (run?.kind === "tune" && run.status === "done") return run;
+    if (
+      run?.kind === "tune" &&
+      run.status === "done" &&
+      run.model.path === (modelPath ?? run.model.path)
+    )
+      return run;
   }
   const fix = "Run `llamatach tune MODEL` first.";
-  throw new InputError("run-not-found", "No tune has finished yet.", fix);
+  throw new InputError(
+    "run-not-found",
+    `No tune${modelPath ? ` of ${modelPath}` : ""} has finished yet.`,
+    fix,
+  );
 }

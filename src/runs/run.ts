@@ -1,13 +1,16 @@
 /** The stored format. Fields may be added within a format; none is removed or changes meaning. */
 import type { Warning } from "../core/events.ts";
+import type { Change } from "../engines/command/changes.ts";
 import type { EmbeddedOptions } from "../engines/embedded/options.ts";
 import type { EngineFacts, Failure, Instrument, Workload } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
 import type { Hardware } from "../hardware/hardware.ts";
+import type { Checksum } from "../model/checksum.ts";
 import type { ModelSummary } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
 import type { Summary } from "../stats/summary.ts";
 import type { Alternative } from "../tune/follow-ups.ts";
+import type { Forecast } from "../tune/forecast.ts";
 import type { Goal, Journal, Trial } from "../tune/problem.ts";
 
 export const FORMAT = 1;
@@ -24,7 +27,8 @@ export interface RunHeader {
   /** The version of llamatach that made it. */
   llamatach: string;
   hardware: Hardware;
-  model: ModelSummary;
+  /** A finished tune adds the hashes, unless told not to or out of time. */
+  model: ModelSummary & Partial<Checksum>;
   engines: EngineFacts[];
   /** `HOST:PORT` of each RPC server. */
   rpc: string[];
@@ -62,6 +66,8 @@ export interface Finalist extends Result {
   automatic: boolean;
   /** What each confirming run timed: the workload or, where that is slow, the start of each phase. */
   timed: Workload;
+  /** The time to the first token of the workload's prompt, at the median speed. */
+  firstTokenSeconds: number;
   /** The longest start among those runs. */
   loadSeconds: number;
 }
@@ -75,8 +81,23 @@ export interface TuneAlternative {
   serverCommand: string[];
 }
 
+/** The user's own llama-server command, as the baseline. */
+export interface GivenCommand {
+  /** With each key and token hidden. */
+  argv: string[];
+  /** Where its relative paths start. */
+  directory: string;
+  /** The part of the context that one request can use. */
+  slotCtx: number;
+}
+
 export interface TuneHeader extends RunHeader {
   kind: "tune";
+  command: GivenCommand | null;
+  /** Variables that the engine read in the trials, and that the answer needs too. */
+  environment: Record<string, string>;
+  /** The prompt was the user's own text, which is not kept. */
+  ownPrompt: boolean;
   workload: Workload;
   goal: Omit<Goal, "workload">;
   seed: number;
@@ -95,7 +116,10 @@ export interface TuneRun extends TuneHeader {
   /** The winner on pp512 and tg128, repeated in one process as llama-bench does. */
   standard: (Result & { workload: Workload }) | null;
   alternatives: TuneAlternative[];
+  /** Where it is stored, each key and token in it is hidden. */
   serverCommand: string[];
+  /** How that differs from the user's command, if there was one. */
+  changes: Change[];
   /** How far `serverCommand` itself was tried: loaded at the full context, or that filled too. */
   verified: "no" | "load" | "full";
   /** node-llama-cpp's options, when the embedded engine won. */
@@ -108,6 +132,12 @@ export interface UnfinishedTune extends TuneHeader {
   status: (typeof UNFINISHED)[number];
   /** The measurements so far, from which the same command resumes. Its shape may change. */
   journal: Journal;
+}
+
+/** What `tune --dry-run` gives. It is not stored. */
+export interface TunePlan extends Omit<TuneHeader, "kind" | "trials">, Forecast {
+  kind: "plan";
+  budgetSeconds: number | null;
 }
 
 /** What `llamatach run` stores. Neither the prompt nor the text is kept. */

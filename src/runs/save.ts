@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { VERSION } from "../core/version.ts";
+import { hideSecrets } from "../engines/command/secrets.ts";
 import { writeJsonAtomically } from "../store/files.ts";
 import { storePaths } from "../store/paths.ts";
 import { FORMAT, type Run, type RunHeader } from "./run.ts";
@@ -20,5 +21,15 @@ export function runPath(id: string): string {
 }
 
 export function saveRun(run: Run): Promise<void> {
-  return writeJsonAtomically(runPath(run.id), run);
+  return writeJsonAtomically(runPath(run.id), withoutSecrets(run));
+}
+
+/** A tune's answer holds the user's command whole, and no file may. */
+export function withoutSecrets(run: Run): Run {
+  if (run.kind !== "tune" || run.status !== "done") return run;
+  const hidden = <T extends { serverCommand: string[] }>(holder: T): T => ({
+    ...holder,
+    serverCommand: hideSecrets(holder.serverCommand),
+  });
+  return { ...hidden(run), alternatives: run.alternatives.map(hidden) };
 }

@@ -10,9 +10,10 @@ import {
 } from "../engines/engine.ts";
 import { SETTING_NAMES, type Settings, SPLIT_MODES } from "../engines/settings.ts";
 import type { Hardware } from "../hardware/hardware.ts";
-import { CACHE_TYPES, type ModelSummary } from "../model/model.ts";
+import { CACHE_TYPES } from "../model/model.ts";
 import { type Comparison, VERDICTS } from "../stats/comparison.ts";
 import type { Summary } from "../stats/summary.ts";
+import type { RunHeader } from "./run.ts";
 
 export type Schema<T> = v.GenericSchema<T>;
 
@@ -56,7 +57,9 @@ export const hardware: Schema<Hardware> = v.object({
   ),
 });
 
-export const model: Schema<ModelSummary> = v.object({
+export const model: Schema<RunHeader["model"]> = v.object({
+  sha256: v.optional(v.string()),
+  shardSha256: v.optional(texts),
   name: v.string(),
   path: v.string(),
   source: v.picklist(["file", "ollama", "lmstudio", "hub", "demo", "random"]),
@@ -96,7 +99,7 @@ export const engine: Schema<EngineFacts> = v.object({
   settings: v.array(v.picklist(SETTING_NAMES)),
 });
 
-export const settings: Schema<Settings> = v.object({
+const settingFields = {
   ngl: count,
   ncmoe: count,
   cpuOnly: v.boolean(),
@@ -113,7 +116,10 @@ export const settings: Schema<Settings> = v.object({
   fmoe: v.nullable(v.boolean()),
   rtr: v.nullable(v.boolean()),
   amb: v.nullable(count),
-});
+} satisfies v.ObjectEntries;
+
+export const settings: Schema<Settings> = v.object(settingFields);
+export const pins: Schema<Partial<Settings>> = v.partial(v.object(settingFields));
 
 export const workload: Schema<Workload> = v.object({
   promptTokens: positive,

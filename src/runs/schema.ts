@@ -34,6 +34,7 @@ const finalist: part.Schema<Finalist> = v.object({
   ...result,
   automatic: v.boolean(),
   timed: part.workload,
+  firstTokenSeconds: v.number(),
   loadSeconds: v.number(),
 });
 
@@ -65,12 +66,17 @@ const embeddedOptions: part.Schema<EmbeddedOptions> = v.object({
 const tuneHeader = {
   ...header,
   kind: v.literal("tune"),
+  command: v.nullable(v.object({ argv: part.texts, directory: v.string(), slotCtx: part.count })),
+  environment: v.record(v.pipe(v.string(), v.regex(/^\w+$/)), v.string()),
+  ownPrompt: v.boolean(),
   workload: part.workload,
   goal: v.object({
     mode: v.picklist(MODES),
     minKv: v.picklist(CACHE_TYPES),
     marginBytes: v.number(),
     verify: v.picklist(["load", "full"]),
+    pins: part.pins,
+    weights: v.nullable(v.object({ pp: v.number(), tg: v.number() })),
   }),
   seed: v.number(),
   trials: v.array(trial),
@@ -111,6 +117,7 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
         }),
       ),
       serverCommand: part.texts,
+      changes: v.array(v.object({ from: part.texts, to: part.texts })),
       verified: v.picklist(["no", "load", "full"]),
       embeddedOptions: v.nullable(embeddedOptions),
       seconds: v.object({ search: v.number(), confirm: v.number(), engine: v.number() }),

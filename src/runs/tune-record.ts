@@ -1,5 +1,8 @@
+import { median } from "simple-statistics";
+import { changesBetween } from "../engines/command/changes.ts";
+import { hideSecrets } from "../engines/command/secrets.ts";
 import { embeddedOptions } from "../engines/embedded/options.ts";
-import type { Launch } from "../engines/engine.ts";
+import type { Launch, Workload } from "../engines/engine.ts";
 import type { Model } from "../model/model.ts";
 import { summarise } from "../stats/summary.ts";
 import type { Arm } from "../tune/confirm.ts";
@@ -18,6 +21,9 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
   const command = (candidate: Candidate): string[] =>
     candidate.engine.serverCommand(model, launch(candidate));
   const embedded = winner.instrument === "embedded";
+  const finalist = (arm: Arm): Finalist => finalistOf(arm, header.workload);
+  const serverCommand = command(winner.candidate);
+  const screener = winner.candidate.engine.traits.screensInServer ? "llama-server" : "llama-bench";
   const tried = outcome.filledContext ? "full" : "load";
   return {
     ...header,
@@ -30,7 +36,7 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
     standard: standard && {
       engine: winner.candidate.engine.facts.id,
       settings: winner.candidate.settings,
-      measuredBy: embedded ? "embedded" : "llama-bench",
+      measuredBy: embedded ? "embedded" : screener,
       workload: standard.workload,
       pp: summarise(standard.pp, false),
       tg: summarise(standard.tg, false),
@@ -42,7 +48,8 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
       ratio,
       serverCommand: command(candidate),
     })),
-    serverCommand: command(winner.candidate),
+    serverCommand,
+    changes: header.command ? changesBetween(header.command.argv, hideSecrets(serverCommand)) : [],
     verified: winner.instrument === "llama-server" ? tried : "no",
     embeddedOptions: embedded ? embeddedOptions(launch(winner.candidate)) : null,
     seconds: outcome.seconds,
@@ -50,7 +57,7 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
   };
 }
 
-function finalist({ candidate, instrument, workload, runs }: Arm): Finalist {
+function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workload): Finalist {
   const speeds = (phase: "pp" | "tg"): number[] => runs.map((run) => run[phase]);
   return {
     engine: candidate.engine.facts.id,
@@ -58,6 +65,7 @@ function finalist({ candidate, instrument, workload, runs }: Arm): Finalist {
     automatic: candidate.automatic,
     measuredBy: instrument,
     timed: workload,
+    firstTokenSeconds: asked.promptTokens / median(speeds("pp")),
     loadSeconds: Math.max(...runs.map((run) => run.loadSeconds)),
     pp: summarise(speeds("pp"), true),
     tg: summarise(speeds("tg"), true),

@@ -3,10 +3,25 @@ import type { Warning } from "../core/events.ts";
 import type { Workload } from "../engines/engine.ts";
 import type { Model } from "../model/model.ts";
 
-export type WorkloadOptions = { [Field in keyof Workload]?: Workload[Field] | undefined };
+/** Each is one request, typical of a use. */
+export const WORKLOADS = {
+  /** pp512 and tg128, the figures that people compare. */
+  standard: { promptTokens: 512, genTokens: 128, depth: 0 },
+  /** A message and its answer, some turns into a conversation. */
+  chat: { promptTokens: 256, genTokens: 256, depth: 2048 },
+  /** A tool's output and a short reply, deep into a task. */
+  agent: { promptTokens: 2048, genTokens: 256, depth: 16_384 },
+  /** Fresh documents with each question, so nothing is cached. */
+  rag: { promptTokens: 4096, genTokens: 256, depth: 0 },
+} as const;
+
+export type WorkloadOptions = { [Field in keyof Workload]?: Workload[Field] | undefined } & {
+  /** Gives the lengths that are not given one by one. */
+  workload?: keyof typeof WORKLOADS | undefined;
+};
 
 const DEFAULT_CTX = 4096;
-const STANDARD = { promptTokens: 512, genTokens: 128, depth: 0 } as const;
+const STANDARD: Omit<Workload, "ctx"> = WORKLOADS.standard;
 /** From this context up, pp512 would hide what large micro-batches and small caches do. */
 const LONG_CTX = 16_384;
 const LONG_PROMPT_TOKENS = 4096;
@@ -36,15 +51,22 @@ export function chooseWorkload(
   followCtx: boolean,
 ): { workload: Workload; warnings: Warning[] } {
   if (asked.ctx !== undefined) checkCtx(asked.ctx, model);
-  const described = [asked.promptTokens, asked.genTokens, asked.depth].some((n) => n !== undefined);
+  const described = [asked.workload, asked.promptTokens, asked.genTokens, asked.depth].some(
+    (n) => n !== undefined,
+  );
   const ctx = asked.ctx ?? defaultCtx(model);
   if (!described) return impliedWorkload(ctx, followCtx);
 
-  const { promptTokens = STANDARD.promptTokens, genTokens = STANDARD.genTokens, depth = 0 } = asked;
+  const named = WORKLOADS[asked.workload ?? "standard"];
+  const {
+    promptTokens = named.promptTokens,
+    genTokens = named.genTokens,
+    depth = named.depth,
+  } = asked;
   const needed = depth + promptTokens + genTokens;
   const room = asked.ctx ?? model.summary.contextLimit ?? Infinity;
   if (needed > room) {
-    const what = asked.ctx === undefined ? "this model's limit" : "--ctx";
+    const what = asked.ctx === undefined ? "this model's limit" : "the context";
     throw new InputError(
       "workload-too-long",
       `Depth ${depth} + prompt ${promptTokens} + generation ${genTokens} is ${needed} tokens, more than ${what} of ${room}.`,
@@ -62,7 +84,7 @@ function impliedWorkload(
 ): { workload: Workload; warnings: Warning[] } {
   if (followCtx && ctx >= LONG_CTX) {
     const depth = Math.min(Math.floor(ctx / 4), MAX_LONG_DEPTH);
-    const message = `A context of ${ctx} suggests long prompts, so the workload is ${LONG_PROMPT_TOKENS} prompt tokens at depth ${depth}. Set --prompt-tokens and --depth to describe your own.`;
+    const message = `A context of ${ctx} suggests long prompts, so the workload is ${LONG_PROMPT_TOKENS} prompt tokens at depth ${depth}. Describe your own with --workload, or --prompt-tokens and --depth.`;
     const workload = { ...STANDARD, promptTokens: LONG_PROMPT_TOKENS, depth, ctx };
     return { workload, warnings: [{ id: "long-workload", message }] };
   }

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { expect, onTestFinished, vi } from "vitest";
 import { localTarget } from "../../src/target/local.ts";
 
-const PATIENCE = { timeout: 120_000, interval: 50 };
+export const PATIENCE = { timeout: 120_000, interval: 50 };
 
 /** Starts a program that lives until the test ends. */
-function keep(argv, env) {
+export function keep(argv, env) {
   const child = localTarget.spawn({ argv, env });
   child.stdout.resume();
   child.stderr.resume();
@@ -16,19 +16,26 @@ function keep(argv, env) {
 }
 
 /** Pastes a printed llama-server command into a shell, and asks the server for four tokens. */
-export async function expectServerAnswers(commandLine, env = {}) {
+export async function expectServerAnswers(commandLine, env = {}, key = "") {
   const { port } = await localTarget.forward();
   keep(["sh", "-c", `${commandLine} --host 127.0.0.1 --port ${port}`], env);
   const url = `http://127.0.0.1:${port}`;
   await vi.waitFor(async () => expect((await fetch(`${url}/health`)).status).toBe(200), PATIENCE);
   const body = JSON.stringify({
+    model: "tiny",
     prompt: "a b",
     n_predict: 4,
     ignore_eos: true,
     temperature: 0,
     grammar: "root ::= [a-z]{99}",
   });
-  const answer = await (await fetch(`${url}/completion`, { method: "POST", body })).json();
+  const answer = await (
+    await fetch(`${url}/completion`, {
+      method: "POST",
+      body,
+      headers: { authorization: `Bearer ${key}` },
+    })
+  ).json();
   expect(answer.tokens_predicted).toBe(4);
 }
 

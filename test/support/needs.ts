@@ -18,9 +18,13 @@ export function sample(context, name) {
   return join(folder, name);
 }
 
-/** The folder of a real llama.cpp build: `$LLAMATACH_BUILDS/NAME/bin`. */
-export function build(context, name) {
+/** The folder of a real build: `$LLAMATACH_BUILDS/NAME/bin`. */
+export function build(context, name, program = "llama-bench") {
   const folder = join(process.env.LLAMATACH_BUILDS ?? "", name, "bin");
-  const found = process.env.LLAMATACH_BUILDS && existsSync(join(folder, "llama-bench"));
-  return need(context, found && folder, `needs llama.cpp ${name}; see docs/development.md`);
+  const found = process.env.LLAMATACH_BUILDS && existsSync(join(folder, program));
+  return need(
+    context,
+    found && folder,
+    `needs ${program} in the build ${name}; see docs/development.md`,
+  );
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { WorkloadOptions } from "../../tune/workload.ts";
+import { addApplicationFlags, type DynoFlags, refuseApplications } from "../dyno.ts";
 import {
   addMeasuringFlags,
   addSettingFlags,
@@ -16,15 +17,15 @@ import type { Invocation } from "../invocation.ts";
 import { printJson, styleFor } from "../io.ts";
 import { whole } from "../values.ts";
 
-type BenchFlags = MeasuringFlags & SettingFlags & WorkloadOptions & { runs?: number };
+type BenchFlags = MeasuringFlags & SettingFlags & WorkloadOptions & DynoFlags & { runs?: number };
 
 export function addBench(program: Command, invocation: Invocation): void {
   const { io } = invocation;
   const command = addMeasuringFlags(program.command("bench"))
     .description("Measure one setting: prompt and generation speed, with intervals")
     .argument("[model]", `${MODEL_HELP} (default: that of --from)`)
-    .option("--runs <n>", "samples, each in a fresh process (default: 3)", whole);
-  addSettingFlags(addWorkloadFlags(command))
+    .option("-r, --runs <n>", "samples, each in a fresh process (default: 3)", whole);
+  addApplicationFlags(addSettingFlags(addWorkloadFlags(command)))
     .addHelpText(
       "after",
       examples([
@@ -38,6 +39,7 @@ export function addBench(program: Command, invocation: Invocation): void {
       ]),
     )
     .action(async (model: string | undefined, flags: BenchFlags) => {
+      refuseApplications(flags);
       const { bench } = await import("../../api/bench.ts");
       const { renderBench } = await import("../../report/bench.ts");
       const progress = new (await import("../progress.ts")).Progress(io);

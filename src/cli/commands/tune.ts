@@ -1,5 +1,8 @@
 import { type Command, Option } from "commander";
-import type { TuneOptions } from "../../api/tune.ts";
+import type { TuneOptions, TuneProgress, TuneSubject } from "../../api/tune-options.ts";
+import { InputError } from "../../core/errors.ts";
+import { addApplicationFlags, type DynoFlags, presetWeight, refuseApplications } from "../dyno.ts";
+import { addEmitFlag, type EmitFlags, printTune } from "../emit.ts";
 import {
   addMeasuringFlags,
   addWorkloadFlags,
@@ -11,26 +14,47 @@ import {
 } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { printJson, styleFor } from "../io.ts";
-import { lowerCase, seconds, whole } from "../values.ts";
+import { pin } from "../pins.ts";
+import { decimal, lowerCase, seconds, whole } from "../values.ts";
 
 interface TuneFlags
   extends MeasuringFlags,
-    Pick<TuneOptions, "minKv" | "verify" | "fresh" | "ctx"> {
+    EmitFlags,
+    DynoFlags,
+    Pick<TuneOptions, "minKv" | "verify" | "fresh" | "ctx" | "promptFile" | "hash"> {
   thorough?: boolean;
   budget?: number;
   margin?: number;
+  pin?: TuneOptions["pins"];
+  dryRun?: boolean;
+  ppWeight?: number;
+  tgWeight?: number;
+  /** The prompt's weight in that preset. */
+  optimize?: number;
+  jsonOut?: string;
+  quiet?: boolean;
 }
 
 export function addTune(program: Command, invocation: Invocation): void {
-  const { io } = invocation;
   const command = program
     .command("tune")
-    .description("Find the fastest settings for a model, and prove the gain")
-    .argument("<model>", MODEL_HELP)
+    .alias("optimize")
+    .usage("[options] <model>\n       llamatach tune [options] -- <llama-server command...>")
+    .description(
+      "Find the fastest settings for a model or for your server's command, and prove the gain",
+    )
+    .argument("[model]", MODEL_HELP)
     .optionsGroup("Search:")
     .addOption(new Option("--quick", "about 10 settings (the default)").conflicts("thorough"))
     .option("--thorough", "about 25 settings, and more confirming runs")
     .option("--budget <time>", "cap the time, as 90s, 5m or 1h", seconds)
+    .addOption(
+      new Option(
+        "--dry-run",
+        "load once, then show the loads, trials and time to expect",
+      ).conflicts("emit"),
+    )
+    .option("--pin <name=value>", "fix a setting, as threads=8; may be repeated", pin)
     .option(
       "--min-kv <type>",
       "smallest cache that may win: f16, q8_0 or q4_0 (default: q8_0)",
@@ -43,43 +67,101 @@ export function addTune(program: Command, invocation: Invocation): void {
       lowerCase,
     )
     .option("--fresh", "start again rather than resume");
-  addMeasuringFlags(addWorkloadFlags(command))
+  addWorkloadFlags(command)
+    .option("--prompt-file <path>", "time your own text as the prompt")
+    .option(
+      "--pp-weight <w>",
+      "weigh the log of prompt speed, from 0 to 1, in place of timing a request",
+      decimal,
+    )
+    .option("--tg-weight <w>", "the same for generation speed", decimal)
+    .option(
+      "--optimize <preset>",
+      "those weights by name: balanced, generation, prompt or interactive",
+      presetWeight,
+    );
+  addEmitFlag(command.optionsGroup("Output:"))
+    .option("--json-out <path>", "also write the run to this file")
+    .option("--quiet", "print no progress and no summary")
+    .option("--no-hash", "skip the model's SHA-256, which is computed last");
+  addApplicationFlags(addMeasuringFlags(command))
     .addHelpText(
       "after",
       examples([
         ["llamatach tune demo", "try it on GPT-2"],
         [
-          "llamatach tune model.gguf --ctx 32k --budget 10m",
-          "for long prompts, within ten minutes",
+          "llamatach tune model.gguf --ctx 32k --workload agent --budget 10m",
+          "for a coding agent, within ten minutes",
         ],
-        ["llamatach tune hf:ggml-org/gemma-3-1b-it-GGUF:Q4_K_M --thorough", "a model from the hub"],
+        [
+          "llamatach tune -- llama-server -m model.gguf -c 8192 -ngl 20 --jinja",
+          "beat the command that you run now",
+        ],
+        [
+          "llamatach tune hf:ggml-org/gemma-3-1b-it-GGUF --emit script > serve.sh",
+          "a model from the hub, as a script",
+        ],
         ["llamatach tune model.gguf --engine cuda/bin --engine vulkan/bin", "race two builds"],
       ]),
     )
-    .action(async (model: string, flags: TuneFlags) => {
-      const { tune } = await import("../../api/tune.ts");
-      const { renderTune } = await import("../../report/tune.ts");
-      const table = new (await import("../tune-progress.ts")).TrialTable(io);
-      const run = await table.during(() =>
-        tune(model, {
-          ...measuringOptions(flags),
-          ...workloadOptions(flags),
-          mode: flags.thorough ? "thorough" : "quick",
-          budgetSeconds: flags.budget,
-          minKv: flags.minKv,
-          marginMiB: flags.margin,
-          verify: flags.verify,
-          fresh: flags.fresh,
-          signal: io.signal,
-          onEvent: (event) => {
-            if (event.type === "start") {
-              invocation.afterInterrupt = `The trials so far are saved. The same command${flags.fresh ? ", without --fresh," : ""} resumes.`;
-            }
-            table.follow(event);
-          },
-        }),
-      );
-      if (flags.json) printJson(io, run);
-      else io.stdout.write(renderTune(run, styleFor(io.stdout, io)));
-    });
+    .action((model: string | undefined, flags: TuneFlags) => runTune(model, flags, invocation));
+}
+
+async function runTune(
+  model: string | undefined,
+  flags: TuneFlags,
+  invocation: Invocation,
+): Promise<void> {
+  const { io } = invocation;
+  refuseApplications(flags);
+  const subject = subjectOf(model, invocation.command);
+  const { planTune, tune } = await import("../../api/tune.ts");
+  const { checkWritable, exportRun } = await import("../../runs/export.ts");
+  if (flags.jsonOut !== undefined) await checkWritable(flags.jsonOut);
+  const table = flags.quiet ? null : new (await import("../tune-progress.ts")).TrialTable(io);
+  const onEvent = (event: TuneProgress): void => {
+    if (event.type === "start") {
+      invocation.afterInterrupt = `The trials so far are saved. The same command${flags.fresh ? ", without --fresh," : ""} resumes.`;
+    }
+    table?.follow(event);
+  };
+  const options = { ...optionsOf(flags), signal: io.signal, onEvent };
+  const work = (): ReturnType<typeof planTune | typeof tune> =>
+    (flags.dryRun ? planTune : tune)(subject, options);
+  const result = await (table ? table.during<Awaited<ReturnType<typeof work>>>(work) : work());
+  if (result.kind === "tune")
+    await printTune(io, result, flags, flags.quiet ? null : flags.emit ? "stderr" : "stdout");
+  else if (flags.json) printJson(io, result);
+  else
+    io.stdout.write(
+      (await import("../../report/plan.ts")).renderPlan(result, styleFor(io.stdout, io)),
+    );
+  if (flags.jsonOut !== undefined) await exportRun(result, flags.jsonOut);
+}
+
+function subjectOf(model: string | undefined, command: readonly string[] | null): TuneSubject {
+  if (command && model === undefined) return { command };
+  if (!command && model !== undefined) return model;
+  const message = command ? "Both a model and a command were given." : "No model was given.";
+  const fix =
+    "Give a model, as in `llamatach tune demo`, or else -- and a llama-server command with its own -m.";
+  throw new InputError("bad-usage", message, fix);
+}
+
+function optionsOf(flags: TuneFlags): TuneOptions {
+  const { minKv, verify, fresh, promptFile, hash, optimize } = flags;
+  return {
+    ...measuringOptions(flags),
+    ...workloadOptions(flags),
+    minKv,
+    verify,
+    fresh,
+    promptFile,
+    hash,
+    mode: flags.thorough ? "thorough" : "quick",
+    budgetSeconds: flags.budget,
+    marginMiB: flags.margin,
+    pins: flags.pin,
+    weights: optimize === undefined ? { pp: flags.ppWeight, tg: flags.tgWeight } : { pp: optimize },
+  };
 }

@@ -1,3 +1,4 @@
+import { MIB } from "../../core/units.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../target/target.ts";
 import type { Engine, Launch, Session } from "../engine.ts";
@@ -39,6 +40,8 @@ export function commandEngine(plan: CommandPlan): Engine {
   const { target, build, command, given, env } = plan;
   const plain = llamaEngine(target, build, plan.fallbackThreads);
   const inServer = serverOnlyFlags(plan).length > 0 || !build.hasBench;
+
+  const promptCacheMiB = Number(valueOf(command, env, "promptCache"));
 
   const defaults = (model: Model): Settings => {
     const settings = { ...plain.defaults(model), ...given.settings };
@@ -98,6 +101,7 @@ export function commandEngine(plan: CommandPlan): Engine {
       placesItself: true,
       slots: plan.slots,
       screensInServer: inServer,
+      ...(promptCacheMiB >= 0 && { promptCacheBytes: promptCacheMiB * MIB }),
       promptDepth: inServer || plain.traits.promptDepth,
     },
     defaults,

@@ -29,6 +29,7 @@ export const FLAGS = {
   draft: flag("-md --model-draft --spec-draft-model", "LLAMA_ARG_SPEC_DRAFT_MODEL"),
   rpc: flag("--rpc", "LLAMA_ARG_RPC"),
   fitTarget: flag("-fitt --fit-target", "LLAMA_ARG_FIT_TARGET"),
+  promptCache: flag("-cram --cache-ram", "LLAMA_ARG_CACHE_RAM"),
   alias: flag("-a --alias", "LLAMA_ARG_ALIAS"),
   overrides: flag("-ot --override-tensor -ncffn --n-cpu-ffn", "LLAMA_ARG_OVERRIDE_TENSOR"),
   cacheOnCpu: bare("-nkvo --no-kv-offload", "LLAMA_ARG_NO_KV_OFFLOAD"),
@@ -94,7 +95,7 @@ export const SERVING_VARIABLE =
 
 /** Sampling, chat and HTTP: these cannot change which setting llama-bench finds fastest. */
 export const NEUTRAL =
-  /^(--(temp(erature)?|top-.*|min-p|typical.*|xtc-.*|repeat-.*|(presence|frequency)-penalty|dry-.*|dynatemp-.*|mirostat.*|adaptive-.*|sampl(er|ing).*|seed|logit-bias|ignore-eos|grammar.*|json-schema.*|(n-)?predict|keep|special|tags|(no-)?(jinja|slots|warmup|context-shift|cont-batching|(web)?ui.*|cors-.*|prefill-assistant|cache-prompt|reasoning.*)|chat-template.*|metrics|props|path|timeout|threads-http|cache-(reuse|ram)|ctx-checkpoints|offline|fit(-ctx)?|slot-prompt-similarity)|-(s|n|l|j|jf|cb|nocb|to|rea|cram|ctxcp|sps|fit|fitc))$/;
+  /^(--(temp(erature)?|top-.*|min-p|typical.*|xtc-.*|repeat-.*|(presence|frequency)-penalty|dry-.*|dynatemp-.*|mirostat.*|adaptive-.*|sampl(er|ing).*|seed|logit-bias|ignore-eos|grammar.*|json-schema.*|(n-)?predict|keep|special|tags|(no-)?(jinja|slots|warmup|context-shift|cont-batching|(web)?ui.*|cors-.*|prefill-assistant|cache-prompt|reasoning.*)|chat-template.*|metrics|props|path|timeout|threads-http|cache-reuse|ctx-checkpoints|offline|fit(-ctx)?|slot-prompt-similarity)|-(s|n|l|j|jf|cb|nocb|to|rea|ctxcp|sps|fit|fitc))$/;
 
 /** Kept flags that llama-bench takes too, with the same spelling and value. */
 export const SHARED_WITH_BENCH: readonly string[] = [

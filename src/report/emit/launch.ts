@@ -50,7 +50,7 @@ export function launchOf(run: TuneRun): Launch {
     program: /[/\\]/.test(command.program) ? absolute(command.program) : command.program,
     options,
     name: name || "model",
-    variables: Object.entries(run.environment ?? {}),
+    variables: Object.entries(run.environment),
   };
 }
 

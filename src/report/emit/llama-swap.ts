@@ -34,7 +34,7 @@ export function llamaSwap(
     ...flags,
   ];
   const seconds =
-    LOAD_ALLOWANCE * (run.winner.loadSeconds ?? 0) + run.model.sizeBytes / COLD_BYTES_PER_SECOND;
+    LOAD_ALLOWANCE * run.winner.loadSeconds + run.model.sizeBytes / COLD_BYTES_PER_SECOND;
   return {
     lines: [
       `healthCheckTimeout: ${MIN_TIMEOUT_SECONDS + Math.ceil(seconds)}`,
