@@ -18,15 +18,15 @@ export function simulatedEngine(setup: Setup): Engine {
     freeBytes,
   }));
   const defaults = (model: Model): Settings => {
-   const settings = {
-    ...SERVER_DEFAULTS,
-    threads,
-    threadsBatch: threads,
-    ...build.defaults,
-    ...(model.summary.experts === 0 && { fmoe: null }),
-    ...command?.given,
-  };
-  return { ...settings, ubatch: Math.min(settings.ubatch, settings.batch) };
+    const settings = {
+      ...SERVER_DEFAULTS,
+      threads,
+      threadsBatch: threads,
+      ...build.defaults,
+      ...(model.summary.experts === 0 && { fmoe: null }),
+      ...command?.given,
+    };
+    return { ...settings, ubatch: Math.min(settings.ubatch, settings.batch) };
   };
   return {
     facts: {

@@ -55,3 +55,15 @@ export const TWO_CORES: Scenario = {
   },
   ctx: 1024,
 };
+
+/** A load of five minutes, from a network share, and about 20 prompt tokens a second on the CPU. */
+export const SLOW_LOADS: Scenario = {
+  model: "dense-32b",
+  rig: {
+    cpu: { ...DESKTOP_CPU, coreFlops: 175e9 },
+    gpus: [],
+    startSeconds: 1,
+    diskBytesPerSecond: 62e6,
+  },
+  ctx: 4096,
+};

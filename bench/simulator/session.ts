@@ -110,9 +110,16 @@ export class SimulatedSession implements Session {
     for (let left = [...probes]; left[0]; ) {
       limits.signal?.throwIfAborted();
       const first = left[0];
-      const group = left.filter((one) => changedSettings(first.settings, one.settings).length === 0);
+      const group = left.filter(
+        (one) => changedSettings(first.settings, one.settings).length === 0,
+      );
       left = left.filter((probe) => !group.includes(probe));
-      const launch = { settings: first.settings, automatic: false, ctx: this.#setup.ctx, marginBytes: 0 };
+      const launch = {
+        settings: first.settings,
+        automatic: false,
+        ctx: this.#setup.ctx,
+        marginBytes: 0,
+      };
       const outcomes = await this.#survive(() => {
         const { process, settings, report } = this.#launch(launch, limits);
         process.limit(first.timeoutMs);
@@ -130,7 +137,13 @@ export class SimulatedSession implements Session {
   }
 
   /** Leaves `depth` tokens in the cache. */
-  #warmUp(process: Process, settings: Settings, report: LoadReport, tokens: number, depth: number): void {
+  #warmUp(
+    process: Process,
+    settings: Settings,
+    report: LoadReport,
+    tokens: number,
+    depth: number,
+  ): void {
     this.#strike(process, settings, tokens);
     process.run("prompt", warmUpTokens(tokens, report.devices.length > 0), 0);
     process.run("generation", 2, 0);

@@ -47,7 +47,12 @@ export function simulate(
   options: SimulationOptions = {},
 ): Simulation {
   const { seed = 1, noise = DEFAULT_NOISE, mode = "quick", minKv = "q8_0" } = options;
-  const { marginBytes = DEFAULT_MARGIN_BYTES, verify = "load", pins = {}, weights = null } = options;
+  const {
+    marginBytes = DEFAULT_MARGIN_BYTES,
+    verify = "load",
+    pins = {},
+    weights = null,
+  } = options;
   const { unseen = {}, screensInServer = false, reservedBytes = 0 } = options;
   const given = options.given ? { ...options.given, ...pins } : null;
   const command = given && { given, unseen, screensInServer };
@@ -74,8 +79,21 @@ export function simulate(
   return {
     machine,
     world: worldOf(options.build),
-    problem: { ...goal, model, hardware: hardwareOf(rig), engines, reference: null, given, reservedBytes, seed },
-    control: { now: () => machine.seconds, deadline: options.budgetSeconds ?? Infinity, journal: {} },
+    problem: {
+      ...goal,
+      model,
+      hardware: hardwareOf(rig),
+      engines,
+      reference: null,
+      given,
+      reservedBytes,
+      seed,
+    },
+    control: {
+      now: () => machine.seconds,
+      deadline: options.budgetSeconds ?? Infinity,
+      journal: {},
+    },
     command,
     engine,
   };

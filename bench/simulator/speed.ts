@@ -91,7 +91,8 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
     if (index > 0 && places[index] !== places[index - 1]) seconds += HANDOVER_SECONDS;
   }
   for (const [index, gpu] of rig.gpus.entries()) {
-    seconds += excessBytes(world, gpu, layout.devices[index]) / (gpu.busBytesPerSecond * PAGING_BUS_SHARE);
+    seconds +=
+      excessBytes(world, gpu, layout.devices[index]) / (gpu.busBytesPerSecond * PAGING_BUS_SHARE);
   }
   return seconds * (settings.splitMode === "layer" ? 1 : ROW_SPLIT_FACTOR);
 }

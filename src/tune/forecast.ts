@@ -2,7 +2,7 @@ import { geometricMean, median } from "simple-statistics";
 import type { Served } from "../engines/engine.ts";
 import { warmUpTokens } from "../engines/timed-request.ts";
 import { seededRandom } from "../stats/random.ts";
-import type { Arm } from "./confirm.ts";
+import { type Arm, PAIRS } from "./confirm.ts";
 import { looksCold, workloadSeconds } from "./cost.ts";
 import { unlessOutOfTime } from "./meter.ts";
 import type { Journal, Problem, SearchControl } from "./problem.ts";
@@ -61,7 +61,7 @@ export async function forecast(problem: Problem, control: SearchControl): Promis
   return {
     loads: median(rehearsals.map(({ loads }) => loads)),
     trials: median(rehearsals.map(({ trials }) => trials)),
-    pairs: Math.max(...rehearsals.map(({ pairs }) => pairs)),
+    pairs: median(rehearsals.map(({ pairs }) => pairs)),
     seconds: {
       expected,
       low: Math.min(expected, Math.min(...times) / MODEL_ERROR),
@@ -86,12 +86,18 @@ async function open(problem: Problem, control: SearchControl): Promise<Opening> 
     const working =
       workloadSeconds(workload, first) + workloadSeconds({ ...warmUp, genTokens: 2 }, first);
     const spare = meter.engineSeconds - first.loadSeconds - working;
-    const overheadSeconds = Math.min(OVERHEAD_SECONDS.most, Math.max(OVERHEAD_SECONDS.least, spare));
+    const overheadSeconds = Math.min(
+      OVERHEAD_SECONDS.most,
+      Math.max(OVERHEAD_SECONDS.least, spare),
+    );
     // A run from the journal took no time now.
     const seconds = Math.max(meter.engineSeconds, first.loadSeconds + working);
     const journal = meter.used;
     const warm = await secondLook(problem, control, bench, run);
-    const seen = { settings: candidate.settings, workload, run: warm ?? first, overheadSeconds };
+    const { engine, settings, automatic } = candidate;
+    const places = automatic && engine.traits.placesItself && problem.given?.ngl === undefined;
+    const fitted = onDevice && places && engine.traits.instrument === "llama-server";
+    const seen = { settings, workload, run: warm ?? first, fitted, overheadSeconds };
     return { bench, run, seen, journal, seconds };
   } finally {
     await meter.release();
@@ -137,7 +143,7 @@ async function rehearse(
   const random = seededRandom(seed);
   const guess = new SpeedGuess(problem, bench.placer(run.candidate.engine), seen, random);
   const machine: VirtualMachine = { seconds: 0, loads: Object.keys(journal).length, guess, random };
-  const { trials, winner } = await search(
+  const { trials, winner, baseline, others, warnings } = await search(
     {
       ...problem,
       seed,
@@ -154,6 +160,13 @@ async function rehearse(
       },
     },
   );
-  const pairs = winner.runs[0] === run.runs[0] ? 0 : winner.runs.length;
+  const said = (id: string): boolean => warnings.some((warning) => warning.id === id);
+  // Where no rival led, these are the pairs that one would have been given.
+  const spare = said("few-pairs") ? 0 : Math.max(0, budgetSeconds - machine.seconds);
+  const perRun = median(winner.runs.map((one) => one.loadSeconds + workloadSeconds(winner.workload, one)));
+  const unopposed = Math.min(PAIRS[problem.mode], Math.floor((winner.runs.length + spare / perRun) / 2));
+  const opposed = others.length > 0 || (baseline !== null && winner !== baseline);
+  const rounds = opposed ? winner.runs.length : unopposed;
+  const pairs = said("unconfirmed") ? 0 : rounds;
   return { seconds: machine.seconds, loads: machine.loads, trials: trials.length, pairs };
 }

@@ -149,8 +149,7 @@ export class Heat {
   #burden(entrant: Entrant): number {
     const change = entrant === this.incumbent ? 1 : this.#premium;
     return Math.log(
-      this.#cost(entrant) *
-        (this.#shrinksCache(entrant) ? CACHE_ENTRY[this.#goal.mode] : change),
+      this.#cost(entrant) * (this.#shrinksCache(entrant) ? CACHE_ENTRY[this.#goal.mode] : change),
     );
   }
 

@@ -34,6 +34,8 @@ export async function unlessOutOfTime<T>(work: Promise<T>): Promise<T | null> {
 export const OVERRUN = 1.05;
 /** The fewest loads in a whole quick tune that confirms a rival. */
 const USUAL_LOADS = 18;
+/** Below this, a short budget goes on probes and requests as much as on loads. */
+const DEAR_LOAD_SECONDS = 10;
 /** Warming up and ending a server. */
 const SERVER_SECONDS = 0.3;
 
@@ -86,9 +88,10 @@ export class Meter {
     return this.#control.deadline - this.reserveSeconds - this.#control.now();
   }
 
-  /** The loads of the usual search would alone outlast the budget. */
+  /** Loads are dear, and those of the usual search would alone outlast the budget. */
   get lean(): boolean {
-    return USUAL_LOADS * Math.max(0, ...this.#loadSeconds.values()) > this.budgetSeconds;
+    const seconds = Math.max(0, ...this.#loadSeconds.values());
+    return seconds >= DEAR_LOAD_SECONDS && USUAL_LOADS * seconds > this.budgetSeconds;
   }
 
   get firstLoadOnly(): boolean {

@@ -38,18 +38,23 @@ export class OffloadCost {
 }
 
 /** What the CPU reads for each generated token. */
-export function hostBytesPerToken(model: Model, placer: Placer, settings: Settings, depth: number): number {
-    const { layers, outputBytes, tiedBytes } = layerTable(model);
-    const { experts, activeExperts } = model.summary;
-    const plan = placer.plan(settings);
-    const places = placeLayers(layers.length, plan);
-    let bytes = (placer.layout(settings).host.cacheBytes * depth) / plan.ctx;
-    for (const [index, { weightsBytes, expertBytes }] of layers.entries()) {
-      const onHost = places[index] === HOST;
-      if (onHost) bytes += weightsBytes;
-      if (experts > 0 && (onHost || index < settings.ncmoe)) {
-        bytes += (expertBytes * activeExperts) / experts;
-      }
+export function hostBytesPerToken(
+  model: Model,
+  placer: Placer,
+  settings: Settings,
+  depth: number,
+): number {
+  const { layers, outputBytes, tiedBytes } = layerTable(model);
+  const { experts, activeExperts } = model.summary;
+  const plan = placer.plan(settings);
+  const places = placeLayers(layers.length, plan);
+  let bytes = (placer.layout(settings).host.cacheBytes * depth) / plan.ctx;
+  for (const [index, { weightsBytes, expertBytes }] of layers.entries()) {
+    const onHost = places[index] === HOST;
+    if (onHost) bytes += weightsBytes;
+    if (experts > 0 && (onHost || index < settings.ncmoe)) {
+      bytes += (expertBytes * activeExperts) / experts;
     }
-    return bytes + (places.at(-1) === HOST ? outputBytes + tiedBytes : 0);
+  }
+  return bytes + (places.at(-1) === HOST ? outputBytes + tiedBytes : 0);
 }

@@ -75,7 +75,10 @@ export class Placer {
     this.#ladder = rungs
       // The last rung's experts are on the CPU with their layers, and need no flag.
       .filter((rung) => !pins.ngl || rung.ngl === all)
-      .map((rung) => ({ ngl: pins.ngl ?? rung.ngl, ncmoe: pins.ncmoe ?? (pins.ngl === 0 ? 0 : rung.ncmoe) }))
+      .map((rung) => ({
+        ngl: pins.ngl ?? rung.ngl,
+        ncmoe: pins.ncmoe ?? (pins.ngl === 0 ? 0 : rung.ncmoe),
+      }))
       .filter((rung, at, ladder) => !sameRung(rung, ladder[at - 1]));
     // Until a load names the devices, a build that cannot list them may have the system's.
     const listed = engine.facts.devices ?? problem.hardware.gpus.filter((gpu) => !gpu.unified);
@@ -299,9 +302,16 @@ export class Placer {
   }
 
   #onRung(settings: Settings, index: number, capacities: readonly number[]): Settings | null {
-    const plain: Settings = { ...settings, ...this.#ladder[index], split: this.#fixed.split ?? null };
+    const plain: Settings = {
+      ...settings,
+      ...this.#ladder[index],
+      split: this.#fixed.split ?? null,
+    };
     const splittable =
-      this.#fixed.split === undefined && this.#rooms.length > 1 && plain.ngl > 0 && this.#engine.facts.settings.includes("split");
+      this.#fixed.split === undefined &&
+      this.#rooms.length > 1 &&
+      plain.ngl > 0 &&
+      this.#engine.facts.settings.includes("split");
     if (!splittable || !this.order) {
       if (this.#overflowing(plain, capacities) < 0) return plain;
       if (!splittable) return null;

@@ -87,7 +87,10 @@ function affordable(bench: Workbench, incumbent: Candidate, groups: readonly Gro
     const index = kept.findLastIndex(({ rivals }) => rivals.length === most);
     const { rivals, ...group } = kept[index] as Group;
     // Micro-batches come smallest first, and all else most promising first.
-    kept[index] = { ...group, rivals: group.stage === "batch" ? rivals.slice(1) : rivals.slice(0, -1) };
+    kept[index] = {
+      ...group,
+      rivals: group.stage === "batch" ? rivals.slice(1) : rivals.slice(0, -1),
+    };
     bench.logbook.cutShort();
   }
   return kept;

@@ -48,7 +48,11 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
     if (!cost || load === MAX_SPILL_LOADS || sameSettings(safe, bold)) {
       return moved(bench, finalist, safe);
     }
-    const { outcome } = await bench.tryOut("offload", mapped(bench, finalist, bold), finalist.settings);
+    const { outcome } = await bench.tryOut(
+      "offload",
+      mapped(bench, finalist, bold),
+      finalist.settings,
+    );
     if ("failure" in outcome) return moved(bench, finalist, safe);
     placer.learn(bold, outcome.report);
     const use = placer.use(bold);
@@ -66,7 +70,11 @@ async function belowSpill(bench: Workbench, finalist: Candidate): Promise<Candid
 
 /** `Infinity` if it fails, so that nothing counts as faster. */
 async function timedTg(bench: Workbench, finalist: Candidate, settings: Settings): Promise<number> {
-  const { outcome } = await bench.tryOut("offload", mapped(bench, finalist, settings), finalist.settings);
+  const { outcome } = await bench.tryOut(
+    "offload",
+    mapped(bench, finalist, settings),
+    finalist.settings,
+  );
   return "failure" in outcome ? Infinity : outcome.tg;
 }
 

@@ -17,6 +17,8 @@ const HALF_RATE_TOKENS = { device: 64, cpu: 6 } as const;
 /** The depth at which attention doubles the arithmetic of a prompt. */
 const DOUBLING_DEPTH = 20_000;
 const OVERSUBSCRIBED = { prompt: 1.6, generation: 6 } as const;
+/** Only a server that places its own layers spends this, and it is never most of a load. */
+const FITTING = { seconds: 1, mostShare: 0.4 } as const;
 const COPY_BYTES_PER_SECOND = 2.5e9;
 /** What any other change does to log time: most cost a little, and a few gain. */
 const EFFECT = { mean: 0.02, deviation: 0.03 } as const;
@@ -26,6 +28,8 @@ export interface Sighting {
   settings: Settings;
   workload: Workload;
   run: Served;
+  /** Its load included `--fit`. */
+  fitted: boolean;
   /** What the process took besides loading and computing. */
   overheadSeconds: number;
 }
@@ -59,11 +63,13 @@ export class SpeedGuess {
     };
   }
 
-  loadSeconds(settings: Settings): number {
+  loadSeconds(settings: Settings, automatic: boolean): number {
     const copying = (one: Settings): number =>
       one.mmap ? 0 : this.#placer.layout(one).host.weightsBytes / COPY_BYTES_PER_SECOND;
-    const { run, settings: seen } = this.#seen;
-    return Math.max(run.loadSeconds / 2, run.loadSeconds + copying(settings) - copying(seen));
+    const { run, fitted, settings: seen } = this.#seen;
+    const fitting = Math.min(FITTING.seconds, FITTING.mostShare * run.loadSeconds);
+    const seconds = run.loadSeconds - (fitted && !automatic ? fitting : 0);
+    return Math.max(seconds / 2, seconds + copying(settings) - copying(seen));
   }
 
   seconds(settings: Settings, phase: Phase, tokens: number, depth: number): number {
@@ -105,7 +111,9 @@ export class SpeedGuess {
     const { cpu } = this.#problem.hardware;
     const count = phase === "prompt" ? threadsBatch : threads;
     if (count > cpu.usableThreads) return OVERSUBSCRIBED[phase];
-    const short = Math.max(1, automaticThreads(cpu) / count);
+    const short = automaticThreads(cpu) / count;
+    // SMT siblings and efficiency cores add a little arithmetic, and no bandwidth.
+    if (short < 1) return short ** (phase === "prompt" ? 0.15 : -0.1);
     // Generation is bound by memory, which a few threads saturate.
     return phase === "prompt" ? short : short ** 0.7;
   }

@@ -65,11 +65,11 @@ class StandInSession implements Session {
   }
 
   async serve(request: ServeRequest): Promise<ServeOutcome> {
-    const { settings } = request.launch;
+    const { settings, automatic } = request.launch;
     const { promptTokens, genTokens, depth } = request.workload;
     const byBench = this.#engine.traits.instrument === "llama-bench" || request.withoutServer;
     if (byBench && request.checkMemory) this.#load(settings, true);
-    const loadSeconds = this.#load(settings, byBench);
+    const loadSeconds = this.#load(settings, byBench, automatic);
     this.#prepare(settings, promptTokens, depth, byBench);
     const timed = (phase: Phase, tokens: number): Promise<number> =>
       steadySpeed(tokens, async () => this.#run(settings, phase, tokens, depth));
@@ -83,9 +83,9 @@ class StandInSession implements Session {
 
   async release(): Promise<void> {}
 
-  #load(settings: Settings, byBench: boolean): number {
+  #load(settings: Settings, byBench: boolean, automatic = false): number {
     const machine = this.#machine;
-    const seconds = machine.guess.loadSeconds(settings);
+    const seconds = machine.guess.loadSeconds(settings, automatic);
     machine.loads++;
     machine.seconds += seconds + (byBench ? 0 : machine.guess.overheadSeconds);
     this.#factor = Math.exp(NOISE * normal(machine.random));

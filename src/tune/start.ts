@@ -79,7 +79,11 @@ async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Pl
 }
 
 /** A command that sets `-ngl` leaves the server nothing to place. */
-function commandPlacement(given: Partial<Settings>, own: Settings, placed: Settings | null): Settings {
+function commandPlacement(
+  given: Partial<Settings>,
+  own: Settings,
+  placed: Settings | null,
+): Settings {
   return given.ngl !== undefined || !placed ? own : { ...placed, ...placementOf(given) };
 }
 

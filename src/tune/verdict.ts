@@ -24,10 +24,7 @@ export interface Verdict {
 const NO_GAIN: Comparison = { ratio: 1, low: 1, high: 1, verdict: "no-change" };
 
 /** Names the winner from confirmation runs alone. With no proven gain, it is the baseline. */
-export function judge(
-  { baseline, exact, smallerCache }: Finalists<Arm>,
-  aim: Aim,
-): Verdict {
+export function judge({ baseline, exact, smallerCache }: Finalists<Arm>, aim: Aim): Verdict {
   const costs = (arm: Arm): number[] => arm.runs.map((run) => objective(run, aim));
   const compare = (base: Arm | null, other: Arm | null): Comparison | null =>
     base && other && comparePairs(costs(base), costs(other));
