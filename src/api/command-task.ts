@@ -81,8 +81,10 @@ export async function commandTask(
     const plain = llamaEngine(target, build, fallbackThreads);
     const pins = resolvePins(options.pins ?? {}, [plain], model, cpu);
     const own = readGiven(sized, env, model, cpu.logicalCpus).settings;
+    // The server chooses these three itself, so only a flag can pin them.
+    const now = { ...plain.defaults(model), ngl: null, fa: null, threads: null, ...own };
     const changed = (Object.keys(pins) as SettingName[]).filter(
-      (name) => String(pins[name]) !== String(own[name]),
+      (name) => String(pins[name]) !== String(now[name]),
     );
     const command = writeSettings(
       sized,

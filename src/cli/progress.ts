@@ -4,16 +4,15 @@ import { clip, type Style, WIDTH, wrap } from "../report/layout.ts";
 import { type Io, styleFor } from "./io.ts";
 import { Screen } from "./screen.ts";
 
-/** A log gets a line for each such share of a transfer, and a terminal a redraw. */
-const STEPS = { log: 10, terminal: 200 } as const;
-const UNKNOWN_TOTAL_BYTES = 1e9;
+/** The time between two lines about one transfer, or between two redraws. */
+const PAUSE_MS = { log: 3000, terminal: 100 } as const;
 
 /** Shows what any command is doing. Warnings are left to the result, which holds them all. */
 export class Progress {
   protected readonly screen: Screen;
   protected readonly style: Style;
   protected status = "";
-  #lastStep = "";
+  #shown = { label: "", atMs: 0 };
 
   constructor(io: Io) {
     this.screen = new Screen(io);
@@ -38,10 +37,9 @@ export class Progress {
     if (event.type === "status") this.say(event.message);
     if (event.type !== "transfer") return;
     const { label, doneBytes, totalBytes } = event;
-    const steps = STEPS[this.screen.live ? "terminal" : "log"];
-    const step = `${label} ${Math.floor((steps * doneBytes) / (totalBytes || UNKNOWN_TOTAL_BYTES))}`;
-    if (step === this.#lastStep) return;
-    this.#lastStep = step;
+    const pauseMs = PAUSE_MS[this.screen.live ? "terminal" : "log"];
+    if (label === this.#shown.label && performance.now() - this.#shown.atMs < pauseMs) return;
+    this.#shown = { label, atMs: performance.now() };
     const of = totalBytes
       ? ` of ${formatBytes(totalBytes)} (${Math.floor((100 * doneBytes) / totalBytes)}%)`
       : "";

@@ -82,7 +82,8 @@ export class EngineLog {
       const message = "Killed by SIGKILL, which is how the system frees RAM.";
       return { failure: { kind: "out-of-memory", message, device: "CPU", buffer: null } };
     }
-    const cause = this.#find(/assert|what\(\)/i) ?? this.#evidence.at(-1);
+    const cause =
+      this.#find(/assert|what\(\)|failed to open|no such file/i) ?? this.#evidence.at(-1);
     const ending = exit && (exit.signal ? `Ended by ${exit.signal}` : `Exit status ${exit.code}`);
     const detail = cause ?? (exit?.signal ? "" : this.#last);
     return failure("crash", [ending, detail].filter(Boolean).join(": ") || "It gave no result.");

@@ -60,7 +60,7 @@ function labelLines(trial: Trial, run: Pick<TuneHeader, "engines" | "command">):
   const { stage, settings, changed } = trial;
   const { engines, command } = run;
   const offload =
-    stage === "defaults" && settings.ngl > 0
+    stage === "defaults" && settings.ngl > 0 && engines.some(({ devices }) => devices?.length !== 0)
       ? settingsLabel(settings, settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"])
       : "";
   const parts = [

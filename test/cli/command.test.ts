@@ -119,9 +119,15 @@ test("a command with nothing left to gain comes back word for word", async (cont
     "--jinja",
   ];
   const pins = ["threads=1", "fa=on", "ubatch=256", "cache=f16"].flatMap((one) => ["--pin", one]);
-  const own = [...command, "-ctk", "f16", "-ctv", "f16"];
-  const run = JSON.parse((await llamatach().run("tune", SHORT, pins, "--json", "--", own)).stdout);
-  expect(run).toMatchObject({ serverCommand: own, changes: [], gain: { verdict: "no-change" } });
+
+  const run = JSON.parse(
+    (await llamatach().run("tune", SHORT, pins, "--json", "--", command)).stdout,
+  );
+  expect(run).toMatchObject({
+    serverCommand: command,
+    changes: [],
+    gain: { verdict: "no-change" },
+  });
 });
 
 test.for(["5649", "9222"])(
@@ -175,7 +181,7 @@ test("a server with no llama-bench beside it, and a draft model, can be tuned", 
     "-m",
     model,
     "-c",
-    "512",
+    "1024",
     "-md",
     draft,
     "--spec-type",

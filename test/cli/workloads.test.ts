@@ -57,9 +57,16 @@ test("a prompt file sets the prompt's length, is timed at depth, and is not stor
   );
   expectValidRun(run);
   expect(run.ownPrompt).toBe(true);
-  // This model's tokens are single bytes, and a space takes three.
-  expect(run.workload.promptTokens).toBeGreaterThan(100);
-  expect(run.workload.promptTokens).toBeLessThan(160);
+  const counted = await cli.json(
+    "run",
+    model,
+    engine(context),
+    "-p",
+    readFileSync(path, "utf8"),
+    "-n",
+    "1",
+  );
+  expect(run.workload.promptTokens).toBe(counted.promptTokens);
   expect(run.winner.firstTokenSeconds).toBeCloseTo(
     run.workload.promptTokens / run.winner.pp.median,
   );

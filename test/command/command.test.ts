@@ -14,12 +14,13 @@ import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
 import { localTarget } from "../../src/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
+import { build } from "../support/needs.ts";
 
 const path = join(tempFolder(), "moe.gguf");
 await writeRandomModel(path, { layers: 8, experts: 4, sparse: true });
 const { model } = await resolveModel(path, localTarget, {});
-const help = (build) =>
-  readFileSync(new URL(`../fixtures/engines/${build}-server-help.txt`, import.meta.url), "utf8");
+const help = (name) =>
+  readFileSync(new URL(`../fixtures/engines/${name}-server-help.txt`, import.meta.url), "utf8");
 const RECENT = readServerDialect(help("v0.4.0"));
 const DEFAULTS = { ...SERVER_DEFAULTS, threads: 8, threadsBatch: 8 };
 
@@ -100,8 +101,13 @@ describe("reading a command", () => {
     expect(held("llama-server -ctk q8_0 -ngl 20")).toEqual([]);
   });
 
-  test("every flag and variable that we know is in a real server's help", () => {
-    const helps = ["5649", "6999", "9222", "v0.4.0"].map(help).join("\n");
+  test("every flag and variable that we know is in a real server's help", async (context) => {
+    const asks = ["5649", "6999", "v0.4.0"].map((name) => ({
+      argv: [join(build(context, name), "llama-server"), "--help"],
+    }));
+    const helps = (await localTarget.run(asks, { timeoutMs: 60_000 }))
+      .map(({ stdout }) => stdout)
+      .join("\n");
     const ikOnly = ["noFa", "fmoe", "noFmoe", "rtr", "amb"];
     const words = Object.entries(FLAGS).flatMap(([name, flag]) =>
       ikOnly.includes(name) ? [] : [...flag.spellings, flag.variable ?? []].flat(),

@@ -98,7 +98,8 @@ export class ServerClient {
 }
 
 function refusal(response: IncomingMessage, answer: string): Error {
-  return new Error(`llama-server answered ${response.statusCode}: ${answer}`);
+  const reason = /"message":"((?:[^"\\]|\\.)*)"/.exec(answer)?.[1] ?? answer;
+  return new Error(`llama-server answered ${response.statusCode}: ${reason}`);
 }
 
 function timingsOf(completion: Completion): Timings {

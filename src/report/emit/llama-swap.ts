@@ -51,7 +51,7 @@ export function llamaSwap(
 
 /** llama-swap expands `${NAME}` even inside quotes, so the user's own is cut in two. */
 function posixWord(text: string): string {
-  return quote(text).replaceAll("${", "$''{");
+  return quote(text).replaceAll("${", () => "$''{");
 }
 
 function windowsWord(text: string): string {
