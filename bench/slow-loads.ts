@@ -39,7 +39,13 @@ interface Run {
   foretold: Forecast;
 }
 
-const { values: flags } = parseArgs({ options: { seeds: { type: "string", default: "20" } } });
+const { values: flags } = parseArgs({
+  options: {
+    seeds: { type: "string", default: "20" },
+    thorough: { type: "boolean", default: false },
+  },
+});
+const mode = flags.thorough ? "thorough" : "quick";
 const seeds = Number(flags.seeds);
 const targets = new Targets();
 const scratch = await mkdtemp(join(tmpdir(), "llamatach-simulator-"));
@@ -50,9 +56,9 @@ async function runSeeds(scenario: Scenario, options: SimulationOptions): Promise
   models.set(scenario.model, model);
   const runs = [];
   for (let seed = 1; seed <= seeds; seed++) {
-    const dry = simulate(scenario, model, { ...options, seed });
+    const dry = simulate(scenario, model, { ...options, mode, seed });
     const foretold = await forecast(dry.problem, dry.control);
-    const simulation = simulate(scenario, model, { ...options, seed });
+    const simulation = simulate(scenario, model, { ...options, mode, seed });
     const outcome = await search(simulation.problem, simulation.control);
     runs.push({ simulation, outcome, foretold });
   }
@@ -90,7 +96,8 @@ function isHonest({ outcome: { winner, baseline, gain, warnings } }: Run): boole
   const said = (id: string): boolean => warnings.some((warning) => warning.id === id);
   const labelled =
     said("dear-loads") && (said("few-pairs") || said("unconfirmed") || winner.runs.length >= 3);
-  return labelled && (winner === baseline ? gain?.verdict === "inconclusive" : proven);
+  const open = gain?.verdict === "inconclusive" || (gain?.high ?? 1) < 1;
+  return labelled && (winner === baseline ? open : proven);
 }
 
 try {
@@ -121,7 +128,7 @@ try {
 
   const unbudgeted = { ...SCENARIOS, "two-cores": TWO_CORES, "slow-loads": SLOW_LOADS };
   for (const [name, scenario] of Object.entries(unbudgeted)) {
-    console.log(`--dry-run on ${name}, with no budget (simulated, ${seeds} seeds)`);
+    console.log(`--dry-run --${mode} on ${name}, with no budget (simulated, ${seeds} seeds)`);
     checkForecast(await runSeeds(scenario, {}));
   }
 } finally {

@@ -163,8 +163,13 @@ async function rehearse(
   const said = (id: string): boolean => warnings.some((warning) => warning.id === id);
   // Where no rival led, these are the pairs that one would have been given.
   const spare = said("few-pairs") ? 0 : Math.max(0, budgetSeconds - machine.seconds);
-  const perRun = median(winner.runs.map((one) => one.loadSeconds + workloadSeconds(winner.workload, one)));
-  const unopposed = Math.min(PAIRS[problem.mode], Math.floor((winner.runs.length + spare / perRun) / 2));
+  const perRun = median(
+    winner.runs.map((one) => one.loadSeconds + workloadSeconds(winner.workload, one)),
+  );
+  const unopposed = Math.min(
+    PAIRS[problem.mode],
+    Math.floor((winner.runs.length + spare / perRun) / 2),
+  );
   const opposed = others.length > 0 || (baseline !== null && winner !== baseline);
   const rounds = opposed ? winner.runs.length : unopposed;
   const pairs = said("unconfirmed") ? 0 : rounds;

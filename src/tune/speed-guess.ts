@@ -14,8 +14,8 @@ const BUS_BYTES_PER_SECOND = { mapped: 12e9, copied: 20e9 } as const;
 const LEAST_ARITHMETIC_SHARE = 0.1;
 /** The micro-batch at which a matrix product reaches half of its peak rate. */
 const HALF_RATE_TOKENS = { device: 64, cpu: 6 } as const;
-/** The depth at which attention doubles the arithmetic of a prompt. */
-const DOUBLING_DEPTH = 20_000;
+/** The depth at which attention doubles a prompt's arithmetic, and on a GPU without flash attention. */
+const DOUBLING_DEPTH = { usual: 20_000, unfused: 4000 } as const;
 const OVERSUBSCRIBED = { prompt: 1.6, generation: 6 } as const;
 /** Only a server that places its own layers spends this, and it is never most of a load. */
 const FITTING = { seconds: 1, mostShare: 0.4 } as const;
@@ -85,10 +85,12 @@ export class SpeedGuess {
   /** In bytes that the CPU could have read meanwhile. */
   #reading(settings: Settings, depth: number): number {
     const { model, workload } = this.#problem;
-    const { host, devices } = this.#placer.layout(settings);
+    // Unpacking a quantised cache takes back what its size saves.
+    const unpacked: Settings = { ...settings, ctk: "f16", ctv: "f16" };
+    const { host, devices } = this.#placer.layout(unpacked);
     const cacheBytes = sum([host, ...devices].map((use) => use.cacheBytes));
     const all = model.summary.bytesPerToken + (cacheBytes * depth) / workload.ctx;
-    const onHost = Math.min(all, hostBytesPerToken(model, this.#placer, settings, depth));
+    const onHost = Math.min(all, hostBytesPerToken(model, this.#placer, unpacked, depth));
     return onHost * this.#cpuSlowness(settings, "generation") + (all - onHost) / DEVICE_ADVANTAGE;
   }
 
@@ -104,7 +106,8 @@ export class SpeedGuess {
     const padding = HALF_RATE_TOKENS[onCpu ? "cpu" : "device"] / Math.min(settings.ubatch, tokens);
     const slowness = onCpu ? this.#cpuSlowness(settings, "prompt") : 1;
     const apart = onCpu && this.onDevice ? 4 * DEVICE_ADVANTAGE : 1;
-    return (1 + padding) * (1 + (depth + tokens / 2) / DOUBLING_DEPTH) * slowness * apart;
+    const doubling = DOUBLING_DEPTH[settings.fa || onCpu ? "usual" : "unfused"];
+    return (1 + padding) * (1 + (depth + tokens / 2) / doubling) * slowness * apart;
   }
 
   #cpuSlowness({ threads, threadsBatch }: Settings, phase: Phase): number {
@@ -119,7 +122,9 @@ export class SpeedGuess {
   }
 
   #effect(settings: Settings, phase: Phase): number {
+    const cpuIdle = this.#placer.offloadsAll(settings) || (phase === "prompt" && this.onDevice);
     const logs = changedSettings(this.#seen.settings, settings)
+      .filter((name) => !(cpuIdle && (name === "threads" || name === "threadsBatch")))
       .filter((name) => !SETTINGS[name].reloads && name !== "batch" && name !== "ctv")
       .filter((name) => [phase, "both"].includes(SETTINGS[name].affects))
       .map((name) => {

@@ -85,6 +85,15 @@ describe.each([false, true])("with five-minute loads, screening in the server: %
   });
 });
 
+test("a cold first load does not swell the time left", async () => {
+  const { rig: warm, ...scenario } = SCENARIOS["everything-fits"];
+  const rig = { ...warm, startSeconds: 8 };
+  const fault = () => void Object.assign(rig, warm);
+  const { events, machine } = await tune({ ...scenario, rig }, { fault });
+  const { at, seconds } = events.find((event) => event.type === "time-left" && event.at > 0);
+  expect((at + seconds) / machine.seconds).toBeLessThan(2);
+});
+
 test("a context of 65536 with experts on the CPU finds the large micro-batch", async () => {
   const run = await tune({ ...SCENARIOS["moe-long-prompts"], ctx: 65_536 });
   expect(run.settings.ubatch).toBeGreaterThanOrEqual(2048);
