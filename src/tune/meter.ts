@@ -30,7 +30,7 @@ export async function unlessOutOfTime<T>(work: Promise<T>): Promise<T | null> {
   }
 }
 
-/** A measurement that the deadline ends is wasted, so each is taken to run this much over. */
+/** A measurement that the deadline ends is wasted, so a dear one is taken to run this much over. */
 export const OVERRUN = 1.05;
 /** The fewest loads in a whole quick tune that confirms a rival. */
 const USUAL_LOADS = 18;
@@ -90,7 +90,7 @@ export class Meter {
 
   /** Loads are dear, and those of the usual search would alone outlast the budget. */
   get lean(): boolean {
-    const seconds = Math.max(0, ...this.#loadSeconds.values());
+    const seconds = this.#longestLoadSeconds;
     return seconds >= DEAR_LOAD_SECONDS && USUAL_LOADS * seconds > this.budgetSeconds;
   }
 
@@ -269,8 +269,13 @@ export class Meter {
     return timeoutMs(expectedSeconds, (engine.facts.devices?.length ?? 1) > 0);
   }
 
+  get #longestLoadSeconds(): number {
+    return Math.max(0, ...this.#loadSeconds.values());
+  }
+
   #afford(seconds: number): void {
-    if (OVERRUN * seconds > this.secondsLeft) throw new OutOfTime();
+    const dear = this.#longestLoadSeconds >= DEAR_LOAD_SECONDS;
+    if ((dear ? OVERRUN : 1) * seconds > this.secondsLeft) throw new OutOfTime();
   }
 
   async #record(key: string, result: unknown): Promise<void> {

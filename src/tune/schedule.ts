@@ -58,13 +58,16 @@ export class Schedule {
   }
 
   /** A first load from a cold disk makes every later one seem as slow, until they show otherwise. */
-  #corrected(seconds: number, { engine }: Candidate): number {
+  #corrected(seconds: number, { engine, pace }: Candidate): number {
     const { meter, problem } = this.#bench;
     if (!meter.firstLoadOnly || !looksCold(problem.model, meter.loadSeconds(engine)))
       return seconds;
     if (meter.timeOverForecast !== null) return seconds * Math.min(1, meter.timeOverForecast);
     const cached = problem.model.summary.sizeBytes < this.#bench.placer(engine).ramBytes;
-    return cached ? Math.min(seconds, Math.sqrt(seconds * this.#typicalSeconds())) : seconds;
+    if (!cached) return seconds;
+    const request = workloadSeconds(problem.workload, pace);
+    const warmRun = typicalLoadSeconds(problem.model) + request;
+    return (seconds * warmRun) / (meter.loadSeconds(engine) + request);
   }
 
   #typicalSeconds(): number {

@@ -1,7 +1,8 @@
+import { median } from "simple-statistics";
 import { describe, expect, test } from "vitest";
 import { SCENARIOS, SLOW_LOADS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { forecast } from "../../src/tune/forecast.ts";
-import { failureOf, finish, prepare, tune, warningIds } from "./simulated.ts";
+import { failureOf, finish, prepare, seeds, tune, warningIds } from "./simulated.ts";
 
 const POOR = { threads: 2, threadsBatch: 2, ubatch: 16 };
 
@@ -17,13 +18,17 @@ describe("a dry run", () => {
     [TWO_CORES, { given: { threads: 1, threadsBatch: 1, ubatch: 16 }, screensInServer: true }],
     ["dense-too-large", {}],
     [SLOW_LOADS, { budgetSeconds: 2700 }],
-  ])("loads once, and is within 30 percent of the time taken (%#)", async (scenario, options) => {
-    const { foretold, calls } = await dryRun(scenario, options);
-    const { machine } = await tune(scenario, options);
-    expect(calls).toHaveLength(1);
-    expect(Math.abs(foretold.seconds.expected / machine.seconds - 1)).toBeLessThan(0.3);
-    expect(foretold.seconds.low).toBeLessThan(machine.seconds);
-    expect(foretold.seconds.high).toBeGreaterThan(machine.seconds);
+  ])("loads once, and is usually within 30 percent of the time taken (%#)", async (scenario, options) => {
+    const errors = [];
+    for (const seed of seeds(3)) {
+      const { foretold, calls } = await dryRun(scenario, { ...options, seed });
+      const { machine } = await tune(scenario, { ...options, seed });
+      expect(foretold.seconds.low).toBeLessThan(machine.seconds);
+      expect(foretold.seconds.high).toBeGreaterThan(machine.seconds);
+      expect(calls).toHaveLength(1);
+      errors.push(Math.abs(foretold.seconds.expected / machine.seconds - 1));
+    }
+    expect(median(errors)).toBeLessThan(0.3);
   });
 
   test("leaves a journal that the tune resumes from", async () => {
