@@ -39,7 +39,10 @@ test("a poor command comes back proven faster, with all else intact and its key 
   need(context, (await localTarget.which("taskset"))[0], "needs taskset, from util-linux");
   // Stands for the server that is already running on the command's port.
   let visits = 0;
-  const running = createServer((socket) => socket.destroy(void visits++)).listen(0, "127.0.0.1");
+  const running = createServer((socket) => {
+    visits++;
+    socket.destroy();
+  }).listen(0, "127.0.0.1");
   await once(running, "listening");
   onTestFinished(() => running.close());
   const log = join(tempFolder(), "server.log");

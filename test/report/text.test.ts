@@ -10,10 +10,10 @@ const PLAIN = makeStyle(false);
 const won = storedRun("tune-command");
 
 test.for([
-  ["tune-command", renderTune],
-  ["tune-embedded", renderTune],
-  ["bench", renderBench],
-])("%s reads as it should, in 80 columns", async ([name, render]) => {
+  { name: "tune-command", render: renderTune },
+  { name: "tune-embedded", render: renderTune },
+  { name: "bench", render: renderBench },
+])("$name reads as it should, in 80 columns", async ({ name, render }) => {
   const text = render(storedRun(name), PLAIN);
   expect(text.split("\n").filter((line) => line.length > 80)).toEqual([]);
   await expect(text).toMatchFileSnapshot(`../fixtures/runs/${name}.txt`);

@@ -18,18 +18,21 @@ describe("a dry run", () => {
     [TWO_CORES, { given: { threads: 1, threadsBatch: 1, ubatch: 16 }, screensInServer: true }],
     ["dense-too-large", {}],
     [SLOW_LOADS, { budgetSeconds: 2700 }],
-  ])("loads once, and is usually within 30 percent of the time taken (%#)", async (scenario, options) => {
-    const errors = [];
-    for (const seed of seeds(3)) {
-      const { foretold, calls } = await dryRun(scenario, { ...options, seed });
-      const { machine } = await tune(scenario, { ...options, seed });
-      expect(foretold.seconds.low).toBeLessThan(machine.seconds);
-      expect(foretold.seconds.high).toBeGreaterThan(machine.seconds);
-      expect(calls).toHaveLength(1);
-      errors.push(Math.abs(foretold.seconds.expected / machine.seconds - 1));
-    }
-    expect(median(errors)).toBeLessThan(0.3);
-  });
+  ])(
+    "loads once, and is usually within 30 percent of the time taken (%#)",
+    async (scenario, options) => {
+      const errors = [];
+      for (const seed of seeds(3)) {
+        const { foretold, calls } = await dryRun(scenario, { ...options, seed });
+        const { machine } = await tune(scenario, { ...options, seed });
+        expect(foretold.seconds.low).toBeLessThan(machine.seconds);
+        expect(foretold.seconds.high).toBeGreaterThan(machine.seconds);
+        expect(calls).toHaveLength(1);
+        errors.push(Math.abs(foretold.seconds.expected / machine.seconds - 1));
+      }
+      expect(median(errors)).toBeLessThan(0.3);
+    },
+  );
 
   test("leaves a journal that the tune resumes from", async () => {
     const whole = await tune("dense-too-large", { noise: 0 });
