@@ -4,10 +4,14 @@ import { VERSION } from "../core/version.ts";
 import { WIDTH, wrap } from "../report/layout.ts";
 import { FORMAT } from "../runs/run.ts";
 import { addBench } from "./commands/bench.ts";
+import { addCompare } from "./commands/compare.ts";
 import { addDetect } from "./commands/detect.ts";
 import { addInfo } from "./commands/info.ts";
 import { addReport } from "./commands/report.ts";
+import { addResults } from "./commands/results.ts";
 import { addRun } from "./commands/run.ts";
+import { addRuns } from "./commands/runs.ts";
+import { addSubmit } from "./commands/submit.ts";
 import { addTune } from "./commands/tune.ts";
 import { expandShortFlags } from "./dyno.ts";
 import { examples } from "./flags.ts";
@@ -72,8 +76,9 @@ function buildProgram(invocation: Invocation): Command {
         ["llamatach bench --from last", "measure that winner again"],
       ]),
     );
-  for (const add of [addTune, addBench, addReport, addRun, addInfo, addDetect])
-    add(program, invocation);
+  const measuring = [addTune, addBench, addRun, addInfo, addDetect];
+  const reading = [addReport, addCompare, addResults, addSubmit, addRuns];
+  for (const add of [...measuring, ...reading]) add(program, invocation);
   return program;
 }
 
