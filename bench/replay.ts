@@ -1,6 +1,7 @@
 /** Runs the quick search on speeds that were recorded on an H200. See docs/benchmarks.md. */
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { linearRegression, linearRegressionLine, median, quantile } from "simple-statistics";
 import { GIB, MIB } from "../src/core/units.ts";
 import { type Phase, SERVER_DEFAULTS, type Settings } from "../src/engines/settings.ts";
@@ -16,6 +17,7 @@ import { percent, Targets } from "./simulator/targets.ts";
 import { fittingSeconds, launched } from "./simulator/truth.ts";
 
 const SEEDS = 100;
+const { noise } = parseArgs({ options: { noise: { type: "string", default: "0.03" } } }).values;
 const SHAPE = {
   layers: 48,
   embedding: 5120,
@@ -80,6 +82,7 @@ const model = await openModel(join(scratch.path, "dense.gguf"));
 const replay = (seed: number): ReturnType<typeof simulate> =>
   simulate(SCENARIO, model, {
     seed,
+    noise: Number(noise),
     physics: (_, { settings, phase, tokens }) => tokens * secondsPerToken(settings, phase),
   });
 

@@ -26,7 +26,7 @@ export function headline(run: TuneRun): string {
   const { gain, winner, command } = run;
   const name = baselineName(run);
   if (!run.baseline)
-    return `${sentence(name)} do not load at a context of ${run.workload.ctx}. This does:`;
+    return `${sentence(name)} ${command ? "does" : "do"} not hold at a context of ${run.workload.ctx}. This does:`;
   const evidence = gain && `${ratioInterval(gain)}, ${counted(winner.pp.samples.length, "pair")}`;
   if (gain && !baselineWon(run)) return `${times(gain.ratio)} as fast as ${name} (${evidence}):`;
 
