@@ -4,7 +4,9 @@ import {
   SETTING_NAMES,
   type SettingName,
 } from "../engines/settings.ts";
-import type { BenchResult, BenchRun, TextRun } from "../runs/run.ts";
+import type { BenchResult, BenchRun, CommandsRun, TextRun } from "../runs/run.ts";
+import { renderCommands } from "./commands.ts";
+import { judgedBlocks } from "./judgement.ts";
 import { fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
 import {
   buildLabel,
@@ -40,6 +42,7 @@ export function renderBench(run: BenchRun, style: Style): string {
   const runs = Math.max(...run.results.map((result) => result.pp?.samples.length ?? 0));
   return page([
     ...run.results.map((result) => resultLines(run, result, style)),
+    ...judgedBlocks(run, style),
     fields([
       ["Model", modelLabel(run.model)],
       [
@@ -52,7 +55,8 @@ export function renderBench(run: BenchRun, style: Style): string {
   ]);
 }
 
-export function renderTextSpeeds(run: TextRun, style: Style): string {
+export function renderTextSpeeds(run: TextRun | CommandsRun, style: Style): string {
+  if (run.kind === "commands") return renderCommands(run, style);
   const phase = (tokens: number, rate: number | null): string =>
     counted(tokens, "token") + (rate === null ? "" : ` at ${speed(rate)} tokens/s`);
   return page([

@@ -8,10 +8,12 @@ import type { Hardware } from "../hardware/hardware.ts";
 import type { Checksum } from "../model/checksum.ts";
 import type { ModelSummary } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
+import type { Figure } from "../stats/figure.ts";
 import type { Summary } from "../stats/summary.ts";
 import type { Alternative } from "../tune/follow-ups.ts";
 import type { Forecast } from "../tune/forecast.ts";
 import type { Goal, Journal, Trial } from "../tune/problem.ts";
+import type { Judgement, Side } from "./judgement.ts";
 
 export const FORMAT = 1;
 
@@ -54,11 +56,36 @@ export interface BenchResult extends Omit<Result, "pp" | "tg"> {
   failure: Failure | null;
 }
 
-export interface BenchRun extends RunHeader {
+/** What a finished `bench` adds when it compares, gates or saves a baseline. */
+export interface Judged extends Omit<Judgement, "warnings"> {
+  /** The machine's own speed on fixed work, timed between the rounds. Empty without a baseline. */
+  reference: Figure[];
+  /** The baseline of the rows that are not paired. */
+  against: Side | null;
+  /** The baseline that this run became. */
+  savedAs: string | null;
+}
+
+export interface BenchRun extends RunHeader, Partial<Judged> {
   kind: "bench";
   status: RunStatus;
   workload: Workload;
   results: BenchResult[];
+}
+
+export interface CommandResult {
+  /** With each key and token hidden. */
+  argv: string[];
+  /** `wall time`, `peak memory` where it is known, and each metric. Empty before one whole run. */
+  figures: Figure[];
+}
+
+/** What `bench --command` stores. The programs' output is not kept. */
+export interface CommandsRun extends Omit<RunHeader, "model" | "engines" | "rpc">, Partial<Judged> {
+  kind: "commands";
+  status: RunStatus;
+  /** The paired rows hold each of the others against the first. */
+  results: CommandResult[];
 }
 
 export interface Finalist extends Result {
@@ -155,4 +182,10 @@ export interface TextRun extends RunHeader {
   loadSeconds: number;
 }
 
-export type Run = BenchRun | TuneRun | UnfinishedTune | TextRun;
+/**
+ * A `commands` run has NO `model` and NO `rpc`: check `kind` before reading either. They are in
+ * this type only until api/setup.ts makes that check.
+ */
+type UncheckedCommandsRun = CommandsRun & Pick<RunHeader, "model" | "rpc">;
+
+export type Run = BenchRun | UncheckedCommandsRun | TuneRun | UnfinishedTune | TextRun;

@@ -12,7 +12,10 @@ import { SETTING_NAMES, type Settings, SPLIT_MODES } from "../engines/settings.t
 import type { Hardware } from "../hardware/hardware.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { type Comparison, VERDICTS } from "../stats/comparison.ts";
+import { DIRECTIONS, type Figure } from "../stats/figure.ts";
+import { OUTCOMES, REASONS, type Row } from "../stats/row.ts";
 import type { Summary } from "../stats/summary.ts";
+import { type Difference, type Drift, type Side, TOPICS } from "./judgement.ts";
 import type { RunHeader } from "./run.ts";
 
 export type Schema<T> = v.GenericSchema<T>;
@@ -128,19 +131,60 @@ export const workload: Schema<Workload> = v.object({
   ctx: positive,
 });
 
-export const summary: Schema<Summary> = v.object({
+const interval = { low: maybeNumber, high: maybeNumber } satisfies v.ObjectEntries;
+
+const summaryFields = {
   median: v.number(),
   variance: maybeNumber,
-  low: maybeNumber,
-  high: maybeNumber,
+  ...interval,
   samples: v.array(v.number()),
+} satisfies v.ObjectEntries;
+
+const comparisonFields = {
+  ratio: v.number(),
+  ...interval,
+  verdict: v.picklist(VERDICTS),
+} satisfies v.ObjectEntries;
+
+const quantity = {
+  name: v.string(),
+  unit: maybeText,
+  better: v.picklist(DIRECTIONS),
+} satisfies v.ObjectEntries;
+
+export const summary: Schema<Summary> = v.object(summaryFields);
+export const comparison: Schema<Comparison> = v.object(comparisonFields);
+export const figure: Schema<Figure> = v.object({ ...quantity, ...summaryFields });
+
+export const row: Schema<Row> = v.object({
+  ...quantity,
+  ...comparisonFields,
+  base: v.number(),
+  other: v.number(),
+  paired: v.boolean(),
+  outcome: v.picklist(OUTCOMES),
+  reason: v.nullable(v.picklist(REASONS)),
+  runsNeeded: v.nullable(count),
 });
 
-export const comparison: Schema<Comparison> = v.object({
+export const difference: Schema<Difference> = v.object({
+  topic: v.picklist(TOPICS),
+  name: v.string(),
+  base: v.string(),
+  other: v.string(),
+});
+
+export const drift: Schema<Drift> = v.object({
+  name: v.string(),
   ratio: v.number(),
-  low: maybeNumber,
-  high: maybeNumber,
-  verdict: v.picklist(VERDICTS),
+  ...interval,
+  moved: v.boolean(),
+});
+
+export const side: Schema<Side> = v.object({
+  name: v.string(),
+  id: v.string(),
+  createdAt: maybeText,
 });
 
 export const failure: Schema<Failure> = v.object({

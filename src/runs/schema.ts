@@ -6,20 +6,24 @@ import { SETTING_NAMES } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { ALTERNATIVE_REASONS } from "../tune/follow-ups.ts";
 import { MODES, STAGES, TRIAL_STATUSES, type Trial } from "../tune/problem.ts";
-import { type Finalist, FORMAT, type Run, UNFINISHED } from "./run.ts";
+import { type CommandsRun, type Finalist, FORMAT, type Run, UNFINISHED } from "./run.ts";
 import * as part from "./schema-parts.ts";
 
-const header = {
+const commonHeader = {
   format: v.literal(FORMAT),
   // It names the run's file.
   id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),
   createdAt: v.string(),
   llamatach: v.string(),
   hardware: part.hardware,
+  warnings: v.array(part.warning),
+} satisfies v.ObjectEntries;
+
+const header = {
+  ...commonHeader,
   model: part.model,
   engines: v.array(part.engine),
   rpc: part.texts,
-  warnings: v.array(part.warning),
 } satisfies v.ObjectEntries;
 
 const result = {
@@ -28,6 +32,16 @@ const result = {
   measuredBy: v.picklist(INSTRUMENTS),
   pp: part.summary,
   tg: part.summary,
+} satisfies v.ObjectEntries;
+
+const judged = {
+  rows: v.optional(v.array(part.row)),
+  differences: v.optional(v.array(part.difference)),
+  drift: v.optional(v.array(part.drift)),
+  gate: v.nullish(v.object({ threshold: v.number(), strict: v.boolean(), passed: v.boolean() })),
+  reference: v.optional(v.array(part.figure)),
+  against: v.nullish(part.side),
+  savedAs: v.nullish(v.string()),
 } satisfies v.ObjectEntries;
 
 const finalist: part.Schema<Finalist> = v.object({
@@ -82,9 +96,10 @@ const tuneHeader = {
   trials: v.array(trial),
 } satisfies v.ObjectEntries;
 
-export const runSchema: part.Schema<Run> = v.variant("kind", [
+export const runSchema: part.Schema<Run | CommandsRun> = v.variant("kind", [
   v.object({
     ...header,
+    ...judged,
     kind: v.literal("bench"),
     status: v.picklist(["done", ...UNFINISHED]),
     workload: part.workload,
@@ -97,6 +112,13 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
         failure: v.nullable(part.failure),
       }),
     ),
+  }),
+  v.object({
+    ...commonHeader,
+    ...judged,
+    kind: v.literal("commands"),
+    status: v.picklist(["done", ...UNFINISHED]),
+    results: v.array(v.object({ argv: part.texts, figures: v.array(part.figure) })),
   }),
   v.variant("status", [
     v.object({
