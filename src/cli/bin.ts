@@ -21,6 +21,10 @@ process.stderr.on("error", () => {});
 
 const { stdout, stderr, env } = process;
 const status = await main(process.argv.slice(2), {
+  // Opened only for a question.
+  get stdin(): NodeJS.ReadStream {
+    return process.stdin;
+  },
   stdout,
   stderr,
   env,

@@ -4,6 +4,7 @@ export type Output = NodeJS.WritableStream & { isTTY?: boolean; columns?: number
 
 /** All that the CLI knows of the process that it runs in. */
 export interface Io {
+  readonly stdin: NodeJS.ReadableStream & { isTTY?: boolean };
   stdout: Output;
   stderr: Output;
   env: Readonly<Record<string, string | undefined>>;

@@ -1,0 +1,63 @@
+/** The names and addresses of other machines. Each gets a number, so that two stay two. */
+import { isIP } from "node:net";
+import { anyOf, type Found, type Rewrite } from "./strings.ts";
+
+/** These say nothing of anyone's network. */
+const COMMON =
+  /^(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|::1?|(?:[\w-]+\.)*(?:huggingface\.co|hf\.co|github\.com|ollama\.(?:com|ai)))$/i;
+const HOST = String.raw`[\w-][\w.-]*`;
+/** The first group of each holds hosts, with commas between them. */
+const NAMING: readonly RegExp[] = [
+  /(?:--rpc[= ]+|_RPC=|RPC\d*\[)["']?([\w.:,-]+)/g,
+  new RegExp(
+    String.raw`(?:--host(?:name)?[= ]+|HOST(?:NAME)?=)["']?(${HOST})(?![\w./\\:-]*[/\\])`,
+    "g",
+  ),
+  new RegExp(String.raw`\b(?!file:)[a-z][a-z\d+]{1,12}://(?:[^\s/@]+@)?(${HOST})`, "gi"),
+  new RegExp(String.raw`\b(?:ssh|scp|rsync) (?:[^|;&@]{0,80} )?[\w.-]+@(${HOST})`, "g"),
+  new RegExp(String.raw`\bssh (?:-[ilpoFJ] \S+ |-\w+ )*(?!-)(${HOST})(?![\w.-]*@)`, "g"),
+  /(?<![\w.-])((?:[\w-]+\.)+(?:local|lan|internal|localdomain|home\.arpa|ts\.net))(?![\w-]|\.\w)/gi,
+];
+const ADDRESS =
+  /(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w:])[\da-f]{0,4}(?::[\da-f]{0,4}){2,7}(?![\w:])/gi;
+
+export interface Hosts {
+  /** Each name that was found, in lower case, with what stands for it. */
+  names: ReadonlyMap<string, string>;
+  /** Replaces the names where only a host can stand. */
+  hideNames: Rewrite;
+  hideAddresses: Rewrite;
+}
+
+export function findHosts(strings: readonly Found[]): Hosts {
+  const all = new Map<string, string>();
+  const standIn = (host: string): string => {
+    const key = host.toLowerCase();
+    if (COMMON.test(key)) return host;
+    if (!all.has(key)) all.set(key, `HOST${all.size + 1}`);
+    return all.get(key) ?? host;
+  };
+  for (const host of strings.flatMap(hostsIn)) standIn(host);
+  const names = new Map([...all].filter(([host]) => !isIP(host)));
+  const name = anyOf(names.keys());
+  const placed = new RegExp(
+    String.raw`(?<![\w.-])${name}(?=:\d)|(?<=://|@|\bssh |--host(?:name)?[= ]|HOST(?:NAME)?=)${name}(?![\w-])`,
+    "gi",
+  );
+  return {
+    names,
+    hideNames: (text) => text.replace(placed, standIn),
+    hideAddresses: (text) =>
+      text.replace(ADDRESS, (found) => (isIP(found) ? standIn(found) : found)),
+  };
+}
+
+function hostsIn({ text, field, before }: Found): string[] {
+  const variable = /\.(\w+)$/.exec(field)?.[1] ?? "";
+  const line =
+    field === "rpc" ? `--rpc ${text}` : `${before || `${variable}=`}${before && " "}${text}`;
+  return NAMING.flatMap((pattern) => [...line.matchAll(pattern)])
+    .flatMap(([, hosts = ""]) => hosts.split(","))
+    .map((host) => host.replace(/:\d+$|\.$/, ""))
+    .filter((host) => /[a-z\d]/i.test(host));
+}
