@@ -9,14 +9,25 @@ const SHOWN_IDS = 5;
 
 /** `name` is a file, an id, the start or the end of one id, or `last` for the last finished tune. */
 export async function findRun(name: string): Promise<Run> {
-  if ((await stat(name).catch(() => null))?.isFile()) return readRun(name);
-  const ids = await storedIds();
+  if (await isFile(name)) return readRun(name);
+  if (name.trim().toLowerCase() === "last") return lastTune();
+  return readRun(runPath(matchId(name, await storedIds())));
+}
+
+/** A pipe counts, so that `<(llama-bench -o json)` can be given. */
+export async function isFile(path: string): Promise<boolean> {
+  const facts = await stat(path).catch(() => null);
+  return facts !== null && (facts.isFile() || facts.isFIFO());
+}
+
+/** The one of `ids` that `name` is, starts or ends. */
+export function matchId(name: string, ids: readonly string[]): string {
+  if (ids.includes(name)) return name;
   const wanted = name.trim().toLowerCase();
-  if (wanted === "last") return lastTune();
   const matches = ids.filter((id) => wanted && (id.startsWith(wanted) || id.endsWith(wanted)));
   const [only, ...others] = matches;
-  if (only && others.length === 0) return readRun(runPath(only));
-  const list = (some: string[]): string => `\n  ${some.slice(0, SHOWN_IDS).join("\n  ")}`;
+  if (only && others.length === 0) return only;
+  const list = (some: readonly string[]): string => `\n  ${some.slice(0, SHOWN_IDS).join("\n  ")}`;
   if (only) {
     const message = `${matches.length} runs match "${name}".`;
     throw new InputError("run-ambiguous", message, `Give a whole id, such as:${list(matches)}`);
@@ -26,7 +37,7 @@ export async function findRun(name: string): Promise<Run> {
 }
 
 /** Newest first. */
-async function storedIds(): Promise<string[]> {
+export async function storedIds(): Promise<string[]> {
   const names = await readdir(storePaths().runs).catch((): string[] => []);
   return names
     .filter((name) => name.endsWith(".json"))

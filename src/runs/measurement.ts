@@ -3,7 +3,29 @@ import type { Warning } from "../core/events.ts";
 import type { Workload } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
 import type { Summary } from "../stats/summary.ts";
-import type { BenchResult, FORMAT, Result, Run, RunHeader } from "./run.ts";
+import { WORKLOADS } from "../tune/workload.ts";
+import { gpuUse } from "./gpu-use.ts";
+import type { BenchResult, BenchRun, FORMAT, Result, Run, TuneRun } from "./run.ts";
+
+export const CAVEATS = [
+  "random-weights",
+  /** The source kept no samples, and `median` holds their mean. */
+  "mean",
+  /** The prompt was the user's own text. */
+  "own-prompt",
+  /** A user's command ran, with flags beyond `settings`. */
+  "own-command",
+  /** The engine cannot time a prompt at depth, so `pp` is for an empty cache. */
+  "no-prompt-depth",
+  /** No layer was on a GPU, but one was there to take large batches. */
+  "gpu-assisted",
+  /** The machine has these GPUs, and the engine did not say that it used them. */
+  "gpu-unconfirmed",
+  "busy-machine",
+  "debug-build",
+  "unfinished",
+] as const;
+export type Caveat = (typeof CAVEATS)[number];
 
 /** One engine with one setting, on one model and machine. What its source left out is `null`. */
 export interface Measurement {
@@ -13,16 +35,31 @@ export interface Measurement {
     memoryBytes: number | null;
     gpus: { name: string; memoryBytes: number | null; driver: string | null }[];
   };
-  model: { name: string; quant: string | null; sizeBytes: number | null; sha256: string | null };
+  /** The name of each device that held layers. Empty when the CPU held them all. */
+  gpusUsed: string[];
+  model: {
+    name: string;
+    path: string | null;
+    quant: string | null;
+    sizeBytes: number | null;
+    sha256: string | null;
+  };
   engine: { kind: string; version: string | null; commit: string | null };
   /** The program whose clock gave the speeds. */
   measuredBy: string;
+  /** One that was left to the engine, or not recorded, is missing. */
   settings: Partial<Settings>;
-  /** The lengths that were timed. */
+  /** Another tool's settings that `Settings` cannot hold, under that tool's names. */
+  otherSettings: Record<string, string>;
+  /** The lengths that were timed; 0 for a phase that was not. */
   workload: Omit<Workload, "ctx">;
-  /** `low` and `high` are set only where each sample came from a process of its own. */
+  /**
+   * `low` and `high` are set only where each sample came from a process of its own. `samples` is
+   * empty where the source kept none.
+   */
   pp: Summary | null;
   tg: Summary | null;
+  caveats: Caveat[];
 }
 
 /** Another tool's file, read. It is never stored. */
@@ -39,6 +76,8 @@ export interface ImportedRun {
 
 export type AnyRun = Run | ImportedRun;
 
+export const STANDARD_LENGTHS: Measurement["workload"] = WORKLOADS.standard;
+
 /** For a tune, the winner's confirming runs first, then its pp512 and tg128 if those differ. */
 export function measurementsOf(run: AnyRun): Measurement[] {
   if (run.kind === "imported") return run.measurements;
@@ -53,16 +92,51 @@ export function measurementsOf(run: AnyRun): Measurement[] {
   return [confirmed, measurement(run, standard, standard.workload)];
 }
 
+/**
+ * What to set beside other people's figures. A tune gives its pp512 and tg128 as llama-bench times
+ * them, then its confirming runs if it was tuned for something else.
+ */
+export function comparableMeasurements(run: AnyRun): Measurement[] {
+  if (run.kind !== "tune" || run.status !== "done" || !run.standard) return measurementsOf(run);
+  const { winner, standard, workload, ownPrompt } = run;
+  const confirmed = measurement(run, winner, winner.timed);
+  const repeated = measurement(run, standard, standard.workload);
+  const timedAlike = !ownPrompt && sameWorkload(standard.workload, winner.timed);
+  if (timedAlike) return [winner.measuredBy === standard.measuredBy ? confirmed : repeated];
+  const askedAlike = !ownPrompt && sameWorkload(standard.workload, workload);
+  return askedAlike ? [repeated] : [repeated, confirmed];
+}
+
+/** The quickest of one model and workload: pp512 and tg128 if any has it, else the first whole one. */
+export function fastest(measurements: readonly Measurement[]): Measurement | undefined {
+  const whole = measurements.filter(({ pp, tg }) => pp && tg);
+  const pool = whole.length > 0 ? whole : measurements;
+  const like = pool.find(({ workload }) => sameWorkload(workload, STANDARD_LENGTHS)) ?? pool[0];
+  if (!like) return undefined;
+  const seconds = ({ workload, pp, tg }: Measurement): number =>
+    (pp ? workload.promptTokens / pp.median : 0) + (tg ? workload.genTokens / tg.median : 0);
+  return pool
+    .filter(({ model }) => model.path === like.model.path)
+    .filter(({ workload }) => sameWorkload(workload, like.workload))
+    .sort((a, b) => seconds(a) - seconds(b))[0];
+}
+
 export function sameWorkload(a: Measurement["workload"], b: Measurement["workload"]): boolean {
   return a.promptTokens === b.promptTokens && a.genTokens === b.genTokens && a.depth === b.depth;
 }
 
 function measurement(
-  { hardware, model, engines }: RunHeader,
-  { engine, measuredBy, settings, pp, tg }: Result | BenchResult,
+  run: BenchRun | TuneRun,
+  result: Result | BenchResult,
   { promptTokens, genTokens, depth }: Workload,
 ): Measurement {
+  const { hardware, model, engines } = run;
+  const { engine, measuredBy, settings, pp, tg } = result;
   const facts = engines.find(({ id }) => id === engine);
+  const named = facts?.devices?.map(({ name, description }) =>
+    name.startsWith("RPC") ? "RPC" : description,
+  );
+  const use = gpuUse(named ?? hardware.gpus.map(({ name }) => name), settings, named !== undefined);
   return {
     machine: {
       cpu: hardware.cpu.name,
@@ -70,8 +144,10 @@ function measurement(
       memoryBytes: hardware.memory.totalBytes,
       gpus: hardware.gpus.map(({ name, memoryBytes, driver }) => ({ name, memoryBytes, driver })),
     },
+    gpusUsed: use.gpusUsed,
     model: {
       name: model.name,
+      path: model.path,
       quant: model.quant,
       sizeBytes: model.sizeBytes,
       sha256: model.sha256 ?? null,
@@ -83,8 +159,26 @@ function measurement(
     },
     measuredBy,
     settings,
+    otherSettings: {},
     workload: { promptTokens, genTokens, depth },
     pp,
     tg,
+    caveats: [...caveatsOf(run, result), ...use.caveats],
   };
+}
+
+function caveatsOf(run: BenchRun | TuneRun, result: Result | BenchResult): Caveat[] {
+  const tune = run.kind === "tune" ? run : null;
+  const warned = (id: string, about: string = ""): boolean =>
+    run.warnings.some((warning) => warning.id === id && warning.message.includes(about));
+  const applies: Partial<Record<Caveat, boolean>> = {
+    "random-weights": run.model.source === "random" || /^random weights/i.test(run.model.name),
+    "own-prompt": tune?.ownPrompt === true && result === tune.winner,
+    "own-command": Boolean(tune?.command) && result.measuredBy === "llama-server",
+    "no-prompt-depth": !tune && warned("no-prompt-depth", result.engine),
+    "busy-machine": warned("busy-machine"),
+    "debug-build": run.engines.some(({ id, debugBuild }) => id === result.engine && debugBuild),
+    unfinished: run.status !== "done" || ("failure" in result && result.failure !== null),
+  };
+  return CAVEATS.filter((caveat) => applies[caveat]);
 }

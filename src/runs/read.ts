@@ -1,28 +1,32 @@
 import { InputError } from "../core/errors.ts";
 import { readText } from "../core/text-file.ts";
 import { MIB } from "../core/units.ts";
-import { FORMAT, type Run } from "./run.ts";
+import type { Run } from "./run.ts";
+import { Unreadable } from "./unreadable.ts";
 
 /** A thorough tune is about 50 KiB. */
-const MAX_RUN_BYTES: number = 16 * MIB;
-const HOW_TO_GET_ONE = "Give the id of a run, or a file written by `llamatach tune --json`.";
+export const MAX_RUN_BYTES: number = 16 * MIB;
+export const UPGRADE = "Upgrade llamatach.";
 
 /** Reads a run whole, with any fields that a later release added. */
 export async function readRun(path: string): Promise<Run> {
-  const refuse = (cause: string, fix: string = HOW_TO_GET_ONE): InputError =>
-    new InputError("run-unreadable", `${path} is not a run that can be read. ${cause}`, fix);
+  const { parseRun } = await import("./parse.ts");
+  const fix = "Give the id of a run, or a file written by `llamatach tune --json`.";
+  return readWith(parseRun, path, fix);
+}
+
+export async function readWith<T>(
+  parse: (text: string) => T,
+  path: string,
+  fix: string,
+): Promise<T> {
+  const refuse = (cause: string, next: string = fix): InputError =>
+    new InputError("run-unreadable", `${path} is not a run that can be read. ${cause}`, next);
   const text = await readText(path, MAX_RUN_BYTES, refuse);
-  let value: unknown;
   try {
-    value = JSON.parse(text);
-  } catch {
-    throw refuse("It is not whole JSON.");
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    throw refuse(error.message, error.reason === "newer-format" ? UPGRADE : fix);
   }
-  const format = (value as { format?: unknown } | null)?.format;
-  if (typeof format === "number" && format > FORMAT) {
-    throw refuse(`Its format is ${format}, and this release reads ${FORMAT}.`, "Update llamatach.");
-  }
-  const problem = (await import("./schema.ts")).runProblem(value);
-  if (problem) throw refuse(problem);
-  return value as Run;
 }

@@ -1,0 +1,79 @@
+/** What the importers share. */
+import { createHash } from "node:crypto";
+import { win32 } from "node:path";
+import * as v from "valibot";
+import type { Warning } from "../../core/events.ts";
+import { fileStem } from "../../model/shard-names.ts";
+import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
+import { FORMAT } from "../run.ts";
+import * as part from "../schema-parts.ts";
+import { Unreadable } from "../unreadable.ts";
+
+/** The id follows the figures, so a copy keeps it whatever its encoding or its paths. */
+export function importedRun(
+  source: ImportedRun["source"],
+  time: string | null | undefined,
+  measurements: Measurement[],
+  warnings: Warning[],
+): ImportedRun {
+  const date = new Date(time ?? Number.NaN);
+  const createdAt = Number.isNaN(date.getTime()) ? null : date.toISOString();
+  const figures = measurements.map((m) => [m.gpusUsed, m.model.name, m.workload, m.pp, m.tg]);
+  const hash = createHash("sha256").update(JSON.stringify([createdAt, figures]));
+  const id = `${source}-${hash.digest("hex").slice(0, 12)}`;
+  return { format: FORMAT, kind: "imported", id, createdAt, source, measurements, warnings };
+}
+
+/** The file may come from any system, and Windows's rules take both separators. */
+export function modelName(path: string): string {
+  return fileStem(win32.basename(path));
+}
+
+/** Other tools write a word where they found nothing. */
+export function known(text: string | null | undefined): string | null {
+  return text && !/^\s*(unknown|n\/a)?\s*$/i.test(text) ? text.trim() : null;
+}
+
+export function checked<T>(schema: v.GenericSchema<unknown, T>, value: unknown): T {
+  const result = v.safeParse(schema, value, { abortEarly: true });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  throw new Unreadable("schema", `${v.getDotPath(issue) ?? "The document"}: ${issue.message}`);
+}
+
+const text = v.nullable(v.string());
+const number = part.maybeNumber;
+const measurement: part.Schema<Measurement> = v.object({
+  machine: v.object({
+    cpu: text,
+    threads: number,
+    memoryBytes: number,
+    gpus: v.array(v.object({ name: v.string(), memoryBytes: number, driver: text })),
+  }),
+  gpusUsed: part.texts,
+  model: v.object({ name: v.string(), path: text, quant: text, sizeBytes: number, sha256: text }),
+  engine: v.object({ kind: v.string(), version: text, commit: text }),
+  measuredBy: v.string(),
+  settings: part.pins,
+  otherSettings: v.record(v.string(), v.string()),
+  workload: v.object({ promptTokens: part.count, genTokens: part.count, depth: part.count }),
+  pp: v.nullable(part.summary),
+  tg: v.nullable(part.summary),
+  caveats: v.array(v.picklist(CAVEATS)),
+});
+
+const imported: part.Schema<ImportedRun> = v.object({
+  format: v.literal(FORMAT),
+  kind: v.literal("imported"),
+  id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),
+  createdAt: text,
+  source: v.picklist(["llama-dyno", "llama-bench"]),
+  measurements: v.array(measurement),
+  warnings: v.array(part.warning),
+});
+
+/** An imported run that `--json` printed. */
+export function checkImported(value: unknown): ImportedRun {
+  checked(imported, value);
+  return value as ImportedRun;
+}

@@ -1,0 +1,123 @@
+/** llama-bench's rows, each one phase of one setting, as measurements of both phases. */
+import type { Warning } from "../../core/events.ts";
+import type { BenchRow } from "../../engines/llama/bench-rows.ts";
+import { type Summary, summarise } from "../../stats/summary.ts";
+import { type ImportedRun, type Measurement, STANDARD_LENGTHS } from "../measurement.ts";
+import { Unreadable } from "../unreadable.ts";
+import { conditionsOf, type Fields, numberIn } from "./bench-fields.ts";
+import { importedRun } from "./imported.ts";
+
+interface Test {
+  /** All but what describes the test itself. */
+  conditions: Fields;
+  phase: "pp" | "tg";
+  tokens: number;
+  depth: number;
+  speed: Summary;
+}
+
+const OF_THE_TEST = /^(n_prompt|n_gen|n_depth|test|test_time|(avg|stddev|samples)_[nt]s)$/;
+
+export function importBench(rows: readonly BenchRow[], damaged: number): ImportedRun {
+  const read = rows.map(testOf);
+  const tests = read.filter((test) => typeof test === "object");
+  const mixed = read.filter((test) => test === "mixed").length;
+  const lost = damaged + read.filter((test) => test === "damaged").length;
+  if (tests.length === 0) {
+    const cause =
+      mixed > 0
+        ? "It holds only -pg tests, which give neither speed."
+        : "No row in it has a speed.";
+    throw new Unreadable("unreadable", cause);
+  }
+  const measurements = paired(tests);
+  const warnings: Warning[] = [
+    measurements.some(({ caveats }) => caveats.includes("mean"))
+      ? {
+          id: "no-samples",
+          message: "llama-bench's CSV keeps no samples, so each speed is a mean, with no interval.",
+        }
+      : {
+          id: "one-process",
+          message: "llama-bench's repeats share one process, so they give no interval.",
+        },
+  ];
+  if (lost > 0) {
+    warnings.push({ id: "damaged-rows", message: `Rows left out as damaged or cut off: ${lost}.` });
+  }
+  if (mixed > 0) {
+    const message = `Tests of -pg left out, since they time both phases as one: ${mixed}.`;
+    warnings.push({ id: "mixed-tests", message });
+  }
+  const time = rows[0]?.test_time;
+  return importedRun("llama-bench", typeof time === "string" ? time : null, measurements, warnings);
+}
+
+function testOf(row: BenchRow): Test | "mixed" | "damaged" {
+  const fields: Fields = new Map(Object.entries(row).map(([name, value]) => [name, asText(value)]));
+  const [prompt, gen] = [numberIn(fields, "n_prompt"), numberIn(fields, "n_gen")];
+  // ik_llama.cpp's -gp, as tg16@pp64, times only the generation.
+  const afterPrompt = fields.get("test")?.includes("@") === true;
+  if (prompt > 0 && gen > 0 && !afterPrompt) return "mixed";
+  const tokens = gen > 0 ? gen : prompt;
+  const depth = afterPrompt ? prompt : fields.has("n_depth") ? numberIn(fields, "n_depth") : 0;
+  const counts = [prompt, gen, depth].every((count) => Number.isInteger(count) && count >= 0);
+  const speed = counts && speedOf(row.samples_ns, fields, tokens);
+  if (!speed || tokens === 0) return "damaged";
+  const conditions = new Map([...fields].filter(([name]) => !OF_THE_TEST.test(name)));
+  return { conditions, phase: gen > 0 ? "tg" : "pp", tokens, depth, speed };
+}
+
+function asText(value: unknown): string {
+  if (typeof value === "string") return value.replace(/^true$/i, "1").replace(/^false$/i, "0");
+  return typeof value === "number" || typeof value === "boolean" ? String(Number(value)) : "";
+}
+
+function speedOf(timesNs: unknown, fields: Fields, tokens: number): Summary | null {
+  const sound = (speed: number): boolean => speed > 0 && Number.isFinite(speed);
+  if (Array.isArray(timesNs)) {
+    const samples = timesNs.map((ns) => (typeof ns === "number" ? (tokens * 1e9) / ns : 0));
+    return samples.length > 0 && samples.every(sound) ? summarise(samples, false) : null;
+  }
+  const mean = numberIn(fields, "avg_ts");
+  // One repeat prints a deviation of 0.
+  const variance = numberIn(fields, "stddev_ts") ** 2 || null;
+  return sound(mean) ? { median: mean, variance, low: null, high: null, samples: [] } : null;
+}
+
+/** No test is used twice: pp512 goes with tg128, the rest in order, and one left over stays alone. */
+function paired(tests: readonly Test[]): Measurement[] {
+  const settings = new Map<string, Test[]>();
+  const varied = new Set<string>();
+  for (const test of tests) {
+    const key = JSON.stringify([test.depth, ...test.conditions]);
+    if (!settings.get(key)?.push(test)) settings.set(key, [test]);
+    for (const [name, value] of test.conditions) {
+      if ((tests[0]?.conditions.get(name) ?? value) !== value) varied.add(name);
+    }
+  }
+  return [...settings.values()].flatMap((same) => {
+    const { conditions, depth } = same[0] as Test;
+    const { caveats, ...shared } = conditionsOf(conditions, varied);
+    const of = (phase: Test["phase"], first: number): Test[] =>
+      same
+        .filter((test) => test.phase === phase)
+        .sort((a, b) => Number(b.tokens === first) - Number(a.tokens === first));
+    const prompts = of("pp", STANDARD_LENGTHS.promptTokens);
+    const generations = of("tg", STANDARD_LENGTHS.genTokens);
+    return Array.from(
+      { length: Math.max(prompts.length, generations.length) },
+      (_, index): Measurement => {
+        const [pp, tg] = [prompts[index], generations[index]];
+        const mean = [pp, tg].some((test) => test?.speed.samples.length === 0);
+        return {
+          ...shared,
+          workload: { promptTokens: pp?.tokens ?? 0, genTokens: tg?.tokens ?? 0, depth },
+          pp: pp?.speed ?? null,
+          tg: tg?.speed ?? null,
+          caveats: mean ? ["mean", ...caveats] : caveats,
+        };
+      },
+    );
+  });
+}

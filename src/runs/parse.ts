@@ -1,0 +1,60 @@
+/** Text to a run. Each function throws `Unreadable`. */
+import { benchCsvRows, benchJsonRows, isBenchRow } from "./import/bench-output.ts";
+import { importDyno } from "./import/dyno.ts";
+import { checkImported } from "./import/imported.ts";
+import { importBench } from "./import/llama-bench.ts";
+import type { AnyRun } from "./measurement.ts";
+import { FORMAT, type Run } from "./run.ts";
+import { runProblem } from "./schema.ts";
+import { Unreadable } from "./unreadable.ts";
+
+const NOT_JSON = "It is not whole JSON.";
+
+export function parseRun(text: string): Run {
+  const value = parseJson(text);
+  if (value === undefined) throw new Unreadable("unreadable", NOT_JSON);
+  return checkRun(value);
+}
+
+export function parseRecord(text: string): AnyRun {
+  const value = parseJson(text);
+  if (value === undefined) {
+    const output = benchCsvRows(text) ?? benchJsonRows(text);
+    if (output) return importBench(output.rows, output.damaged);
+    if (text.trim() === "") throw new Unreadable("unreadable", "It is empty.");
+    if (/^\s*[[{]/.test(text)) throw new Unreadable("unreadable", NOT_JSON);
+    throw new Unreadable("foreign", "It is neither JSON nor llama-bench's CSV.");
+  }
+  const has = (key: string): boolean => typeof value === "object" && value !== null && key in value;
+  if (has("dyno_version") || has("winning_params")) return importDyno(value);
+  const items = [value].flat();
+  const rows = items.filter(isBenchRow);
+  if (rows.length > 0) return importBench(rows, items.length - rows.length);
+  if (!has("format") && !has("llamatach")) {
+    throw new Unreadable(
+      "foreign",
+      "It is JSON, but not llamatach's, llama-dyno's or llama-bench's.",
+    );
+  }
+  const { format, kind } = value as Record<string, unknown>;
+  return format === FORMAT && kind === "imported" ? checkImported(value) : checkRun(value);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function checkRun(value: unknown): Run {
+  const format = (value as { format?: unknown } | null)?.format;
+  if (typeof format === "number" && format > FORMAT) {
+    const cause = `Its format is ${format}, and this release reads ${FORMAT}.`;
+    throw new Unreadable("newer-format", cause);
+  }
+  const problem = runProblem(value);
+  if (problem) throw new Unreadable("schema", problem);
+  return value as Run;
+}
