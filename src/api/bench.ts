@@ -2,6 +2,7 @@ import type { Warning } from "../core/events.ts";
 import type { Engine, Workload } from "../engines/engine.ts";
 import type { BenchRun, RunStatus } from "../runs/run.ts";
 import { newRun, saveRun } from "../runs/save.ts";
+import { speedNames, subjectsOf } from "../runs/subjects.ts";
 import { roundOrder } from "../stats/interleave.ts";
 import { localTarget } from "../target/local.ts";
 import type { Target } from "../target/target.ts";
@@ -11,16 +12,16 @@ import { Lane } from "./bench-lane.ts";
 import { checkWhole, checkWorkload, given } from "./checks.ts";
 import { engineError } from "./engine-error.ts";
 import { whileMeasuring } from "./measuring.ts";
+import { type BaselineOptions, GATE_RUNS, MAX_RUNS, Referee } from "./referee.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { loadWarnings, survey } from "./survey.ts";
 
-export interface BenchOptions extends SetupOptions, WorkloadOptions {
-  /** Samples for each engine, each from a fresh process. Default: 3. */
+export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
+  /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
   runs?: number | undefined;
 }
 
 const DEFAULT_RUNS = 3;
-const MAX_RUNS = 1000;
 
 /**
  * Times one setting on each engine, interleaved. `model` may be `null` with `from`. It rejects if
@@ -30,13 +31,15 @@ export async function bench(model: string | null, options: BenchOptions = {}): P
   const { workload: name, promptTokens, genTokens, depth, ctx } = options;
   checkWorkload(options);
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
+  const referee = await Referee.open(options);
   const setup = await readSetup(localTarget, model, options);
   const stored = name === undefined ? setup.workload : { ctx: setup.workload?.ctx };
   const asked = { ...stored, ...given({ workload: name, promptTokens, genTokens, depth, ctx }) };
   const { workload, warnings } = chooseWorkload(asked, setup.model, false);
   setup.warnings.push(...warnings);
+  referee.checkPlan(setup.engineIds.length, speedNames(workload));
   return whileMeasuring(localTarget, options, (target) =>
-    measure(target, { ...setup, workload }, asked.ctx !== undefined, options),
+    measure(target, { ...setup, workload }, asked.ctx !== undefined, referee, options),
   );
 }
 
@@ -44,8 +47,11 @@ async function measure(
   target: Target,
   { model, engineIds, rpc, wanted, workload, warnings }: Setup & { workload: Workload },
   checkContext: boolean,
-  { runs = DEFAULT_RUNS, settings: asked = {}, timeoutSeconds, signal, onEvent }: BenchOptions,
+  referee: Referee,
+  options: BenchOptions,
 ): Promise<BenchRun> {
+  const { settings: asked = {}, timeoutSeconds, signal, onEvent } = options;
+  const runs = options.runs ?? (referee.wanted ? GATE_RUNS : DEFAULT_RUNS);
   const { hardware, engines, ...seen } = await survey(target, engineIds, { rpc, signal, onEvent });
   warnings.push(...seen.warnings);
   const lanes = engines.map((engine) => {
@@ -74,6 +80,7 @@ async function measure(
       onEvent?.({ type: "status", message: `Measuring run ${round + 1} of ${runs}` });
       for (const lane of roundOrder(lanes, round)) await lane.sample();
       await save("running");
+      await referee.afterRound(target, hardware.cpu, { done: round + 1, rounds: runs }, options);
     }
   } catch (error) {
     await save(signal?.aborted ? "interrupted" : "failed").catch(() => {});
@@ -91,7 +98,11 @@ async function measure(
   for (const lane of lanes) {
     warnings.push(...lane.warnings(lanes.length > 1 ? ` on ${lane.engine.facts.id}` : ""));
   }
-  return save("done");
+  const done = await save("done");
+  if (!referee.wanted) return done;
+  signal?.throwIfAborted();
+  const whole = lanes.every((lane) => !lane.failure);
+  return referee.conclude({ ...done, status: "done" }, subjectsOf(done), whole);
 }
 
 function depthWarnings({ facts, traits }: Engine, { depth }: Workload): Warning[] {

@@ -5,6 +5,7 @@ import {
   type SettingName,
 } from "../engines/settings.ts";
 import type { BenchResult, BenchRun, CommandsRun, TextRun } from "../runs/run.ts";
+import { speedNames } from "../runs/subjects.ts";
 import { renderCommands } from "./commands.ts";
 import { judgedBlocks } from "./judgement.ts";
 import { fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
@@ -73,12 +74,11 @@ export function renderTextSpeeds(run: TextRun | CommandsRun, style: Style): stri
 }
 
 function resultLines(run: BenchRun, result: BenchResult, style: Style): string[] {
-  const { promptTokens, genTokens, depth } = run.workload;
   const label = engineLabel(result.engine, run.engines);
-  const at = depth > 0 ? ` @ d${depth}` : "";
+  const [pp, tg] = speedNames(run.workload);
   const tests = [
-    [`pp${promptTokens}${at}`, result.pp],
-    [`tg${genTokens}${at}`, result.tg],
+    [pp, result.pp],
+    [tg, result.tg],
   ] as const;
   const rows = tests.flatMap(([name, summary]) =>
     summary ? [[name, speed(summary.median), speedInterval(summary), speed(summary.variance)]] : [],

@@ -1,6 +1,7 @@
 /** The rows of a comparison, what they leave open, and the gate's decision. */
-import type { Drift, Gate, Judgement } from "../runs/judgement.ts";
+import type { Gate, Judgement } from "../runs/judgement.ts";
 import type { Judged } from "../runs/run.ts";
+import type { Drift } from "../stats/drift.ts";
 import type { Reason, Row } from "../stats/row.ts";
 import { figureValue, verdictWord } from "./figures.ts";
 import { clip, fields, type Style, table, WIDTH, withHeading, wrap } from "./layout.ts";
@@ -84,11 +85,12 @@ export function driftLabel(drift: readonly Drift[]): string {
   return `The machine's own speed against then: ${parts.join(", ")}`;
 }
 
-export function gateSentence({ threshold, passed }: Gate, rows: readonly Row[]): string {
+export function gateSentence({ threshold, strict, passed }: Gate, rows: readonly Row[]): string {
   const limit = `${Number((threshold * 100).toPrecision(6))}%`;
   const regressed = rows.filter(({ outcome }) => outcome === "regressed");
   const undecided = rows.filter(({ outcome }) => outcome === "undecided");
   if (regressed.length > 0) return `Gate failed: ${named(regressed)} got worse by over ${limit}.`;
+  if (!passed && (!strict || undecided.length === 0)) return "Gate failed: part of the run failed.";
   if (undecided.length === 0) return `Gate passed: nothing got worse by over ${limit}.`;
   const open = `a loss of over ${limit} in ${named(undecided)} is neither shown nor ruled out`;
   return passed ? `Gate passed, but ${open}. --strict fails on that.` : `Gate failed: ${open}.`;

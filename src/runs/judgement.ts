@@ -1,6 +1,6 @@
 /** What holding one set of figures against another gives. */
 import type { Warning } from "../core/events.ts";
-import type { Comparison } from "../stats/comparison.ts";
+import type { Drift } from "../stats/drift.ts";
 import type { Row } from "../stats/row.ts";
 
 export const TOPICS = ["machine", "model", "build", "settings", "method"] as const;
@@ -10,12 +10,6 @@ export interface Difference {
   name: string;
   base: string;
   other: string;
-}
-
-/** One figure of the machine's reference measurement, now against then. */
-export interface Drift extends Omit<Comparison, "verdict"> {
-  name: string;
-  moved: boolean;
 }
 
 export interface Gate {
@@ -41,4 +35,12 @@ export interface Side {
   name: string;
   id: string;
   createdAt: string | null;
+}
+
+/** What `compare` gives. It is not stored. */
+export interface RunComparison extends Judgement {
+  format: 1;
+  kind: "compare";
+  base: Side;
+  other: Side;
 }

@@ -12,10 +12,11 @@ import { SETTING_NAMES, type Settings, SPLIT_MODES } from "../engines/settings.t
 import type { Hardware } from "../hardware/hardware.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { type Comparison, VERDICTS } from "../stats/comparison.ts";
+import type { Drift } from "../stats/drift.ts";
 import { DIRECTIONS, type Figure } from "../stats/figure.ts";
 import { OUTCOMES, REASONS, type Row } from "../stats/row.ts";
 import type { Summary } from "../stats/summary.ts";
-import { type Difference, type Drift, type Side, TOPICS } from "./judgement.ts";
+import { type Difference, type Side, TOPICS } from "./judgement.ts";
 import type { RunHeader } from "./run.ts";
 
 export type Schema<T> = v.GenericSchema<T>;
@@ -177,7 +178,8 @@ export const difference: Schema<Difference> = v.object({
 export const drift: Schema<Drift> = v.object({
   name: v.string(),
   ratio: v.number(),
-  ...interval,
+  low: v.number(),
+  high: v.number(),
   moved: v.boolean(),
 });
 

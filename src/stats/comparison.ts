@@ -30,7 +30,7 @@ export function comparePairs(
   return { ratio, ...interval, verdict: verdictOf(interval.low, interval.high) };
 }
 
-function verdictOf(low: number, high: number): Verdict {
+export function verdictOf(low: number, high: number): Verdict {
   if (low >= 1 / (1 + NOISE_BAND) && high <= 1 + NOISE_BAND) return "no-change";
   if (low > 1) return "faster";
   return high < 1 ? "slower" : "inconclusive";

@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
 import { PassThrough, type Readable } from "node:stream";
 import { messageOf, systemCode } from "../core/errors.ts";
 import type { Child, Command, Exit, Outcome, RunLimits } from "./target.ts";
@@ -44,6 +45,8 @@ function start(command: Command): Child {
     child.once("exit", () => {
       if (!WINDOWS) kill();
       ended = true;
+      // Later, so that the search is no part of the program's time.
+      if (pid !== null && command.startsGroups) setImmediate(killSession, pid);
       if (pid !== null) forgetGroup(pid);
       const timer = setTimeout(() => {
         child.stdout.destroy();
@@ -66,6 +69,26 @@ function killTree(pid: number): void {
     process.kill(-pid, "SIGKILL");
   } catch {
     // The group is already empty.
+  }
+}
+
+/** A child leads a session, which holds even the groups that its own children start. */
+function killSession(leader: number): void {
+  if (process.platform !== "linux") return;
+  for (const name of tryReading(() => readdirSync("/proc")) ?? []) {
+    const stat = /^\d+$/.test(name) && tryReading(() => readFileSync(`/proc/${name}/stat`, "utf8"));
+    // 4242 (any name) S parent group session ...
+    const [, , group, session] = stat ? stat.slice(stat.lastIndexOf(")") + 2).split(" ") : [];
+    if (Number(session) === leader && Number(group) > 1) killTree(Number(group));
+  }
+}
+
+function tryReading<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch {
+    // The process has ended meanwhile.
+    return null;
   }
 }
 

@@ -6,6 +6,8 @@ export interface Command {
   /** Added to the target's environment; `undefined` removes a variable. */
   env?: Readonly<Record<string, string | undefined>> | undefined;
   cwd?: string | undefined;
+  /** It may start process groups of its own, as `timeout` does. On Linux they end with it. */
+  startsGroups?: boolean | undefined;
 }
 
 export interface Exit {

@@ -16,7 +16,7 @@ while IFS= read -r line; do
     d*) set -- "$@" "\${line#d}" ;;
   esac
 done
-for group in $groups; do kill -s KILL -- "-$group"; done
+for group in $groups; do kill -s KILL -- "-$group"; pkill -KILL -s "$group"; done
 [ $# -eq 0 ] || rm -rf -- "$@"
 `;
 

@@ -1,4 +1,7 @@
 import type { Command } from "commander";
+import { InputError } from "../../core/errors.ts";
+import type { Observed } from "../../core/events.ts";
+import type { BenchRun, CommandsRun } from "../../runs/run.ts";
 import type { WorkloadOptions } from "../../tune/workload.ts";
 import { addApplicationFlags, type DynoFlags, refuseApplications } from "../dyno.ts";
 import {
@@ -13,19 +16,34 @@ import {
   type SettingFlags,
   workloadOptions,
 } from "../flags.ts";
+import { addBaselineFlags, BASELINE_GROUP, type GateFlags, gateOptions } from "../gate-flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { printJson, styleFor } from "../io.ts";
-import { whole } from "../values.ts";
+import { repeated, whole } from "../values.ts";
 
-type BenchFlags = MeasuringFlags & SettingFlags & WorkloadOptions & DynoFlags & { runs?: number };
+interface BenchFlags extends MeasuringFlags, SettingFlags, WorkloadOptions, DynoFlags, GateFlags {
+  runs?: number;
+  command?: string[];
+  shell?: boolean;
+  metric?: string[];
+  metricLower?: string[];
+  warmup?: number;
+}
+
+const COMMAND_GROUP = "Any program, in place of a model:";
+const FOR_BOTH: readonly string[] = ["runs", "timeout", "json", "debug"];
 
 export function addBench(program: Command, invocation: Invocation): void {
   const { io } = invocation;
   const command = addMeasuringFlags(program.command("bench"))
-    .description("Measure one setting: prompt and generation speed, with intervals")
+    .description("Measure one setting, or any commands, and compare with a baseline")
     .argument("[model]", `${MODEL_HELP} (default: that of --from)`)
-    .option("-r, --runs <n>", "samples, each in a fresh process (default: 3)", whole);
-  addApplicationFlags(addSettingFlags(addWorkloadFlags(command)))
+    .option(
+      "-r, --runs <n>",
+      "samples, each in a fresh process (default: 3, or 10 with a baseline, gate or command)",
+      whole,
+    );
+  addCommandFlags(addBaselineFlags(addApplicationFlags(addSettingFlags(addWorkloadFlags(command)))))
     .addHelpText(
       "after",
       examples([
@@ -36,26 +54,89 @@ export function addBench(program: Command, invocation: Invocation): void {
           "the last tune's winner, deeper in the context",
         ],
         ["llamatach bench model.gguf --engine old/bin --engine new/bin", "two builds, interleaved"],
+        ["llamatach bench model.gguf --save-baseline main", "keep today's speeds"],
+        [
+          "llamatach bench model.gguf --baseline main --fail-on-regression",
+          "exit 1 if they have fallen",
+        ],
+        [
+          "llamatach bench --command ./old --command ./new --metric '([\\d.]+) tok/s'",
+          "any two programs, with a speed that they print",
+        ],
       ]),
     )
     .action(async (model: string | undefined, flags: BenchFlags) => {
       refuseApplications(flags);
-      const { bench } = await import("../../api/bench.ts");
-      const { renderBench } = await import("../../report/bench.ts");
+      refuseMixture(command, model, flags);
       const progress = new (await import("../progress.ts")).Progress(io);
       const run = await progress.during(() =>
-        bench(model ?? null, {
-          ...measuringOptions(flags),
-          ...workloadOptions(flags),
-          settings: askedSettings(flags),
-          from: flags.from,
-          runs: flags.runs,
-          signal: io.signal,
-          onEvent: (event) => progress.report(event),
-        }),
+        measure(model, flags, { signal: io.signal, onEvent: (event) => progress.report(event) }),
       );
-      if (run.results.some((result) => result.failure)) invocation.status = 1;
-      if (flags.json) printJson(io, run);
-      else io.stdout.write(renderBench(run, styleFor(io.stdout, io)));
+      const failed = run.kind === "bench" && run.results.some((result) => result.failure);
+      if (failed || run.gate?.passed === false) invocation.status = 1;
+      if (flags.json) return printJson(io, run);
+      const { renderBench } = await import("../../report/bench.ts");
+      const { renderCommands } = await import("../../report/commands.ts");
+      const style = styleFor(io.stdout, io);
+      io.stdout.write(run.kind === "bench" ? renderBench(run, style) : renderCommands(run, style));
     });
+}
+
+function addCommandFlags(command: Command): Command {
+  return command
+    .optionsGroup(COMMAND_GROUP)
+    .option("--command <line>", "time this; repeat it to compare each with the first", repeated)
+    .option("--shell", "run each line in a shell, for pipes and variables")
+    .option(
+      "--metric <pattern>",
+      "also compare a number in the output, by pattern or JSON path; higher is better",
+      repeated,
+    )
+    .option("--metric-lower <pattern>", "the same, where lower is better", repeated)
+    .option("--warmup <n>", "untimed runs of each command (default: 1)", whole);
+}
+
+async function measure(
+  model: string | undefined,
+  flags: BenchFlags,
+  observed: Observed,
+): Promise<BenchRun | CommandsRun> {
+  const shared = {
+    ...measuringOptions(flags),
+    ...gateOptions(flags),
+    ...observed,
+    runs: flags.runs,
+  };
+  if (flags.command) {
+    return (await import("../../api/bench-commands.ts")).benchCommands(flags.command, {
+      ...shared,
+      shell: flags.shell,
+      metrics: flags.metric,
+      lowerMetrics: flags.metricLower,
+      warmUpRuns: flags.warmup,
+    });
+  }
+  return (await import("../../api/bench.ts")).bench(model ?? null, {
+    ...shared,
+    ...workloadOptions(flags),
+    settings: askedSettings(flags),
+    from: flags.from,
+  });
+}
+
+/** A flag of the other mode would be ignored, and the user would think that it had been used. */
+function refuseMixture(command: Command, model: string | undefined, flags: BenchFlags): void {
+  const stray = command.options.find((option) => {
+    const [name, group] = [option.attributeName(), option.helpGroupHeading];
+    if (!(name in flags) || FOR_BOTH.includes(name) || group === BASELINE_GROUP) return false;
+    return (group === COMMAND_GROUP) !== Boolean(flags.command);
+  })?.long;
+  if (flags.command && (stray ?? model) !== undefined) {
+    const fix = "Put each whole command in quotes, with its model and its own flags.";
+    throw new InputError("bad-usage", `${stray ?? model} does not go with --command.`, fix);
+  }
+  if (stray) {
+    const fix = "Add --command 'PROGRAM ARGUMENTS', or leave it out.";
+    throw new InputError("bad-usage", `${stray} goes only with --command.`, fix);
+  }
 }

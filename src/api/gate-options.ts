@@ -1,0 +1,80 @@
+import { InputError } from "../core/errors.ts";
+import type { Warning } from "../core/events.ts";
+import { type Contestant, type GateRules, listed } from "../runs/judge.ts";
+import { findBaseline } from "../runs/baselines.ts";
+import type { Side } from "../runs/judgement.ts";
+import { subjectsOf } from "../runs/subjects.ts";
+import { DEFAULT_THRESHOLD } from "../stats/gate.ts";
+import { badOption } from "./checks.ts";
+
+export interface GateOptions {
+  /** Adds a `gate` to the result, which does not pass if a figure has regressed. */
+  failOnRegression?: boolean | undefined;
+  /** The extra time, memory or other cost that is tolerated, in percent. Default: 5. */
+  thresholdPercent?: number | undefined;
+  /** As `failOnRegression`, and nor does it pass while a regression is not ruled out. */
+  strict?: boolean | undefined;
+}
+
+/** A run that the user named, ready to be compared. */
+export interface Named extends Contestant {
+  side: Side;
+  warnings: Warning[];
+}
+
+const MAX_PERCENT = 1000;
+/** These put a run's figures in doubt wherever they are used. */
+const LASTING_WARNINGS: readonly string[] = ["busy-machine", "gpu-in-use", "no-prompt-depth"];
+
+export function gateRules({ failOnRegression, thresholdPercent, strict }: GateOptions): GateRules {
+  if (
+    thresholdPercent !== undefined &&
+    !(thresholdPercent >= 0 && thresholdPercent <= MAX_PERCENT)
+  ) {
+    throw badOption("--threshold", thresholdPercent, `a percentage from 0 to ${MAX_PERCENT}`);
+  }
+  return {
+    threshold: thresholdPercent === undefined ? DEFAULT_THRESHOLD : thresholdPercent / 100,
+    strict: failOnRegression || strict ? strict === true : null,
+  };
+}
+
+export function idleThresholdWarnings(options: GateOptions): Warning[] {
+  if (options.thresholdPercent === undefined || gateRules(options).strict !== null) return [];
+  const message = "--threshold fails nothing without --fail-on-regression.";
+  return [{ id: "no-gate", message }];
+}
+
+/** A baseline, a run or a file, if it is finished and holds figures. */
+export async function findNamed(name: string): Promise<Named> {
+  const run = await findBaseline(name);
+  const subjects = subjectsOf(run);
+  if (run.kind !== "imported" && run.status !== "done") {
+    const fix = "Measure it again, and let it finish.";
+    throw new InputError("run-unfinished", `${name} did not finish: it is ${run.status}.`, fix);
+  }
+  if (figureNames(subjects).length === 0) {
+    const fix = "Give a run of `bench` or `tune`, or a file of llama-bench's or llama-dyno's.";
+    throw new InputError("nothing-to-compare", `${name} holds no samples to compare.`, fix);
+  }
+  return {
+    side: { name, id: run.id, createdAt: run.createdAt },
+    subjects,
+    reference: ("reference" in run && run.reference) || [],
+    warnings: run.warnings
+      .filter(({ id }) => run.kind === "imported" || LASTING_WARNINGS.includes(id))
+      .map(({ id, message }) => ({ id, message: `When ${name} was measured: ${message}` })),
+  };
+}
+
+export function figureNames(subjects: Contestant["subjects"]): string[] {
+  return subjects.flatMap(({ figures }) => figures.map(({ name }) => name));
+}
+
+export function nothingShared(base: Named, other: string, names: readonly string[]): InputError {
+  return new InputError(
+    "nothing-to-compare",
+    `The workloads differ: ${base.side.name} has ${listed(figureNames(base.subjects))}, and ${other} has ${listed(names)}.`,
+    "Measure both in the same way, with the same --prompt-tokens, --gen-tokens and --depth.",
+  );
+}

@@ -1,0 +1,123 @@
+import { InputError } from "../core/errors.ts";
+import type { Observed } from "../core/events.ts";
+import type { Cpu } from "../hardware/hardware.ts";
+import { type ReferenceSample, sampleReference } from "../hardware/reference.ts";
+import { baselineName, saveBaseline } from "../runs/baselines.ts";
+import { contestBetween, contestWithin, type GateRules, judge } from "../runs/judge.ts";
+import type { BenchRun, CommandsRun, Judged, Run } from "../runs/run.ts";
+import { saveRun } from "../runs/save.ts";
+import type { Subject } from "../runs/subjects.ts";
+import type { Figure } from "../stats/figure.ts";
+import { summarise } from "../stats/summary.ts";
+import type { Target } from "../target/target.ts";
+import {
+  figureNames,
+  findNamed,
+  type GateOptions,
+  gateRules,
+  idleThresholdWarnings,
+  type Named,
+  nothingShared,
+} from "./gate-options.ts";
+
+export interface BaselineOptions extends GateOptions {
+  /** A baseline, run or file to hold this run against. */
+  baseline?: string | undefined;
+  /** Keeps this run under a name, unless it fails or its gate does. */
+  saveBaseline?: string | undefined;
+}
+
+/** Enough for the gate to see a loss of 10%: see docs/compare.md. */
+export const GATE_RUNS = 10;
+export const MAX_RUNS = 1000;
+/** One sample goes with each round, within these bounds. */
+const REFERENCE_SAMPLES = { least: 6, most: 30 } as const;
+
+/** The part of a measuring command that concerns baselines and gates, whatever it measures. */
+export class Referee {
+  /** A baseline or a gate was asked for. */
+  readonly wanted: boolean;
+  readonly #options: BaselineOptions;
+  readonly #rules: GateRules;
+  readonly #saveAs: string | null;
+  readonly #baseline: Named | null;
+  readonly #reference: ReferenceSample[] = [];
+
+  /** Reads the baseline now, so that a missing one costs no measuring. */
+  static async open(options: BaselineOptions): Promise<Referee> {
+    const { baseline } = options;
+    return new Referee(options, baseline === undefined ? null : await findNamed(baseline));
+  }
+
+  private constructor(options: BaselineOptions, baseline: Named | null) {
+    this.#options = options;
+    this.#rules = gateRules(options);
+    this.#saveAs = options.saveBaseline === undefined ? null : baselineName(options.saveBaseline);
+    this.#baseline = baseline;
+    this.wanted = baseline !== null || this.#saveAs !== null || this.#rules.strict !== null;
+  }
+
+  /** Refuses a plan whose figures, of these names, would have nothing to be held against. */
+  checkPlan(subjects: number, names: readonly string[]): void {
+    const baseline = this.#baseline;
+    if (baseline && !figureNames(baseline.subjects).some((name) => names.includes(name))) {
+      throw nothingShared(baseline, "this run", names);
+    }
+    if (baseline || subjects > 1 || this.#rules.strict === null) return;
+    const fix = "Add --baseline NAME, a second --engine, or a second --command.";
+    throw new InputError("nothing-to-compare", "The gate has nothing to compare with.", fix);
+  }
+
+  /** Call it after each round, so that the reference meets the same conditions as the samples. */
+  async afterRound(
+    target: Target,
+    cpu: Cpu,
+    { done, rounds }: { done: number; rounds: number },
+    { signal }: Observed,
+  ): Promise<void> {
+    if (this.#baseline === null && this.#saveAs === null) return;
+    const total = Math.min(Math.max(rounds, REFERENCE_SAMPLES.least), REFERENCE_SAMPLES.most);
+    while (this.#reference.length < Math.floor((total * done) / rounds)) {
+      this.#reference.push(await sampleReference(target, cpu, signal));
+    }
+  }
+
+  /** Stores the run with its rows and its gate. It may become the baseline if it is `whole`. */
+  async conclude<Done extends (BenchRun | CommandsRun) & { status: "done" }>(
+    run: Done,
+    subjects: Subject[],
+    whole: boolean,
+  ): Promise<Done & Judged> {
+    const reference = this.#referenceFigures();
+    const baseline = this.#baseline;
+    const contests = [contestWithin(subjects)];
+    if (baseline) contests.push(contestBetween(baseline, { subjects, reference }));
+    const { warnings, gate, ...findings } = judge(contests, this.#rules);
+    warnings.push(...(baseline?.warnings ?? []), ...idleThresholdWarnings(this.#options));
+    const savedAs = whole && gate?.passed !== false ? this.#saveAs : null;
+    if (savedAs !== this.#saveAs) {
+      const message = `The baseline ${this.#saveAs} was not saved, since ${whole ? "the gate" : "part of the run"} failed.`;
+      warnings.push({ id: "baseline-not-saved", message });
+    }
+    const judged = {
+      ...run,
+      ...findings,
+      gate: gate && { ...gate, passed: gate.passed && whole },
+      reference,
+      against: baseline?.side ?? null,
+      savedAs,
+      warnings: [...run.warnings, ...warnings],
+    };
+    await saveRun(judged as Run);
+    if (savedAs !== null) await saveBaseline(savedAs, judged);
+    return judged;
+  }
+
+  #referenceFigures(): Figure[] {
+    if (this.#reference.length === 0) return [];
+    return (["compute", "memory"] as const).map((name) => {
+      const samples = this.#reference.map((sample) => sample[name]);
+      return { name, unit: "bytes/s", better: "higher", ...summarise(samples, true) };
+    });
+  }
+}

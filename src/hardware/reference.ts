@@ -1,0 +1,38 @@
+import { fileURLToPath } from "node:url";
+import { WorkError } from "../core/errors.ts";
+import type { Target } from "../target/target.ts";
+import type { Cpu } from "./hardware.ts";
+
+/** Always the built file, so that it is found when this module runs from its source too. */
+const WORKER_PATH: string = fileURLToPath(
+  new URL("../../dist/hardware/reference-worker.js", import.meta.url),
+);
+/** Each thread costs some 10 MiB and 15 ms to start. */
+const MAX_THREADS = 64;
+const TIMEOUT_MS = 120_000;
+
+/** Bytes per second, over all threads. */
+export interface ReferenceSample {
+  /** Hashed within the cache. */
+  compute: number;
+  /** Read from RAM. */
+  memory: number;
+}
+
+/** The machine's own speed just now, from a fresh process that runs no engine. */
+export async function sampleReference(
+  target: Target,
+  { usableThreads }: Cpu,
+  signal: AbortSignal | undefined,
+): Promise<ReferenceSample> {
+  const argv = [process.execPath, WORKER_PATH, String(Math.min(usableThreads, MAX_THREADS))];
+  const command = { argv, env: { NODE_OPTIONS: undefined } };
+  const [outcome] = await target.run([command], { timeoutMs: TIMEOUT_MS, signal });
+  if (outcome?.code === 0) return JSON.parse(outcome.stdout) as ReferenceSample;
+  const cause = outcome?.startError ?? outcome?.signal ?? outcome?.stderr.trim().slice(-400);
+  throw new WorkError(
+    "reference-failed",
+    `The reference measurement of the machine failed: ${cause}`,
+    "It needs 256 MiB of free memory, and 10 MiB more for each thread.",
+  );
+}

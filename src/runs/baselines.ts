@@ -1,0 +1,72 @@
+/** A baseline is a copy of a finished run, kept under a name. */
+import { readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { InputError } from "../core/errors.ts";
+import { writeJsonAtomically } from "../store/files.ts";
+import { storePaths } from "../store/paths.ts";
+import type { AnyRun } from "./measurement.ts";
+import { findRecord, readRecord } from "./records.ts";
+
+// main, v1.2.0, feature/fast-rope
+const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*(\/[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*)*$/u;
+/** These name a file or the last tune. */
+const TAKEN = /\.(jsonl?|csv|gguf)$|^last$/;
+/** With each slash spelled out, and the suffix of a file being written, it fits a file's name. */
+const MAX_NAME_BYTES = 100;
+const SHOWN_NAMES = 10;
+
+/** The name as it is kept, in lower case, since some file systems do not tell cases apart. */
+export function baselineName(given: string): string {
+  const name = normalName(given);
+  if (NAME.test(name) && !TAKEN.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES)
+    return name;
+  throw new InputError(
+    "bad-baseline-name",
+    `A baseline cannot be named ${JSON.stringify(given.slice(0, 2 * MAX_NAME_BYTES))}.`,
+    `Give a name such as main or feature/rope: up to ${MAX_NAME_BYTES} letters, digits and _ . + @ - /, and neither a file's name nor "last".`,
+  );
+}
+
+export function saveBaseline(name: string, run: { status: "done" }): Promise<void> {
+  return writeJsonAtomically(pathOf(baselineName(name)), run);
+}
+
+/** A baseline by its name, or else any run or file. `./main` is the file where both exist. */
+export async function findBaseline(given: string): Promise<AnyRun> {
+  const names = await baselineNames();
+  const name = normalName(given);
+  if (names.includes(name)) return readRecord(pathOf(name));
+  return findRecord(given).catch((error: unknown) => {
+    if (!(error instanceof InputError) || error.code !== "run-not-found") throw error;
+    const more = names.length > SHOWN_NAMES ? ` and ${names.length - SHOWN_NAMES} more` : "";
+    const saved =
+      names.length > 0
+        ? `The baselines are: ${names.slice(0, SHOWN_NAMES).join(", ")}${more}. `
+        : "";
+    throw new InputError(
+      "run-not-found",
+      `There is no baseline, run or file "${given}".`,
+      `${saved}\`llamatach bench --save-baseline NAME\` saves one, and \`llamatach runs\` lists the runs.`,
+    );
+  });
+}
+
+async function baselineNames(): Promise<string[]> {
+  const files = await readdir(folder()).catch((): string[] => []);
+  return files
+    .filter((file) => file.endsWith(".json"))
+    .map((file) => file.slice(0, -".json".length).replaceAll("%2F", "/").normalize())
+    .sort();
+}
+
+function normalName(given: string): string {
+  return given.trim().normalize().toLowerCase();
+}
+
+function pathOf(name: string): string {
+  return join(folder(), `${name.replaceAll("/", "%2F")}.json`);
+}
+
+function folder(): string {
+  return join(dirname(storePaths().runs), "baselines");
+}

@@ -1,0 +1,69 @@
+/** The logarithm of a ratio between two sets of samples, with its uncertainty. */
+import jStat from "jstat";
+import { mean, sampleVariance } from "simple-statistics";
+
+export interface Estimate {
+  /** Of the other side over the base. */
+  logRatio: number;
+  /** Its standard error, and the degrees of freedom of that. */
+  error: number;
+  degrees: number;
+  /** The variance that one run on each side would give, and the degrees that each run adds. */
+  runVariance: number;
+  runDegrees: number;
+}
+
+/** Below this, a variance is only the rounding of equal samples. */
+const NO_VARIANCE = 1e-24;
+/** How often a planned number of runs should reach a verdict. */
+const POWER = 0.8;
+
+/** The two lists hold the same rounds in the same order, and two or more of them. */
+export function pairedEstimate(base: readonly number[], other: readonly number[]): Estimate {
+  const logs = other.map((value, round) => Math.log(value / (base[round] ?? NaN)));
+  const runVariance = varianceOf(logs);
+  const error = Math.sqrt(runVariance / logs.length);
+  return { logRatio: mean(logs), error, degrees: logs.length - 1, runVariance, runDegrees: 1 };
+}
+
+/** Welch's: the sides may differ in their number of samples, two or more, and in their noise. */
+export function unpairedEstimate(base: readonly number[], other: readonly number[]): Estimate {
+  const [a, b] = [base.map(Math.log), other.map(Math.log)];
+  const [varianceA, varianceB] = [varianceOf(a), varianceOf(b)];
+  const [shareA, shareB] = [varianceA / a.length, varianceB / b.length];
+  const satterthwaite = shareA ** 2 / (a.length - 1) + shareB ** 2 / (b.length - 1);
+  return {
+    logRatio: mean(b) - mean(a),
+    error: Math.sqrt(shareA + shareB),
+    degrees: satterthwaite > 0 ? (shareA + shareB) ** 2 / satterthwaite : 1,
+    runVariance: varianceA + varianceB,
+    runDegrees: (varianceA + varianceB) ** 2 / (varianceA ** 2 + varianceB ** 2) || 1,
+  };
+}
+
+/** How far the truth may lie to one side of the estimate, but for a chance of `tail`. */
+export function margin({ error, degrees }: Estimate, tail: number): number {
+  return jStat.studentt.inv(1 - tail, degrees) * error;
+}
+
+/** The runs on each side, `least` or more, that would show a log ratio of `effect`. */
+export function runsToShow(
+  estimate: Estimate,
+  effect: number,
+  tail: number,
+  least: number,
+): number {
+  const implied = (degrees: number): number => {
+    const reach = jStat.studentt.inv(1 - tail, degrees) + jStat.studentt.inv(POWER, degrees);
+    return Math.ceil((estimate.runVariance * reach ** 2) / effect ** 2);
+  };
+  // With this many degrees t is normal, which asks for a few runs too few.
+  let runs = Math.max(least, implied(10_000));
+  while (runs < 10_000 && runs < implied((runs - 1) * estimate.runDegrees)) runs++;
+  return runs;
+}
+
+function varianceOf(values: number[]): number {
+  const variance = sampleVariance(values);
+  return variance < NO_VARIANCE ? 0 : variance;
+}

@@ -1,0 +1,63 @@
+import { constants } from "node:os";
+import type { Readable } from "node:stream";
+import { MIB } from "../core/units.ts";
+import type { MemoryMeter } from "./peak-memory.ts";
+import type { Command, Exit, RunLimits, Target } from "./target.ts";
+
+/** Of each stream, the end is kept: that is where programs sum up, and where they fail. */
+const KEPT_OUTPUT_BYTES: number = 16 * MIB;
+
+export interface TimedRun extends Exit {
+  seconds: number;
+  peakBytes: number | null;
+  stdout: Buffer;
+  stderr: Buffer;
+  timedOut: boolean;
+}
+
+/** Runs any program once, with nothing on its input. A failure is an outcome; an abort rejects. */
+export async function timedRun(
+  target: Target,
+  command: Command,
+  meter: MemoryMeter | null,
+  { timeoutMs, signal }: RunLimits,
+): Promise<TimedRun> {
+  signal?.throwIfAborted();
+  const argv = [...(meter?.prefix ?? []), ...command.argv];
+  const limit = AbortSignal.timeout(Math.ceil(timeoutMs));
+  const startMs = performance.now();
+  const child = target.spawn({ ...command, argv, startsGroups: true });
+  child.stdin.end();
+  const [stdout, stderr] = [tail(child.stdout), tail(child.stderr)];
+  const stop = (): void => child.kill();
+  for (const cause of [limit, signal]) cause?.addEventListener("abort", stop);
+  const exit = await child.exited;
+  const seconds = (performance.now() - startMs) / 1000;
+  const timedOut = limit.aborted;
+  for (const cause of [limit, signal]) cause?.removeEventListener("abort", stop);
+  signal?.throwIfAborted();
+  const report = await meter?.read();
+  const named = Object.entries(constants.signals).find(([, number]) => number === report?.signal);
+  return {
+    ...exit,
+    signal: exit.signal ?? named?.[0] ?? null,
+    seconds,
+    peakBytes: report?.peakBytes ?? null,
+    stdout: stdout(),
+    stderr: stderr(),
+    timedOut,
+  };
+}
+
+function tail(stream: Readable): () => Buffer {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  stream.on("data", (chunk: Buffer) => {
+    chunks.push(chunk);
+    sizeBytes += chunk.length;
+    while (sizeBytes - (chunks[0]?.length ?? 0) >= KEPT_OUTPUT_BYTES) {
+      sizeBytes -= chunks.shift()?.length ?? 0;
+    }
+  });
+  return () => Buffer.concat(chunks);
+}
