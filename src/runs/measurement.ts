@@ -19,7 +19,7 @@ export const CAVEATS = [
   "no-prompt-depth",
   /** No layer was on a GPU, but one was there to take large batches. */
   "gpu-assisted",
-  /** The machine has these GPUs, and the engine did not say that it used them. */
+  /** `gpusUsed` is what was found on the machine, since the engine did not say what it used. */
   "gpu-unconfirmed",
   "busy-machine",
   "debug-build",

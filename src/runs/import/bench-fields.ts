@@ -3,7 +3,8 @@ import { SPLIT_MODES } from "../../engines/settings.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
 import { gpuUse } from "../gpu-use.ts";
 import type { Measurement } from "../measurement.ts";
-import { known, modelName } from "./imported.ts";
+import { known } from "./imported.ts";
+import { modelName } from "./model-name.ts";
 
 /** A row as text, the same from JSON as from CSV: switches are 0 or 1. */
 export type Fields = ReadonlyMap<string, string>;

@@ -4,10 +4,11 @@ import type { Warning } from "../../core/events.ts";
 import { MIB } from "../../core/units.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
 import type { Summary } from "../../stats/summary.ts";
-import { gpuUse } from "../gpu-use.ts";
+import { type GpuUse, gpuUse } from "../gpu-use.ts";
 import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
 import { count, texts } from "../schema-parts.ts";
-import { checked, importedRun, known, modelName } from "./imported.ts";
+import { checked, importedRun, known } from "./imported.ts";
+import { modelName } from "./model-name.ts";
 
 const text = v.nullish(v.string());
 const amount = v.nullish(v.pipe(v.number(), v.finite(), v.minValue(0)));
@@ -88,8 +89,10 @@ function measurementOf(report: Report): Measurement {
     mebibytes ? mebibytes * MIB : null;
   const gpu = known(hardware.gpu_name);
   const driver = known(hardware.driver_version);
-  // llama-dyno asks the driver for its GPU, and never the engine.
-  const use = gpuUse(gpu ? [gpu] : [], settings, false);
+  // llama-dyno never asks the engine, and finds only the GPUs of NVIDIA, ROCm and Apple.
+  const use: GpuUse = gpu
+    ? gpuUse([gpu], settings, false)
+    : { gpusUsed: [], caveats: settings.ngl === 0 ? [] : ["gpu-unconfirmed"] };
   // Of a split model, it hashes and sizes only the file that it was given.
   const split = /-\d{5}-of-\d{5}\.gguf$/i.test(model.name);
   return {

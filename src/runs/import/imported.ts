@@ -1,9 +1,7 @@
 /** What the importers share. */
 import { createHash } from "node:crypto";
-import { win32 } from "node:path";
 import * as v from "valibot";
 import type { Warning } from "../../core/events.ts";
-import { fileStem } from "../../model/shard-names.ts";
 import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
 import { FORMAT } from "../run.ts";
 import * as part from "../schema-parts.ts";
@@ -22,11 +20,6 @@ export function importedRun(
   const hash = createHash("sha256").update(JSON.stringify([createdAt, figures]));
   const id = `${source}-${hash.digest("hex").slice(0, 12)}`;
   return { format: FORMAT, kind: "imported", id, createdAt, source, measurements, warnings };
-}
-
-/** The file may come from any system, and Windows's rules take both separators. */
-export function modelName(path: string): string {
-  return fileStem(win32.basename(path));
 }
 
 /** Other tools write a word where they found nothing. */

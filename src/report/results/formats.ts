@@ -1,0 +1,12 @@
+import type { Results } from "../../runs/results/tables.ts";
+import type { Style } from "../layout.ts";
+
+type Renderer = (results: Results, style: Style) => string;
+
+/** Each is loaded only when it is asked for. */
+export const RESULT_RENDERERS: Readonly<Record<string, () => Promise<Renderer>>> = {
+  terminal: async () => (await import("./terminal.ts")).renderResults,
+  markdown: async () => (await import("./markdown.ts")).resultsMarkdown,
+  csv: async () => (await import("./csv.ts")).resultsCsv,
+  html: async () => (await import("./page.ts")).resultsPage,
+};

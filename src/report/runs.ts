@@ -1,0 +1,25 @@
+import type { RunEntry, RunList } from "../runs/listing.ts";
+import { fittedTable } from "./columns.ts";
+import { page, type Style, withHeading } from "./layout.ts";
+import { counted, speed } from "./wording.ts";
+
+export function renderRuns({ runs }: RunList, style: Style): string {
+  if (runs.length === 0) return "No run is stored. `llamatach tune MODEL` makes one.\n";
+  const rows = runs.map((run) => [run.id, run.kind, run.subject, outcomeOf(run)]);
+  const lines = fittedTable([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
+  return page([
+    withHeading(lines, style),
+    [`${counted(runs.length, "run")}. \`llamatach report RUN\` shows one.`],
+  ]);
+}
+
+/** Such as `pp512 1195, tg128 349.9`, so that no speed stands without its length. */
+function outcomeOf({ status, workload, pp, tg }: RunEntry): string {
+  if (status !== "done" || !workload) return status;
+  const phases = [
+    pp !== null && `pp${workload.promptTokens} ${speed(pp)}`,
+    tg !== null && `tg${workload.genTokens} ${speed(tg)}`,
+    workload.depth > 0 && `d${workload.depth}`,
+  ];
+  return phases.filter(Boolean).join(", ");
+}
