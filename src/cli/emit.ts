@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import type { Emitted } from "../report/emit/emit.ts";
 import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "../report/emit/formats.ts";
 import { wrap } from "../report/layout.ts";
 import type { TuneRun } from "../runs/run.ts";
@@ -38,7 +39,11 @@ export async function printTune(
   }
   if (!emitted) return;
   io.stdout.write(emitted.text);
-  if (emitted.omitted.length === 0 || io.stdout.isTTY) return;
+  if (!io.stdout.isTTY) warnOfOmitted(io, emitted);
+}
+
+export function warnOfOmitted(io: Io, emitted: Emitted): void {
+  if (emitted.omitted.length === 0) return;
   const lines = [
     "Left out, since this format cannot express them:",
     ...emitted.omitted.flatMap((text) => wrap(text, "  ")),

@@ -1,14 +1,34 @@
 import { quote } from "shlex";
 import { WIDTH } from "./layout.ts";
 
-export type Shell = "posix" | "powershell";
+export type Shell = "posix" | "fish" | "powershell";
+
+const QUOTERS: Readonly<Record<Shell, (word: string) => string>> = {
+  posix: posixWord,
+  fish: fishWord,
+  powershell: powershellWord,
+};
+export const SHELL_NAMES: Readonly<Record<string, Shell>> = {
+  bash: "posix",
+  zsh: "posix",
+  sh: "posix",
+  fish: "fish",
+  powershell: "powershell",
+  pwsh: "powershell",
+};
 
 export function shellOf(platform: string): Shell {
   return platform === "win32" ? "powershell" : "posix";
 }
 
+/** Takes a name or a path, such as the value of `SHELL`. */
+export function shellNamed(program: string): Shell | null {
+  const name = program.toLowerCase().replace(/^.*[/\\]|\.exe$/g, "");
+  return Object.hasOwn(SHELL_NAMES, name) ? (SHELL_NAMES[name] as Shell) : null;
+}
+
 export function shellWords(argv: readonly string[], shell: Shell): string[] {
-  return argv.map(shell === "posix" ? posixWord : powershellWord);
+  return argv.map(QUOTERS[shell]);
 }
 
 /** A command to copy, broken between flags so that it fits the terminal. */
@@ -20,7 +40,7 @@ export function commandLines(argv: readonly string[], shell: Shell): string[] {
   for (const word of words) {
     groups.push(word.startsWith("-") || groups.length === 0 ? word : `${groups.pop()} ${word}`);
   }
-  const more = shell === "posix" ? " \\" : " `";
+  const more = shell === "powershell" ? " `" : " \\";
   const lines: string[] = [];
   let line = `  ${groups[0] ?? ""}`;
   for (const group of groups.slice(1)) {
@@ -33,15 +53,47 @@ export function commandLines(argv: readonly string[], shell: Shell): string[] {
   return [...lines, line];
 }
 
+/** The same, with the variables that the command needs. */
+export function launchLines(
+  argv: readonly string[],
+  environment: Readonly<Record<string, string>>,
+  shell: Shell,
+): string[] {
+  const variables = Object.entries(environment);
+  if (shell === "powershell") {
+    const set = variables.map(([name, value]) => `  $env:${name} = ${powershellString(value)}`);
+    return [...set, ...commandLines(argv, shell)];
+  }
+  const prefix = variables.length > 0 ? ["env", ...variables.map((pair) => pair.join("="))] : [];
+  return commandLines([...prefix, ...argv], shell);
+}
+
 function posixWord(word: string): string {
-  if (!/\p{Cc}/u.test(word)) return quote(word);
+  // zsh replaces a bare `=name` with that program's path.
+  if (!/\p{Cc}/u.test(word)) return quote(word).replace(/^=/, "\\=");
   const escaped = word.replace(/[\p{Cc}'\\]/gu, (char) =>
     [...Buffer.from(char)].map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join(""),
   );
   return `$'${escaped}'`;
 }
 
+/** Unlike a POSIX shell, fish reads backslashes inside single quotes, and has no `$'...'`. */
+function fishWord(word: string): string {
+  if (/^[\w@+=:,./-]+$/.test(word)) return word;
+  return `'${word.replace(/['\\]/g, "\\$&")}'`.replace(
+    /\p{Cc}/gu,
+    (char) => `'\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}'`,
+  );
+}
+
 function powershellWord(word: string): string {
-  // A bare comma makes an array, and curly quotes end a string as straight ones do.
-  return /^[\w./\\:-]+$/.test(word) ? word : `'${word.replace(/['\u2018-\u201b]/g, "$&$&")}'`;
+  // A bare comma makes an array, and a bare word that starts with a dash is cut at a dot or a colon.
+  return /^(?:[\w./\\][\w./\\:-]*|--?\w[\w-]*)$/.test(word) ? word : powershellString(word);
+}
+
+/** Curly quotes end a string as straight ones do. */
+function powershellString(text: string): string {
+  if (!/\p{Cc}/u.test(text)) return `'${text.replace(/['\u2018-\u201b]/g, "$&$&")}'`;
+  const escaped = text.replace(/[`$"\u201c-\u201e]/g, "`$&");
+  return `"${escaped.replace(/\p{Cc}/gu, (char) => `$([char]${char.charCodeAt(0)})`)}"`;
 }

@@ -1,0 +1,111 @@
+/** What a report says, apart from its format. Every string in it is plain text. */
+import type { Warning } from "../../core/events.ts";
+
+export interface Document {
+  title: string;
+  subtitle: string;
+  /** The answer comes first. */
+  sections: Section[];
+}
+
+export interface Section {
+  /** `null` for the answer. */
+  title: string | null;
+  /** Markdown folds it away. */
+  detail?: boolean;
+  blocks: Block[];
+}
+
+export type Block =
+  | { type: "lead" | "text" | "note"; text: string }
+  | { type: "code"; language: string; lines: string[] }
+  | { type: "warnings"; warnings: readonly Warning[] }
+  | { type: "fields"; rows: [label: string, value: string][] }
+  | Table
+  // Only a page shows these two, so the other blocks must hold their numbers too.
+  | { type: "figures"; figures: Figure[] }
+  | { type: "charts"; charts: Chart[] };
+
+export type Tone = "plain" | "good" | "bad" | "accent" | "warn";
+
+export interface Table {
+  type: "table";
+  heading: string[];
+  /** An `l` or an `r` for each column. */
+  align: string;
+  rows: { cells: string[]; tone?: Tone }[];
+}
+
+export interface Figure {
+  label: string;
+  value: string;
+  detail: string;
+  tone?: Tone;
+}
+
+/** Rows of marks along one horizontal axis. */
+export interface Chart {
+  title: string;
+  caption: string;
+  /** The labels of the two axes. */
+  rowsLabel: string;
+  axisLabel: string;
+  /** Bars start at 0 on a `linear` axis and at 1 on a `ratio` one. `range` has no bars. */
+  scale: "linear" | "ratio" | "range";
+  rows: ChartRow[];
+  legend: { mark: "bar" | "dot" | "tick" | "interval"; tone: Tone; label: string }[];
+}
+
+export interface ChartRow {
+  label: string;
+  /** The row's value in words, or why it has none. */
+  text: string;
+  tone: Tone;
+  /** Laid end to end. */
+  bars?: { value: number; tone: Tone }[];
+  dots?: readonly number[];
+  tick?: number | null;
+  interval?: [low: number, high: number] | null;
+}
+
+type Absent = false | null | undefined;
+
+/** Leaves out blocks that are absent or empty. A section with none left is not shown. */
+export function section(title: string | null, blocks: readonly (Block | Absent | "")[]): Section {
+  return { title, blocks: blocks.flatMap((block) => (block && !isEmpty(block) ? block : [])) };
+}
+
+export function detail(title: string, blocks: readonly (Block | Absent | "")[]): Section {
+  return { ...section(title, blocks), detail: true };
+}
+
+/** A row without a value is left out. */
+export function fieldList(rows: readonly [label: string, value: string | Absent][]): Block {
+  return {
+    type: "fields",
+    rows: rows.flatMap(([label, value]) => (value ? [[label, value]] : [])),
+  };
+}
+
+export function chartList(charts: readonly Chart[]): Block {
+  return { type: "charts", charts: charts.filter(({ rows }) => rows.length > 0) };
+}
+
+/** Those parts that are present, with commas between. */
+export function listed(parts: readonly (string | Absent)[]): string {
+  return parts.filter(Boolean).join(", ");
+}
+
+/** The sections that have something to show in a format with no pictures. */
+export function textSections({ sections }: Document): Section[] {
+  return sections
+    .map((one) => ({
+      ...one,
+      blocks: one.blocks.filter(({ type }) => type !== "charts" && type !== "figures"),
+    }))
+    .filter(({ blocks }) => blocks.length > 0);
+}
+
+function isEmpty(block: Block): boolean {
+  return Object.values(block).some((value) => Array.isArray(value) && value.length === 0);
+}

@@ -1,0 +1,72 @@
+import { fields, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
+import { warningLines } from "../wording.ts";
+import { type Block, type Document, type Table, textSections } from "./document.ts";
+import { brokenLines } from "./lines.ts";
+
+const NARROWEST_COLUMN = 14;
+
+export function terminalDocument(document: Document, style: Style): string {
+  const sections = textSections(document).flatMap(({ title, blocks }) => {
+    const [first = [], ...rest] = blocks.map((block) => blockLines(block, style));
+    return [[...(title ? wrap(title.toUpperCase()).map(style.bold) : []), ...first], ...rest];
+  });
+  const heading = [document.title, document.subtitle].flatMap((text) => brokenLines(text, WIDTH));
+  return page([heading.map(style.dim), ...sections]);
+}
+
+function blockLines(block: Block, style: Style): string[] {
+  switch (block.type) {
+    case "lead":
+      return wrap(block.text).map(style.bold);
+    case "text":
+      return wrap(block.text);
+    case "note":
+      return wrap(block.text).map(style.dim);
+    case "code":
+      return block.lines.map((line) => `  ${printable(line)}`);
+    case "warnings":
+      return warningLines(block.warnings, style);
+    case "fields":
+      return fields(block.rows);
+    case "table":
+      return tableLines(block, style);
+    default:
+      return [];
+  }
+}
+
+function tableLines({ heading, align, rows }: Table, style: Style): string[] {
+  const all = [{ cells: heading, tone: "heading" }, ...rows];
+  const widths = fittedWidths(
+    all.map(({ cells }) => cells),
+    align,
+  );
+  const lines = all.flatMap(({ cells, tone }) => {
+    const broken = cells.map((cell, column) => brokenLines(cell, widths[column] ?? WIDTH));
+    const height = Math.max(...broken.map(({ length }) => length));
+    return Array.from({ length: height }, (_, line) => ({
+      tone,
+      cells: broken.map((pieces) => pieces[line] ?? ""),
+    }));
+  });
+  const paints = { heading: style.dim, good: style.good, bad: style.bad };
+  return table(
+    lines.map(({ cells }) => cells),
+    align,
+  ).map((line, index) => (paints[lines[index]?.tone as keyof typeof paints] ?? String)(line));
+}
+
+/** Narrows the widest columns of text until the table fits. Numbers are never broken. */
+function fittedWidths(rows: readonly string[][], align: string): number[] {
+  const widths = Array.from(align, (_, column) =>
+    rows.reduce((most, row) => Math.max(most, Math.min(WIDTH, row[column]?.length ?? 0)), 1),
+  );
+  let excess = widths.reduce((sum, width) => sum + width + 2, -2) - WIDTH;
+  for (; excess > 0; excess--) {
+    const texts = widths.map((width, column) => (align[column] === "l" ? width : 0));
+    const widest = Math.max(...texts);
+    if (widest <= NARROWEST_COLUMN) break;
+    widths[texts.indexOf(widest)] = widest - 1;
+  }
+  return widths;
+}

@@ -1,0 +1,55 @@
+import type { Block, Document, Table } from "../document/document.ts";
+import { type Html, html } from "../markup.ts";
+import { chartFigure } from "./chart.ts";
+import { htmlPage } from "./page.ts";
+import { REPORT_CSS } from "./report-css.ts";
+
+/** A longer word may be broken, so that it cannot widen its table. */
+const LONG_WORD = /\S{16}/;
+
+/** The page has no script. */
+export function htmlDocument({ title, subtitle, sections }: Document): string {
+  const shown = sections.filter(({ blocks }) => blocks.length > 0);
+  const body = html`<header><h1>${title}</h1><p class="dim">${subtitle}</p></header>
+${shown.map(
+  ({ title, blocks }) =>
+    html`<section>${title && html`<h2>${title}</h2>`}\n${blocks.map((block) => blockMarkup(block, title))}</section>\n`,
+)}`;
+  return htmlPage({ title, body, css: REPORT_CSS });
+}
+
+function blockMarkup(block: Block, title: string | null): Html {
+  switch (block.type) {
+    case "lead":
+    case "text":
+    case "note":
+      return html`<p class="${block.type}">${block.text}</p>\n`;
+    case "code":
+      return html`<pre class="${block.language === "diff" ? "diff" : "command"}"><code>${block.lines.join("\n")}</code></pre>\n`;
+    case "warnings":
+      return html`${block.warnings.map(({ message }) => html`<p class="warning"><b>Warning:</b> ${message}</p>\n`)}`;
+    case "fields":
+      return html`<dl class="fields">${block.rows.map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>\n`)}</dl>\n`;
+    case "table":
+      return tableMarkup(block, title ?? "Result");
+    case "figures":
+      return html`<dl class="figures">${block.figures.map(
+        ({ label, value, detail, tone = "plain" }) =>
+          html`<div class="${tone}"><dt>${label}</dt><dd class="big">${value}</dd><dd>${detail}</dd></div>\n`,
+      )}</dl>\n`;
+    case "charts":
+      return html`<div class="charts">${block.charts.map(chartFigure)}</div>\n`;
+  }
+}
+
+/** A table that is too wide scrolls by itself, by keyboard too. */
+function tableMarkup({ heading, align, rows }: Table, name: string): Html {
+  const classOf = (cell: string, column: number): string =>
+    align[column] === "r" ? "number" : LONG_WORD.test(cell) ? "long" : "text";
+  return html`<div class="scroll" role="region" aria-label="${name}" tabindex="0"><table>
+<thead><tr>${heading.map((cell, column) => html`<th scope="col" class="${classOf(cell, column)}">${cell}</th>`)}</tr></thead>
+<tbody>${rows.map(
+    ({ cells, tone = "plain" }) =>
+      html`<tr class="${tone}">${cells.map((cell, column) => html`<td class="${classOf(cell, column)}">${cell}</td>`)}</tr>\n`,
+  )}</tbody></table></div>\n`;
+}

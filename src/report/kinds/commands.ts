@@ -1,0 +1,78 @@
+import { MIB } from "../../core/units.ts";
+import type { CommandsRun } from "../../runs/run.ts";
+import type { Figure } from "../../stats/figure.ts";
+import { type Chart, chartList, type Document, listed, section } from "../document/document.ts";
+import { figureInterval, figureValue } from "../figures.ts";
+import { commandBlock } from "../sections/command.ts";
+import { subtitleOf, unfinishedLead } from "../sections/identity.ts";
+import { gateLead, judgedSections } from "../sections/judged.ts";
+import { machineSection } from "../sections/machine.ts";
+import { sampleChart, sampleRow } from "../sections/speeds.ts";
+import type { Shell } from "../shell.ts";
+import { counted } from "../wording.ts";
+
+interface Sampled extends Figure {
+  /** Such as `#2`; empty where there is only one command. */
+  side: string;
+}
+
+export function commandsDocument(run: CommandsRun, shell: Shell): Document {
+  const { results, hardware } = run;
+  const several = results.length > 1;
+  const sampled = results.flatMap(({ figures }, index) =>
+    figures.map((figure) => ({ ...figure, side: several ? `#${index + 1}` : "" })),
+  );
+  const groups = [...new Set(sampled.map(({ name }) => name))].map((name) =>
+    sampled.filter((figure) => figure.name === name),
+  );
+  return {
+    title: `${counted(results.length, "command")} timed on ${hardware.cpu.name ?? "an unknown CPU"}`,
+    subtitle: subtitleOf(run),
+    sections: [
+      section(null, [
+        unfinishedLead(run.status, "These are the samples so far."),
+        gateLead(run),
+        ...results.flatMap(({ argv }, index) => [
+          several && { type: "text" as const, text: `Command #${index + 1}:` },
+          commandBlock(argv, shell),
+        ]),
+        { type: "warnings", warnings: run.warnings },
+      ]),
+      ...judgedSections(run),
+      section("Figures", [
+        chartList(groups.flatMap(figureChart)),
+        {
+          type: "table",
+          heading: ["Figure", "Median", "95% interval", "Samples"],
+          align: "lrrr",
+          rows: groups.flat().map((figure) => ({
+            cells: [
+              listed([figure.name, figure.side]),
+              figureValue(figure.median, figure.unit),
+              figureInterval(figure),
+              String(figure.samples.length),
+            ],
+          })),
+        },
+      ]),
+      machineSection(hardware),
+    ],
+  };
+}
+
+function figureChart(sides: readonly Sampled[]): Chart[] {
+  const [first] = sides;
+  if (!first) return [];
+  const [axisLabel, scale] = unitOf(first);
+  const rows = sides.map((figure) => {
+    const text = figureValue(figure.median, figure.unit);
+    return sampleRow(figure.side || "#1", "plain", figure, text, scale);
+  });
+  return [sampleChart(first.name, rows, { rowsLabel: "Command", axisLabel, better: first.better })];
+}
+
+function unitOf({ unit, median }: Figure): [label: string, scale: number] {
+  if (unit === "bytes") return ["Memory in MiB", 1 / MIB];
+  if (unit === "seconds") return median < 1 ? ["Milliseconds", 1000] : ["Seconds", 1];
+  return [unit ?? "Value, as the command printed it", 1];
+}

@@ -1,0 +1,31 @@
+import { formatDuration } from "../../core/units.ts";
+import type { TextRun } from "../../runs/run.ts";
+import { type Document, fieldList, section } from "../document/document.ts";
+import { modelDocument } from "../sections/identity.ts";
+import { memorySection } from "../sections/memory.ts";
+import { settingsTable } from "../sections/settings.ts";
+import { counted, speed } from "../wording.ts";
+
+export function textDocument(run: TextRun): Document {
+  const { settings, engines } = run;
+  const phase = (tokens: number, rate: number | null): string =>
+    counted(tokens, "token") + (rate === null ? "" : ` at ${speed(rate)} tokens/s`);
+  return modelDocument(run, [
+    section(null, [
+      fieldList([
+        ["Prompt", phase(run.promptTokens, run.pp)],
+        ["Generation", phase(run.genTokens, run.tg)],
+        ["Load", formatDuration(run.loadSeconds)],
+        ["Context", counted(run.ctx, "token")],
+      ]),
+      { type: "note", text: "One request, so no interval. llamatach bench gives one." },
+      { type: "warnings", warnings: run.warnings },
+    ]),
+    section("Settings", [
+      settings
+        ? settingsTable([{ heading: "Value", settings }], engines)
+        : { type: "text", text: "The engine's own defaults." },
+    ]),
+    memorySection(run),
+  ]);
+}

@@ -1,0 +1,60 @@
+import type { AnyRun } from "../runs/measurement.ts";
+import { redact } from "../runs/redact.ts";
+import { withoutSecrets } from "../runs/save.ts";
+import type { Document } from "./document/document.ts";
+import { markdownDocument } from "./document/markdown.ts";
+import { terminalDocument } from "./document/terminal.ts";
+import { dynoReport } from "./dyno.ts";
+import type { ReportFormat } from "./formats.ts";
+import { htmlDocument } from "./html/report.ts";
+import { benchDocument } from "./kinds/bench.ts";
+import { commandsDocument } from "./kinds/commands.ts";
+import { importedDocument } from "./kinds/imported.ts";
+import { textDocument } from "./kinds/text.ts";
+import { tuneDocument, unfinishedTuneDocument } from "./kinds/tune.ts";
+import { makeStyle, type Style } from "./layout.ts";
+import { type Shell, shellOf } from "./shell.ts";
+
+export interface RenderOptions {
+  /** What commands are quoted for. Default: PowerShell on Windows, else a POSIX shell. */
+  shell?: Shell | undefined;
+  /** For the terminal. Default: no colour. */
+  style?: Style | undefined;
+}
+
+/** Markdown, HTML and llama-dyno's format are for posting, so they are redacted. */
+export function renderReport(
+  given: AnyRun,
+  format: ReportFormat,
+  { shell = shellOf(process.platform), style = makeStyle(false) }: RenderOptions = {},
+): string {
+  const run = given.kind === "imported" ? given : withoutSecrets(given);
+  const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
+  switch (format) {
+    case "terminal":
+      return terminalDocument(documentOf(run, shell), style);
+    case "markdown":
+      return markdownDocument(documentOf(redact(run), shell));
+    case "html":
+      return htmlDocument(documentOf(redact(run), shell));
+    case "json":
+      return json(run);
+    case "dyno":
+      return json(dynoReport(redact(run)));
+  }
+}
+
+function documentOf(run: AnyRun, shell: Shell): Document {
+  switch (run.kind) {
+    case "tune":
+      return run.status === "done" ? tuneDocument(run, shell) : unfinishedTuneDocument(run);
+    case "bench":
+      return benchDocument(run, shell);
+    case "run":
+      return textDocument(run);
+    case "commands":
+      return commandsDocument(run, shell);
+    case "imported":
+      return importedDocument(run);
+  }
+}

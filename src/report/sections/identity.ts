@@ -1,0 +1,118 @@
+/** What ran, on what, and when: all that another person needs to match. */
+import { formatBytes } from "../../core/units.ts";
+import type { EngineFacts } from "../../engines/engine.ts";
+import { gpusLabel } from "../../runs/gpu-use.ts";
+import { measurementsOf } from "../../runs/measurement.ts";
+import type { ModelRun } from "../../runs/of-model.ts";
+import type { RunHeader, RunStatus } from "../../runs/run.ts";
+import {
+  type Block,
+  type Document,
+  fieldList,
+  listed,
+  type Section,
+  section,
+} from "../document/document.ts";
+import { counted, engineLabel } from "../wording.ts";
+import { deviceLine, machineSection, simdList } from "./machine.ts";
+
+const ENDINGS: Readonly<Record<Exclude<RunStatus, "done">, string>> = {
+  running: "is still running, or crashed",
+  interrupted: "was stopped before its end",
+  failed: "failed",
+};
+
+/** A run's own sections, between its title and its model, engines and machine. */
+export function modelDocument(run: ModelRun, sections: Section[]): Document {
+  const { model, hardware } = run;
+  const name = model.name.toLowerCase().includes(model.quant.toLowerCase())
+    ? model.name
+    : `${model.name} ${model.quant}`;
+  return {
+    title: `${name} on ${placeOf(run)}`,
+    subtitle: subtitleOf(run),
+    sections: [
+      ...sections.filter(({ detail }) => !detail),
+      modelSection(run),
+      section(
+        run.engines.length > 1 ? "Engines" : "Engine",
+        run.engines.map((facts) => engineFields(facts, run)),
+      ),
+      machineSection(hardware),
+      ...sections.filter(({ detail }) => detail),
+    ],
+  };
+}
+
+export function subtitleOf(
+  run: Pick<RunHeader, "id" | "createdAt" | "llamatach"> & { kind: string },
+): string {
+  const command = run.kind === "commands" ? "bench --command" : run.kind;
+  return `llamatach ${run.llamatach} ${command}, ${dateLabel(run.createdAt)}, run ${run.id}`;
+}
+
+export function dateLabel(iso: string): string {
+  return iso.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d).*Z$/, "$1 $2 UTC");
+}
+
+export function unfinishedLead(status: RunStatus, consequence: string): Block | null {
+  if (status === "done") return null;
+  return { type: "lead", text: `This run ${ENDINGS[status]}. ${consequence}` };
+}
+
+/** The GPUs that held layers, or else the CPU. */
+function placeOf(run: ModelRun): string {
+  const [first] = measurementsOf(run);
+  const seen = run.engines[0]?.devices?.map(({ description }) => description) ?? [];
+  return gpusLabel(first?.gpusUsed ?? seen) || (run.hardware.cpu.name ?? "an unknown CPU");
+}
+
+function modelSection({ model }: RunHeader): Section {
+  const { parameters, experts, shardSha256 = [] } = model;
+  const count =
+    parameters >= 1e9 ? `${(parameters / 1e9).toFixed(1)}B` : `${(parameters / 1e6).toFixed(1)}M`;
+  const shards = shardSha256.length > 1 ? shardSha256 : [];
+  return section("Model", [
+    fieldList([
+      ["Name", model.name],
+      ["Quant", model.quant],
+      [
+        "Shape",
+        listed([
+          model.architecture,
+          `${count} parameters`,
+          counted(model.layers, "layer"),
+          experts > 0 && `${model.activeExperts} of ${experts} experts active`,
+        ]),
+      ],
+      ["File", model.path],
+      [
+        "Size",
+        listed([formatBytes(model.sizeBytes), model.shards > 1 && `${model.shards} shards`]),
+      ],
+      ["SHA-256", model.sha256 ?? "not recorded"],
+      ...shards.map((digest, index): [string, string] => [`Shard ${index + 1}`, digest]),
+    ]),
+  ]);
+}
+
+function engineFields(facts: EngineFacts, { engines }: RunHeader): Block {
+  const { kind, commit, devices } = facts;
+  const embedded = kind === "embedded";
+  return fieldList([
+    [
+      "Build",
+      listed([
+        engineLabel(facts.id, engines),
+        embedded && "llama.cpp in node-llama-cpp",
+        facts.debugBuild && "a debug build",
+      ]),
+    ],
+    ["Commit", commit ?? "not reported"],
+    ["Program", !embedded && facts.id],
+    ["Devices", devices?.length === 0 && "CPU only"],
+    ...(devices ?? []).map((device): [string, string] => ["Device", deviceLine(device)]),
+    ["SIMD", simdList(facts.simd)],
+    ["Unused", facts.unusedSimd?.join(" ")],
+  ]);
+}

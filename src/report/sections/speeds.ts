@@ -1,0 +1,117 @@
+/** Timed speeds as a table, and their samples as charts. */
+import type { Workload } from "../../engines/engine.ts";
+import type { Summary } from "../../stats/summary.ts";
+import {
+  type Block,
+  type Chart,
+  type ChartRow,
+  chartList,
+  type Figure,
+  listed,
+  type Tone,
+} from "../document/document.ts";
+import { speed, speedInterval } from "../wording.ts";
+
+export interface Timed {
+  /** Empty where there is only one. */
+  label: string;
+  tone: Tone;
+  lengths: Omit<Workload, "ctx">;
+  pp: Summary | null;
+  tg: Summary | null;
+}
+
+export const PHASE_NAMES = { pp: "Prompt", tg: "Generation" } as const;
+export const SPEEDS = ["pp", "tg"] as const;
+
+export function speedTable(all: readonly Timed[], centre: string = "Median"): Block {
+  return {
+    type: "table",
+    heading: ["Test", `${centre} t/s`, "95% interval", "Variance", "Samples"],
+    align: "lrrrr",
+    rows: SPEEDS.flatMap((phase) =>
+      all.flatMap(({ label, tone, lengths, [phase]: summary }) => {
+        if (!summary) return [];
+        const { median, variance, samples } = summary;
+        const test = listed([testName(phase, lengths), label]);
+        const numbers = [speed(median), speedInterval(summary), speed(variance)];
+        return { cells: [test, ...numbers, String(samples.length || "-")], tone };
+      }),
+    ),
+  };
+}
+
+export function speedFigures(timed: Timed, against: Timed | null = null): Figure[] {
+  return SPEEDS.flatMap((phase) => {
+    const [own, other] = [timed[phase], against?.[phase]];
+    if (!own) return [];
+    const test = testName(phase, timed.lengths);
+    return {
+      label: `${PHASE_NAMES[phase]}, tokens/s`,
+      value: speed(own.median),
+      detail: other ? `${test}; ${against?.label.toLowerCase()} ${speed(other.median)}` : test,
+    };
+  });
+}
+
+export function sampleCharts(all: readonly Timed[], rowsLabel: string): Block {
+  return chartList(
+    SPEEDS.map((phase) => {
+      const rows = all.flatMap(({ label, tone, lengths, [phase]: summary }) => {
+        const name = listed([label, testName(phase, lengths)]);
+        return summary ? sampleRow(name, tone, summary, speed(summary.median)) : [];
+      });
+      return sampleChart(`${PHASE_NAMES[phase]} speed`, rows, {
+        rowsLabel,
+        axisLabel: "Tokens per second",
+        better: "higher",
+      });
+    }),
+  );
+}
+
+/** `scale` turns the samples into the axis's unit. */
+export function sampleRow(
+  label: string,
+  tone: Tone,
+  { samples, median, low, high }: Summary,
+  text: string,
+  scale: number = 1,
+): ChartRow {
+  return {
+    label,
+    text,
+    tone: tone === "plain" ? "accent" : tone,
+    dots: samples.map((sample) => sample * scale),
+    tick: median * scale,
+    interval: low === null || high === null ? null : [low * scale, high * scale],
+  };
+}
+
+export function sampleChart(
+  title: string,
+  rows: ChartRow[],
+  { better, ...labels }: Pick<Chart, "rowsLabel" | "axisLabel"> & { better: "higher" | "lower" },
+): Chart {
+  const legend: Chart["legend"] = [
+    { mark: "dot", tone: "plain", label: "Sample" },
+    { mark: "tick", tone: "plain", label: "Median" },
+    { mark: "interval", tone: "plain", label: "95% interval" },
+  ];
+  return {
+    title,
+    caption: `Every sample; ${better} is better. The axis is zoomed to them.`,
+    ...labels,
+    scale: "range",
+    rows: rows.filter(({ dots }) => dots?.length),
+    legend: legend.slice(0, rows.some(({ interval }) => interval) ? 3 : 2),
+  };
+}
+
+/** As llama-bench names it. */
+function testName(
+  phase: "pp" | "tg",
+  { promptTokens, genTokens, depth }: Timed["lengths"],
+): string {
+  return `${phase}${phase === "pp" ? promptTokens : genTokens}${depth > 0 ? ` @ d${depth}` : ""}`;
+}

@@ -1,0 +1,38 @@
+/** The stored runs of one model, and whether its file is still the one that they measured. */
+import { realpath } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Model, ModelSummary } from "../model/model.ts";
+import { storedIds } from "./find.ts";
+import { readRun } from "./read.ts";
+import type { CommandsRun, Run } from "./run.ts";
+import { runPath } from "./save.ts";
+
+export type ModelRun = Exclude<Run, CommandsRun>;
+
+/** Newest first, without those that cannot be read. */
+export async function* storedRuns(): AsyncGenerator<Run> {
+  for (const id of await storedIds()) {
+    const run = await readRun(runPath(id)).catch(() => null);
+    if (run) yield run;
+  }
+}
+
+/** Newest first. A link to the file counts as the file. */
+export async function* runsOfFile(path: string): AsyncGenerator<ModelRun> {
+  const real = (one: string): Promise<string> => realpath(one).catch(() => one);
+  const wanted = await real(path);
+  for await (const run of storedRuns()) {
+    if (run.kind !== "commands" && (await real(run.model.path)) === wanted) yield run;
+  }
+}
+
+/** As far as the headers can tell. Two fine-tunes of one model may still look alike. */
+export function looksAlike(a: ModelSummary, b: ModelSummary): boolean {
+  const facts = ["architecture", "sizeBytes", "shards", "parameters", "tensorTypes"] as const;
+  return facts.every((fact) => isDeepStrictEqual(a[fact], b[fact]));
+}
+
+export function untouchedSince(run: ModelRun, { summary, shards }: Model): boolean {
+  const startMs = Date.parse(run.createdAt);
+  return looksAlike(run.model, summary) && shards.every(({ modifiedMs }) => modifiedMs <= startMs);
+}

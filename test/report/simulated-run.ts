@@ -1,0 +1,25 @@
+import { loadedMemory } from "../../src/runs/memory-record.ts";
+import { finishedTune } from "../../src/runs/tune-record.ts";
+import { storedRun } from "../runs/stored.ts";
+import { tune } from "../tune/simulated.ts";
+
+/** A whole tune on simulated GPUs, as it would be stored. */
+export async function simulatedRun(scenario, options) {
+  const outcome = await tune(scenario, options);
+  const { hardware, model, engines, workload, mode, minKv, marginBytes, verify, pins, weights } =
+    outcome.problem;
+  const header = {
+    ...storedRun("tune-embedded"),
+    hardware,
+    model: { ...model.summary, path: "/models/model.gguf" },
+    engines: engines.map(({ facts }) => facts),
+    workload,
+    goal: { mode, minKv, marginBytes, verify, pins, weights },
+    warnings: [],
+  };
+  const run = finishedTune(header, model, { ...outcome, seconds: outcome.spent });
+  for (const name of ["winner", "baseline"]) {
+    if (run[name]) run[name].memory = loadedMemory(outcome[name].runs[0].report);
+  }
+  return run;
+}
