@@ -5,6 +5,8 @@ import { WIDTH, wrap } from "../report/layout.ts";
 import { FORMAT } from "../runs/run.ts";
 import { addBench } from "./commands/bench.ts";
 import { addCompare } from "./commands/compare.ts";
+import { addCompletionFlags, completionCommand } from "./commands/completion.ts";
+import { addConfig } from "./commands/config.ts";
 import { addDetect } from "./commands/detect.ts";
 import { addInfo } from "./commands/info.ts";
 import { addReport } from "./commands/report.ts";
@@ -31,11 +33,15 @@ export async function main(line: readonly string[], io: Io): Promise<number> {
   const program = buildProgram(invocation);
   // Until the line is parsed, the best guess at whether an error should be JSON.
   let flags = { json: argv.includes("--json"), debug: argv.includes("--debug") };
-  program.hook("preAction", (_, action) => {
+  const [parser, words] = completionCommand(program, argv, io) ?? [
+    program,
+    argv.length > 0 ? argv : ["--help"],
+  ];
+  parser.hook("preAction", (_, action) => {
     flags = action.opts();
   });
   try {
-    await program.parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
+    await parser.parseAsync(words, { from: "user" });
     return invocation.status;
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
@@ -77,8 +83,9 @@ function buildProgram(invocation: Invocation): Command {
       ]),
     );
   const measuring = [addTune, addBench, addRun, addInfo, addDetect];
-  const reading = [addReport, addCompare, addResults, addSubmit, addRuns];
+  const reading = [addReport, addCompare, addResults, addSubmit, addRuns, addConfig];
   for (const add of [...measuring, ...reading]) add(program, invocation);
+  addCompletionFlags(program);
   return program;
 }
 

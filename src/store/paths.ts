@@ -2,8 +2,10 @@ import { join, resolve } from "node:path";
 import envPaths from "env-paths";
 
 export interface StorePaths {
-  /** Stored runs: the only thing here that cannot be made again. */
+  /** Stored runs, which cannot be made again. */
   runs: string;
+  /** The file that `llamatach config` writes. */
+  settings: string;
   /** Downloaded and generated models. */
   models: string;
   /** Small facts that are dear to learn. */
@@ -18,6 +20,7 @@ export function storePaths(): StorePaths {
     : envPaths("llamatach", { suffix: "" });
   return {
     runs: join(data, "runs"),
+    settings: join(data, "settings.json"),
     models: join(cache, "models"),
     cache: join(cache, "cache"),
     locks: join(data, "locks"),

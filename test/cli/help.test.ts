@@ -2,7 +2,10 @@ import { expect, test } from "vitest";
 import { seconds, shares, tokens } from "../../src/cli/values.ts";
 import { llamatach } from "./llamatach.ts";
 
-test.for([[], ["tune"], ["bench"], ["report"], ["run"], ["info"], ["detect"]])(
+const COMMANDS =
+  "tune bench run info detect report compare results submit runs config --install-completion";
+
+test.for([[], ...COMMANDS.split(" ").map((name) => [name])])(
   "the help of %j has examples, fits 80 columns, and loads no engine",
   async (command) => {
     const { status, stdout, stderr } = await llamatach({ NODE_DEBUG: "esm" }).run(

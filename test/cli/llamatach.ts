@@ -16,11 +16,12 @@ const PATH = process.env.PATH.split(delimiter)
   .join(delimiter);
 
 /** The built CLI, with a store of its own and none of the user's builds on PATH. */
-export function llamatach(env = {}) {
+export function llamatach(env = {}, cwd = process.cwd()) {
   const home = tempFolder();
   const start = (...args) => {
     const child = spawn(process.execPath, [BIN, ...args.flat()], {
       env: { ...process.env, PATH, LLAMATACH_HOME: home, ...env },
+      cwd,
       stdio: ["ignore", "pipe", "pipe"],
     });
     const seen = { stdout: "", stderr: "" };

@@ -1,4 +1,100 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Submission } from "../../api/submit.ts";
+import type { Layout } from "../../share/parcel.ts";
+import { ask } from "../ask.ts";
+import { addOutputFlags, examples } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
+import { printJson, styleFor } from "../io.ts";
+import { lowerCase, repeated } from "../values.ts";
 
-export function addSubmit(_program: Command, _invocation: Invocation): void {}
+interface SubmitFlags {
+  repo?: string;
+  format?: Layout;
+  yes?: boolean;
+  dryRun?: boolean;
+  tune: boolean;
+  hash: boolean;
+  thorough?: boolean;
+  engine?: string[];
+  json?: boolean;
+}
+
+export function addSubmit(program: Command, invocation: Invocation): void {
+  const command = program
+    .command("submit")
+    .description("Share a run as a pull request, else a gist, else a local file")
+    .argument("[run]", "a model, or a run's id or file (default: the last tune)")
+    .option("--repo <owner/name>", "the results repository (default: the stored setting)")
+    .option(
+      "--format <format>",
+      "the file's layout: llamatach or dyno (default: llamatach)",
+      layout,
+    )
+    .option("-y, --yes", "send without asking")
+    .option("--dry-run", "show what would be sent and where, and send nothing")
+    .option("--no-hash", "do not read the model for its SHA-256");
+  addOutputFlags(command)
+    .optionsGroup("For a model with no run:")
+    .option("--no-tune", "refuse, rather than tune it first")
+    .addOption(new Option("--quick", "tune about 10 settings (the default)").conflicts("thorough"))
+    .option("--thorough", "tune about 25 settings")
+    .option("--engine <engine>", "tune on this engine; may be repeated", repeated)
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach submit model.gguf --dry-run", "see what would be sent"],
+        ["llamatach submit --repo OWNER/NAME", "send the last tune, after a question"],
+        ["llamatach config repo OWNER/NAME", "keep that repository for next time"],
+      ]),
+    )
+    .action((name: string | undefined, flags: SubmitFlags) =>
+      runSubmit(name ?? null, flags, invocation),
+    );
+}
+
+function layout(text: string): Layout {
+  const name = lowerCase(text);
+  if (name === "llamatach" || name === "json") return "llamatach";
+  if (name === "dyno") return name;
+  throw new InvalidArgumentError("Give one of llamatach, dyno.");
+}
+
+async function runSubmit(
+  name: string | null,
+  flags: SubmitFlags,
+  invocation: Invocation,
+): Promise<void> {
+  const { io } = invocation;
+  const { submit } = await import("../../api/submit.ts");
+  const { question, renderOutcome, renderPlan } = await import("../submission.ts");
+  const progress = new (await import("../tune-progress.ts")).TrialTable(io);
+  const confirm = async (plan: Submission): Promise<boolean> => {
+    progress.close();
+    invocation.afterInterrupt = "Nothing was sent.";
+    io.stderr.write(`${renderPlan(plan, styleFor(io.stderr, io))}\n`);
+    if (!flags.yes && !(await ask(io, question(plan)))) return false;
+    invocation.afterInterrupt = "The same command finishes the job, and sends nothing twice.";
+    return true;
+  };
+  const result = await progress.during(() =>
+    submit(name, {
+      repo: flags.repo,
+      layout: flags.format,
+      confirm: flags.dryRun ? undefined : confirm,
+      tune: flags.tune,
+      hash: flags.hash,
+      mode: flags.thorough ? "thorough" : "quick",
+      engines: flags.engine,
+      signal: io.signal,
+      onEvent(event) {
+        if (event.type === "start")
+          invocation.afterInterrupt = "Nothing was sent. The same command resumes the tune.";
+        progress.follow(event);
+      },
+    }),
+  );
+  if (flags.json) return printJson(io, result);
+  const style = styleFor(io.stdout, io);
+  if (flags.dryRun) io.stdout.write(`${renderPlan(result, style)}\n`);
+  io.stdout.write(renderOutcome(result, style));
+}

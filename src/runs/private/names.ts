@@ -13,7 +13,7 @@ const ORDINARY: ReadonlySet<string> = new Set(
 );
 /** Fields whose words come from llamatach, a chip's maker or a model's format, and never from a user. */
 const FIXED =
-  /(^|\.)(kind|status|stage|source|reason|verdict|verified|measuredBy|changed|simd|unusedSimd|buffer|architecture|quant|tensorTypes|settings|goal|platform|cpu|gpus|warnings\.id)(\.|$)/;
+  /(^|\.)(kind|status|stage|source|reason|verdict|verified|measuredBy|changed|simd|unusedSimd|buffer|architecture|quant|tensorTypes|settings|goal|platform|cpu|gpus|gpusUsed|caveats|better|topic|unit|warnings\.id)(\.|$)/;
 /** Where a user writes a name of their own choice. */
 const LABEL = /^(?:-a|--alias|--tags)(?:=|$)|^\w*(?:ALIAS|USER|USERNAME|LOGNAME|HOSTNAME)=/;
 

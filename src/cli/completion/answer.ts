@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { shellWords } from "../../report/shell.ts";
+import type { Io } from "../io.ts";
+import { splitLine } from "./line.ts";
+import type { Offer } from "./offer.ts";
+import { offersFor } from "./offers.ts";
+import { expanded } from "./paths.ts";
+import type { ShellName } from "./shells.ts";
+
+/** What `llamatach __complete` prints for one press of Tab. */
+export async function answer(program: Command, shell: ShellName, env: Io["env"]): Promise<string> {
+  const { words, inQuotes } = splitLine(env.LLAMATACH_LINE ?? "", shell);
+  const typed = words.pop() ?? "";
+  const start = Math.max(
+    0,
+    words.findIndex((word) => /(^|[/\\])llamatach(\.\w+)?$/.test(word)),
+  );
+  const all = await offersFor(program, words.slice(start + 1), typed);
+  const offers = all.filter(({ word }) => !/\p{Cc}/u.test(word));
+  if (shell === "powershell") return forPowerShell(offers, typed);
+  if (shell === "fish") return rows(offers, 0);
+  // The script sets aside a flag before its value, and the folder of a path.
+  if (shell === "zsh") {
+    const done = /^(--[^=/]+=)?(.*\/)?/s.exec(typed)?.[0] ?? "";
+    return rows(
+      offers.filter(({ word }) => word.startsWith(done)),
+      done.length,
+    );
+  }
+  // bash matches nothing itself, and replaces only what follows the last = or : or open quote.
+  const raw = env.LLAMATACH_WORD ?? typed;
+  const replaced = inQuotes ? raw : (splitLine(raw, shell).words.at(-1) ?? "");
+  return rows(
+    offers.filter(({ word }) => word.startsWith(typed)),
+    typed.length - replaced.length,
+  );
+}
+
+function rows(offers: readonly Offer[], from: number): string {
+  return offers
+    .map(({ word, meaning }) => `${word.slice(from)}${meaning ? `\t${meaning}` : ""}\n`)
+    .join("");
+}
+
+/** JSON in ASCII, since Windows reads a program's output in the console's code page. */
+function forPowerShell(offers: readonly Offer[], typed: string): string {
+  const matching = offers.filter(({ word }) => word.toLowerCase().startsWith(typed.toLowerCase()));
+  const results = matching.map(({ word, meaning }) => ({
+    word,
+    meaning: meaning || word,
+    // After a container the line editor adds the slash itself, and stays within the quotes.
+    type: word.endsWith("/") ? "ProviderContainer" : "ParameterValue",
+    text: /^[\w=-]+$/.test(word)
+      ? word
+      : shellWords([expanded(word).replace(/\/$/, "")], "powershell")[0],
+  }));
+  const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return `${JSON.stringify(results).replace(/[^ -~]/g, escape)}\n`;
+}

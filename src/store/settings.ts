@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { InputError } from "../core/errors.ts";
+import { readText } from "../core/text-file.ts";
+import { MIB } from "../core/units.ts";
+import { writeJsonAtomically } from "./files.ts";
+import { storePaths } from "./paths.ts";
+
+/** The user's stored choices. Those of a later release are kept as they are. */
+export async function readSettings(): Promise<Record<string, unknown>> {
+  const path = storePaths().settings;
+  if (!existsSync(path)) return {};
+  const refuse = (cause: string): InputError =>
+    new InputError(
+      "settings-unreadable",
+      `The settings in ${path} cannot be read. ${cause}`,
+      "Mend that file, or remove it.",
+    );
+  const text = await readText(path, MIB, refuse);
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim() || "{}");
+  } catch {
+    throw refuse("It is not whole JSON.");
+  }
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    throw refuse('It is not an object, such as {"repo": "OWNER/NAME"}.');
+  return value as Record<string, unknown>;
+}
+
+/** `null` removes it. */
+export async function writeSetting(name: string, value: string | null): Promise<void> {
+  await writeJsonAtomically(storePaths().settings, {
+    ...(await readSettings()),
+    [name]: value ?? undefined,
+  });
+}
