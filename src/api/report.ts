@@ -1,9 +1,9 @@
 import { InputError, LlamatachError } from "../core/errors.ts";
 import type { Model } from "../model/model.ts";
 import { resolveModel } from "../model/resolve.ts";
+import { findBaseline } from "../runs/baselines.ts";
 import type { AnyRun } from "../runs/measurement.ts";
 import { looksAlike, runsOfFile, storedRuns } from "../runs/of-model.ts";
-import { findRecord } from "../runs/records.ts";
 import type { Run } from "../runs/run.ts";
 import { localTarget } from "../target/local.ts";
 import { hashModel, withHash } from "./report-hash.ts";
@@ -16,7 +16,7 @@ export interface ReportOptions extends TuneOptions {
 }
 
 /**
- * A run by its id or file, another tool's file, or a model's last tune or else its last run. With
+ * A run by its id or file, a baseline, another tool's file, or a model's last tune or else its last run. With
  * `null`, the same of all models. The model's SHA-256 is added unless `hash` is `false`.
  */
 export async function report(name: string | null, options: ReportOptions = {}): Promise<AnyRun> {
@@ -36,7 +36,7 @@ async function lastOfAll(): Promise<Run> {
 
 async function named(name: string, options: ReportOptions): Promise<AnyRun> {
   if (/^hf:|\.gguf$/i.test(name)) return ofModel(name, options);
-  return findRecord(name).catch((error: unknown) => {
+  return findBaseline(name).catch((error: unknown) => {
     if (!(error instanceof InputError) || error.code === "run-ambiguous") throw error;
     return ofModel(name, options, error);
   });

@@ -1,6 +1,6 @@
 /** The file that a report is written to. */
 import { open, realpath } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { InputError, messageOf, WorkError } from "../core/errors.ts";
 import { checkWritable } from "../runs/export.ts";
@@ -9,12 +9,12 @@ import { storePaths } from "../store/paths.ts";
 /** Call it before the work. `source` is what the report is of, which may be a file too. */
 export async function checkReportFile(path: string, source: string | null): Promise<void> {
   await checkWritable(path);
-  const [file, folder, input, runs] = await Promise.all(
-    [path, dirname(path), source ?? "", storePaths().runs].map(real),
-  );
+  const [file, input] = [await real(path), await real(source ?? "")];
+  const { runs } = storePaths();
+  const stores = await Promise.all([runs, join(dirname(runs), "baselines")].map(real));
   const cause =
     (file === input && "it is the file being read") ||
-    ([folder, dirname(file ?? "")].includes(runs) && "the stored runs are in that folder") ||
+    (stores.includes(await real(dirname(file))) && "llamatach keeps its runs in that folder") ||
     ((await isModel(path)) && "it is a model");
   if (cause)
     throw new InputError("bad-output", `Cannot write ${path}: ${cause}.`, "Name another file.");

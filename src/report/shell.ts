@@ -32,7 +32,11 @@ export function shellWords(argv: readonly string[], shell: Shell): string[] {
 }
 
 /** A command to copy, broken between flags so that it fits the terminal. */
-export function commandLines(argv: readonly string[], shell: Shell): string[] {
+export function commandLines(
+  argv: readonly string[],
+  shell: Shell,
+  width: number = WIDTH,
+): string[] {
   const words = shellWords(argv, shell);
   // PowerShell takes a quoted first word for a string, unless told to call it.
   if (shell === "powershell" && words[0] !== argv[0]) words[0] = `& ${words[0]}`;
@@ -44,7 +48,7 @@ export function commandLines(argv: readonly string[], shell: Shell): string[] {
   const lines: string[] = [];
   let line = `  ${groups[0] ?? ""}`;
   for (const group of groups.slice(1)) {
-    if (line.length + 1 + group.length + more.length <= WIDTH) line += ` ${group}`;
+    if (line.length + 1 + group.length + more.length <= width) line += ` ${group}`;
     else {
       lines.push(line + more);
       line = `    ${group}`;
@@ -58,14 +62,15 @@ export function launchLines(
   argv: readonly string[],
   environment: Readonly<Record<string, string>>,
   shell: Shell,
+  width: number = WIDTH,
 ): string[] {
   const variables = Object.entries(environment);
   if (shell === "powershell") {
     const set = variables.map(([name, value]) => `  $env:${name} = ${powershellString(value)}`);
-    return [...set, ...commandLines(argv, shell)];
+    return [...set, ...commandLines(argv, shell, width)];
   }
   const prefix = variables.length > 0 ? ["env", ...variables.map((pair) => pair.join("="))] : [];
-  return commandLines([...prefix, ...argv], shell);
+  return commandLines([...prefix, ...argv], shell, width);
 }
 
 function posixWord(word: string): string {

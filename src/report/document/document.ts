@@ -11,14 +11,15 @@ export interface Document {
 export interface Section {
   /** `null` for the answer. */
   title: string | null;
-  /** Markdown folds it away. */
+  /** Markdown folds it away, at the end. */
   detail?: boolean;
   blocks: Block[];
 }
 
 export type Block =
   | { type: "lead" | "text" | "note"; text: string }
-  | { type: "code"; language: string; lines: string[] }
+  // A page wraps text itself, so it takes `unbroken` where there is one.
+  | { type: "code"; language: string; lines: string[]; unbroken?: string[] }
   | { type: "warnings"; warnings: readonly Warning[] }
   | { type: "fields"; rows: [label: string, value: string][] }
   | Table

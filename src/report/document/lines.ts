@@ -1,8 +1,9 @@
 import { printable } from "../layout.ts";
 
-/** Breaks at spaces, and inside a word that is too long for a line. */
+/** Breaks after a comma if it can, else at a space, else inside a word. */
 export function brokenLines(text: string, width: number): string[] {
   const line = printable(text).replace(/\s+/g, " ").trim();
-  const pieces = line.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)|\\S{${width}}`, "gu"));
-  return pieces ?? [""];
+  const [rest, third] = [width - 1, Math.floor(width / 3)];
+  const piece = `\\S.{0,${rest}}$|\\S.{${third},${Math.max(third, rest)}}(?<=,)(?= )|\\S.{0,${rest}}(?= )|\\S{${width}}`;
+  return line.match(new RegExp(piece, "gu")) ?? [""];
 }

@@ -3,10 +3,11 @@ import { type Block, type Document, type Section, textSections } from "./documen
 
 /** Its headings are small, to sit inside a post or an issue. */
 export function markdownDocument(document: Document): string {
+  const sections = textSections(document).sort((a, b) => Number(!!a.detail) - Number(!!b.detail));
   const parts = [
     `### ${markdownCell(document.title)}`,
     markdownCell(document.subtitle),
-    ...textSections(document).flatMap(sectionParts),
+    ...sections.flatMap(sectionParts),
   ];
   return `${parts.join("\n\n")}\n`;
 }

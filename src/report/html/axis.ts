@@ -10,40 +10,56 @@ export interface Axis {
 
 /** More than this many steps would crowd a phone. */
 const MOST_STEPS = 4;
-const RATIO_STEPS: readonly number[] = [1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 100, 1000];
+/** Ratios that span more than this factor get powers for ticks. */
+const WIDE_RATIO = 3;
+/** So that a change within the noise does not fill the chart. */
+const LEAST_RATIOS: readonly number[] = [0.95, 1.05];
 
 export function axisOf({ scale, rows }: Chart): Axis {
   const values = rows.flatMap(valuesOf).filter(Number.isFinite);
   if (scale === "ratio") return ratioAxis(values.filter((value) => value > 0));
-  const [least, most] = extent(scale === "linear" ? [0, ...values] : values);
-  const step = roundStep((most - least || Math.abs(most) / 10 || 1) / MOST_STEPS);
-  const first = Math.floor(least / step);
-  const steps = Math.max(1, Math.ceil(most / step) - first);
-  return {
-    origin: 0,
-    percent: (value) => (100 * (value / step - first)) / steps,
-    ticks: Array.from({ length: steps + 1 }, (_, index) => {
-      const value = (first + index) * step;
-      return { value, label: tickLabel(value) };
-    }),
-  };
+  const ticks = roundTicks(...extent(scale === "linear" ? [0, ...values] : values));
+  return through(ticks, 0, Number, "");
 }
 
 /** Logarithmic, so that half and twice the speed are bars of one length. */
 function ratioAxis(ratios: readonly number[]): Axis {
-  const [least, most] = extent([0, ...ratios.map(Math.log)]);
-  const fits = (step: number): boolean => (most - least) / Math.log(step) <= MOST_STEPS;
-  const step = Math.log(RATIO_STEPS.find(fits) ?? Math.exp((most - least) / MOST_STEPS));
+  const [least, most] = extent([...LEAST_RATIOS, ...ratios]);
+  if (most / least <= WIDE_RATIO) return through(roundTicks(least, most), 1, Math.log, "x");
+  const doublings = Math.log2(most / least);
+  const base = doublings <= MOST_STEPS ? 2 : 10 ** Math.ceil(Math.log10(most / least) / MOST_STEPS);
+  const power = (value: number): number => Math.log(value) / Math.log(base);
+  const ticks = multiples(power(least), power(most), 1).map((exponent) => base ** exponent);
+  return through(ticks, 1, Math.log, "x");
+}
+
+function through(
+  ticks: readonly number[],
+  origin: number,
+  place: (value: number) => number,
+  suffix: string,
+): Axis {
+  const [left, right] = extent(ticks.map(place));
+  return {
+    origin,
+    percent: (value) => (100 * (place(value) - left)) / (right - left),
+    ticks: ticks.map((value) => ({ value, label: `${Number(value.toPrecision(7))}${suffix}` })),
+  };
+}
+
+/** In steps of 1, 2, 2.5 or 5 times a power of ten. */
+function roundTicks(least: number, most: number): number[] {
+  const wanted = Math.max(most - least, Math.abs(most) / 1000) / MOST_STEPS || 1;
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  const factor = [1, 2, 2.5, 5].find((one) => one * power >= wanted) ?? 10;
+  return multiples(least, most, factor * power);
+}
+
+/** The fewest multiples of `step` that hold the range between them. */
+function multiples(least: number, most: number, step: number): number[] {
   const first = Math.floor(least / step);
   const steps = Math.max(1, Math.ceil(most / step) - first);
-  return {
-    origin: 1,
-    percent: (ratio) => (100 * (Math.log(ratio) / step - first)) / steps,
-    ticks: Array.from({ length: steps + 1 }, (_, index) => {
-      const value = Math.exp((first + index) * step);
-      return { value, label: `${Number(value.toPrecision(value < 1 ? 2 : 3))}x` };
-    }),
-  };
+  return Array.from({ length: steps + 1 }, (_, index) => (first + index) * step);
 }
 
 function valuesOf({ bars = [], dots = [], tick, interval }: ChartRow): number[] {
@@ -54,14 +70,4 @@ function valuesOf({ bars = [], dots = [], tick, interval }: ChartRow): number[] 
 function extent(values: readonly number[]): [number, number] {
   const sorted = values.toSorted((a, b) => a - b);
   return [sorted[0] ?? 0, sorted.at(-1) ?? 0];
-}
-
-/** The next of 1, 2, 2.5 or 5 times a power of ten. */
-function roundStep(least: number): number {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 2.5, 5].find((factor) => factor * power >= least) ?? 10);
-}
-
-function tickLabel(value: number): string {
-  return String(Number(value.toPrecision(7)));
 }

@@ -4,36 +4,45 @@ import { brokenLines } from "../document/lines.ts";
 import { type Html, html } from "../markup.ts";
 import { type Axis, axisOf } from "./axis.ts";
 
-/** The characters that fit across a phone. */
-const LINE_LENGTH = 38;
-const SHORTEST_LABEL = 12;
 const PX = { heading: 24, line: 17, bar: 12, dots: 22, gap: 9, axis: 42 } as const;
+/** In characters: a whole line on a phone, and the column of labels in a wide chart. */
+const LENGTH = { phone: 38, column: 40, shortest: 12 } as const;
+/** Where the marks lie across a wide chart, in percent. */
+const WIDE_PLOT = { x: 36, width: 51 } as const;
 
-export function chartFigure(chart: Chart): Html {
-  const axis = axisOf(chart);
-  let y: number = PX.heading;
-  const rows = chart.rows.map((row) => {
-    const lines = brokenLines(row.label, Math.max(SHORTEST_LABEL, LINE_LENGTH - row.text.length));
-    const top = y;
-    const marksY = top + lines.length * PX.line + 2;
-    const height = row.dots ? PX.dots : row.bars ? PX.bar : 0;
-    y = marksY + height + PX.gap;
-    const baseline = (line: number): number => top + (line + 1) * PX.line - 4;
-    return html`<g class="row ${row.tone}">
-${lines.map((line, index) => html`<text y="${baseline(index)}">${line}</text>`)}
-<text class="value" x="100%" y="${baseline(lines.length - 1)}" text-anchor="end">${row.text}</text>
-${height > 0 && marks(row, axis, marksY, height)}</g>\n`;
-  });
-  const summary = chart.rows.map(({ label, text }) => `${label}: ${text}`).join("; ");
-  return html`<figure>
+/** A chart that has a page's width to itself is drawn twice, and the CSS shows the one that fits. */
+export function chartFigure(chart: Chart, alone: boolean): Html {
+  return html`<figure${alone && html` class="alone"`}>
 <figcaption><h3>${chart.title}</h3><p class="dim">${chart.caption}</p></figcaption>
-<svg class="chart" role="img" width="100%" height="${y + PX.axis}" aria-label="${chart.title}, in ${chart.axisLabel}. ${summary}">
-<text class="axis-label" y="12">${chart.rowsLabel}</text>
-${rows}${ruler(axis, chart.axisLabel, y)}</svg>
-<ul class="legend">${chart.legend.map(
+${drawing(chart, false)}${alone && drawing(chart, true)}<ul class="legend">${chart.legend.map(
     ({ mark, tone, label }) => html`<li><span class="key ${mark} ${tone}"></span>${label}</li>`,
   )}</ul>
 </figure>\n`;
+}
+
+/** Each row's label is beside its marks if `wide`, and else above them. */
+function drawing(chart: Chart, wide: boolean): Html {
+  const axis = axisOf(chart);
+  const plot = (parts: Html): Html =>
+    wide ? html`<svg x="${WIDE_PLOT.x}%" width="${WIDE_PLOT.width}%">${parts}</svg>` : parts;
+  let y: number = PX.heading;
+  const rows = chart.rows.map((row) => {
+    const room = wide ? LENGTH.column : Math.max(LENGTH.shortest, LENGTH.phone - row.text.length);
+    const lines = brokenLines(row.label, room);
+    const [top, textHeight] = [y, lines.length * PX.line];
+    const height = row.dots ? PX.dots : row.bars ? PX.bar : 0;
+    const marksY = top + (wide ? (PX.line - height) / 2 : textHeight + 2);
+    y = Math.max(top + textHeight, marksY + height) + PX.gap;
+    const baseline = (line: number): number => top + (line + 1) * PX.line - 4;
+    return html`<g class="row ${row.tone}">
+${lines.map((line, index) => html`<text y="${baseline(index)}">${line}</text>`)}
+<text class="value" x="100%" y="${baseline(wide ? 0 : lines.length - 1)}" text-anchor="end">${row.text}</text>
+${height > 0 && plot(marks(row, axis, marksY, height))}</g>\n`;
+  });
+  const summary = chart.rows.map(({ label, text }) => `${label}: ${text}`).join("; ");
+  return html`<svg class="chart ${wide ? "wide" : "narrow"}" role="img" width="100%" height="${y + PX.axis}" aria-label="${chart.title}. ${chart.axisLabel}. ${summary}">
+<text class="axis-label" y="12">${chart.rowsLabel}</text>
+${rows}${plot(ruler(axis, chart.axisLabel, y))}</svg>\n`;
 }
 
 function marks(row: ChartRow, axis: Axis, y: number, height: number): Html {

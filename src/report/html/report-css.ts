@@ -5,10 +5,18 @@ export const REPORT_CSS: string = `
 .bad { --mark: var(--mark-bad); }
 .accent { --mark: var(--mark-accent); }
 .warn { --mark: var(--mark-warn); }
-header p { margin: .4rem 0 1.5rem; }
+main { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 22rem), 1fr)); column-gap: 3rem; }
+header, section { grid-column: 1 / -1; min-width: 0; }
+.facts:has(+ .facts), .facts + .facts { grid-column: auto; }
+section > :last-child { margin-bottom: 0; }
+header p { margin: .4rem 0 .5rem; font-size: .9rem; }
 p.lead { margin: 1.25rem 0 .75rem; font-size: 1.1rem; font-weight: 600; }
 p.note { color: var(--dim); font-size: .875rem; }
-pre.command { user-select: all; }
+pre.command { -webkit-user-select: all; user-select: all; }
+pre.command span { display: inline-block; }
+.added { color: var(--good); }
+.removed { color: var(--bad); }
+.slim { max-width: 36rem; }
 .warning { margin: .5rem 0; padding: .5rem .9rem; border-left: 3px solid var(--mark-warn); background: var(--panel); font-size: .9rem; }
 .warning b { color: var(--warn); }
 .figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: .6rem; margin: 1rem 0; }
@@ -17,7 +25,7 @@ pre.command { user-select: all; }
 .figures .big { color: var(--text); font-size: clamp(1.3rem, 3.2vw, 1.8rem); font-weight: 650; line-height: 1.4; }
 .figures .good .big, tr.good { color: var(--good); }
 .figures .bad .big, tr.bad { color: var(--bad); }
-.fields { display: grid; grid-template-columns: 7.5rem minmax(0, 1fr); gap: .35rem 1rem; font-size: .9rem; }
+.fields { display: grid; grid-template-columns: 6.25rem minmax(0, 1fr); gap: .35rem 1rem; font-size: .9rem; }
 .fields dt { color: var(--dim); }
 .fields dd { margin: 0; }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 22rem), 1fr)); gap: 1.5rem 3rem; margin: 1.25rem 0; }
@@ -25,6 +33,12 @@ figure { min-width: 0; margin: 0; break-inside: avoid; }
 h3 { margin: 0; font-size: 1rem; overflow-wrap: anywhere; }
 figcaption p { margin: .1rem 0 .8rem; font-size: .85rem; }
 .chart { display: block; overflow: visible; fill: var(--text); font-size: 13px; font-variant-numeric: tabular-nums; }
+.chart svg { overflow: visible; }
+.chart.wide { display: none; }
+@media (min-width: 56rem) {
+  .alone .wide { display: block; }
+  .alone .narrow { display: none; }
+}
 .chart .axis-label, .ruler text { fill: var(--dim); font-size: 12px; }
 .chart .axis-label, .row.good text { font-weight: 600; }
 .row.bad .value { fill: var(--bad); }
@@ -39,13 +53,18 @@ figcaption p { margin: .1rem 0 .8rem; font-size: .85rem; }
 .key { display: inline-block; width: .8em; height: .8em; margin-right: .4em; background: var(--mark); print-color-adjust: exact; }
 .key.dot { border-radius: 50%; }
 .key.tick { width: 2px; background: var(--text); }
+.number + .text, .number + .long { padding-left: 1.5rem; }
 td.long { min-width: 6.5rem; overflow-wrap: anywhere; }
 @media (max-width: 30rem) {
   main { padding-top: 1.25rem; }
   h1 { font-size: 1.4rem; }
+  p.lead { font-size: 1rem; }
+  p.text { font-size: .9rem; }
   pre { padding: .6rem; font-size: .78rem; }
   table { font-size: .75rem; }
-  th, td { padding: .35rem .25rem; }
+  th, td { padding: .35rem .2rem; }
+  td.number { white-space: normal; }
+  .number + .text, .number + .long { padding-left: .5rem; }
   .fields { grid-template-columns: 5.75rem minmax(0, 1fr); column-gap: .5rem; font-size: .85rem; }
 }
 `;

@@ -1,4 +1,4 @@
-import type { Block, Document, Table } from "../document/document.ts";
+import type { Block, Document, Section, Table } from "../document/document.ts";
 import { type Html, html } from "../markup.ts";
 import { chartFigure } from "./chart.ts";
 import { htmlPage } from "./page.ts";
@@ -11,11 +11,15 @@ const LONG_WORD = /\S{16}/;
 export function htmlDocument({ title, subtitle, sections }: Document): string {
   const shown = sections.filter(({ blocks }) => blocks.length > 0);
   const body = html`<header><h1>${title}</h1><p class="dim">${subtitle}</p></header>
-${shown.map(
-  ({ title, blocks }) =>
-    html`<section>${title && html`<h2>${title}</h2>`}\n${blocks.map((block) => blockMarkup(block, title))}</section>\n`,
-)}`;
+${shown.map(sectionMarkup)}`;
   return htmlPage({ title, body, css: REPORT_CSS });
+}
+
+/** Sections that only list facts sit side by side. */
+function sectionMarkup({ title, blocks }: Section): Html {
+  const facts = title !== null && blocks.every(({ type }) => type === "fields");
+  return html`<section${facts && html` class="facts"`}>${title && html`<h2>${title}</h2>`}
+${blocks.map((block) => blockMarkup(block, title))}</section>\n`;
 }
 
 function blockMarkup(block: Block, title: string | null): Html {
@@ -25,7 +29,7 @@ function blockMarkup(block: Block, title: string | null): Html {
     case "note":
       return html`<p class="${block.type}">${block.text}</p>\n`;
     case "code":
-      return html`<pre class="${block.language === "diff" ? "diff" : "command"}"><code>${block.lines.join("\n")}</code></pre>\n`;
+      return codeMarkup(block.unbroken ?? block.lines, block.language === "diff");
     case "warnings":
       return html`${block.warnings.map(({ message }) => html`<p class="warning"><b>Warning:</b> ${message}</p>\n`)}`;
     case "fields":
@@ -38,15 +42,29 @@ function blockMarkup(block: Block, title: string | null): Html {
           html`<div class="${tone}"><dt>${label}</dt><dd class="big">${value}</dd><dd>${detail}</dd></div>\n`,
       )}</dl>\n`;
     case "charts":
-      return html`<div class="charts">${block.charts.map(chartFigure)}</div>\n`;
+      return html`<div class="charts">${block.charts.map((chart) => chartFigure(chart, block.charts.length === 1))}</div>\n`;
   }
+}
+
+/** A browser would break a line inside `-ngl`, so each word is a box. One click selects a command. */
+function codeMarkup(lines: readonly string[], diff: boolean): Html {
+  const marked = lines.map((line, index) => {
+    const words = line
+      .split(/( +)/)
+      .map((word) => (/\S/.test(word) ? html`<span>${word}</span>` : word));
+    const shown = diff
+      ? html`<span class="${line.startsWith("+") ? "added" : "removed"}">${line}</span>`
+      : words;
+    return html`${index > 0 && "\n"}${shown}`;
+  });
+  return html`<pre class="${diff ? "diff" : "command"}"><code>${marked}</code></pre>\n`;
 }
 
 /** A table that is too wide scrolls by itself, by keyboard too. */
 function tableMarkup({ heading, align, rows }: Table, name: string): Html {
   const classOf = (cell: string, column: number): string =>
     align[column] === "r" ? "number" : LONG_WORD.test(cell) ? "long" : "text";
-  return html`<div class="scroll" role="region" aria-label="${name}" tabindex="0"><table>
+  return html`<div class="scroll${/^lr{1,2}$/.test(align) && " slim"}" role="region" aria-label="${name}" tabindex="0"><table>
 <thead><tr>${heading.map((cell, column) => html`<th scope="col" class="${classOf(cell, column)}">${cell}</th>`)}</tr></thead>
 <tbody>${rows.map(
     ({ cells, tone = "plain" }) =>

@@ -59,8 +59,10 @@ function outcome({ results, engines }: BenchRun, result: BenchResult): Block | n
 }
 
 function commandOf({ model, engines, results, workload, rpc }: BenchRun): string[] {
-  const names = notableSettings(results, engines).filter((name) =>
-    engines.every(({ settings }) => settings.includes(name)),
+  const names = notableSettings(results, engines).filter(
+    (name) =>
+      engines.some(({ settings }) => settings.includes(name)) &&
+      results.every(({ settings }) => settings[name] !== null),
   );
   const runs = Math.max(0, ...results.map(({ pp }) => pp?.samples.length ?? 0));
   const counts = {

@@ -12,7 +12,7 @@ import type { Shell } from "../shell.ts";
 import { counted } from "../wording.ts";
 
 interface Sampled extends Figure {
-  /** Such as `#2`; empty where there is only one command. */
+  /** Such as `command 2`; empty where there is only one command. */
   side: string;
 }
 
@@ -20,7 +20,7 @@ export function commandsDocument(run: CommandsRun, shell: Shell): Document {
   const { results, hardware } = run;
   const several = results.length > 1;
   const sampled = results.flatMap(({ figures }, index) =>
-    figures.map((figure) => ({ ...figure, side: several ? `#${index + 1}` : "" })),
+    figures.map((figure) => ({ ...figure, side: several ? `command ${index + 1}` : "" })),
   );
   const groups = [...new Set(sampled.map(({ name }) => name))].map((name) =>
     sampled.filter((figure) => figure.name === name),
@@ -33,7 +33,7 @@ export function commandsDocument(run: CommandsRun, shell: Shell): Document {
         unfinishedLead(run.status, "These are the samples so far."),
         gateLead(run),
         ...results.flatMap(({ argv }, index) => [
-          several && { type: "text" as const, text: `Command #${index + 1}:` },
+          several && { type: "text" as const, text: `Command ${index + 1}:` },
           commandBlock(argv, shell),
         ]),
         { type: "warnings", warnings: run.warnings },
@@ -66,7 +66,7 @@ function figureChart(sides: readonly Sampled[]): Chart[] {
   const [axisLabel, scale] = unitOf(first);
   const rows = sides.map((figure) => {
     const text = figureValue(figure.median, figure.unit);
-    return sampleRow(figure.side || "#1", "plain", figure, text, scale);
+    return sampleRow(figure.side || "the command", "plain", figure, text, scale);
   });
   return [sampleChart(first.name, rows, { rowsLabel: "Command", axisLabel, better: first.better })];
 }

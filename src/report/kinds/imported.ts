@@ -3,7 +3,9 @@ import { formatBytes } from "../../core/units.ts";
 import { SETTING_NAMES, type Settings } from "../../engines/settings.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import type { ImportedRun, Measurement } from "../../runs/measurement.ts";
+import type { ResultRow } from "../../runs/results/tables.ts";
 import { type Document, fieldList, listed, section } from "../document/document.ts";
+import { notesOf } from "../results/labels.ts";
 import { dateLabel } from "../sections/identity.ts";
 import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/speeds.ts";
 import { counted, settingName, settingValue } from "../wording.ts";
@@ -70,6 +72,9 @@ export function importedDocument(run: ImportedRun): Document {
     );
     return { ...measurement, label: listed(label), tone: "plain", lengths: measurement.workload };
   });
+  const notes = [
+    ...new Set(measurements.map(({ caveats }) => notesOf({ caveats } as ResultRow))),
+  ].filter(Boolean);
   const means = measurements.some(({ caveats }) => caveats.includes("mean"));
   return {
     title: titleOf(measurements),
@@ -81,6 +86,7 @@ export function importedDocument(run: ImportedRun): Document {
           figures: timed.length > 1 ? [] : timed.flatMap((one) => speedFigures(one)),
         },
         speedTable(timed, means ? "Mean" : "Median"),
+        fieldList([["Notes", notes.join("; ")]]),
         { type: "warnings", warnings: run.warnings },
       ]),
       section("Samples", [sampleCharts(timed, "Test")]),

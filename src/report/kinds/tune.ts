@@ -2,7 +2,14 @@ import { formatBytes, formatDuration } from "../../core/units.ts";
 import type { SettingName, Settings } from "../../engines/settings.ts";
 import type { LoadedMemory } from "../../runs/memory-record.ts";
 import type { Finalist, TuneRun, UnfinishedTune } from "../../runs/run.ts";
-import { type Document, fieldList, listed, type Section, section } from "../document/document.ts";
+import {
+  type Document,
+  detail,
+  fieldList,
+  listed,
+  type Section,
+  section,
+} from "../document/document.ts";
 import { modelDocument, unfinishedLead } from "../sections/identity.ts";
 import { memorySection } from "../sections/memory.ts";
 import { settingsTable } from "../sections/settings.ts";
@@ -44,8 +51,8 @@ export function unfinishedTuneDocument(run: UnfinishedTune): Document {
       { type: "warnings", warnings: run.warnings },
     ]),
     ...trialSections(run).map((one) => ({ ...one, detail: false })),
-    methodSection(run, []),
     memorySection(run),
+    methodSection(run, []),
   ]);
 }
 
@@ -75,12 +82,11 @@ function speedSection({ winner, standard, workload }: TuneRun, entries: Entry[])
   const repeats =
     standard?.pp.median === winner.pp.median && standard.tg.median === winner.tg.median;
   const extra = standard && !repeats ? standard : null;
-  const best = entries.find(({ tone }) => tone === "good")?.label;
   const notes = [
     `Timed by ${winner.measuredBy}, with a fresh process for each sample.`,
     shortened && "A slow run was cut to the start of each phase, as its test's name shows.",
     extra &&
-      `"Standard" is the ${best?.toLowerCase()} setting as ${extra.measuredBy} times it in one process, which gives no interval.`,
+      `"Standard" is the recommended setting as ${extra.measuredBy} times it in one process, which gives no interval.`,
   ];
   const rows: Timed[] = extra
     ? [...entries, { ...extra, label: "Standard", tone: "plain", lengths: extra.workload }]
@@ -98,7 +104,7 @@ function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[])
   const each = (value: (entry: Entry) => string): string =>
     entries.map((entry) => `${entry.label.toLowerCase()} ${value(entry)}`).join(", ");
   const took = run.status === "done" && formatDuration(run.seconds.search + run.seconds.confirm);
-  return section("Method", [
+  return detail("Method", [
     fieldList([
       ["Request", listed([workloadLabel(workload), run.ownPrompt && "of your own text"])],
       ["Context", counted(workload.ctx, "token")],

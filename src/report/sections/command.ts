@@ -9,8 +9,10 @@ export function commandBlock(
   shell: Shell,
   environment: Readonly<Record<string, string>> = {},
 ): Block {
-  const lines = launchLines(argv, environment, shell).map((line) => line.slice("  ".length));
-  return { type: "code", language: shell === "posix" ? "sh" : shell, lines };
+  const linesOf = (width?: number): string[] =>
+    launchLines(argv, environment, shell, width).map((line) => line.slice("  ".length));
+  const language = shell === "posix" ? "sh" : shell;
+  return { type: "code", language, lines: linesOf(), unbroken: linesOf(Infinity) };
 }
 
 /** The flags of `llamatach bench` that give these settings. */

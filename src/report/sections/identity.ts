@@ -32,14 +32,13 @@ export function modelDocument(run: ModelRun, sections: Section[]): Document {
     title: `${name} on ${placeOf(run)}`,
     subtitle: subtitleOf(run),
     sections: [
-      ...sections.filter(({ detail }) => !detail),
+      ...sections,
       modelSection(run),
       section(
         run.engines.length > 1 ? "Engines" : "Engine",
         run.engines.map((facts) => engineFields(facts, run)),
       ),
       machineSection(hardware),
-      ...sections.filter(({ detail }) => detail),
     ],
   };
 }

@@ -61,8 +61,8 @@ function placeChart({ engines, hardware }: RunHeader, uses: readonly Use[]): Cha
     : (["MiB", MIB] as const);
   const capacity = name === "RAM" ? hardware.memory.totalBytes : device?.memoryBytes;
   return {
-    title: device ? `${name}: ${device.description}` : name,
-    caption: capacity ? `It has ${formatBytes(capacity)}.` : "Its size was not reported.",
+    title: device && device.description !== name ? `${name}: ${device.description}` : name,
+    caption: capacity ? `${formatBytes(capacity)} in all.` : "Its size was not reported.",
     rowsLabel: "Setting",
     axisLabel: `Memory in ${unit}`,
     scale: "linear",

@@ -1,5 +1,6 @@
 /** Timed speeds as a table, and their samples as charts. */
 import type { Workload } from "../../engines/engine.ts";
+import { speedNames } from "../../runs/subjects.ts";
 import type { Summary } from "../../stats/summary.ts";
 import {
   type Block,
@@ -24,20 +25,25 @@ export interface Timed {
 export const PHASE_NAMES = { pp: "Prompt", tg: "Generation" } as const;
 export const SPEEDS = ["pp", "tg"] as const;
 
+/** A column that the source has no figure for is left out. */
 export function speedTable(all: readonly Timed[], centre: string = "Median"): Block {
+  const rows = SPEEDS.flatMap((phase) =>
+    all.flatMap(({ label, tone, lengths, [phase]: summary }) => {
+      if (!summary) return [];
+      const { median, variance, samples } = summary;
+      const test = listed([testName(phase, lengths), label]);
+      const numbers = [speed(median), speedInterval(summary), varianceLabel(variance)];
+      return { cells: [test, ...numbers, String(samples.length || "-")], tone };
+    }),
+  );
+  const heading = ["Test", `${centre} t/s`, "95% interval", "Variance", "Samples"];
+  const filled = heading.map((_, column) => rows.some(({ cells }) => cells[column] !== "-"));
+  const kept = (cells: string[]): string[] => cells.filter((_, column) => filled[column]);
   return {
     type: "table",
-    heading: ["Test", `${centre} t/s`, "95% interval", "Variance", "Samples"],
-    align: "lrrrr",
-    rows: SPEEDS.flatMap((phase) =>
-      all.flatMap(({ label, tone, lengths, [phase]: summary }) => {
-        if (!summary) return [];
-        const { median, variance, samples } = summary;
-        const test = listed([testName(phase, lengths), label]);
-        const numbers = [speed(median), speedInterval(summary), speed(variance)];
-        return { cells: [test, ...numbers, String(samples.length || "-")], tone };
-      }),
-    ),
+    heading: kept(heading),
+    align: "l".padEnd(kept(heading).length, "r"),
+    rows: rows.map((row) => ({ ...row, cells: kept(row.cells) })),
   };
 }
 
@@ -47,7 +53,7 @@ export function speedFigures(timed: Timed, against: Timed | null = null): Figure
     if (!own) return [];
     const test = testName(phase, timed.lengths);
     return {
-      label: `${PHASE_NAMES[phase]}, tokens/s`,
+      label: `${PHASE_NAMES[phase]} t/s`,
       value: speed(own.median),
       detail: other ? `${test}; ${against?.label.toLowerCase()} ${speed(other.median)}` : test,
     };
@@ -93,6 +99,7 @@ export function sampleChart(
   rows: ChartRow[],
   { better, ...labels }: Pick<Chart, "rowsLabel" | "axisLabel"> & { better: "higher" | "lower" },
 ): Chart {
+  const shown = rows.filter(({ dots }) => dots?.length);
   const legend: Chart["legend"] = [
     { mark: "dot", tone: "plain", label: "Sample" },
     { mark: "tick", tone: "plain", label: "Median" },
@@ -100,18 +107,18 @@ export function sampleChart(
   ];
   return {
     title,
-    caption: `Every sample; ${better} is better. The axis is zoomed to them.`,
+    caption: `Every sample, on a zoomed axis. ${better === "higher" ? "Higher" : "Lower"} is better.`,
     ...labels,
     scale: "range",
-    rows: rows.filter(({ dots }) => dots?.length),
+    rows: shown,
     legend: legend.slice(0, rows.some(({ interval }) => interval) ? 3 : 2),
   };
 }
 
-/** As llama-bench names it. */
-function testName(
-  phase: "pp" | "tg",
-  { promptTokens, genTokens, depth }: Timed["lengths"],
-): string {
-  return `${phase}${phase === "pp" ? promptTokens : genTokens}${depth > 0 ? ` @ d${depth}` : ""}`;
+function testName(phase: "pp" | "tg", lengths: Timed["lengths"]): string {
+  return speedNames(lengths)[phase === "pp" ? 0 : 1];
+}
+
+function varianceLabel(variance: number | null): string {
+  return variance && variance < 0.1 ? String(Number(variance.toPrecision(2))) : speed(variance);
 }

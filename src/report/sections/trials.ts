@@ -38,7 +38,7 @@ export function trialSections(run: TuneHeader): Section[] {
       chartList(SPEEDS.map((phase) => probeChart(run, phase))),
       {
         type: "table",
-        heading: ["#", "Change", "Prompt t/s", "Gen t/s", "Estimate"],
+        heading: ["No.", "Change", "Prompt t/s", "Gen t/s", "Estimate"],
         align: "rlrrl",
         rows: run.trials.map((trial, index) => ({
           cells: [
@@ -46,7 +46,7 @@ export function trialSections(run: TuneHeader): Section[] {
             trialParts(trial, run).join(", "),
             speed(trial.pp),
             speed(trial.tg),
-            outcomeOf(trial) || "-",
+            outcomeOf(trial) || "not compared",
           ],
           tone: trial.failure ? "bad" : trial.chosen ? "good" : "plain",
         })),
@@ -91,7 +91,7 @@ function probeChart(run: TuneHeader, phase: "pp" | "tg"): Chart {
   });
   return {
     title: `${PHASE_NAMES[phase]} probes`,
-    caption: "Probes differ in length, so hold each bar against its own mark.",
+    caption: "Probes differ, so hold each bar against its own mark.",
     rowsLabel: "Trial",
     axisLabel: "Estimated tokens per second",
     scale: "linear",
@@ -116,13 +116,13 @@ function effectChart(run: TuneHeader): Chart {
     .flatMap((group) => rated.filter(({ trial }) => groupOf(trial) === group))
     .map(({ trial, ratio, index }): ChartRow => {
       const tone: Tone = trial.chosen ? "good" : ratio < 1 ? "warn" : "plain";
-      const label = `${trialParts(trial, run).join(", ")} (trial ${index + 1})`;
+      const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;
       return { label, text: times(ratio), tone, bars: [{ value: ratio, tone }], tick: 1 };
     });
   return {
     title: run.goal.weights ? "Weighted speed, by change" : "Speed of a whole request, by change",
     caption: "Each change against the best setting until then, in short probes. None is proven.",
-    rowsLabel: "Change",
+    rowsLabel: "Trial and its change",
     axisLabel: "Estimated speed ratio (log scale)",
     scale: "ratio",
     rows,
