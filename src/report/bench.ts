@@ -4,9 +4,8 @@ import {
   SETTING_NAMES,
   type SettingName,
 } from "../engines/settings.ts";
-import type { BenchResult, BenchRun, CommandsRun, TextRun } from "../runs/run.ts";
+import type { BenchResult, BenchRun, TextRun } from "../runs/run.ts";
 import { speedNames } from "../runs/subjects.ts";
-import { renderCommands } from "./commands.ts";
 import { judgedBlocks } from "./judgement.ts";
 import { fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
 import {
@@ -56,8 +55,7 @@ export function renderBench(run: BenchRun, style: Style): string {
   ]);
 }
 
-export function renderTextSpeeds(run: TextRun | CommandsRun, style: Style): string {
-  if (run.kind === "commands") return renderCommands(run, style);
+export function renderTextSpeeds(run: TextRun, style: Style): string {
   const phase = (tokens: number, rate: number | null): string =>
     counted(tokens, "token") + (rate === null ? "" : ` at ${speed(rate)} tokens/s`);
   return page([

@@ -46,7 +46,9 @@ function wordsOf(given: string, shell: boolean, platform: NodeJS.Platform): stri
     : line;
   let words: string[];
   try {
-    words = split(escaped);
+    // Within double quotes a shell drops the backslash before $ and `, and shlex does not.
+    const unescaped = (part: string): string => part.replace(/\\([$`])|(\\.)/gs, "$1$2");
+    words = split(escaped.replace(QUOTED, (part) => (part[0] === '"' ? unescaped(part) : part)));
   } catch {
     throw refusal("A command has a quote that is never closed.", "Close it, or escape it with \\.");
   }

@@ -1,0 +1,125 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { readProgram } from "../../src/engines/program/line.ts";
+import { parseMetric, readMetric } from "../../src/engines/program/metric.ts";
+import { hideProgramSecrets } from "../../src/engines/program/secrets.ts";
+import { localTarget } from "../../src/target/local.ts";
+import { parseTime } from "../../src/target/peak-memory.ts";
+import { sample } from "../support/needs.ts";
+
+const read = (text, ...outputs) => readMetric(parseMetric(text, "higher"), outputs);
+
+describe("a metric", () => {
+  test.for([
+    ["([\\d.]+) tok/s", "warm\n41.5 tok/s\n", 41.5],
+    ["tps=([\\d.]+)", "tps=12.5.", 12.5],
+    ["^speed: (\\S+)$", "speed: \x1b[1m1.5e3\x1b[0m\r\nend\r\n", 1500],
+    ["(prompt|eval) (?<tg>\\d+)", "eval 7", 7],
+    ["(?P<tg>\\d+) t/s", "7 t/s", 7],
+    ["[0-9]+", "took 12", 12],
+    ["(\\S+) t/s", "1,234.5 t/s", 1234.5],
+    ["(\\S+) t/s", "12,5 t/s", 12.5],
+    ["(\\S+) t/s", "1.234,5 t/s", 1234.5],
+    ["$[1].avg_ts", '[\n  {"avg_ts": 1},\n  {"avg_ts": 2}\n]\n', 2],
+    [".[-1].avg_ts", 'loading\n[\n  {"avg_ts": 1},\n  {"avg_ts": 3}\n]\ndone\n', 3],
+    ["timings.per_second", '[info] up\n{"timings": {"per_second": "4.5"}}\n{"end": true}', 4.5],
+    ["results.0.tps", '{"results": [{"tps": 8}]}', 8],
+    ['$["a b"].c', '{"a b": {"c": 9}}', 9],
+    ["$", "17\n", 17],
+  ])("%s reads %j", ([text, output, value]) => {
+    expect(read(text, output)).toEqual({ value, several: false });
+  });
+
+  test("is the last match, on stdout before stderr", () => {
+    expect(read("(\\d+) t/s", "1 t/s\r2 t/s", "3 t/s")).toEqual({ value: 2, several: true });
+    expect(read("(\\d+) t/s", "text", "3 t/s").value).toBe(3);
+  });
+
+  test.for([
+    ["(\\d+) t/s", "none", /nothing matches/],
+    ["(\\S+) t/s", "0 t/s", /not a number above zero/],
+    ["(\\S+) t/s", "nan t/s", /not a number/],
+    ["(\\S+) t/s", "1,234 t/s", /thousands or decimals/],
+    ["a.length", '{"a": [1]}', /no JSON there has that path/],
+    ["a", '{"a": null}', /it is null/],
+    ["a", '{"a": [5]}', /it is \[5\]/],
+  ])("%s is not guessed from %j", ([text, output, problem]) => {
+    expect(read(text, output).problem).toMatch(problem);
+  });
+
+  test.for(["", "(\\d+", "$..tps", "(?<a>1)(?<b>2)"])("%j is refused", (text) => {
+    expect(() => parseMetric(text, "higher")).toThrow(/The metric/);
+  });
+});
+
+describe("a command line", () => {
+  test("is split as a shell would, with its leading variables", async () => {
+    const line = `\uFEFFA='b c' echo "x | y" '$HOME *' \\; \\\r\n  "\\$5"\r\n`;
+    expect((await readProgram(localTarget, line, false)).command).toEqual({
+      argv: ["echo", "x | y", "$HOME *", ";", "$5"],
+      env: { A: "b c" },
+    });
+  });
+
+  test.for(["a | b", "a&&b", "a > f", "$HOME", '"$(date)"', "*.gguf", "~/m", "a\nb", "a # b"])(
+    "with %j needs --shell",
+    async (rest) => {
+      const refusal = { code: "bad-command", fix: expect.stringContaining("--shell") };
+      await expect(readProgram(localTarget, `echo ${rest}`, false)).rejects.toMatchObject(refusal);
+    },
+  );
+
+  test.for([
+    [" ", /empty/],
+    ["A=b", /empty/],
+    ["echo 'a", /never closed/],
+    ["no-such-program-here", /on PATH/],
+    ["./no/such", /no program/],
+    ["./package.json", /cannot be run/],
+  ])("%j is refused before it runs", async ([line, cause]) => {
+    await expect(readProgram(localTarget, line, false)).rejects.toThrow(cause);
+  });
+});
+
+describe("secrets", () => {
+  test.for([
+    [["HF_TOKEN=s3cret", "run", "--api-key", "s3cret", "--password=s3cret", "--token", "s3cret"]],
+    [
+      [
+        "curl",
+        "-H",
+        "Authorization: Bearer s3cret",
+        "--header=X-Api-Key: s3cret",
+        "-u",
+        "me:s3cret",
+      ],
+    ],
+    [["run", "https://me:s3cret@example.org/a", "--url=https://example.org/?sig=s3cret"]],
+    [
+      [
+        "run",
+        "-d",
+        '{"api_key": "s3cret"}',
+        "redis://:s3cret@example.org",
+        `hf_${"s3cret".repeat(5)}`,
+      ],
+    ],
+    [["sh", "-c", `API_KEY='s3cret s3cret' run|curl -H "Authorization: Bearer s3cret"`]],
+    [["sh", "-c", `bash -c 'run --api-key "s3cret"'; export A_TOKEN=s3cret`]],
+  ])("are hidden in %j", ([argv]) => {
+    expect(hideProgramSecrets(argv).join(" ")).not.toContain("s3cret");
+  });
+
+  test("leave the rest as it was written", () => {
+    const plain = ["run", "--max-tokens", "5", "--key-file=k", "-p", 'it\'s a  "test"', "a=b"];
+    expect(hideProgramSecrets(plain)).toEqual(plain);
+    expect(hideProgramSecrets(["sh", "-c", "A_KEY=x run  'a b' | tail -1"]).at(-1)).toBe(
+      "A_KEY=<hidden> run  'a b' | tail -1",
+    );
+  });
+});
+
+test("macOS's time gives the peak in bytes", (context) => {
+  const text = readFileSync(sample(context, "profiles/jc/time-l.out"), "utf8");
+  expect(parseTime(text).peakBytes).toBe(688128);
+});
