@@ -55,6 +55,6 @@ function documentOf(run: AnyRun, shell: Shell): Document {
     case "commands":
       return commandsDocument(run, shell);
     case "imported":
-      return importedDocument(run);
+      return importedDocument(run, shell);
   }
 }

@@ -1,6 +1,6 @@
 import type { BenchResult, BenchRun } from "../../runs/run.ts";
 import { type Block, type Document, section } from "../document/document.ts";
-import { benchFlags, commandBlock } from "../sections/command.ts";
+import { benchFlags, commandBlock, lengthFlags } from "../sections/command.ts";
 import { modelDocument, unfinishedLead } from "../sections/identity.ts";
 import { gateLead, judgedSections } from "../sections/judged.ts";
 import { memorySection } from "../sections/memory.ts";
@@ -65,12 +65,6 @@ function commandOf({ model, engines, results, workload, rpc }: BenchRun): string
       results.every(({ settings }) => settings[name] !== null),
   );
   const runs = Math.max(0, ...results.map(({ pp }) => pp?.samples.length ?? 0));
-  const counts = {
-    "--prompt-tokens": workload.promptTokens,
-    "--gen-tokens": workload.genTokens,
-    "--depth": workload.depth,
-    "--runs": runs,
-  };
   return [
     "llamatach",
     "bench",
@@ -78,6 +72,7 @@ function commandOf({ model, engines, results, workload, rpc }: BenchRun): string
     ...engines.flatMap(({ id }) => ["--engine", id]),
     ...(rpc.length > 0 ? ["--rpc", rpc.join(",")] : []),
     ...benchFlags(results[0]?.settings ?? {}, names),
-    ...Object.entries(counts).flatMap(([flag, count]) => (count > 0 ? [flag, String(count)] : [])),
+    ...lengthFlags(workload),
+    ...(runs > 0 ? ["--runs", String(runs)] : []),
   ];
 }

@@ -6,8 +6,10 @@ import type { ImportedRun, Measurement } from "../../runs/measurement.ts";
 import type { ResultRow } from "../../runs/results/tables.ts";
 import { type Document, fieldList, listed, section } from "../document/document.ts";
 import { notesOf } from "../results/labels.ts";
+import { benchFlags, commandBlock, lengthFlags } from "../sections/command.ts";
 import { dateLabel } from "../sections/identity.ts";
 import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/speeds.ts";
+import type { Shell } from "../shell.ts";
 import { counted, settingName, settingValue } from "../wording.ts";
 
 type Facts = Map<string, string>;
@@ -50,7 +52,7 @@ const TOPICS: Readonly<Record<string, (measurement: Measurement) => [string, str
 const IMPLIED: readonly string[] = ["Size", "SHA-256"];
 
 /** What all measurements share is listed once, and what sets one apart is its label. */
-export function importedDocument(run: ImportedRun): Document {
+export function importedDocument(run: ImportedRun, shell: Shell): Document {
   const { measurements, source, createdAt } = run;
   const topics = Object.entries(TOPICS).map(([title, factsOf]) => {
     const each = measurements.map(
@@ -75,6 +77,7 @@ export function importedDocument(run: ImportedRun): Document {
   const notes = [
     ...new Set(measurements.map(({ caveats }) => notesOf({ caveats } as ResultRow))),
   ].filter(Boolean);
+  const again = benchCommand(measurements);
   const means = measurements.some(({ caveats }) => caveats.includes("mean"));
   return {
     title: titleOf(measurements),
@@ -88,6 +91,8 @@ export function importedDocument(run: ImportedRun): Document {
         speedTable(timed, means ? "Mean" : "Median"),
         fieldList([["Notes", notes.join("; ")]]),
         { type: "warnings", warnings: run.warnings },
+        again && { type: "text", text: "To measure it with an interval:" },
+        again && commandBlock(again, shell),
       ]),
       section("Samples", [sampleCharts(timed, "Test")]),
       ...topics.map(({ title, each, keys }) => {
@@ -97,6 +102,20 @@ export function importedDocument(run: ImportedRun): Document {
       }),
     ],
   };
+}
+
+/** Only for one measurement of a file, with no setting that `bench` lacks. */
+function benchCommand([only, ...others]: readonly Measurement[]): string[] | null {
+  if (!only || others.length > 0 || Object.keys(only.otherSettings).length > 0) return null;
+  const { model, settings, workload } = only;
+  if (!model.path || !/\.gguf$/i.test(model.path)) return null;
+  return [
+    "llamatach",
+    "bench",
+    model.path,
+    ...benchFlags(settings, SETTING_NAMES),
+    ...lengthFlags(workload),
+  ];
 }
 
 function titleOf(measurements: readonly Measurement[]): string {

@@ -28,3 +28,10 @@ export function benchFlags(
     return [flag, String(value)];
   });
 }
+
+export function lengthFlags({ promptTokens, genTokens, depth }: Measurement["workload"]): string[] {
+  const counts = { "--prompt-tokens": promptTokens, "--gen-tokens": genTokens, "--depth": depth };
+  return Object.entries(counts).flatMap(([flag, count]) =>
+    count > 0 ? [flag, String(count)] : [],
+  );
+}

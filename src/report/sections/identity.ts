@@ -50,8 +50,10 @@ export function subtitleOf(
   return `llamatach ${run.llamatach} ${command}, ${dateLabel(run.createdAt)}, run ${run.id}`;
 }
 
+/** A time with no zone stays as it was written. */
 export function dateLabel(iso: string): string {
-  return iso.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d).*Z$/, "$1 $2 UTC");
+  const time = /T.*(Z|[+-]\d\d:?\d\d)$/.test(iso) ? new Date(iso).toJSON() : null;
+  return time ? `${time.slice(0, 10)} ${time.slice(11, 16)} UTC` : iso;
 }
 
 export function unfinishedLead(status: RunStatus, consequence: string): Block | null {
@@ -63,7 +65,7 @@ export function unfinishedLead(status: RunStatus, consequence: string): Block | 
 function placeOf(run: ModelRun): string {
   const [first] = measurementsOf(run);
   const seen = run.engines[0]?.devices?.map(({ description }) => description) ?? [];
-  return gpusLabel(first?.gpusUsed ?? seen) || (run.hardware.cpu.name ?? "an unknown CPU");
+  return gpusLabel(first?.gpusUsed ?? seen) || run.hardware.cpu.name || "an unknown CPU";
 }
 
 function modelSection({ model }: RunHeader): Section {
