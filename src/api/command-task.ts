@@ -2,6 +2,7 @@
 import { InputError, WorkError } from "../core/errors.ts";
 import type { Warning } from "../core/events.ts";
 import { MIB } from "../core/units.ts";
+import { changesBetween, EDITED_BASELINE } from "../engines/command/changes.ts";
 import {
   type Environment,
   environmentOf,
@@ -115,8 +116,7 @@ export async function commandTask(
       pins: { ...heldSettings(plan, engine.defaults(model), model), ...pins },
       command: {
         argv: hideSecrets(wordsOf(original)),
-        directory: local.resolve("."),
-        slotCtx: context.slotCtx,
+        directory: local.resolve("."), slotCtx: context.slotCtx,
       },
       given: given.settings,
       reservedBytes: await reservedBytes(target, command, env, context.ctx),
@@ -127,6 +127,7 @@ export async function commandTask(
         ...build.warnings,
         ...buildWarnings(build.facts, hardware.gpus),
         ...keptFlagWarnings(plan),
+        ...editWarnings(original, command),
       ],
     };
   };
@@ -177,7 +178,9 @@ async function learnContext(
   const { slots, shared } = slotsOf(command, env, build.server);
   const parts = shared ? 1 : slots;
   const ctx = Number(valueOf(command, env, "ctx"));
-  if (named && ctx > 0) return { model: named, ctx, slots, slotCtx: Math.floor(ctx / parts) };
+  // Only some builds cap a slot at the model's own limit.
+  const withinLimit = ctx / parts <= (named?.summary.contextLimit ?? Infinity);
+  if (named && ctx > 0 && withinLimit) return { model: named, ctx, slots, slotCtx: Math.floor(ctx / parts) };
 
   onEvent?.({
     type: "status",
@@ -227,6 +230,17 @@ function heldSettings(
   return Object.fromEntries(
     given.held.flatMap(({ names }) => names.map((name) => [name, settings[name]])),
   );
+}
+
+/** What `--pin` and `--ctx` wrote into the baseline is not measured against the user's own. */
+function editWarnings(original: ServerCommand, baseline: ServerCommand): Warning[] {
+  const changes = changesBetween(hideSecrets(wordsOf(original)), hideSecrets(wordsOf(baseline)));
+  if (changes.length === 0) return [];
+  const edits = changes.map(({ from, to }) =>
+    to.length > 0 ? to.join(" ") : `no ${from.join(" ")}`,
+  );
+  const message = `The baseline is your command with ${edits.join(", ")}, as you asked. What that costs or gains is not measured.`;
+  return [{ id: EDITED_BASELINE, message }];
 }
 
 function keptFlagWarnings(plan: CommandPlan): Warning[] {

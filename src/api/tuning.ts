@@ -3,8 +3,7 @@ import { randomInt } from "node:crypto";
 import { LlamatachError } from "../core/errors.ts";
 import type { Warning } from "../core/events.ts";
 import { MIB } from "../core/units.ts";
-import { SERVING_VARIABLE } from "../engines/command/flags.ts";
-import { isSecretVariable } from "../engines/command/secrets.ts";
+import { HIDDEN, hideSecrets, isSecretVariable } from "../engines/command/secrets.ts";
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../engines/engine.ts";
 import { EMBEDDED } from "../engines/locate.ts";
 import { buildStamp, openEngine } from "../engines/open.ts";
@@ -20,6 +19,8 @@ import type { OpenTask, Task } from "./tune-task.ts";
 
 /** Variables that decide which devices an engine uses, and how. */
 const ENGINE_VARIABLE = /^(GGML_|OMP_)|_VISIBLE_DEVICES$/;
+const LOADER_VARIABLE = /^(DY)?LD_LIBRARY_PATH$/;
+const SERVER_VARIABLE = /^LLAMA_(ARG_|LOG_|API_KEY$|CACHE$)/;
 
 export interface Tuning {
   target: Target;
@@ -130,12 +131,18 @@ function goalOf(task: Task, options: TuneOptions): Goal {
 }
 
 /** llama-server's own variables count only for a command; otherwise the trials leave them out. */
-function variablesInForce({ env }: Target, { command }: Task): Record<string, string> {
+function variablesInForce({ env }: Target, { command, engines }: Task): Record<string, string> {
+  const ownBuild = engines.some(({ facts }) => facts.kind !== "embedded");
   const counts = (name: string): boolean =>
     ENGINE_VARIABLE.test(name) ||
-    (command !== null && name.startsWith("LLAMA_ARG_") && !SERVING_VARIABLE.test(name));
-  const names = Object.keys(env).filter((name) => counts(name) && !isSecretVariable(name));
-  return Object.fromEntries(names.sort().map((name) => [name, env[name] ?? ""]));
+    (ownBuild && LOADER_VARIABLE.test(name)) ||
+    (command !== null && SERVER_VARIABLE.test(name));
+  const shown = (name: string, value: string = env[name] ?? ""): string =>
+    isSecretVariable(name) || hideSecrets([value])[0] !== value ? HIDDEN : value;
+  const names = Object.keys(env).filter(
+    (name) => counts(name) && (env[name] || ENGINE_VARIABLE.test(name)),
+  );
+  return Object.fromEntries(names.sort().map((name) => [name, shown(name)]));
 }
 
 /** A busy machine spoilt the measurements that are kept, though it is quiet now. */

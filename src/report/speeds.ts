@@ -18,11 +18,12 @@ export function speedLines(run: TuneRun, style: Style): string[] {
   const base = run.command ? "Yours" : "Defaults";
   const best = baselineWon(run) ? base : "Winner";
   const tool = standard?.measuredBy === winner.measuredBy ? "" : `${standard?.measuredBy} `;
+  const atDepth = workload.depth > 0 && winner.timed.depth === workload.depth;
   const repeats =
     standard?.pp.median === winner.pp.median && standard.tg.median === winner.tg.median;
   const rows = [
     [
-      `By ${winner.measuredBy}${workload.depth > 0 ? `, at depth ${workload.depth}` : ""}`,
+      `By ${winner.measuredBy}${atDepth ? `, at depth ${workload.depth}` : ""}`,
       "Prompt t/s",
       "Gen t/s",
       "1st token",
@@ -40,8 +41,8 @@ export function speedLines(run: TuneRun, style: Style): string[] {
 
 /** Says so wherever a request's time was worked out from a shorter run. */
 function shortcuts({ winner, baseline, workload }: TuneRun): string[] {
-  const lengths = ({ promptTokens, genTokens }: Workload): string =>
-    `pp${promptTokens} and tg${genTokens}`;
+  const lengths = ({ promptTokens, genTokens, depth }: Workload): string =>
+    `pp${promptTokens} and tg${genTokens}${depth === workload.depth ? "" : ` at depth ${depth}, not ${workload.depth}`}`;
   const [asked, own, base] = [workload, winner.timed, (baseline ?? winner).timed].map(lengths);
   if (own === asked && base === asked) return [];
   const timed =

@@ -1,5 +1,8 @@
 /** The sentences that say what a tune found, and how far it is proven. */
 import { isDeepStrictEqual } from "node:util";
+import { EDITED_BASELINE } from "../engines/command/changes.ts";
+import { parseCommand } from "../engines/command/command.ts";
+import { SERVING } from "../engines/command/flags.ts";
 import type { TuneAlternative, TuneRun } from "../runs/run.ts";
 import { counted, ratioInterval, times } from "./wording.ts";
 
@@ -7,12 +10,13 @@ export function baselineWon({ winner, baseline }: TuneRun): boolean {
   return isDeepStrictEqual(winner, baseline);
 }
 
-export function baselineName({ command, baseline, goal }: TuneRun): string {
+export function baselineName({ command, baseline, goal, warnings }: TuneRun): string {
+  if (command)
+    return warnings.some(({ id }) => id === EDITED_BASELINE)
+      ? "your command as edited"
+      : "your command";
   const own = baseline?.measuredBy === "embedded" ? "node-llama-cpp's defaults" : "the defaults";
-  return (
-    (command ? "your command" : own) +
-    (Object.keys(goal.pins).length > 0 && !command ? " with your pins" : "")
-  );
+  return own + (Object.keys(goal.pins).length > 0 ? " with your pins" : "");
 }
 
 /** What led the probes when the budget ended before it could be confirmed. */
@@ -41,10 +45,18 @@ export function headline(run: TuneRun): string {
   return `${lead} The best other setting was ${times(gain.ratio)} as fast (${evidence}). ${keep}`;
 }
 
-export function verification({ verified, winner, workload }: TuneRun): string {
+export function verification({ verified, winner, workload, command }: TuneRun): string {
   if (verified !== "no") {
-    const filled = verified === "full" ? ", and filled it" : "";
-    return `Verified: llama-server ran this command at a context of ${workload.ctx}${filled}.`;
+    const slot =
+      command &&
+      command.slotCtx < workload.ctx &&
+      `the ${command.slotCtx} tokens that one request can use`;
+    const filled = verified === "full" ? `, and filled ${slot || "it"}` : "";
+    const untried = (command ? parseCommand(command.argv).options : [])
+      .map(({ spelling }) => spelling)
+      .filter((spelling) => SERVING.test(spelling));
+    const without = untried.length > 0 ? ` The trials left out ${untried.join(", ")}.` : "";
+    return `Verified: llama-server ran this command at a context of ${workload.ctx}${filled}.${without}`;
   }
   return winner.measuredBy === "embedded"
     ? "Unverified in llama-server, which has defaults and speeds of its own. To tune and prove the command itself, put llama.cpp on PATH or name it with --engine."

@@ -25,7 +25,7 @@ export function saveRun(run: Run): Promise<void> {
 }
 
 /** A tune's answer holds the user's command whole, and no file may. */
-export function withoutSecrets(run: Run): Run {
+export function withoutSecrets<Kind extends Run>(run: Kind): Kind {
   if (run.kind !== "tune" || run.status !== "done") return run;
   const hidden = <T extends { serverCommand: string[] }>(holder: T): T => ({
     ...holder,

@@ -172,6 +172,39 @@ test.for(["5649", "9222"])(
   },
 );
 
+test("a grammar, a key in a variable and a context above the model's limit are all told truly", async (context) => {
+  const short = await tinyModel({ contextLimit: 512 });
+  const cli = llamatach({ LLAMA_API_KEY: "sk-variable" });
+  const command = [
+    server(context),
+    "-m",
+    short,
+    "-c",
+    "1024",
+    "-t",
+    "2",
+    "--grammar",
+    'root ::= "a"',
+  ];
+  const { status, stdout, stderr } = await cli.run(
+    "tune",
+    SHORT,
+    "--pin",
+    "t=1",
+    "--verify",
+    "full",
+    "--",
+    command,
+  );
+  expect(status, stderr).toBe(0);
+  const said = stdout.replace(/\s+/g, " ");
+  expect(said).toContain(
+    "filled the 512 tokens that one request can use. The trials left out --grammar.",
+  );
+  expect(said).toMatch(/your command as edited.*The baseline is your command with -t 1,/is);
+  expect(cli.stored()[0].environment).toMatchObject({ LLAMA_API_KEY: "<hidden>" });
+});
+
 test("a server with no llama-bench beside it, and a draft model, can be tuned", async (context) => {
   const folder = tempFolder();
   writeFileSync(join(folder, "llama-server"), `#!/bin/sh\nexec '${server(context)}' "$@"\n`, {

@@ -5,6 +5,7 @@ import { expect, test, vi } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { emit } from "../../src/report/emit/emit.ts";
 import { localTarget } from "../../src/target/local.ts";
+import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { llamatach, SHORT, tinyModel } from "./llamatach.ts";
@@ -48,6 +49,7 @@ async function tuned(context) {
   tuning ??= cli.run("tune", SHORT, pins, "--emit", "script", "--", command);
   const { status, stdout, stderr } = await tuning;
   expect(status, stderr).toBe(0);
+  expect(stderr).not.toContain("sk-secret");
   return { server, script: stdout, run: cli.stored()[0] };
 }
 
@@ -81,7 +83,7 @@ test("the llama-swap entry is YAML whose command starts the server", async (cont
   const { run } = await tuned(context);
   const config = parseYaml((await cli.run("report", run.id, "--emit", "llama-swap")).stdout);
   const { cmd, env } = config.models.tiny;
-  expect(env).toEqual(["GGML_TEST_VARIABLE=a b"]);
+  expect(env).toContain("GGML_TEST_VARIABLE=a b");
   // llama-swap refuses a macro that it does not know.
   expect(cmd.match(/\$\{.*?\}/g)).toEqual(["${PORT}", "${env.LLAMA_API_KEY}"]);
   expect(split(cmd)).toEqual(expect.arrayContaining([model, "nice"]));
@@ -144,4 +146,30 @@ test("a name or a flag with a line break stays inside its comment", async (conte
   expect(readFileSync(saved(emit(odd, "script").text, "a.sh"), "utf8")).toContain(
     `--grammar '${evil}'`,
   );
+});
+
+test("a key and a port from the environment, an alias and a relative wrapper all survive", async (context) => {
+  const { run } = await tuned(context);
+  const odd = {
+    ...run,
+    command: { ...run.command, directory: "/srv" },
+    environment: { LLAMA_API_KEY: "<hidden>", LLAMA_ARG_PORT: "9000" },
+    serverCommand: ["./wrap.sh", "llama-server", "-m", "a.gguf", "--alias", "qwen3:8b"],
+  };
+  const { text } = emit(odd, "script");
+  expect(text).toContain('export LLAMA_API_KEY="${LLAMA_API_KEY:?}"\nexport LLAMA_ARG_PORT=9000\n');
+  expect(text).toContain("exec /srv/wrap.sh llama-server");
+  expect(parseYaml(emit(odd, "llama-swap").text).models["qwen3:8b"].env).toEqual([
+    "LLAMA_API_KEY=${env.LLAMA_API_KEY}",
+  ]);
+  expect(emit(odd, "preset").omitted).toContain("--alias qwen3:8b (ask for qwen3-8b)");
+});
+
+test("a file claims the gain only for the program that it was proven in", () => {
+  const won = storedRun("tune-command");
+  expect(emit(won, "script").text).toMatch(/x as fast/);
+  for (const { text } of [emit(won, "modelfile"), emit({ ...won, verified: "no" }, "script")]) {
+    expect(text).not.toMatch(/as fast/);
+    expect(text).toContain("not proven in this program");
+  }
 });

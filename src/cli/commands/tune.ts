@@ -129,9 +129,12 @@ async function runTune(
   const work = (): ReturnType<typeof planTune | typeof tune> =>
     (flags.dryRun ? planTune : tune)(subject, options);
   const result = await (table ? table.during<Awaited<ReturnType<typeof work>>>(work) : work());
-  if (result.kind === "tune")
-    await printTune(io, result, flags, flags.quiet ? null : flags.emit ? "stderr" : "stdout");
-  else if (flags.json) printJson(io, result);
+  if (result.kind === "tune") {
+    const summary = flags.emit ? "stderr" : "stdout";
+    // stderr is what people log.
+    const shown = flags.emit ? (await import("../../runs/save.ts")).withoutSecrets(result) : result;
+    await printTune(io, shown, flags, flags.quiet ? null : summary);
+  } else if (flags.json) printJson(io, result);
   else
     io.stdout.write(
       (await import("../../report/plan.ts")).renderPlan(result, styleFor(io.stdout, io)),

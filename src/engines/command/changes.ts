@@ -25,3 +25,6 @@ export function changesBetween(before: readonly string[], after: readonly string
     ...removed.map(({ words }) => ({ from: words, to: [] })),
   ];
 }
+
+/** The id of the warning that pins or `--ctx` changed the command before it became the baseline. */
+export const EDITED_BASELINE = "edited-baseline";

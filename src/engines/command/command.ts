@@ -1,7 +1,7 @@
 /** A user's llama-server command, taken apart so that it can be put back word for word. */
-import { split } from "shlex";
 import { InputError } from "../../core/errors.ts";
 import { type FlagName, flagNamed, nameOf, normalSpelling } from "./flags.ts";
+import { splitLine } from "./line.ts";
 
 export interface Option {
   /** As the user wrote them: the flag, then its values. */
@@ -28,7 +28,9 @@ const EXAMPLE = "llamatach tune -- llama-server -m model.gguf -c 8192";
 
 /** One word alone is a whole command in quotes, as a config file holds it. */
 export function parseCommand(given: readonly string[]): ServerCommand {
-  const argv = given.length === 1 ? splitLine(given[0] ?? "") : given;
+  const [line = ""] = given;
+  const bareProgram = SERVER.test(line) && !/ -/.test(line);
+  const argv = given.length === 1 && !bareProgram ? splitLine(line) : given;
   const at = argv.findIndex(
     (word) => SERVER.test(word) && !ASSIGNMENT.test(word) && !/\.gguf$/i.test(word),
   );
@@ -119,17 +121,4 @@ export function withFlag(
     return replaced(option) ? [] : [option];
   });
   return { ...command, options: old ? options : [...options, ...added] };
-}
-
-function splitLine(line: string): string[] {
-  if (SERVER.test(line) && !/ -/.test(line)) return [line];
-  try {
-    return split(line.replace(/^\uFEFF/, "").replace(/\\\r?\n/g, " "));
-  } catch {
-    throw new InputError(
-      "command-not-server",
-      "The command has a quote that is never closed.",
-      `Give it as in: ${EXAMPLE}`,
-    );
-  }
 }

@@ -19,6 +19,8 @@ import { type Given, PLACEMENT, writeSettings } from "./given.ts";
 
 /** Room that a request leaves in its slot. */
 const SPARE_TOKENS = 16;
+/** The other ways to ask for speculative decoding. */
+const DRAFT = /^(-hfr?d|--hf-repo-draft|--spec-.*)$/;
 
 export interface CommandPlan {
   /** Under the command's wrapper. */
@@ -79,6 +81,9 @@ export function commandEngine(plan: CommandPlan): Engine {
       benchArgs: command.options
         .filter((option) => benchTakes(option, build))
         .flatMap(({ words }) => words),
+      hasDraft:
+        valueOf(command, env, "draft") !== undefined ||
+        command.options.some(({ spelling }) => DRAFT.test(spelling)),
       screeningCtx: inServer ? plan.ctx : null,
     });
     return {

@@ -5,7 +5,7 @@ import { FLAGS, normalSpelling } from "./flags.ts";
 /** Stands where a secret was. */
 export const HIDDEN = "<hidden>";
 
-const SECRET_VARIABLE = /(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS)$/i;
+const SECRET_VARIABLE = /(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS|MCP_SERVERS_JSON)$/i;
 /** The last of these holds the servers' own tokens. */
 const SECRET_FLAGS: readonly string[] = [
   ...FLAGS.apiKey.spellings,

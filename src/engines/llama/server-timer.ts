@@ -5,6 +5,9 @@ import type { FilledCache } from "./filled-caches.ts";
 import type { ServerClient } from "./server-client.ts";
 import { generationSpeed, promptSpeed, type Timings } from "./server-timings.ts";
 
+/** A draft model reads the context only when it is first asked for tokens. */
+const DRAFT_STEPS = 8;
+
 /** Times phases in one running llama-server, by its own clock. */
 export class ServerTimer {
   readonly #client: ServerClient;
@@ -12,6 +15,7 @@ export class ServerTimer {
   readonly #saved: FilledCache | null;
   #filledDepth = 0;
 
+  /** With no `saved`, each server fills its own cache. */
   constructor(client: ServerClient, tokens: RequestTokens, saved: FilledCache | null) {
     this.#client = client;
     this.#tokens = tokens;
@@ -33,7 +37,9 @@ export class ServerTimer {
   async time(phase: Phase, tokens: number, depth: number): Promise<number> {
     const filled = this.#tokens.context(depth);
     if (depth > 0 && this.#filledDepth !== depth) {
-      await this.#saved?.fill(this.#client, depth, () => this.#ask(filled, 0, true));
+      if (this.#saved)
+        await this.#saved.fill(this.#client, depth, () => this.#ask(filled, 0, true));
+      else await this.#ask(filled, DRAFT_STEPS, true);
     }
     this.#filledDepth = depth;
     const speed =

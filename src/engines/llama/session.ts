@@ -38,6 +38,8 @@ export interface SessionPlan {
   /** Screens in llama-server at this context, where llama-bench will not do. */
   screeningCtx: number | null;
   prompt: readonly number[] | undefined;
+  /** A saved cache leaves out a draft model's, whose filling would then be timed as generation. */
+  hasDraft?: boolean;
 }
 
 /** llama-bench screens, and llama-server does the rest. */
@@ -141,9 +143,9 @@ export class LlamaSession implements Session {
     start: ServerStart;
     timerOf: (server: RunningServer, promptTokens: number) => Promise<ServerTimer>;
   }> {
-    const { build, model, prompt } = this.#plan;
+    const { build, model, prompt, hasDraft } = this.#plan;
     const start = this.#start(launch, limits);
-    const saves = atDepth && build.server.flags.includes("--slot-save-path");
+    const saves = atDepth && !hasDraft && build.server.flags.includes("--slot-save-path");
     const saved = saves ? await this.#caches.for(launch.settings) : null;
     if (saved) start.argv.push("--slot-save-path", saved.folder);
     const timerOf = async (

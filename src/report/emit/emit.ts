@@ -26,7 +26,7 @@ export function emit(run: TuneRun, format: EmitFormat): Emitted {
   const shebang = format === "script" ? ["#!/bin/sh"] : [];
   return {
     format,
-    text: `${[...shebang, ...comments(run, omitted), ...lines].join("\n")}\n`,
+    text: `${[...shebang, ...comments(run, omitted, format !== "modelfile"), ...lines].join("\n")}\n`,
     omitted,
   };
 }

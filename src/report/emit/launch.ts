@@ -15,9 +15,13 @@ import { ratioInterval, times } from "../wording.ts";
 const PATH_FLAGS: readonly (FlagName | null)[] = ["model", "draft", "projector"];
 const PATH_SPELLING = /-(file|path|dir)$|^--(lora|control-vector)$/;
 
+const RELATIVE = /^\.\.?[/\\]/;
+
 export interface Launch extends ServerCommand {
   /** The alias, or else the model's name, made safe for any format. */
   name: string;
+  /** The name that the user's clients ask for. */
+  alias: string | undefined;
   /** Those set around the command, which it needs too. */
   variables: [name: string, value: string][];
 }
@@ -34,6 +38,8 @@ export function launchOf(run: TuneRun): Launch {
   const command = parseCommand(hideSecrets(run.serverCommand));
   const paths = run.hardware.system.platform === "win32" ? win32 : posix;
   const absolute = (path: string): string => paths.resolve(run.command?.directory ?? "", path);
+  const located = (program: string): string =>
+    /[/\\]/.test(program) ? absolute(program) : program;
   const options = command.options.map((option) => {
     const [flag = "", value, ...rest] = option.words;
     const isPath = PATH_FLAGS.includes(option.name) || PATH_SPELLING.test(option.spelling);
@@ -46,8 +52,11 @@ export function launchOf(run: TuneRun): Launch {
     .replace(/[^\p{L}\p{N}._/-]+/gu, "-")
     .replace(/^-|-$/g, "");
   return {
-    wrapper: command.wrapper,
-    program: /[/\\]/.test(command.program) ? absolute(command.program) : command.program,
+    wrapper: command.wrapper.map((word, index) =>
+      index === 0 || RELATIVE.test(word) ? located(word) : word,
+    ),
+    program: located(command.program),
+    alias,
     options,
     name: name || "model",
     variables: Object.entries(run.environment),
@@ -67,12 +76,16 @@ export function textOf({ words }: Option): string {
 }
 
 /** Opens each file. A line break in a name or a flag must not end the comment. */
-export function comments(run: TuneRun, omitted: readonly string[]): string[] {
+export function comments(run: TuneRun, omitted: readonly string[], sameEngine: boolean): string[] {
   const { gain, model } = run;
-  const proof =
+  const proven =
     gain?.verdict === "faster"
       ? [`${times(gain.ratio)} as fast as its baseline (${ratioInterval(gain)})`]
       : [];
+  const proof =
+    sameEngine && run.verified !== "no"
+      ? proven
+      : [`Measured by ${run.winner.measuredBy}, and not proven in this program`];
   const missing =
     omitted.length > 0
       ? ["This format cannot express:", ...omitted.map((text) => `  ${clip(text, 4 * WIDTH)}`)]

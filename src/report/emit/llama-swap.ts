@@ -1,5 +1,6 @@
 import { quote } from "shlex";
 import type { Option } from "../../engines/command/command.ts";
+import { FLAGS } from "../../engines/command/flags.ts";
 import { HIDDEN } from "../../engines/command/secrets.ts";
 import type { TuneRun } from "../../runs/run.ts";
 import { type Draft, type Launch, secretVariable, textOf } from "./launch.ts";
@@ -11,7 +12,7 @@ const LOAD_ALLOWANCE = 3;
 const MIN_TIMEOUT_SECONDS = 15;
 
 export function llamaSwap(
-  { name, wrapper, program, options, variables }: Launch,
+  { name, alias, wrapper, program, options, variables }: Launch,
   run: TuneRun,
 ): Draft {
   const spell = run.hardware.system.platform === "win32" ? windowsWord : posixWord;
@@ -33,17 +34,20 @@ export function llamaSwap(
     "--port ${PORT}",
     ...flags,
   ];
+  const env = variables
+    .filter(([variable]) => variable !== FLAGS.host.variable && variable !== FLAGS.port.variable)
+    .map(([variable, value]) => `${variable}=${value === HIDDEN ? `\${env.${variable}}` : value}`);
   const seconds =
     LOAD_ALLOWANCE * run.winner.loadSeconds + run.model.sizeBytes / COLD_BYTES_PER_SECOND;
   return {
     lines: [
       `healthCheckTimeout: ${MIN_TIMEOUT_SECONDS + Math.ceil(seconds)}`,
       "models:",
-      `  ${JSON.stringify(name)}:`,
+      `  ${JSON.stringify(alias ?? name)}:`,
       "    cmd: |",
       ...command.map((line) => `      ${line}`),
-      ...(variables.length > 0 ? ["    env:"] : []),
-      ...variables.map((pair) => `      - ${JSON.stringify(pair.join("="))}`),
+      ...(env.length > 0 ? ["    env:"] : []),
+      ...env.map((pair) => `      - ${JSON.stringify(pair)}`),
     ],
     omitted: broken.map(textOf),
   };

@@ -15,7 +15,7 @@ const LISTS: readonly string[] = [
 ];
 
 /** For `llama-server --models-preset FILE`. The section's name is the alias. */
-export function preset({ name, wrapper, options, variables }: Launch): Draft {
+export function preset({ name, alias, wrapper, options, variables }: Launch): Draft {
   const expressible = ({ spelling, words: [, value = "", ...more] }: Option): boolean =>
     /^--?[a-z][\w.-]*$/i.test(spelling) &&
     !ROUTER_FLAG.test(spelling) &&
@@ -39,6 +39,7 @@ export function preset({ name, wrapper, options, variables }: Launch): Draft {
     ],
     omitted: [
       ...forRouter.map((text) => `${text} (start the router with it)`),
+      ...(alias !== undefined && alias !== name ? [`--alias ${alias} (ask for ${name})`] : []),
       ...options
         .filter((option) => !expressible(option))
         .map(

@@ -14,7 +14,7 @@ export function script({ wrapper, program, options, variables }: Launch): Draft 
   const flags = options.map((option) => option.words.map((text) => word(text, option)).join(" "));
   return {
     lines: [
-      ...variables.map(([name, value]) => `export ${quote(`${name}=${value}`)}`),
+      ...variables.map(([name, value]) => `export ${word(`${name}=${value}`)}`),
       [`exec ${head}`, ...flags, '"$@"'].join(" \\\n  "),
     ],
     omitted: [],
