@@ -116,7 +116,8 @@ export async function commandTask(
       pins: { ...heldSettings(plan, engine.defaults(model), model), ...pins },
       command: {
         argv: hideSecrets(wordsOf(original)),
-        directory: local.resolve("."), slotCtx: context.slotCtx,
+        directory: local.resolve("."),
+        slotCtx: context.slotCtx,
       },
       given: given.settings,
       reservedBytes: await reservedBytes(target, command, env, context.ctx),
@@ -180,7 +181,8 @@ async function learnContext(
   const ctx = Number(valueOf(command, env, "ctx"));
   // Only some builds cap a slot at the model's own limit.
   const withinLimit = ctx / parts <= (named?.summary.contextLimit ?? Infinity);
-  if (named && ctx > 0 && withinLimit) return { model: named, ctx, slots, slotCtx: Math.floor(ctx / parts) };
+  if (named && ctx > 0 && withinLimit)
+    return { model: named, ctx, slots, slotCtx: Math.floor(ctx / parts) };
 
   onEvent?.({
     type: "status",

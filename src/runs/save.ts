@@ -31,5 +31,9 @@ export function withoutSecrets<Kind extends Run>(run: Kind): Kind {
     ...holder,
     serverCommand: hideSecrets(holder.serverCommand),
   });
-  return { ...hidden(run), alternatives: run.alternatives.map(hidden) };
+  return {
+    ...run,
+    serverCommand: hideSecrets(run.serverCommand),
+    alternatives: run.alternatives.map(hidden),
+  };
 }
