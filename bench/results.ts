@@ -88,7 +88,7 @@ try {
   for (const [index, format] of formats.entries())
     targets.atMost(`10,000 files as ${format}, s`, byFormat[index] ?? Infinity, 3, twoDigits);
   targets.note("5,000 and 20,000 files, s", `${twoDigits(few)} and ${twoDigits(many)}`);
-  targets.atMost("Four times the files, times the time", many / few, 4.4, twoDigits);
+  targets.atMost("Growth of time with 4x the files", many / few, 4.4, twoDigits);
   process.exitCode = targets.missed ? 1 : 0;
 } finally {
   rmSync(scratch, { recursive: true, force: true });

@@ -1,9 +1,10 @@
 import type { Observed } from "../core/events.ts";
+import { readBatches } from "../runs/results/batches.ts";
 import { Checker, type ResultsCheck } from "../runs/results/check.ts";
 import { RESULT_SORTS, type ResultSort } from "../runs/results/choices.ts";
-import { matcher, orderOf } from "../runs/results/query.ts";
-import { scanFolder, scanStore } from "../runs/results/scan.ts";
-import { type Results, shownMeasurements, Tables } from "../runs/results/tables.ts";
+import { orderOf } from "../runs/results/query.ts";
+import { folderSource, scan, storeSource } from "../runs/results/scan.ts";
+import { type Results, tablesOf } from "../runs/results/tables.ts";
 import { FORMAT } from "../runs/run.ts";
 import { badOption, checkChoice } from "./checks.ts";
 
@@ -23,33 +24,19 @@ export async function results(options: ResultsOptions = {}): Promise<Results> {
   const { gpu = "", model = "", dir, sort = "tg", signal } = options;
   checkChoice("--sort", sort, RESULT_SORTS);
   checkFolder(dir);
-  const wanted = matcher(gpu, model);
-  const tables = new Tables();
-  const found: Results = {
+  const source = await (dir === undefined ? storeSource() : folderSource(dir, signal));
+  const batches = await readBatches({ source, gpu, model }, signal);
+  const entries = batches.flatMap((batch) => batch.entries);
+  const skipped = [...source.closed, ...batches.flatMap((batch) => batch.skipped)];
+  return {
     format: FORMAT,
     kind: "results",
-    files: 0,
-    tables: [],
-    skipped: [],
-    warnings: [],
+    files: batches.reduce((sum, { files }) => sum + files, 0),
+    tables: tablesOf(entries, orderOf(sort)),
+    // The store is meant to hold unfinished runs.
+    skipped: skipped.filter(({ reason }) => dir !== undefined || reason !== "no-speeds"),
+    warnings: batches.flatMap((batch) => batch.warnings),
   };
-  for await (const item of dir === undefined ? scanStore(signal) : scanFolder(dir, signal)) {
-    found.files++;
-    if ("reason" in item) {
-      found.skipped.push(item);
-      continue;
-    }
-    const shown = shownMeasurements(item);
-    if (Array.isArray(shown)) {
-      for (const measurement of shown.filter(wanted)) tables.add(item, measurement);
-      const damage = item.run.warnings.find(({ id }) => id === "damaged-rows");
-      if (damage) found.warnings.push({ ...damage, message: `${item.file}: ${damage.message}` });
-    } else if (dir !== undefined || shown.reason !== "no-speeds") {
-      // The store is meant to hold unfinished runs.
-      found.skipped.push(shown);
-    }
-  }
-  return { ...found, tables: tables.sorted(orderOf(sort)) };
 }
 
 /** Whether each file below `dir` is fit to publish. */
@@ -59,12 +46,14 @@ export async function checkResults(
 ): Promise<ResultsCheck> {
   checkFolder(dir);
   const checker = new Checker();
-  const check: ResultsCheck = { format: FORMAT, kind: "results-check", files: 0, problems: [] };
-  for await (const item of scanFolder(dir, signal)) {
-    check.files++;
-    check.problems.push(...("reason" in item ? [item] : checker.problemsOf(item)));
+  const source = await folderSource(dir, signal);
+  const problems = [...source.closed];
+  let files = problems.length;
+  for await (const item of scan(source, { brief: false, signal })) {
+    files++;
+    problems.push(...("reason" in item ? [item] : checker.problemsOf(item)));
   }
-  return check;
+  return { format: FORMAT, kind: "results-check", files, problems };
 }
 
 /** An unset variable in a script must not pass for the current folder. */

@@ -1,8 +1,7 @@
 /** What `runs` and `runs remove` give. */
 import { join } from "node:path";
-import { storePaths } from "../store/paths.ts";
 import { comparableMeasurements, fastest, type Measurement } from "./measurement.ts";
-import { type Problem, scanStore } from "./results/scan.ts";
+import { type Problem, scan, storeSource } from "./results/scan.ts";
 import type { FORMAT, Run, RunStatus } from "./run.ts";
 
 export interface RunEntry {
@@ -36,8 +35,8 @@ export interface Removal {
 
 export async function listStored(signal?: AbortSignal): Promise<Pick<RunList, "runs" | "skipped">> {
   const [runs, skipped]: [RunEntry[], Problem[]] = [[], []];
-  const folder = storePaths().runs;
-  for await (const item of scanStore(signal)) {
+  const source = await storeSource();
+  for await (const item of scan(source, { brief: true, signal })) {
     const { file } = item;
     if ("reason" in item) skipped.push(item);
     else if (item.run.kind === "imported") {
@@ -46,7 +45,7 @@ export async function listStored(signal?: AbortSignal): Promise<Pick<RunList, "r
       runs.push({
         id: file.replace(/\.json$/, ""),
         ...described(item.run),
-        path: join(folder, file),
+        path: join(source.root, file),
       });
     }
   }

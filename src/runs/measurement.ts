@@ -76,6 +76,9 @@ export interface ImportedRun {
 
 export type AnyRun = Run | ImportedRun;
 
+/** How the models that llamatach generates, and the file of `demo:random`, are named. */
+export const RANDOM_NAME: RegExp = /^random[ -]weights/i;
+
 export const STANDARD_LENGTHS: Measurement["workload"] = WORKLOADS.standard;
 
 /** For a tune, the winner's confirming runs first, then its pp512 and tg128 if those differ. */
@@ -172,7 +175,7 @@ function caveatsOf(run: BenchRun | TuneRun, result: Result | BenchResult): Cavea
   const warned = (id: string, about: string = ""): boolean =>
     run.warnings.some((warning) => warning.id === id && warning.message.includes(about));
   const applies: Partial<Record<Caveat, boolean>> = {
-    "random-weights": run.model.source === "random" || /^random weights/i.test(run.model.name),
+    "random-weights": run.model.source === "random" || RANDOM_NAME.test(run.model.name),
     "own-prompt": tune?.ownPrompt === true && result === tune.winner,
     "own-command": Boolean(tune?.command) && result.measuredBy === "llama-server",
     "no-prompt-depth": !tune && warned("no-prompt-depth", result.engine),

@@ -16,7 +16,11 @@ export function parseRun(text: string): Run {
   return checkRun(value);
 }
 
-export function parseRecord(text: string): AnyRun {
+/** Most of a tune, and none of what a table shows of it. */
+const NO_SEARCH = { trials: [], baseline: null, runnersUp: [], alternatives: [] } as const;
+
+/** `brief` drops a tune's search unchecked, which saves most of the time of checking it. */
+export function parseRecord(text: string, brief: boolean = false): AnyRun {
   const value = parseJson(text);
   if (value === undefined) {
     const output = benchCsvRows(text) ?? benchJsonRows(text);
@@ -37,7 +41,8 @@ export function parseRecord(text: string): AnyRun {
     );
   }
   const { format, kind } = value as Record<string, unknown>;
-  return format === FORMAT && kind === "imported" ? checkImported(value) : checkRun(value);
+  if (format === FORMAT && kind === "imported") return checkImported(value);
+  return checkRun(brief && kind === "tune" ? Object.assign(value as object, NO_SEARCH) : value);
 }
 
 function parseJson(text: string): unknown {
@@ -49,12 +54,16 @@ function parseJson(text: string): unknown {
 }
 
 function checkRun(value: unknown): Run {
-  const format = (value as { format?: unknown } | null)?.format;
+  const { format, kind } = (value ?? {}) as Record<string, unknown>;
   if (typeof format === "number" && format > FORMAT) {
     const cause = `Its format is ${format}, and this release reads ${FORMAT}.`;
     throw new Unreadable("newer-format", cause);
   }
   const problem = runProblem(value);
+  if (problem?.startsWith("kind:") && typeof kind === "string") {
+    const cause = `Its kind is ${JSON.stringify(kind.slice(0, 40))}, which this release does not read.`;
+    throw new Unreadable("foreign", cause);
+  }
   if (problem) throw new Unreadable("schema", problem);
   return value as Run;
 }

@@ -1,8 +1,10 @@
 import { existsSync } from "node:fs";
+import { extname } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { InputError } from "../../core/errors.ts";
-import { wrap } from "../../report/layout.ts";
-import { RESULT_RENDERERS } from "../../report/results/formats.ts";
+import { formatNamed } from "../../report/formats.ts";
+import { makeStyle, wrap } from "../../report/layout.ts";
+import { RESULT_RENDERERS, type Renderer } from "../../report/results/formats.ts";
 import { RESULT_SORTS, type ResultSort } from "../../runs/results/choices.ts";
 import type { Results } from "../../runs/results/tables.ts";
 import { addOutputFlags, examples } from "../flags.ts";
@@ -13,12 +15,13 @@ import { lowerCase } from "../values.ts";
 interface ResultsFlags {
   dir?: string;
   format?: string;
+  output?: string;
   sort?: ResultSort;
   check?: boolean;
   json?: boolean;
 }
 
-const FORMATS = [...Object.keys(RESULT_RENDERERS), "json"];
+const FORMATS = Object.keys(RESULT_RENDERERS);
 /** Where llama-dyno keeps what it could not submit. */
 const DYNO_FOLDER = "dyno-results";
 
@@ -31,10 +34,16 @@ export function addResults(program: Command, invocation: Invocation): void {
     .argument("[gpu]", "words of the GPU's name, cpu, or all")
     .argument("[model]", "words of the model's name or quantisation")
     .option("-d, --dir <folder>", "read this folder, at any depth (default: stored runs)")
-    .option("--format <name>", `${FORMATS.join(", ")} (default: terminal)`, formatName)
+    .option("--format <name>", `${FORMATS.join(", ")} (default: terminal)`, oneOf(FORMATS))
+    .addOption(
+      new Option(
+        "-o, --output <file>",
+        "write to this file; its extension gives the format",
+      ).conflicts(["check", "json"]),
+    )
     .addOption(
       new Option("--sort <column>", `${RESULT_SORTS.join(", ")} (default: tg)`)
-        .argParser(lowerCase)
+        .argParser(oneOf(RESULT_SORTS))
         .conflicts("check"),
     )
     .option("--check", "exit 1 if a file in --dir, or here, is unfit to publish");
@@ -44,22 +53,47 @@ export function addResults(program: Command, invocation: Invocation): void {
       examples([
         ["llamatach results", "your own runs"],
         ['llamatach results 4090 "qwen q4" --dir community', "one card and model, in a checkout"],
-        ["llamatach results --dir . --format html > index.html", "a page that sorts and filters"],
+        ["llamatach results --dir . -o index.html", "a page that sorts and filters"],
         ["llamatach results --check", "in the CI of a results repository"],
       ]),
     )
     .action(async (gpu: string | undefined, model: string | undefined, flags: ResultsFlags) => {
-      const { format = flags.json ? "json" : "terminal", dir, sort } = flags;
-      if (flags.json && format !== "json")
-        throw badUsage(`--json and --format ${format} disagree.`);
+      const { dir, sort, output } = flags;
+      const format = formatOf(flags);
       if (flags.check) return check(invocation, dir ?? ".", format, gpu);
+      if (output !== undefined) await checkOutput(output);
       const { results } = await import("../../api/results.ts");
       const found = await results({ gpu, model, dir, sort, signal: io.signal });
-      const render = await RESULT_RENDERERS[format]?.();
-      if (render) io.stdout.write(render(found, styleFor(io.stdout, io)));
-      else printJson(io, found);
+      const render = await (RESULT_RENDERERS[format] as () => Promise<Renderer>)();
+      if (output === undefined) io.stdout.write(render(found, styleFor(io.stdout, io)));
+      else
+        await (await import("../report-file.ts")).writeReportFile(
+          output,
+          render(found, makeStyle(false)),
+        );
       await remark(io, found, { gpu, model, dir });
     });
+}
+
+function formatOf({ format, json, output }: ResultsFlags): string {
+  if (json && format && format !== "json")
+    throw badUsage(`--json and --format ${format} disagree.`);
+  const name =
+    format ?? (json ? "json" : canonical(output === undefined ? "text" : extname(output).slice(1)));
+  if (FORMATS.includes(name)) return name;
+  const fix = `Add --format with one of ${FORMATS.join(", ")}.`;
+  throw new InputError("bad-usage", `The name ${output} does not tell the format.`, fix);
+}
+
+async function checkOutput(path: string): Promise<void> {
+  await (await import("../report-file.ts")).checkReportFile(path, null);
+  const { readRecord } = await import("../../runs/records.ts");
+  if (await readRecord(path).catch(() => null))
+    throw new InputError(
+      "bad-output",
+      `Cannot write ${path}: it holds a result.`,
+      "Name another file.",
+    );
 }
 
 async function check(
@@ -100,12 +134,15 @@ async function remark(
   if (lines.length > 0) io.stderr.write(`${lines.join("\n")}\n`);
 }
 
-function formatName(text: string): string {
-  const name = lowerCase(text)
-    .replace(/^md$/, "markdown")
-    .replace(/^text$/, "terminal");
-  if (FORMATS.includes(name)) return name;
-  throw new InvalidArgumentError(`Give one of ${FORMATS.join(", ")}.`);
+function canonical(text: string): string {
+  return formatNamed(text) ?? lowerCase(text);
+}
+
+function oneOf(names: readonly string[]): (text: string) => string {
+  return (text) => {
+    if (names.includes(canonical(text))) return canonical(text);
+    throw new InvalidArgumentError(`Give one of ${names.join(", ")}.`);
+  };
 }
 
 function badUsage(message: string): InputError {

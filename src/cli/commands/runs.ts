@@ -29,7 +29,7 @@ export function addRuns(program: Command, { io }: Invocation): void {
   addOutputFlags(runs.command("remove"))
     .alias("rm")
     .description("Remove some for good")
-    .argument("[run...]", "an id, or the start or the end of one")
+    .argument("[run...]", "a run's id, or the start or the end of one")
     .option("--unfinished", "those that were interrupted or failed")
     .option("--all", "every one")
     .option("-y, --yes", "do not ask before removing several")

@@ -1,7 +1,7 @@
 import type { Results } from "../../runs/results/tables.ts";
 import type { Style } from "../layout.ts";
 
-type Renderer = (results: Results, style: Style) => string;
+export type Renderer = (results: Results, style: Style) => string;
 
 /** Each is loaded only when it is asked for. */
 export const RESULT_RENDERERS: Readonly<Record<string, () => Promise<Renderer>>> = {
@@ -9,4 +9,5 @@ export const RESULT_RENDERERS: Readonly<Record<string, () => Promise<Renderer>>>
   markdown: async () => (await import("./markdown.ts")).resultsMarkdown,
   csv: async () => (await import("./csv.ts")).resultsCsv,
   html: async () => (await import("./page.ts")).resultsPage,
+  json: async () => (results) => `${JSON.stringify(results, null, 2)}\n`,
 };

@@ -32,7 +32,8 @@ function tableLines(table: ResultTable, style: Style): string[] {
   const names = ["GPU", "Model", "Quant", "Engine", "pp t/s", "tg t/s"];
   const [heading = "", ...lines] = fittedTable([names, ...cells], "ssssrr");
   const rows = table.rows.flatMap((row, index) => {
-    const details = [`by ${row.measuredBy}`, settingsOf(row), notesOf(row)].filter(Boolean);
+    const name = row.file === `${row.id}.json` ? row.id : row.file;
+    const details = [`by ${row.measuredBy}`, settingsOf(row), notesOf(row), name].filter(Boolean);
     const line = details.join("; ").replace(/\s+/g, " ");
     return [lines[index] ?? "", ...wrap(line, "  ").map(style.dim)];
   });

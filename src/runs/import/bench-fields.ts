@@ -38,7 +38,8 @@ const PLACED =
 
 /** `varied` names the fields that differ between the file's rows. */
 export function conditionsOf(row: Fields, varied: ReadonlySet<string>): Conditions {
-  const path = row.get("model_filename") ?? "";
+  // Where `char` is signed, llama-bench's JSON has \ufffff for each byte outside ASCII.
+  const path = row.get("model_filename")?.replace(/(\uFFFFf)+/g, "\uFFFD") ?? "";
   const build = numberIn(row, "build_number");
   const settings = settingsOf(row);
   const gpus = gpusOf(row);

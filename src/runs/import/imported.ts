@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
 import type { Warning } from "../../core/events.ts";
-import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
+import { CAVEATS, type ImportedRun, type Measurement, RANDOM_NAME } from "../measurement.ts";
 import { FORMAT } from "../run.ts";
 import * as part from "../schema-parts.ts";
 import { Unreadable } from "../unreadable.ts";
@@ -14,6 +14,10 @@ export function importedRun(
   measurements: Measurement[],
   warnings: Warning[],
 ): ImportedRun {
+  for (const { model, caveats } of measurements) {
+    if (RANDOM_NAME.test(model.name) && !caveats.includes("random-weights"))
+      caveats.unshift("random-weights");
+  }
   const date = new Date(time ?? Number.NaN);
   const createdAt = Number.isNaN(date.getTime()) ? null : date.toISOString();
   const figures = measurements.map((m) => [m.gpusUsed, m.model.name, m.workload, m.pp, m.tg]);

@@ -1,5 +1,5 @@
 /** Reads thousands of files, and goes on past the bad ones. */
-import { readFileSync, statSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { decodeText } from "../../core/text-file.ts";
@@ -25,45 +25,51 @@ export interface Scanned {
   run: AnyRun;
 }
 
+export interface Source {
+  root: string;
+  files: readonly string[];
+  /** It has a `results` folder, beside which a file that is no result is the repository's own. */
+  repository: boolean;
+  /** Folders that could not be opened. */
+  closed: Problem[];
+}
+
 /** A turn of the event loop for each file would cost more than reading it. */
-const FILES_PER_TURN = 200;
+export const FILES_PER_TURN = 100;
 
 /** The stored runs, newest first. */
-export async function* scanStore(signal?: AbortSignal): AsyncGenerator<Scanned | Problem> {
+export async function storeSource(): Promise<Source> {
   const files = (await storedIds()).map((id) => `${id}.json`);
-  yield* scan(storePaths().runs, files, signal);
+  return { root: storePaths().runs, files, repository: false, closed: [] };
 }
 
-/** Beside a `results` folder, a file that is no result at all is taken for the repository's own. */
-export async function* scanFolder(
-  root: string,
-  signal?: AbortSignal,
-): AsyncGenerator<Scanned | Problem> {
+export async function folderSource(root: string, signal?: AbortSignal): Promise<Source> {
   const { files, closed } = await walk(root, signal);
-  for (const folder of closed) yield { ...folder, reason: "unreadable" };
-  const submitted = (file: string): boolean => file.startsWith("results/");
-  const repository = files.some(submitted);
-  for await (const item of scan(root, files, signal)) {
-    const beside = repository && !submitted(item.file);
-    if (!(beside && "reason" in item && item.reason === "foreign")) yield item;
-  }
+  const problems = closed.map((folder): Problem => ({ ...folder, reason: "unreadable" }));
+  return { root, files, repository: files.some(isSubmitted), closed: problems };
 }
 
-async function* scan(
-  root: string,
-  files: readonly string[],
-  signal?: AbortSignal,
+/** `brief` is as `parseRecord` takes it. */
+export async function* scan(
+  { root, files, repository }: Source,
+  { brief, signal }: { brief: boolean; signal?: AbortSignal | undefined },
 ): AsyncGenerator<Scanned | Problem> {
   for (const [index, file] of files.entries()) {
     if (index % FILES_PER_TURN === 0) await setImmediate(null, { signal });
-    yield readOne(root, file);
+    const item = readOne(root, file, brief);
+    const foreign = "reason" in item && item.reason === "foreign";
+    if (!foreign || !repository || isSubmitted(file)) yield item;
   }
 }
 
-function readOne(root: string, file: string): Scanned | Problem {
+function isSubmitted(file: string): boolean {
+  return file.startsWith("results/");
+}
+
+function readOne(root: string, file: string, brief: boolean): Scanned | Problem {
   try {
     const text = textOf(join(root, file));
-    return { file, text, run: parseRecord(text) };
+    return { file, text, run: parseRecord(text, brief) };
   } catch (error) {
     if (!(error instanceof Unreadable)) {
       return { file, reason: "unreadable", message: `It cannot be read: ${causeOf(error)}.` };
@@ -73,12 +79,24 @@ function readOne(root: string, file: string): Scanned | Problem {
   }
 }
 
-/** Opening a pipe would wait for ever, so the file is looked at first. */
+/** One buffer serves every file, and grows to the largest. */
+let buffer: Buffer = Buffer.alloc(0);
+
 function textOf(path: string): string {
-  const facts = statSync(path);
-  if (!facts.isFile()) throw new Unreadable("unreadable", "It is not a plain file.");
-  if (facts.size > MAX_RUN_BYTES) {
-    throw new Unreadable("unreadable", `It is over ${formatBytes(MAX_RUN_BYTES)}.`);
+  // Opening a pipe would otherwise wait for ever.
+  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const facts = fstatSync(file);
+    if (!facts.isFile()) throw new Unreadable("unreadable", "It is not a plain file.");
+    if (facts.size > MAX_RUN_BYTES) {
+      throw new Unreadable("unreadable", `It is over ${formatBytes(MAX_RUN_BYTES)}.`);
+    }
+    if (buffer.length < facts.size) buffer = Buffer.alloc(facts.size);
+    let length = 0;
+    for (let read = 1; read > 0 && length < facts.size; length += read)
+      read = readSync(file, buffer, length, facts.size - length, length);
+    return decodeText(buffer.subarray(0, length));
+  } finally {
+    closeSync(file);
   }
-  return decodeText(readFileSync(path));
 }

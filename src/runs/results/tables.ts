@@ -30,6 +30,11 @@ export interface ResultTable {
   rows: ResultRow[];
 }
 
+export interface Entry {
+  workload: ResultTable["workload"];
+  row: ResultRow;
+}
+
 export interface Results {
   format: typeof FORMAT;
   kind: "results";
@@ -51,22 +56,13 @@ export function shownMeasurements({ file, run }: Scanned): Measurement[] | Probl
   return { file, reason: "no-speeds", message: "It holds no finished measurement of a model." };
 }
 
-export class Tables {
-  readonly #tables = new Map<string, ResultTable>();
-
-  add({ file, run }: Scanned, measurement: Measurement): void {
-    const { machine, gpusUsed, model, engine, measuredBy, settings, otherSettings } = measurement;
-    const { pp, tg, caveats } = measurement;
-    const workload = { ...measurement.workload, ownPrompt: caveats.includes("own-prompt") };
-    const key = [
-      workload.promptTokens,
-      workload.genTokens,
-      workload.depth,
-      workload.ownPrompt,
-    ].join();
-    const table = this.#tables.get(key) ?? { workload, rows: [] };
-    this.#tables.set(key, table);
-    table.rows.push({
+export function entryOf({ file, run }: Scanned, measurement: Measurement): Entry {
+  const { machine, gpusUsed, model, engine, measuredBy, settings, otherSettings } = measurement;
+  const { pp, tg, caveats } = measurement;
+  const { promptTokens, genTokens, depth } = measurement.workload;
+  return {
+    workload: { promptTokens, genTokens, depth, ownPrompt: caveats.includes("own-prompt") },
+    row: {
       gpu: gpusLabel(gpusUsed) || null,
       cpu: machine.cpu,
       model: model.name,
@@ -82,16 +78,24 @@ export class Tables {
       id: run.id,
       createdAt: run.createdAt,
       file,
-    });
-  }
+    },
+  };
+}
 
-  sorted(order: (a: ResultRow, b: ResultRow) => number): ResultTable[] {
-    const standard = ({ workload }: ResultTable): number =>
-      Number(!workload.ownPrompt && sameWorkload(workload, STANDARD_LENGTHS));
-    return [...this.#tables.values()]
-      .map(({ workload, rows }) => ({ workload, rows: rows.sort(order) }))
-      .sort((a, b) => standard(b) - standard(a) || b.rows.length - a.rows.length);
+export function tablesOf(
+  entries: readonly Entry[],
+  order: (a: ResultRow, b: ResultRow) => number,
+): ResultTable[] {
+  const tables = new Map<string, ResultTable>();
+  for (const { workload, row } of entries) {
+    const key = Object.values(workload).join();
+    if (!tables.get(key)?.rows.push(row)) tables.set(key, { workload, rows: [row] });
   }
+  const standard = ({ workload }: ResultTable): number =>
+    Number(!workload.ownPrompt && sameWorkload(workload, STANDARD_LENGTHS));
+  return [...tables.values()]
+    .map(({ workload, rows }) => ({ workload, rows: rows.sort(order) }))
+    .sort((a, b) => standard(b) - standard(a) || b.rows.length - a.rows.length);
 }
 
 /** What did the work, such as `NVIDIA H200` or `CPU: AMD EPYC`. */
