@@ -192,9 +192,9 @@ describe("llama-bench's output", () => {
           return error instanceof Unreadable;
         }
       };
-      expect(Array.from({ length: text.length / 3 }, (_, n) => 3 * n).filter((n) => !outcome(n))).toEqual(
-        [],
-      );
+      expect(
+        Array.from({ length: text.length / 3 }, (_, n) => 3 * n).filter((n) => !outcome(n)),
+      ).toEqual([]);
       expect(warningIds(parseRecord(text.slice(0, -200)))).toContain("damaged-rows");
     }
   });
