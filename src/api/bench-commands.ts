@@ -6,6 +6,7 @@ import type { CommandsRun, Judged, Run, RunStatus } from "../runs/run.ts";
 import { newRun, saveRun } from "../runs/save.ts";
 import { subjectsOf } from "../runs/subjects.ts";
 import type { Direction } from "../stats/figure.ts";
+import { MAX_RUNS } from "../stats/gate.ts";
 import { roundOrder } from "../stats/interleave.ts";
 import { localTarget } from "../target/local.ts";
 import { findMemoryMeter, type MemoryMeter } from "../target/peak-memory.ts";
@@ -13,7 +14,7 @@ import type { Target } from "../target/target.ts";
 import { checkSeconds, checkWhole } from "./checks.ts";
 import { CommandLane, PEAK_MEMORY, WALL_TIME } from "./command-lane.ts";
 import { whileMeasuring } from "./measuring.ts";
-import { type BaselineOptions, GATE_RUNS, MAX_RUNS, Referee } from "./referee.ts";
+import { type BaselineOptions, GATE_RUNS, Referee } from "./referee.ts";
 import { loadWarnings, surveyMachine } from "./survey.ts";
 
 export interface CommandsOptions extends BaselineOptions, Observed {

@@ -3,6 +3,7 @@ import type { Engine, Workload } from "../engines/engine.ts";
 import type { BenchRun, RunStatus } from "../runs/run.ts";
 import { newRun, saveRun } from "../runs/save.ts";
 import { speedNames, subjectsOf } from "../runs/subjects.ts";
+import { MAX_RUNS } from "../stats/gate.ts";
 import { roundOrder } from "../stats/interleave.ts";
 import { localTarget } from "../target/local.ts";
 import type { Target } from "../target/target.ts";
@@ -12,7 +13,7 @@ import { Lane } from "./bench-lane.ts";
 import { checkWhole, checkWorkload, given } from "./checks.ts";
 import { engineError } from "./engine-error.ts";
 import { whileMeasuring } from "./measuring.ts";
-import { type BaselineOptions, GATE_RUNS, MAX_RUNS, Referee } from "./referee.ts";
+import { type BaselineOptions, GATE_RUNS, Referee } from "./referee.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { loadWarnings, survey } from "./survey.ts";
 

@@ -75,6 +75,6 @@ export function nothingShared(base: Named, other: string, names: readonly string
   return new InputError(
     "nothing-to-compare",
     `The workloads differ: ${base.side.name} has ${listed(figureNames(base.subjects))}, and ${other} has ${listed(names)}.`,
-    "Measure both in the same way, with the same --prompt-tokens, --gen-tokens and --depth.",
+    "Measure both in one way: as commands, or as models with the same --prompt-tokens, --gen-tokens and --depth.",
   );
 }

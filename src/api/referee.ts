@@ -29,7 +29,6 @@ export interface BaselineOptions extends GateOptions {
 
 /** Enough for the gate to see a loss of 10%: see docs/compare.md. */
 export const GATE_RUNS = 10;
-export const MAX_RUNS = 1000;
 /** One sample goes with each round, within these bounds. */
 const REFERENCE_SAMPLES = { least: 6, most: 30 } as const;
 

@@ -2,6 +2,7 @@
 import type { Gate, Judgement } from "../runs/judgement.ts";
 import type { Judged } from "../runs/run.ts";
 import type { Drift } from "../stats/drift.ts";
+import { MAX_RUNS } from "../stats/gate.ts";
 import type { Reason, Row } from "../stats/row.ts";
 import { figureValue, verdictWord } from "./figures.ts";
 import { clip, fields, type Style, table, WIDTH, withHeading, wrap } from "./layout.ts";
@@ -97,11 +98,12 @@ export function gateSentence({ threshold, strict, passed }: Gate, rows: readonly
 }
 
 function doubt(reason: Reason, rows: readonly Row[]): string {
-  const counts = rows.map(({ runsNeeded }) => runsNeeded ?? 0);
+  const count = (runs: number | null): string =>
+    (runs ?? 0) > MAX_RUNS ? `over ${MAX_RUNS}` : `${runs}`;
   const each =
     rows.length > MAX_NAMED
-      ? `up to ${Math.max(...counts)} for ${named(rows)}`
-      : rows.map(({ name }, index) => `${counts[index]} for ${name}`).join(", ");
+      ? `${count(Math.max(...rows.map(({ runsNeeded }) => runsNeeded ?? 0)))} for all ${named(rows)}`
+      : rows.map(({ name, runsNeeded }) => `${count(runsNeeded)} for ${name}`).join(", ");
   return {
     "too-few-runs": `Too few runs to tell. The --runs that should do, on each side: ${each}.`,
     "many-figures": `Among this many figures, chance could explain a loss. The --runs that should settle it: ${each}.`,

@@ -3,7 +3,7 @@ import { NOISE_BAND, verdictOf } from "./comparison.ts";
 import { margin, pairedEstimate, runsToShow, unpairedEstimate } from "./estimate.ts";
 import type { Figure } from "./figure.ts";
 import { geometricMean } from "./interval.ts";
-import type { Outcome, Reason, Row } from "./row.ts";
+import type { Reason, Row } from "./row.ts";
 
 export interface FigurePair {
   name: string;
@@ -20,24 +20,31 @@ export interface FigurePair {
 export const DEFAULT_THRESHOLD = 0.05;
 /** Two samples of a coarse figure agree too easily. */
 export const MIN_RUNS = 3;
+export const MAX_RUNS = 1000;
 /** Each tail of a 95% interval. */
 export const TAIL = 0.025;
 /** The chance of a false alarm, which all the rows of one gate share. */
 const FALSE_ALARMS = 0.05;
 
+type Finding = Pick<Row, "low" | "high" | "verdict" | "outcome" | "reason" | "runsNeeded">;
+
+const OPEN = { verdict: "inconclusive", outcome: "undecided", runsNeeded: null } as const;
+const NO_INTERVAL = { ...OPEN, low: null, high: null } as const;
+
 /** `threshold` is the share of extra time, memory or other cost that is tolerated. */
 export function judgeRows(pairs: readonly FigurePair[], threshold: number): Row[] {
   const tail = Math.min(TAIL, FALSE_ALARMS / pairs.length);
   return pairs.map((pair) => {
-    const row = judgeRow(pair, Math.log1p(threshold), tail);
-    if (!pair.doubt) return row;
-    return {
-      ...row,
-      verdict: "inconclusive",
-      outcome: "undecided",
-      reason: pair.doubt,
-      runsNeeded: null,
-    };
+    const { name, paired, doubt } = pair;
+    const { unit, better } = pair.other;
+    const [base, other] = [centre(pair.base), centre(pair.other)];
+    const ratio = better === "higher" ? other / base : base / other;
+    const facts = { name, unit, better, base, other, paired, ratio };
+    if (![pair.base, pair.other].every(fromSeparateProcesses)) {
+      return { ...facts, ...NO_INTERVAL, reason: "one-process" };
+    }
+    const row = { ...facts, ...weigh(pair, Math.log(ratio), Math.log1p(threshold), tail) };
+    return doubt ? { ...row, ...OPEN, reason: doubt } : row;
   });
 }
 
@@ -45,62 +52,42 @@ export function gatePasses(rows: readonly Row[], strict: boolean): boolean {
   return rows.every(({ outcome }) => outcome === "passed" || (outcome === "undecided" && !strict));
 }
 
-function judgeRow(pair: FigurePair, tolerated: number, tail: number): Row {
-  const { name, paired } = pair;
-  const { unit, better } = pair.other;
-  const [base, other] = [centre(pair.base), centre(pair.other)];
-  const ratio = better === "higher" ? other / base : base / other;
-  const facts = { name, unit, better, base, other, paired, ratio };
-  const runs = Math.min(pair.base.samples.length, pair.other.samples.length);
-  const separate = [pair.base, pair.other].every(
-    ({ samples, low }) => samples.length === 1 || low !== null,
-  );
-  const open = {
-    ...facts,
-    low: null,
-    high: null,
-    verdict: "inconclusive",
-    outcome: "undecided",
-  } as const;
-  if (!separate) return { ...open, reason: "one-process", runsNeeded: null };
-  if (runs < 2) return { ...open, reason: "too-few-runs", runsNeeded: MIN_RUNS };
-
-  const estimate = (paired ? pairedEstimate : unpairedEstimate)(
-    pair.base.samples,
-    pair.other.samples,
-  );
-  const gain = Math.log(ratio);
+/** `gain` and `tolerated` are logarithms. A loss must be shown but for a chance of `tail`. */
+function weigh(pair: FigurePair, gain: number, tolerated: number, tail: number): Finding {
+  const [base, other] = [pair.base.samples, pair.other.samples];
+  const runs = Math.min(base.length, other.length);
+  if (runs < 2) return { ...NO_INTERVAL, reason: "too-few-runs", runsNeeded: MIN_RUNS };
+  const estimate = (pair.paired ? pairedEstimate : unpairedEstimate)(base, other);
   // A machine's speed cannot move a size, nor has it moved a figure that never varies.
-  const shifts = unit === "bytes" || estimate.error === 0 ? [] : pair.shifts.map(Math.log);
+  const shifts =
+    pair.other.unit === "bytes" || estimate.error === 0 ? [] : pair.shifts.map(Math.log);
   const [least, most] = [gain - Math.max(0, ...shifts), gain - Math.min(0, ...shifts)];
-  const needed = (smallest: number): number => {
-    const effect = Math.max(least, -most, smallest || Math.log1p(NOISE_BAND));
-    return runsToShow(estimate, effect, tail, runs + 1);
+  const band = Math.log1p(NOISE_BAND);
+  const toShow = (effect: number): Pick<Finding, "reason" | "runsNeeded"> => {
+    return { reason: "too-few-runs", runsNeeded: runsToShow(estimate, effect, tail, runs + 1) };
   };
-  if (runs < MIN_RUNS) return { ...open, reason: "too-few-runs", runsNeeded: needed(tolerated) };
+  const worthShowing = Math.max(least, -most, tolerated || band);
+  if (runs < MIN_RUNS) return { ...NO_INTERVAL, ...toShow(worthShowing) };
 
   const reach = margin(estimate, TAIL);
   const [low, high] = [Math.exp(least - reach), Math.exp(most + reach)];
-  const verdict = verdictOf(low, high);
-  const shown = gain < -tolerated && most + margin(estimate, tail) < 0;
-  const outcome: Outcome = shown
-    ? "regressed"
-    : least - reach >= -tolerated
-      ? "passed"
-      : "undecided";
-  const row = { ...facts, low, high, verdict, outcome, reason: null, runsNeeded: null };
-  if (outcome === "undecided") {
-    const reason = high < 1 && gain < -tolerated ? "many-figures" : "too-few-runs";
-    // A loss that is sure but small is settled by its distance from the threshold.
-    const small = high < 1 && gain > -tolerated;
-    const runsNeeded = small
-      ? runsToShow(estimate, gain + tolerated, TAIL, runs + 1)
-      : needed(tolerated);
-    return { ...row, reason, runsNeeded };
+  const found = { low, high, verdict: verdictOf(low, high), reason: null, runsNeeded: null };
+  if (gain < -tolerated && most + margin(estimate, tail) < 0) {
+    return { ...found, outcome: "regressed" };
   }
-  return verdict === "inconclusive"
-    ? { ...row, reason: "too-few-runs", runsNeeded: needed(0) }
-    : row;
+  if (least - reach >= -tolerated) {
+    const more = found.verdict === "inconclusive" && toShow(Math.max(least, -most, band));
+    return { ...found, outcome: "passed", ...more };
+  }
+  const undecided = { ...found, outcome: "undecided", ...toShow(worthShowing) } as const;
+  if (high >= 1) return undecided;
+  // A loss that is sure but small is settled by its distance from the threshold.
+  if (gain > -tolerated) return { ...undecided, ...toShow(gain + tolerated) };
+  return { ...undecided, reason: "many-figures" };
+}
+
+function fromSeparateProcesses({ samples, low }: Figure): boolean {
+  return samples.length === 1 || low !== null;
 }
 
 function centre({ samples, median }: Figure): number {
