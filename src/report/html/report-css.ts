@@ -63,7 +63,7 @@ td.long { min-width: 6.5rem; overflow-wrap: anywhere; }
   pre { padding: .6rem; font-size: .78rem; }
   table { font-size: .75rem; }
   th, td { padding: .35rem .2rem; }
-  td.number { white-space: normal; }
+  td.range { white-space: normal; }
   .number + .text, .number + .long { padding-left: .5rem; }
   .fields { grid-template-columns: 5.75rem minmax(0, 1fr); column-gap: .5rem; font-size: .85rem; }
 }

@@ -62,8 +62,10 @@ function codeMarkup(lines: readonly string[], diff: boolean): Html {
 
 /** A table that is too wide scrolls by itself, by keyboard too. */
 function tableMarkup({ heading, align, rows }: Table, name: string): Html {
-  const classOf = (cell: string, column: number): string =>
-    align[column] === "r" ? "number" : LONG_WORD.test(cell) ? "long" : "text";
+  const classOf = (cell: string, column: number): string => {
+    if (align[column] === "r") return cell.includes(" to ") ? "number range" : "number";
+    return LONG_WORD.test(cell) ? "long" : "text";
+  };
   return html`<div class="scroll${/^lr{1,2}$/.test(align) && " slim"}" role="region" aria-label="${name}" tabindex="0"><table>
 <thead><tr>${heading.map((cell, column) => html`<th scope="col" class="${classOf(cell, column)}">${cell}</th>`)}</tr></thead>
 <tbody>${rows.map(
