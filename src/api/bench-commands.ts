@@ -2,7 +2,7 @@ import { InputError } from "../core/errors.ts";
 import type { Observed } from "../core/events.ts";
 import { type Program, readProgram } from "../engines/program/line.ts";
 import { type Metric, parseMetric } from "../engines/program/metric.ts";
-import type { CommandsRun, Judged, Run, RunStatus } from "../runs/run.ts";
+import type { CommandsRun, Judged, RunStatus } from "../runs/run.ts";
 import { newRun, saveRun } from "../runs/save.ts";
 import { subjectsOf } from "../runs/subjects.ts";
 import type { Direction } from "../stats/figure.ts";
@@ -109,7 +109,7 @@ async function measure(
       for (const lane of lanes) await lane.warmUp();
     }
     for (let round = 0; round < runs; round++) {
-      await saveRun(record("running") as Run);
+      await saveRun(record("running"));
       onEvent?.({ type: "status", message: `Measuring run ${round + 1} of ${runs}` });
       for (const lane of roundOrder(lanes, round)) await lane.sample();
       await referee.afterRound(target, hardware.cpu, { done: round + 1, rounds: runs }, options);
@@ -122,7 +122,7 @@ async function measure(
     const done = record("done");
     return await referee.conclude(done, subjectsOf(done), true);
   } catch (error) {
-    await saveRun(record(signal?.aborted ? "interrupted" : "failed") as Run).catch(() => {});
+    await saveRun(record(signal?.aborted ? "interrupted" : "failed")).catch(() => {});
     throw error;
   }
 }

@@ -4,7 +4,7 @@ import type { Cpu } from "../hardware/hardware.ts";
 import { type ReferenceSample, sampleReference } from "../hardware/reference.ts";
 import { baselineName, saveBaseline } from "../runs/baselines.ts";
 import { contestBetween, contestWithin, type GateRules, judge } from "../runs/judge.ts";
-import type { BenchRun, CommandsRun, Judged, Run } from "../runs/run.ts";
+import type { BenchRun, CommandsRun, Judged } from "../runs/run.ts";
 import { saveRun } from "../runs/save.ts";
 import type { Subject } from "../runs/subjects.ts";
 import type { Figure } from "../stats/figure.ts";
@@ -107,7 +107,7 @@ export class Referee {
       savedAs,
       warnings: [...run.warnings, ...warnings],
     };
-    await saveRun(judged as Run);
+    await saveRun(judged);
     if (savedAs !== null) await saveBaseline(savedAs, judged);
     return judged;
   }

@@ -182,10 +182,4 @@ export interface TextRun extends RunHeader {
   loadSeconds: number;
 }
 
-/**
- * A `commands` run has NO `model` and NO `rpc`: check `kind` before reading either. They are in
- * this type only until api/setup.ts makes that check.
- */
-type UncheckedCommandsRun = CommandsRun & Pick<RunHeader, "model" | "rpc">;
-
-export type Run = BenchRun | UncheckedCommandsRun | TuneRun | UnfinishedTune | TextRun;
+export type Run = BenchRun | CommandsRun | TuneRun | UnfinishedTune | TextRun;

@@ -6,7 +6,7 @@ import { SETTING_NAMES } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
 import { ALTERNATIVE_REASONS } from "../tune/follow-ups.ts";
 import { MODES, STAGES, TRIAL_STATUSES, type Trial } from "../tune/problem.ts";
-import { type CommandsRun, type Finalist, FORMAT, type Run, UNFINISHED } from "./run.ts";
+import { type Finalist, FORMAT, type Run, UNFINISHED } from "./run.ts";
 import * as part from "./schema-parts.ts";
 
 const commonHeader = {
@@ -96,7 +96,7 @@ const tuneHeader = {
   trials: v.array(trial),
 } satisfies v.ObjectEntries;
 
-export const runSchema: part.Schema<Run | CommandsRun> = v.variant("kind", [
+export const runSchema: part.Schema<Run> = v.variant("kind", [
   v.object({
     ...header,
     ...judged,

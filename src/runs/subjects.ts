@@ -6,7 +6,6 @@ import type { Hardware } from "../hardware/hardware.ts";
 import type { Figure } from "../stats/figure.ts";
 import type { Difference } from "./judgement.ts";
 import { type AnyRun, type Measurement, measurementsOf } from "./measurement.ts";
-import type { CommandsRun } from "./run.ts";
 
 /** A value that its source left out is `null`, and differs from nothing. */
 export interface Fact extends Pick<Difference, "topic" | "name"> {
@@ -22,7 +21,7 @@ export interface Subject {
 
 type Values = Record<string, string | number | null | undefined>;
 
-export function subjectsOf(run: AnyRun | CommandsRun): Subject[] {
+export function subjectsOf(run: AnyRun): Subject[] {
   const system = run.kind === "imported" ? [] : systemFacts(run.hardware);
   if (run.kind === "commands") {
     const machine = machineOf(run.hardware);
