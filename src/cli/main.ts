@@ -1,4 +1,4 @@
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Help } from "commander";
 import { InputError, LlamatachError, messageOf } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { WIDTH, wrap } from "../report/layout.ts";
@@ -64,7 +64,11 @@ function buildProgram(invocation: Invocation): Command {
     .version(VERSION)
     .enablePositionalOptions()
     .exitOverride()
-    .configureHelp({ helpWidth: WIDTH })
+    .configureHelp({
+      helpWidth: WIDTH,
+      // Beside a wider column, commander stops wrapping.
+      subcommandTerm: (command) => new Help().subcommandTerm(command).replace(" [options]", ""),
+    })
     .configureOutput({
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(text),
@@ -80,6 +84,7 @@ function buildProgram(invocation: Invocation): Command {
           "beat the command that you run now",
         ],
         ["llamatach bench --from last", "measure that winner again"],
+        ["llamatach submit --dry-run", "see what sharing it would send"],
       ]),
     );
   const measuring = [addTune, addBench, addRun, addInfo, addDetect];

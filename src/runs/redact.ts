@@ -5,7 +5,7 @@ import { folderRemover, homeOwners } from "./private/folders.ts";
 import { findHosts } from "./private/hosts.ts";
 import { nameRemover } from "./private/names.ts";
 import { withoutTokens } from "./private/secrets.ts";
-import { mapStrings, stringsOf } from "./private/strings.ts";
+import { type Found, mapStrings, stringsOf } from "./private/strings.ts";
 
 /** Who and where we are. A run may come from elsewhere, so its own strings are searched too. */
 export interface Identity {
@@ -15,16 +15,18 @@ export interface Identity {
 }
 
 /** A driver's 31.0.15.46 is no address. */
-const VERSION = /(^|\.)(release|driver|runtime|version)$/;
+const VERSION = /(^|[._])(release|driver|runtime|version)$/;
 const MAIL = /(?<![\w.+-])[\w.+-]+@(?:[a-z\d-]+\.)+(?!gguf\b)[a-z]{2,}\b/gi;
 const LOGIN = /(?<![\w.-])[\w.-]+(?=@(?:HOST\d|\d+\.\d+\.\d+\.\d))/g;
 
 /** The same run, with no folder, user name, host name, address, serial number or token. */
 export function redact<T extends AnyRun>(run: T, identity: Identity = localIdentity()): T {
-  const strings = stringsOf(run);
+  // Each trial repeats most of the strings of the one before.
+  const keyOf = ({ field, before, text }: Found): string => `${field}\0${before}\0${text}`;
+  const strings = [...new Map(stringsOf(run).map((found) => [keyOf(found), found])).values()];
   const hosts = findHosts(strings);
-  const withoutFolders = folderRemover(strings, identity.home);
   const users = [...identity.users, ...homeOwners(strings)];
+  const withoutFolders = folderRemover(strings, identity.home, users);
   const withoutNames = nameRemover(
     new Map([
       ...users.map((user) => [user.toLowerCase(), "USER"] as const),
@@ -33,7 +35,7 @@ export function redact<T extends AnyRun>(run: T, identity: Identity = localIdent
     ]),
     strings,
   );
-  return mapStrings(run, (found) => {
+  const cleaned = (found: Found): string => {
     if (/(^|\.)directory$/.test(found.field)) return ".";
     const named = hosts
       .hideNames(withoutFolders(withoutTokens(found)))
@@ -47,7 +49,9 @@ export function redact<T extends AnyRun>(run: T, identity: Identity = localIdent
       /^(--host|LLAMA_ARG_HOST)=/.test(hidden) ||
       found.field.endsWith(".LLAMA_ARG_HOST");
     return listens ? hidden.replace(/(?<=^|=)HOST\d*$/, "127.0.0.1") : hidden;
-  });
+  };
+  const texts = new Map(strings.map((found) => [keyOf(found), cleaned(found)]));
+  return mapStrings(run, (found) => texts.get(keyOf(found)) ?? "");
 }
 
 /** A host with and without its domain. */

@@ -4,6 +4,7 @@ import envPaths from "env-paths";
 export interface StorePaths {
   /** Stored runs, which cannot be made again. */
   runs: string;
+  baselines: string;
   /** The file that `llamatach config` writes. */
   settings: string;
   /** Downloaded and generated models. */
@@ -20,6 +21,7 @@ export function storePaths(): StorePaths {
     : envPaths("llamatach", { suffix: "" });
   return {
     runs: join(data, "runs"),
+    baselines: join(data, "baselines"),
     settings: join(data, "settings.json"),
     models: join(cache, "models"),
     cache: join(cache, "cache"),

@@ -6,6 +6,8 @@ import { expect, test } from "vitest";
 import { SPLIT_MODES } from "../../src/engines/settings.ts";
 import { CACHE_TYPES } from "../../src/model/model.ts";
 import { EMIT_FORMATS } from "../../src/report/emit/formats.ts";
+import { REPORT_FORMATS } from "../../src/report/formats.ts";
+import { RESULT_SORTS } from "../../src/runs/results/choices.ts";
 import { WORKLOADS } from "../../src/tune/workload.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
@@ -29,6 +31,7 @@ const TYPED = [
   ["info ~/store/q\t", "info|HOME/store/qwen:4b é.GGUF"],
   ["info ~/store/qwen:\t", "info|HOME/store/qwen:4b é.GGUF"],
   ["info notes\t", "info|notes"],
+  ["compare feature/\t", "compare|feature/rope"],
   ["tune --prompt-file=no\t", "tune|--prompt-file=notes.txt"],
   ["--show-completion z\t", "--show-completion|zsh"],
 ];
@@ -40,6 +43,7 @@ function user(...moreFolders) {
     join(cwd, "notes.txt"),
     join(home, "store", "qwen:4b é.GGUF"),
     join(home, "store", "qwen.txt"),
+    join(home, "kept", "baselines", "feature%2Frope.json"),
     join(home, "kept", "runs", `${ID}.json`),
   ];
   for (const path of files) put(path, "");
@@ -164,6 +168,11 @@ test.for([
   ["bench --split-mode ", SPLIT_MODES],
   ["submit --format ", ["llamatach", "dyno"]],
   ["submit ", ["demo", "last", ID, "my models/"]],
+  ["compare last ", ["last", ID, "feature/rope", "my models/"]],
+  ["bench --baseline f", ["feature/rope"]],
+  ["runs remove ", [ID]],
+  ["results --sort ", RESULT_SORTS],
+  ["report --format ", REPORT_FORMATS],
   ["tune demo ", []],
   ["config ", ["repo"]],
   ["help tu", ["tune"]],

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { redact } from "../../src/runs/redact.ts";
+import { leaksIn } from "../../src/runs/results/leaks.ts";
 import { runProblem } from "../../src/runs/schema.ts";
 import { storedRun } from "./stored.ts";
 
@@ -101,6 +102,7 @@ test.for([
   ["-H 'Authorization: Bearer abc.def'", "-H 'Authorization: Bearer <hidden>'"],
 ])("%s", ([text, expected]) => {
   expect(said(text)).toBe(expected);
+  expect(leaksIn(JSON.stringify({ message: expected }))).toBeNull();
 });
 
 test.for([
@@ -191,4 +193,20 @@ test("no home survives, whatever stands around it, and the run stays valid", () 
     }),
     { seed: 1, numRuns: 300 },
   );
+});
+
+test("timed commands keep their meaning, in a shell's line too", () => {
+  const { hardware, id, createdAt, llamatach } = storedRun("run");
+  const lines = [
+    ["sh", "-c", "/home/grace/old/prog data/in.txt | tee '/mnt/My Disk/grace/out'"],
+    ["/home/grace/new/prog", "--cache", "/scratch/grace", `--token=${FILLER}`],
+  ];
+  const results = lines.map((argv) => ({ argv, figures: [] }));
+  const header = { format: 1, kind: "commands", status: "done", id, createdAt, llamatach };
+  const shared = redact({ ...header, hardware, warnings: [], results }, ME);
+  expect(shared.results.map(({ argv }) => argv)).toEqual([
+    ["sh", "-c", "prog data/in.txt | tee 'out'"],
+    ["dir2/prog", "--cache", ".", "--token=<hidden>"],
+  ]);
+  expect(runProblem(shared)).toBeNull();
 });

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { BIN, expectValidRun } from "../cli/llamatach.ts";
+import { BIN, expectValidRun, tinyModel } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
+import { build } from "../support/needs.ts";
 import { onTerminal } from "../support/programs.ts";
 import { hub, REPO, runFile } from "./hub.ts";
 
@@ -249,4 +250,29 @@ test("bad input exits 2, and damaged settings are not overwritten", async (conte
   expect([readFileSync(settings, "utf8"), state().calls]).toEqual(["{ repo", []]);
   writeFileSync(settings, `\uFEFF{"repo": "${REPO}"}\r\n`, "utf16le");
   expect((await user.json("config")).repo).toBe(REPO);
+});
+
+test("a model with no run is tuned first, and what is saved passes `results --check`", async (context) => {
+  const user = hub(context, { hasGh: false }).fresh();
+  const model = await tinyModel({}, "$(x) a|b.gguf");
+  expect((await user.run("submit", model, "--no-tune", "--yes")).status).toBe(2);
+  const engine = build(context, "v0.4.0");
+  const { content, delivery } = await user.json(
+    "submit",
+    model,
+    "--quick",
+    "--engine",
+    engine,
+    "--yes",
+  );
+  expect(delivery.route).toBe("file");
+  expect(content).not.toMatch(new RegExp(`${dirname(model)}|${engine}`));
+  expect(JSON.parse(content).serverCommand.slice(0, 3)).toEqual([
+    "llama-server",
+    "-m",
+    basename(model),
+  ]);
+  expect((await user.json("results", "--check", "--dir", "llamatach-results")).problems).toEqual(
+    [],
+  );
 });

@@ -68,12 +68,14 @@ async function runSubmit(
   const { submit } = await import("../../api/submit.ts");
   const { question, renderOutcome, renderPlan } = await import("../submission.ts");
   const progress = new (await import("../tune-progress.ts")).TrialTable(io);
+  let sending = false;
   const confirm = async (plan: Submission): Promise<boolean> => {
     progress.close();
     invocation.afterInterrupt = "Nothing was sent.";
     io.stderr.write(`${renderPlan(plan, styleFor(io.stderr, io))}\n`);
     if (!flags.yes && !(await ask(io, question(plan)))) return false;
     invocation.afterInterrupt = "The same command finishes the job, and sends nothing twice.";
+    sending = true;
     return true;
   };
   const result = await progress.during(() =>
@@ -89,7 +91,8 @@ async function runSubmit(
       onEvent(event) {
         if (event.type === "start")
           invocation.afterInterrupt = "Nothing was sent. The same command resumes the tune.";
-        progress.follow(event);
+        if (!sending) progress.follow(event);
+        else if (event.type === "status") io.stderr.write(`${event.message}\n`);
       },
     }),
   );

@@ -34,7 +34,8 @@ export async function offersFor(
   }
   const commands = position === 0 ? help.visibleCommands(command) : [];
   const declared = command.registeredArguments;
-  const argument = declared[position] ?? declared.find(({ variadic }) => variadic);
+  const next = declared[position] ?? declared.find(({ variadic }) => variadic);
+  const argument = next?.description.startsWith("the same") ? declared[position - 1] : next;
   return [
     ...commands.map((one) => ({ word: one.name(), meaning: one.description() })),
     ...(argument ? await valueOffers(argument, typed, allOptions) : []),

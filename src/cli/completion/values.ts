@@ -6,9 +6,9 @@ import { storePaths } from "../../store/paths.ts";
 import type { Offer } from "./offer.ts";
 import { pathOffers } from "./paths.ts";
 
-/** `one of a, b, c`, or `a, b or c` at the start or after a colon. */
+/** `one of a, b, c`, or `a, b or c` or `a, b, c` at the start or after a colon. */
 const LIST =
-  /(?:one of ((?:[\w-]+, )*[\w-]+(?: or [\w-]+)?)|(?:^|: |^Give )((?:[\w-]+, )*[\w-]+ or [\w-]+))(?=$|[.;]| \()/;
+  /(?:one of ((?:[\w-]+, )*[\w-]+(?: or [\w-]+)?)|(?:^|: |^Give )((?:[\w-]+, )*[\w-]+(?: or |, )[\w-]+))(?=$|[.;]| \()/;
 /** `load: start it; full: fill it too` */
 const EXPLAINED = /(?<=^|; )[\w-]+(?=: )/g;
 const NEWEST_RUNS = 20;
@@ -26,13 +26,17 @@ export async function valueOffers(
 
   // A flag's help may speak of a model or a run that it does not take.
   const about = taker instanceof Option ? kind : `${kind} ${taker.description}`;
+  const baseline = /baseline/.test(taker instanceof Option ? taker.name() : about);
   const says = (pattern: RegExp): boolean => pattern.test(about);
   const model = says(/\bGGUF\b|\ba model\b(?!')|^model$/);
-  const run = says(/^(run|id)s?\b|\ba run\b/);
-  const endings = [model && "gguf", run && says(/^run$|\bfile\b/) && "jsonl?|csv"].filter(Boolean);
+  const run = says(/^(run|id)s?\b|\ba run\b/) || taker.name() === "baseline";
+  const takesFile = run && /\bfile\b/.test(taker.description);
+  const endings = [model && "gguf", takesFile && "jsonl?|csv"].filter(Boolean);
   const offers: Offer[] = [];
   if (model) offers.push({ word: "demo", meaning: "GPT-2" });
-  if (run) offers.push(...(await runOffers(typed)));
+  if (takesFile) offers.push({ word: "last", meaning: "the last tune" });
+  if (run) offers.push(...(await storedOffers(storePaths().runs, typed)).slice(-NEWEST_RUNS));
+  if (baseline) offers.push(...(await storedOffers(storePaths().baselines, typed)));
   if (kind === "engine")
     offers.push({ word: "embedded" }, ...(await pathOffers(typed, /llama-bench/)));
   else if (endings.length > 0)
@@ -75,9 +79,14 @@ function listIn(text: string): string[] {
   return (named ?? bare)?.split(/, | or /) ?? [];
 }
 
-async function runOffers(typed: string): Promise<Offer[]> {
-  const names = await readdir(storePaths().runs).catch((): string[] => []);
-  const ids = names.flatMap((name) => /^(.*)\.json$/.exec(name)?.[1] ?? []).sort();
-  const newest = ids.filter((id) => id.startsWith(typed)).slice(-NEWEST_RUNS);
-  return [{ word: "last", meaning: "the last tune" }, ...newest.map((word) => ({ word }))];
+/** A slash in a baseline's name is spelled out in its file's. */
+async function storedOffers(folder: string, typed: string): Promise<Offer[]> {
+  const files = await readdir(folder).catch((): string[] => []);
+  const names = files.flatMap(
+    (file) => /^(.*)\.json$/.exec(file)?.[1]?.replaceAll("%2F", "/") ?? [],
+  );
+  return names
+    .filter((name) => name.startsWith(typed))
+    .sort()
+    .map((word) => ({ word }));
 }

@@ -4,6 +4,7 @@
  */
 import { anyOf, type Found, type Rewrite } from "./strings.ts";
 
+const LONGEST_FOLDER = 1024;
 const SLASH = String.raw`[/\\]`;
 /** One name in a path within a text. It ends at a space, unless a shell's backslash holds that. */
 const NAME = String.raw`(?:\\ |[^\s/\\"'\x60:;,|&<>()[\]{}])+`;
@@ -32,8 +33,15 @@ export function homeOwners(strings: readonly Found[]): string[] {
   return strings.flatMap(({ text }) => [...text.matchAll(pattern)].map(([, name = ""]) => name));
 }
 
-export function folderRemover(strings: readonly Found[], home: string): Rewrite {
-  const known = anyOf([home, ...strings.flatMap(wholeFolders)].filter((one) => one.length > 3));
+export function folderRemover(
+  strings: readonly Found[],
+  home: string,
+  users: readonly string[],
+): Rewrite {
+  const folders = [home, ...strings.flatMap(wholeFolders)];
+  const known = anyOf(
+    folders.filter(({ length }) => length > "C:/".length && length <= LONGEST_FOLDER),
+  );
   const step = `${SLASH}+(?:${FOLDER}|${NAME})`;
   // Not within a word, a relative path or an address, but after a flag such as -I.
   const start = String.raw`(?:(?<![\p{L}\p{N}_./\\~*)\]}%$-])(?!(?<=:)//)|(?<=(?:^|\s)-[A-Za-z]))`;
@@ -46,19 +54,21 @@ export function folderRemover(strings: readonly Found[], home: string): Rewrite 
     if (whole === home || IS_HOME.test(whole)) return `.${end}`;
     const [, folder = "", name = ""] = /^(.*)(?:\/|\\(?! ))(.*)$/s.exec(whole) ?? [];
     if (folder === "" || SYSTEM.test(whole)) return all;
+    if (users.includes(name) && !folder.endsWith("bin")) return `.${end}`;
     // Two builds both have a llama-bench, and must stay two.
-    const folders = foldersOf.get(name) ?? [];
-    if (!folders.includes(folder)) foldersOf.set(name, [...folders, folder]);
-    const place = (foldersOf.get(name) ?? []).indexOf(folder) + 1;
+    const seen = [...new Set(foldersOf.get(name)).add(folder)];
+    foldersOf.set(name, seen);
+    const place = seen.indexOf(folder) + 1;
     return (place > 1 ? `dir${place}/${name}` : name) + end;
   };
   return (text) => text.replace(path, shorten);
 }
 
-function wholeFolders({ text, field }: Found): string[] {
+function wholeFolders({ text, field, before }: Found): string[] {
   if (/(^|\.)directory$/.test(field)) return /^\.?$/.test(text) ? [] : [text];
-  if (field.endsWith("message") && !/["']/.test(text)) return [];
-  return [...text.matchAll(WHOLE)].map(([, value, double, single]) =>
-    (value ?? double ?? single ?? "").replace(GOES_ON, "").replace(/[/\\]+[^/\\]*$/, ""),
+  const isLine = /(message|_command)$/.test(field) || /^(-c|-Command)$/.test(before);
+  // With a space before it, a line cannot be taken for one path, and what it quotes still can.
+  return [...(isLine ? ` ${text}` : text).matchAll(WHOLE)].map(([, value, double, single]) =>
+    (value ?? double ?? single ?? "").replace(GOES_ON, "").replace(/(?<![/\\])[/\\]+[^/\\]*$/, ""),
   );
 }
