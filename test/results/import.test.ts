@@ -120,6 +120,13 @@ describe("llama-bench's output", () => {
       expect(await readRecord(join(folder, name)), name).toEqual(parseRecord(csv));
   });
 
+  test("is refused with separators of thousands, which would pass for decimal commas", () => {
+    const csv = (avg_ts, avg_ns) => csvOf([benchRow(512, 0, 1, { avg_ts, avg_ns })]);
+    expect(measurementsOf(parseRecord(csv("1024,0", "5E+08")))[0].pp.median).toBe(1024);
+    for (const time of ["500000000", "500,000,000"])
+      expect(() => parseRecord(csv("1,024", time))).toThrow(/as llama-bench writes them/);
+  });
+
   test("keeps any file name through CSV", () => {
     const name = fc.string({ unit: fc.constantFrom('"', ",", ";", "a", "é", "'") });
     fc.assert(

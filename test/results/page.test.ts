@@ -56,7 +56,7 @@ test("the keyboard filters, and the page says how many are left", async (context
   await page.keyboard.type("rtx4090\n");
   expect([await column(page, 1), await status()]).toEqual([
     [["Qwen3 8B", "Qwen3 30B"]],
-    "Showing 2 of 5.",
+    "Found 2 of 5.",
   ]);
   await page.keyboard.press("Tab");
   await page.keyboard.type("QWEN q4_k_m");
@@ -66,6 +66,21 @@ test("the keyboard filters, and the page says how many are left", async (context
   for (const key of ["Escape", "Shift+Tab", "Escape"]) await page.keyboard.press(key);
   expect((await column(page, 1)).flat()).toHaveLength(5);
   expect(problems).toEqual([]);
+});
+
+test("a long table comes in parts, and sorts whole", async (context) => {
+  const runs = Array.from({ length: 250 }, (_, n) => benchRun({ model: `m${n}`, tg: 300 - n }));
+  const long = await pageOf(runs);
+  const { page } = await openPage(context, long);
+  const models = async () => (await column(page, 1))[0];
+  expect(await models()).toHaveLength(200);
+  await page.getByRole("button", { name: "pp t/s" }).press("Tab");
+  for (const key of ["Enter", "Enter"]) await page.keyboard.press(key);
+  expect((await models())[0]).toBe("m249");
+  await page.getByRole("button", { name: "Show more (50 left)" }).press("Enter");
+  expect(await page.locator("tbody tr:visible").count()).toBe(250);
+  const plain = await openPage(context, long, { javaScriptEnabled: false });
+  expect(await plain.page.locator("tbody tr:visible").count()).toBe(250);
 });
 
 test("names stay text", async (context) => {
@@ -80,12 +95,12 @@ test("names stay text", async (context) => {
 test("it is whole without scripts, and shows no dead controls", async (context) => {
   const { page } = await openPage(context, path, { javaScriptEnabled: false });
   expect(await page.locator("tbody tr:visible").count()).toBe(5);
-  expect(await page.locator("input:visible, button").count()).toBe(0);
+  expect(await page.locator("input:visible, button:visible").count()).toBe(0);
 });
 
 test.for([
   ["light", PHONE, "rgb(255, 255, 255)"],
-  ["dark", { width: 920, height: 700 }, "rgb(16, 19, 23)"],
+  ["dark", { width: 1040, height: 700 }, "rgb(16, 19, 23)"],
 ])(
   "in %s at %j nothing runs off the side",
   async ([colorScheme, viewport, background], context) => {

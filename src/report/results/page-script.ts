@@ -1,3 +1,6 @@
+/** Laying out 10,000 rows takes a browser seconds, for each key that is typed. */
+export const ROWS_AT_ONCE = 200;
+
 /** Runs in the browser. Each table sorts alone, so that no two workloads ever meet. */
 export const PAGE_SCRIPT: string = String.raw`
 const form = document.querySelector("form");
@@ -6,6 +9,8 @@ const names = new Intl.Collator("en", { numeric: true });
 const squeezed = (text) => text.toLowerCase().replace(/[\s_-]/g, "");
 const tables = [...document.querySelectorAll("table")].map((table) => ({
   table,
+  limit: ${ROWS_AT_ONCE},
+  more: table.nextElementSibling,
   rows: [...table.tBodies[0].rows].map((element) => {
     const cells = [...element.cells];
     return {
@@ -22,21 +27,29 @@ function draw() {
     const words = input.value.split(/\s+/).map(squeezed).filter(Boolean);
     return words.map((word) => (row) => cells.some((cell) => row.texts[cell].includes(word)));
   });
-  let [shown, all] = [0, 0];
-  for (const { table, rows } of tables) {
+  let [matching, all] = [0, 0];
+  for (const { table, rows, limit, more } of tables) {
     const kept = rows.filter((row) => tests.every((test) => test(row)));
     const body = document.createElement("tbody");
     table.tBodies[0].replaceWith(body);
-    for (const row of kept) body.append(row.element);
+    body.className = "drawn";
+    for (const row of kept.slice(0, limit)) body.append(row.element);
+    more.hidden = kept.length <= limit;
+    more.textContent = "Show more (" + (kept.length - limit) + " left)";
     table.closest("section").hidden = kept.length === 0;
-    shown += kept.length;
+    matching += kept.length;
     all += rows.length;
   }
-  const count = shown === 0 ? "No result matches." : "Showing " + shown + " of " + all + ".";
+  const count = matching === 0 ? "No result matches." : "Found " + matching + " of " + all + ".";
   document.querySelector("[role=status]").textContent = tests.length > 0 ? count : "";
 }
 
-for (const { table, rows } of tables) {
+for (const entry of tables) {
+  const { table, rows, more } = entry;
+  more.addEventListener("click", () => {
+    entry.limit *= 2;
+    draw();
+  });
   const headings = [...table.tHead.rows[0].cells];
   for (const [column, heading] of headings.entries()) {
     const numeric = heading.classList.contains("number");
@@ -61,5 +74,5 @@ form.hidden = tables.length === 0;
 form.addEventListener("input", draw);
 form.addEventListener("submit", (event) => event.preventDefault());
 // A browser may bring back what was typed before a reload.
-addEventListener("pageshow", () => inputs.some((input) => input.value) && draw());
+addEventListener("pageshow", draw);
 `;

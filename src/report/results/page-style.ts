@@ -1,3 +1,5 @@
+import { ROWS_AT_ONCE } from "./page-script.ts";
+
 /** On a narrow screen each row becomes a card, and the headings a line of buttons. */
 export const PAGE_CSS: string = `
 main { max-width: 76rem; }
@@ -12,10 +14,9 @@ h2 { margin: 0; padding: 0; border: 0; }
 section { margin: .5rem 0 2.5rem; }
 table { table-layout: fixed; }
 th { position: sticky; top: 0; background: var(--page); box-shadow: 0 1px var(--line); white-space: nowrap; }
-th:nth-child(1) { width: 20%; }
-th:nth-child(3), th:nth-child(7) { width: 6.75rem; }
-th:nth-child(4) { width: 16%; }
-th.number { width: 7.25rem; }
+th:nth-child(1), th:nth-child(2) { width: 18%; }
+th:nth-child(3), th:nth-child(7) { width: 7rem; }
+th.number { width: 7.75rem; }
 th:first-child, td:first-child { padding-left: 0; }
 th button { padding: .2rem 0; border: 0; background: none; cursor: pointer; }
 th button::after { content: " \\2195" / ""; opacity: .5; }
@@ -27,13 +28,19 @@ td.number { font-weight: 600; }
 td:last-child { color: var(--dim); }
 small { display: block; color: var(--dim); font-size: .78rem; font-weight: 400; white-space: normal; }
 .note { color: var(--warn); }
-@media (max-width: 56rem) {
+section > button { margin-top: 1rem; padding: .45rem .9rem; border: 1px solid var(--dim); border-radius: 6px;
+  background: var(--panel); cursor: pointer; }
+@media (scripting: enabled) {
+  tbody:not(.drawn) tr:nth-child(n + ${ROWS_AT_ONCE + 1}) { display: none; }
+}
+@media (max-width: 64rem) {
+  label:last-child { grid-column: 1 / -1; }
   table, thead, tbody { display: block; }
-  thead tr { display: flex; flex-wrap: wrap; gap: .4rem; margin: .6rem 0; }
+  thead tr { display: flex; flex-wrap: wrap; gap: .35rem; margin: .6rem 0; }
   thead tr th:nth-child(n) { position: static; width: auto; padding: 0; border: 0; box-shadow: none; }
   thead tr:not(:has(button)) { display: none; }
-  th button { padding: .35rem .7rem; border: 1px solid var(--line); border-radius: 1rem; }
-  tbody tr { display: grid; grid-template: "gpu tg" "model pp" "quant pp" 1fr "engine date" / 1fr 7.5rem;
+  th button { padding: .35rem .55rem; font-size: .8rem; border: 1px solid var(--line); border-radius: 1rem; }
+  tbody tr { display: grid; grid-template: "gpu tg" "model tg" "quant pp" "engine pp" 1fr "engine date" / 1fr 6.75rem;
     gap: .15rem .75rem; padding: .7rem 0; border-top: 1px solid var(--line); }
   td { padding: 0; border: 0; }
   td:nth-child(1) { grid-area: gpu; font-weight: 600; }

@@ -28,9 +28,9 @@ export function resultsPage(results: Results): string {
   const body = html`<h1>${TITLE}</h1>
 <p class="dim">${tally(results)} ${READING_NOTE}${ranges && " A range is a 95% interval."}</p>
 <form role="search" hidden>
-<label>GPU <input type="search" data-cells="0" placeholder="4090, or cpu"></label>
-<label>Model or quant <input type="search" data-cells="1,2" placeholder="qwen q4_k_m"></label>
-<label>Any text <input type="search" data-cells="0,1,2,3,6" placeholder="llama-bench"></label>
+<label>GPU <input type="search" data-cells="0" placeholder="e.g. 4090"></label>
+<label>Model or quant <input type="search" data-cells="1,2" placeholder="e.g. qwen q4"></label>
+<label>Any text <input type="search" data-cells="0,1,2,3,6" placeholder="e.g. llama-server"></label>
 </form>
 <p role="status"></p>
 ${results.tables.map(section)}`;
@@ -45,6 +45,7 @@ function section(table: ResultTable, index: number): Html {
 <tbody>
 ${table.rows.map(line)}</tbody>
 </table>
+<button hidden></button>
 </section>
 `;
 }
@@ -53,9 +54,9 @@ function line(row: ResultRow): Html {
   const [settings, notes] = [settingsOf(row), notesOf(row)];
   const cells = [
     html`<td>${deviceLabel(row)}</td>`,
-    html`<td>${row.model}${settings && html` <small>${settings}</small>`}${notes && html` <small class="note">${notes}</small>`}</td>`,
+    html`<td>${row.model}${notes && html` <small class="note">${notes}</small>`}</td>`,
     html`<td>${row.quant}</td>`,
-    html`<td>${engineOf(row)} <small>timed by ${row.measuredBy}</small></td>`,
+    html`<td>${engineOf(row)} <small>timed by ${row.measuredBy}${settings && `; ${settings}`}</small></td>`,
     speedCell(row.pp),
     speedCell(row.tg),
     html`<td data-key="${row.createdAt}" title="${row.file}">${dateOf(row)}</td>`,

@@ -46,7 +46,7 @@ export function conditionsOf(row: Fields, varied: ReadonlySet<string>): Conditio
   const chosen = chosenGpus(row, gpus);
   const other = ([name, value]: [string, string]): boolean =>
     Object.hasOwn(NEUTRAL, name)
-      ? value !== "" && !NEUTRAL[name]?.includes(value)
+      ? value !== "" && !NEUTRAL[name]?.includes(value.toLowerCase())
       : varied.has(name) && !PLACED.test(name);
   return {
     machine: {

@@ -16,6 +16,8 @@ interface Test {
   speed: Summary;
 }
 
+/** The mean speed is above the speed of the mean time, but never by this much. */
+const MAX_MEAN_RATIO = 100;
 const OF_THE_TEST = /^(n_prompt|n_gen|n_depth|test|test_time|(avg|stddev|samples)_[nt]s)$/;
 
 export function importBench(rows: readonly BenchRow[], damaged: number): ImportedRun {
@@ -27,7 +29,7 @@ export function importBench(rows: readonly BenchRow[], damaged: number): Importe
     const cause =
       mixed > 0
         ? "It holds only -pg tests, which give neither speed."
-        : "No row in it has a speed.";
+        : "No row in it is whole, with its numbers as llama-bench writes them.";
     throw new Unreadable("unreadable", cause);
   }
   const measurements = paired(tests);
@@ -82,7 +84,10 @@ function speedOf(timesNs: unknown, fields: Fields, tokens: number): Summary | nu
   const mean = numberIn(fields, "avg_ts");
   // One repeat prints a deviation of 0.
   const variance = numberIn(fields, "stddev_ts") ** 2 || null;
-  return sound(mean) ? { median: mean, variance, low: null, high: null, samples: [] } : null;
+  // A spreadsheet's 1,029 reads as 1.029, and then the time of a repeat no longer bears it out.
+  const offBy = fields.has("avg_ns") ? (mean * numberIn(fields, "avg_ns")) / (tokens * 1e9) : 1;
+  const borneOut = offBy > 1 / MAX_MEAN_RATIO && offBy < MAX_MEAN_RATIO;
+  return sound(mean) && borneOut ? { median: mean, variance, low: null, high: null, samples: [] } : null;
 }
 
 /** No test is used twice: pp512 goes with tg128, the rest in order, and one left over stays alone. */
