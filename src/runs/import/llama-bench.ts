@@ -87,7 +87,9 @@ function speedOf(timesNs: unknown, fields: Fields, tokens: number): Summary | nu
   // A spreadsheet's 1,029 reads as 1.029, and then the time of a repeat no longer bears it out.
   const offBy = fields.has("avg_ns") ? (mean * numberIn(fields, "avg_ns")) / (tokens * 1e9) : 1;
   const borneOut = offBy > 1 / MAX_MEAN_RATIO && offBy < MAX_MEAN_RATIO;
-  return sound(mean) && borneOut ? { median: mean, variance, low: null, high: null, samples: [] } : null;
+  return sound(mean) && borneOut
+    ? { median: mean, variance, low: null, high: null, samples: [] }
+    : null;
 }
 
 /** No test is used twice: pp512 goes with tg128, the rest in order, and one left over stays alone. */
