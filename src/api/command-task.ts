@@ -3,6 +3,7 @@ import { InputError, WorkError } from "../core/errors.ts";
 import type { Warning } from "../core/events.ts";
 import { MIB } from "../core/units.ts";
 import { changesBetween, EDITED_BASELINE } from "../engines/command/changes.ts";
+import { checkFlags } from "../engines/command/checks.ts";
 import {
   type Environment,
   environmentOf,
@@ -27,16 +28,17 @@ import type { Build } from "../engines/llama/build.ts";
 import { llamaEngine } from "../engines/llama/engine.ts";
 import { withServer } from "../engines/llama/server-runner.ts";
 import { openBuild } from "../engines/open.ts";
-import { SETTINGS, type SettingName, type Settings } from "../engines/settings.ts";
+import { SETTING_NAMES, SETTINGS, type Settings } from "../engines/settings.ts";
 import type { Cpu } from "../hardware/hardware.ts";
 import type { Model } from "../model/model.ts";
 import { resolveModel } from "../model/resolve.ts";
 import type { Target } from "../target/target.ts";
 import { loadTimeoutMs } from "../tune/cost.ts";
+import { withPins } from "../tune/pins.ts";
 import { chooseWorkload } from "../tune/workload.ts";
 import { checkSettings } from "./asked-settings.ts";
 import { buildWarnings } from "./build-warnings.ts";
-import { resolvePins } from "./pins.ts";
+import { checkPinsFit, resolvePins } from "./pins.ts";
 import { promptTokensOf, readPromptFile } from "./prompt-file.ts";
 import { surveyMachine } from "./survey.ts";
 import type { TuneOptions } from "./tune-options.ts";
@@ -55,6 +57,7 @@ export async function commandTask(
   const original = parseCommand(argv);
   const env = environmentOf(original, local.env);
   const located = await locateServer(local, original);
+  await checkFlags(local, original);
   checkSettings(options.pins ?? {}, []);
   const text = promptFile === undefined ? null : await readPromptFile(promptFile);
   const named = await namedModel(original, env, local);
@@ -84,16 +87,12 @@ export async function commandTask(
     const own = readGiven(sized, env, model, cpu.logicalCpus).settings;
     // The server chooses these three itself, so only a flag can pin them.
     const now = { ...plain.defaults(model), ngl: null, fa: null, threads: null, ...own };
-    const changed = (Object.keys(pins) as SettingName[]).filter(
-      (name) => String(pins[name]) !== String(now[name]),
+    const pinned = withPins({ ...plain.defaults(model), ...own }, pins);
+    const changed = SETTING_NAMES.filter(
+      (name) => (name in pins || name === "batch") && String(pinned[name]) !== String(now[name]),
     );
-    const command = writeSettings(
-      sized,
-      env,
-      { ...plain.defaults(model), ...own, ...pins },
-      changed,
-      build.server,
-    );
+    checkPinsFit(own, pins, model);
+    const command = writeSettings(sized, env, pinned, changed, build.server);
     const given = readGiven(command, env, model, cpu.logicalCpus);
     const plan: CommandPlan = { target, build, command, env, given, ...context, fallbackThreads };
     const engine = commandEngine(plan);
@@ -104,6 +103,9 @@ export async function commandTask(
       { ...options, promptTokens: options.promptTokens ?? prompt?.length, ctx },
       model,
       true,
+      context.slotCtx < context.ctx && context.slots > 1
+        ? `one of ${context.slots} slots`
+        : "the context",
     );
     const marginMiB = Number.parseInt(valueOf(command, env, "fitTarget") ?? "", 10);
     return {

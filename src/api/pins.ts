@@ -1,6 +1,6 @@
 import { InputError } from "../core/errors.ts";
 import type { Engine } from "../engines/engine.ts";
-import { SETTING_NAMES, type Settings } from "../engines/settings.ts";
+import { SETTING_NAMES, type Settings, settingsProblem } from "../engines/settings.ts";
 import type { Cpu } from "../hardware/hardware.ts";
 import type { Model } from "../model/model.ts";
 import { type AskedSettings, mergeSettings, settingsFor } from "./asked-settings.ts";
@@ -38,4 +38,13 @@ export function resolvePins(
   return Object.fromEntries(
     SETTING_NAMES.filter((name) => name in pins).map((name) => [name, whole[name]]),
   );
+}
+
+/** Refuses pins that break a command whose own settings are sound. */
+export function checkPinsFit(own: Partial<Settings>, pins: Partial<Settings>, model: Model): void {
+  const alone = { fa: true, ctk: "f16", ctv: "f16", ...own } as const;
+  const problem = !settingsProblem(alone, model) && settingsProblem({ ...alone, ...pins }, model);
+  if (!problem) return;
+  const message = `The pins do not go with the command. ${problem}`;
+  throw new InputError("bad-option", message, "Pin the cache too, as in --pin cache=f16.");
 }

@@ -18,7 +18,7 @@ import { type TuneOptions, weightsOf } from "./tune-options.ts";
 import type { OpenTask, Task } from "./tune-task.ts";
 
 /** Variables that decide which devices an engine uses, and how. */
-const ENGINE_VARIABLE = /^(GGML_|OMP_)|_VISIBLE_DEVICES$/;
+const ENGINE_VARIABLE = /^(GGML|OMP|HSA|VK|RADV|ONEAPI|SYCL)_|_VISIBLE_DEVICES$/;
 const LOADER_VARIABLE = /^(DY)?LD_LIBRARY_PATH$/;
 const SERVER_VARIABLE = /^LLAMA_(ARG_|LOG_|API_KEY$|CACHE$)/;
 

@@ -7,18 +7,20 @@ import { baselineWon } from "./verdict.ts";
 import { speed } from "./wording.ts";
 
 export function speedLines(run: TuneRun, style: Style): string[] {
-  const row = (label: string, { pp, tg }: Result, workload: Workload = run.workload): string[] => [
+  // Speeds from an empty cache say nothing of a request at depth.
+  const asked = run.winner.timed.depth === run.workload.depth ? run.workload : null;
+  const row = (label: string, { pp, tg }: Result, workload: Workload | null = asked): string[] => [
     label,
     speed(pp.median),
     speed(tg.median),
-    formatDuration(workload.promptTokens / pp.median),
-    formatDuration(requestSeconds({ pp: pp.median, tg: tg.median }, workload)),
+    workload ? formatDuration(workload.promptTokens / pp.median) : "-",
+    workload ? formatDuration(requestSeconds({ pp: pp.median, tg: tg.median }, workload)) : "-",
   ];
   const { baseline, winner, standard, workload } = run;
   const base = run.command ? "Yours" : "Defaults";
   const best = baselineWon(run) ? base : "Winner";
   const tool = standard?.measuredBy === winner.measuredBy ? "" : `${standard?.measuredBy} `;
-  const atDepth = workload.depth > 0 && winner.timed.depth === workload.depth;
+  const atDepth = workload.depth > 0 && asked;
   const repeats =
     standard?.pp.median === winner.pp.median && standard.tg.median === winner.tg.median;
   const rows = [
@@ -49,5 +51,7 @@ function shortcuts({ winner, baseline, workload }: TuneRun): string[] {
     own === base
       ? `Timed on ${own}`
       : `The winner was timed on ${own}, and the slower baseline on ${base}`;
-  return wrap(`${timed}. The times are worked out from those speeds.`);
+  const derived =
+    winner.timed.depth === workload.depth ? " The times are worked out from those speeds." : "";
+  return wrap(`${timed}.${derived}`);
 }

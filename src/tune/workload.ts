@@ -49,6 +49,7 @@ export function chooseWorkload(
   asked: WorkloadOptions,
   model: Model,
   followCtx: boolean,
+  ctxName: string = "the context",
 ): { workload: Workload; warnings: Warning[] } {
   if (asked.ctx !== undefined) checkCtx(asked.ctx, model);
   const described = [asked.workload, asked.promptTokens, asked.genTokens, asked.depth].some(
@@ -66,7 +67,7 @@ export function chooseWorkload(
   const needed = depth + promptTokens + genTokens;
   const room = asked.ctx ?? model.summary.contextLimit ?? Infinity;
   if (needed > room) {
-    const what = asked.ctx === undefined ? "this model's limit" : "the context";
+    const what = asked.ctx === undefined ? "this model's limit" : ctxName;
     throw new InputError(
       "workload-too-long",
       `Depth ${depth} + prompt ${promptTokens} + generation ${genTokens} is ${needed} tokens, more than ${what} of ${room}.`,

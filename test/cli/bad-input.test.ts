@@ -57,6 +57,10 @@ test.for([
   [["tune", model, "--pp-weight", "2"], /from 0 to 1/],
   [["tune", model, "--emit", "yaml"], /llama-swap/],
   [["tune", model, "--json-out", join(folder, "absent", "run.json")], /no folder/],
+  [
+    ["tune", model, "--prompt-file", join(folder, "p.txt"), "--json-out", join(folder, "p.txt")],
+    /being read/,
+  ],
   [["bench", model, "--ollama"], /does not do yet/],
   [["run", model, "-p", ""], /-p cannot be/],
   [["run", model, "-n", "5000"], /do not fit/],

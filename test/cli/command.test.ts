@@ -205,6 +205,30 @@ test("a grammar, a key in a variable and a context above the model's limit are a
   expect(cli.stored()[0].environment).toMatchObject({ LLAMA_API_KEY: "<hidden>" });
 });
 
+test("a pinned micro-batch raises the command's batch, and a pin that would break it is refused", async (context) => {
+  const command = [
+    server(context),
+    "-m",
+    await tinyModel(),
+    "-c",
+    "1024",
+    "-t",
+    "1",
+    "-b",
+    "64",
+    "-ctv",
+    "q8_0",
+  ];
+  const tune = (pin) =>
+    llamatach().run("tune", SHORT, "--pin", pin, "--dry-run", "--json", "--", command);
+  const { warnings } = JSON.parse((await tune("ub=256")).stdout);
+  expect(warnings.find(({ id }) => id === "edited-baseline").message).toContain("-b 256, -ub 256");
+  expect(await tune("fa=off")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("pins"),
+  });
+});
+
 test("a server with no llama-bench beside it, and a draft model, can be tuned", async (context) => {
   const folder = tempFolder();
   writeFileSync(join(folder, "llama-server"), `#!/bin/sh\nexec '${server(context)}' "$@"\n`, {
@@ -241,6 +265,9 @@ test("a server with no llama-bench beside it, and a draft model, can be tuned", 
 test.for([
   [["-m", model, "-c", "512", "--frobnicate"], 1, /invalid argument: --frobnicate/],
   [["-m", model, "--lora", "absent.gguf"], 1, /absent\.gguf/],
+  [["-m", model, "-c", "512", "--log-nonsense"], 1, /invalid argument: --log-nonsense/],
+  [["-m", model, "--api-key=sk-secret"], 2, /^llama-server does not take --api-key=VALUE\.$/],
+  [["-m", model, "--api-key-file", "absent.txt"], 2, /no file .*absent\.txt/],
   [["-c", "512"], 2, /names no model/],
   [["-m", "absent.gguf"], 2, /no file .*absent\.gguf/],
 ])("%j is an error with its reason", async ([args, code, reason], context) => {

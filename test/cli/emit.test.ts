@@ -165,6 +165,27 @@ test("a key and a port from the environment, an alias and a relative wrapper all
   expect(emit(odd, "preset").omitted).toContain("--alias qwen3:8b (ask for qwen3-8b)");
 });
 
+test("a script takes llama-swap's port from a variable, and starts where relative paths do", () => {
+  const won = storedRun("tune-command");
+  const serverCommand = [
+    "env",
+    "LD_LIBRARY_PATH=./lib",
+    "llama-server",
+    "-m",
+    "a.gguf",
+    "--port",
+    "${PORT}",
+  ];
+  const { text } = emit(
+    { ...won, serverCommand, command: { ...won.command, directory: "/my srv" } },
+    "script",
+  );
+  expect(text).toContain("cd '/my srv' || exit\n");
+  expect(text).toContain('--port "${PORT:-8080}"');
+  expect(emit(won, "script").text).not.toContain("\ncd ");
+  expect(emit(storedRun("tune-embedded"), "script").text).toContain("# The baseline, unchanged");
+});
+
 test("a file claims the gain only for the program that it was proven in", () => {
   const won = storedRun("tune-command");
   expect(emit(won, "script").text).toMatch(/x as fast/);

@@ -116,8 +116,12 @@ async function runTune(
   refuseApplications(flags);
   const subject = subjectOf(model, invocation.command);
   const { planTune, tune } = await import("../../api/tune.ts");
-  const { checkWritable, exportRun } = await import("../../runs/export.ts");
-  if (flags.jsonOut !== undefined) await checkWritable(flags.jsonOut);
+  const { exportRun } = await import("../../runs/export.ts");
+  if (flags.jsonOut !== undefined)
+    await (await import("../report-file.ts")).checkReportFile(
+      flags.jsonOut,
+      flags.promptFile ?? null,
+    );
   const table = flags.quiet ? null : new (await import("../tune-progress.ts")).TrialTable(io);
   const onEvent = (event: TuneProgress): void => {
     if (event.type === "start") {

@@ -116,8 +116,11 @@ export function commandEngine(plan: CommandPlan): Engine {
 }
 
 /** The command without its wrapper, which the target adds, and without what only serving needs. */
-export function trialArgv({ options }: ServerCommand, { facts }: Build): string[] {
-  const kept = options.filter(({ spelling }) => !SERVING.test(spelling));
+export function trialArgv({ options }: ServerCommand, { facts, server }: Build): string[] {
+  // One that this build does not know stays, so that the server refuses it in its own words.
+  const kept = options.filter(
+    ({ spelling, name }) => !SERVING.test(spelling) || !(name || server.flags.includes(spelling)),
+  );
   return [facts.server ?? "llama-server", ...kept.flatMap(({ words }) => words)];
 }
 

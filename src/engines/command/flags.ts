@@ -87,15 +87,15 @@ export function nameOf(spelling: string): FlagName | null {
  * server that is running, hide the answers and the log that we read, or end a timed answer early.
  */
 export const SERVING =
-  /^(--(host|port|reuse-port|api-(key|key-file|prefix)|hf-token|ssl-.*|(no-)?log-.*|verbos.*|slot-save-path|lookup-cache-dynamic|sleep-idle-seconds|tools.*|mcp-.*|agent|grammar.*|json-schema.*)|-(v|lv|hft|lcd|ag|j|jf))$/;
+  /^(--(host|port|reuse-port|api-(key|key-file|prefix)|hf-token|ssl-.*|(no-)?log-.*|verbos.*|slot-save-path|lookup-cache-dynamic|sleep-idle-seconds|tools.*|mcp-.*|agent|grammar.*|json-schema.*|(n-)?predict)|-(v|lv|hft|lcd|ag|j|jf|n))$/;
 
 /** The same, as variables. */
 export const SERVING_VARIABLE =
-  /^(LLAMA_API_KEY|LLAMA_LOG_.*|LLAMA_ARG_(HOST|PORT|REUSE_PORT|API_.*|SSL_.*|LOG_.*|TOOLS.*|MCP_.*|AGENT))$/;
+  /^(LLAMA_API_KEY|LLAMA_LOG_.*|LLAMA_ARG_(HOST|PORT|REUSE_PORT|API_.*|SSL_.*|LOG_.*|TOOLS.*|MCP_.*|AGENT|N_PREDICT))$/;
 
 /** Sampling, chat and HTTP: these cannot change which setting llama-bench finds fastest. */
 export const NEUTRAL =
-  /^(--(temp(erature)?|top-.*|min-p|typical.*|xtc-.*|repeat-.*|(presence|frequency)-penalty|dry-.*|dynatemp-.*|mirostat.*|adaptive-.*|sampl(er|ing).*|seed|logit-bias|ignore-eos|(n-)?predict|keep|special|tags|(no-)?(jinja|slots|warmup|context-shift|cont-batching|(web)?ui.*|cors-.*|prefill-assistant|cache-prompt|reasoning.*)|chat-template.*|metrics|props|path|timeout|threads-http|cache-reuse|ctx-checkpoints|offline|fit(-ctx)?|slot-prompt-similarity)|-(s|n|l|cb|nocb|to|rea|ctxcp|sps|fit|fitc))$/;
+  /^(--(temp(erature)?|top-.*|min-p|typical.*|xtc-.*|repeat-.*|(presence|frequency)-penalty|dry-.*|dynatemp-.*|mirostat.*|adaptive-.*|sampl(er|ing).*|seed|logit-bias|ignore-eos|keep|special|tags|(no-)?(jinja|slots|warmup|context-shift|cont-batching|(web)?ui.*|cors-.*|prefill-assistant|cache-prompt|reasoning.*)|chat-template.*|metrics|props|path|timeout|threads-http|cache-reuse|ctx-checkpoints|offline|fit(-ctx)?|slot-prompt-similarity)|-(s|l|cb|nocb|to|rea|ctxcp|sps|fit|fitc))$/;
 
 /** Kept flags that llama-bench takes too, with the same spelling and value. */
 export const SHARED_WITH_BENCH: readonly string[] = [

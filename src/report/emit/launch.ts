@@ -1,5 +1,6 @@
 /** A stored winner, taken apart for the formats that each spell it their own way. */
 import { posix, win32 } from "node:path";
+import { changesBetween } from "../../engines/command/changes.ts";
 import {
   ASSIGNMENT,
   type Option,
@@ -10,6 +11,7 @@ import { FLAGS, type FlagName, flagNamed } from "../../engines/command/flags.ts"
 import { HIDDEN, hideSecrets } from "../../engines/command/secrets.ts";
 import type { TuneRun } from "../../runs/run.ts";
 import { clip, WIDTH } from "../layout.ts";
+import { baselineWon, bestSoFar } from "../verdict.ts";
 import { ratioInterval, times } from "../wording.ts";
 
 const PATH_FLAGS: readonly (FlagName | null)[] = ["model", "draft", "projector"];
@@ -92,7 +94,19 @@ export function comments(run: TuneRun, omitted: readonly string[], sameEngine: b
       : [];
   return [
     clip(`${model.name} ${model.quant}, from llamatach run ${run.id}`, 4 * WIDTH),
-    ...proof,
+    ...(baselineWon(run) ? keptBaseline(run) : proof),
     ...missing,
   ].map((line) => `# ${line}`);
+}
+
+function keptBaseline(run: TuneRun): string[] {
+  const cut = run.gain?.low === null;
+  const kept = `The baseline, unchanged: ${cut ? "the budget ended before a" : "no"} setting was proven faster`;
+  const lead = bestSoFar(run);
+  if (!lead) return [kept];
+  const changes = changesBetween(hideSecrets(run.serverCommand), hideSecrets(lead.serverCommand));
+  const flags = changes.map(({ from, to }) =>
+    (to.length > 0 ? to : ["without", ...from]).join(" "),
+  );
+  return [kept, clip(`Best so far, unconfirmed: ${flags.join(" ")}`, 4 * WIDTH)];
 }
