@@ -65,6 +65,7 @@ describe.for(KINDS)("the page of %s", (kind) => {
     ]) {
       await page.setViewportSize(viewport);
       await page.emulateMedia({ colorScheme });
+      await page.waitForFunction((width) => innerWidth === width, viewport.width);
       expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(viewport.width);
       expect(await page.evaluate(unreadable)).toEqual([]);
       const { ratio, light } = await page.evaluate(leastContrast);
