@@ -19,9 +19,7 @@ export function gpuUse(
 
 /** Such as `2 x RTX 3090 + RTX 4090`. */
 export function gpusLabel(names: readonly string[]): string {
-  const counted = (name: string): string => {
-    const count = names.filter((other) => other === name).length;
-    return count > 1 ? `${count} x ${name}` : name;
-  };
-  return [...new Set(names)].map(counted).join(" + ");
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return [...counts].map(([name, count]) => (count > 1 ? `${count} x ${name}` : name)).join(" + ");
 }

@@ -172,6 +172,7 @@ describe("a checkout", () => {
     const dir = folderOf({
       "a.json": good,
       "copy.json": good,
+      "deep.json": `{"x":${"[".repeat(1e5)}${"]".repeat(1e5)},${JSON.stringify(benchRun()).slice(1)}`,
       "dyno-copy.json": dynoReport(good),
       "forged.json": forged,
       "home.json": dynoFile({ model: { path: "C:\\Users\\ada\\m.gguf" } }),
@@ -187,6 +188,7 @@ describe("a checkout", () => {
     });
     expect(reasons((await checkResults(dir)).problems)).toEqual([
       "copy.json duplicate",
+      "deep.json unreadable",
       "dyno-copy.json duplicate",
       "forged.json impossible",
       "home.json private",
@@ -200,7 +202,7 @@ describe("a checkout", () => {
     expect(status).toBe(1);
     expect(stdout).toContain("copy.json: It is the same run as a.json.");
     expect(stdout).toContain("home.json: It holds a home folder in model.path.");
-    expect(stdout).toContain("9 of 10 files failed.");
+    expect(stdout).toContain("10 of 11 files failed.");
     expect(stdout).not.toMatch(/ada\b|hf_|192/);
   });
 });
