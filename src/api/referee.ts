@@ -27,7 +27,7 @@ export interface BaselineOptions extends GateOptions {
   saveBaseline?: string | undefined;
 }
 
-/** Enough for the gate to see a loss of 10%: see docs/compare.md. */
+/** Enough to see a loss of 10% where runs deviate by up to about 6%. */
 export const GATE_RUNS = 10;
 /** One sample goes with each round, within these bounds. */
 const REFERENCE_SAMPLES = { least: 6, most: 30 } as const;
