@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Emitted } from "../report/emit/emit.ts";
 import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "../report/emit/formats.ts";
 import { wrap } from "../report/layout.ts";
+import { shellNamed } from "../report/shell.ts";
 import type { TuneRun } from "../runs/run.ts";
 import { type Io, printJson, styleFor } from "./io.ts";
 import { lowerCase } from "./values.ts";
@@ -35,7 +36,10 @@ export async function printTune(
   if (flags.json) return printJson(io, emitted ? { ...run, emitted } : run);
   if (summary) {
     const { renderTune } = await import("../report/tune.ts");
-    io[summary].write(renderTune(run, styleFor(io[summary], io)) + (emitted ? "\n" : ""));
+    io[summary].write(
+      renderTune(run, styleFor(io[summary], io), shellNamed(io.env.SHELL ?? "") ?? undefined) +
+        (emitted ? "\n" : ""),
+    );
   }
   if (!emitted) return;
   io.stdout.write(emitted.text);

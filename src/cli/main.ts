@@ -114,7 +114,10 @@ function explain(
     const text =
       error.code === "commander.help" ? "no such command" : error.message.replace(/^error: /, "");
     const message = text.charAt(0).toUpperCase() + text.slice(1);
-    const fix = `See \`llamatach ${general ? "" : `${argv[0]} `}--help\`.`;
+    const lacksDashes = argv[0] === "tune" && /llama-server/.test(argv[1] ?? "");
+    const fix = lacksDashes
+      ? "Put -- before the server's command: llamatach tune -- llama-server ..."
+      : `See \`llamatach ${general ? "" : `${argv[0]} `}--help\`.`;
     return { status: 2, code: "bad-usage", message, fix };
   }
   const fix = "This is a bug in llamatach. Run it again with --debug, and report what that prints.";

@@ -1,6 +1,6 @@
 import { formatBytes } from "../core/units.ts";
 import type { ModelInfo } from "../runs/facts.ts";
-import { simdList } from "./detect.ts";
+import { simdList } from "./sections/machine.ts";
 import { fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
 import { counted, engineLabel, warningLines } from "./wording.ts";
 

@@ -1,4 +1,6 @@
 import { quote } from "shlex";
+import { ASSIGNMENT } from "../engines/command/command.ts";
+import { HIDDEN, variableOfFlag } from "../engines/command/secrets.ts";
 import { WIDTH } from "./layout.ts";
 
 export type Shell = "posix" | "fish" | "powershell";
@@ -37,7 +39,9 @@ export function commandLines(
   shell: Shell,
   width: number = WIDTH,
 ): string[] {
-  const words = shellWords(argv, shell);
+  const words = argv.map(
+    (word, index) => secretWord(word, argv[index - 1] ?? "", shell) ?? QUOTERS[shell](word),
+  );
   // PowerShell takes a quoted first word for a string, unless told to call it.
   if (shell === "powershell" && words[0] !== argv[0]) words[0] = `& ${words[0]}`;
   const groups: string[] = [];
@@ -66,11 +70,22 @@ export function launchLines(
 ): string[] {
   const variables = Object.entries(environment);
   if (shell === "powershell") {
-    const set = variables.map(([name, value]) => `  $env:${name} = ${powershellString(value)}`);
+    const set = variables
+      .filter(([, value]) => value !== HIDDEN)
+      .map(([name, value]) => `  $env:${name} = ${powershellString(value)}`);
     return [...set, ...commandLines(argv, shell, width)];
   }
   const prefix = variables.length > 0 ? ["env", ...variables.map((pair) => pair.join("="))] : [];
   return commandLines([...prefix, ...argv], shell, width);
+}
+
+/** Pasted as it is, the stand-in would become the server's key, so a variable takes its place. */
+function secretWord(word: string, before: string, shell: Shell): string | null {
+  const [, assigned, value = word] = ASSIGNMENT.exec(word) ?? [];
+  const name = assigned ?? (before.startsWith("-") ? variableOfFlag(before) : null);
+  if (value !== HIDDEN || !name) return null;
+  const read = { posix: `"\${${name}:?}"`, fish: `$${name}`, powershell: `$env:${name}` }[shell];
+  return assigned ? `${assigned}=${read}` : read;
 }
 
 function posixWord(word: string): string {

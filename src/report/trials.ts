@@ -2,7 +2,8 @@
 import type { TuneHeader } from "../runs/run.ts";
 import type { Trial } from "../tune/problem.ts";
 import { clip, type Style, WIDTH } from "./layout.ts";
-import { engineLabel, settingsLabel, speed, times } from "./wording.ts";
+import { trialParts } from "./sections/trials.ts";
+import { speed, times } from "./wording.ts";
 
 const SETTING_WIDTH = 36;
 const RESULTS: Readonly<Record<Trial["status"], string>> = {
@@ -57,22 +58,8 @@ export function trialLines(
 }
 
 function labelLines(trial: Trial, run: Pick<TuneHeader, "engines" | "command">): string[] {
-  const { stage, settings, changed } = trial;
-  const { engines, command } = run;
-  const offload =
-    stage === "defaults" && settings.ngl > 0 && engines.some(({ devices }) => devices?.length !== 0)
-      ? settingsLabel(settings, settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"])
-      : "";
-  const parts = [
-    engines.length > 1 &&
-      ["defaults", "builds"].includes(stage) &&
-      engineLabel(trial.engine, engines),
-    stage === "defaults" && (command ? "your command" : "defaults"),
-    stage === "confirm" && "at full context",
-    ...(offload || settingsLabel(settings, changed)).split(", "),
-  ].filter((part) => typeof part === "string" && part !== "") as string[];
   const lines: string[] = [];
-  for (const part of parts.length > 0 ? parts : ["the same, again"]) {
+  for (const part of trialParts(trial, run)) {
     const joined = `${lines.at(-1)}, ${part}`;
     if (lines.length > 0 && joined.length <= SETTING_WIDTH) lines[lines.length - 1] = joined;
     else lines.push(clip(part, SETTING_WIDTH));

@@ -1,14 +1,13 @@
-import { inspect } from "node:util";
 import { formatDuration } from "../core/units.ts";
-import type { EmbeddedOptions } from "../engines/embedded/options.ts";
-import { changedSettings, type SettingName, type Settings } from "../engines/settings.ts";
-import type { TuneAlternative, TuneRun } from "../runs/run.ts";
+import type { SettingName } from "../engines/settings.ts";
+import type { TuneRun } from "../runs/run.ts";
+import { alternativeSentences, difference, optionLines } from "./findings.ts";
 import { fields, page, type Style, wrap } from "./layout.ts";
-import { commandLines, shellOf, shellWords } from "./shell.ts";
+import { commandLines, type Shell, shellOf, shellWords } from "./shell.ts";
 import { speedLines } from "./speeds.ts";
 import { baselineWon, bestSoFar, headline, verification } from "./verdict.ts";
 import {
-  counted,
+  trialCount,
   engineLabel,
   modelLabel,
   settingsLabel,
@@ -17,23 +16,14 @@ import {
   workloadLabel,
 } from "./wording.ts";
 
-const REASONS: Readonly<Record<TuneAlternative["reason"], string>> = {
-  unproven: "but that is not proven",
-  "smaller-cache": "but it changes the output, and a gain of 5% is not proven",
-  "below-min-kv": "but its cache is smaller than --min-kv allows",
-  "tighter-margin": "but it leaves less memory free; try a lower --margin",
-};
-/** A lead smaller than this is not worth a line. */
-const LEAST_NOTABLE_RATIO = 1.02;
-
-export function renderTune(run: TuneRun, style: Style): string {
-  const shell = shellOf(run.hardware.system.platform);
+export function renderTune(
+  run: TuneRun,
+  style: Style,
+  shell: Shell = shellOf(run.hardware.system.platform),
+): string {
   // No flag makes up for a slow build, so that comes before the flags.
   const leading = run.warnings.filter(({ id }) => id === "slow-build");
   const unconfirmed = bestSoFar(run);
-  const notable = run.alternatives.filter(
-    (other) => other !== unconfirmed && other.ratio >= LEAST_NOTABLE_RATIO,
-  );
   const next = run.command
     ? `Keep it as a script: llamatach report ${run.id} --emit script`
     : `Measure it again: llamatach bench --from ${run.id}`;
@@ -46,7 +36,7 @@ export function renderTune(run: TuneRun, style: Style): string {
       : [],
     unconfirmed ? commandLines(unconfirmed.serverCommand, shell) : [],
     wrap(headline(run)).map(style.bold),
-    run.embeddedOptions ? optionLines(run.embeddedOptions) : [],
+    run.embeddedOptions ? optionLines(run.embeddedOptions, "  ") : [],
     run.embeddedOptions ? ["The nearest llama-server command:"] : [],
     commandLines(run.serverCommand, shell),
     run.changes.flatMap(({ from, to }) => [
@@ -56,13 +46,7 @@ export function renderTune(run: TuneRun, style: Style): string {
     wrap(verification(run)),
     speedLines(run, style),
     factLines(run),
-    notable.flatMap((other) =>
-      wrap(
-        `${difference(run, run.winner, other)} may be ${times(other.ratio)} as fast, ${REASONS[other.reason]}.`,
-        "Also: ",
-        "  ",
-      ),
-    ),
+    alternativeSentences(run).flatMap((text) => wrap(text, "Also: ", "  ")),
     warningLines(
       run.warnings.filter((warning) => !leading.includes(warning)),
       style,
@@ -93,29 +77,6 @@ function factLines(run: TuneRun): string[] {
       weights &&
         `${weights.pp.toFixed(2)} for prompt and ${weights.tg.toFixed(2)} for generation speed, in every ratio`,
     ],
-    ["Run", `${run.id}, ${counted(run.trials.length, "trial")} in ${took}`],
+    ["Run", `${run.id}, ${trialCount(run.trials)} in ${took}`],
   ]);
-}
-
-function optionLines({ getLlama, loadModel, createContext }: EmbeddedOptions): string[] {
-  const literal = (options: object): string =>
-    inspect(options, { depth: 3, breakLength: Infinity, compact: true });
-  const calls = [
-    `const llama = await getLlama(${literal(getLlama)});`,
-    `const model = await llama.loadModel(${literal(loadModel).replace("{", "{ modelPath,")});`,
-    `const context = await model.createContext(${literal(createContext)});`,
-  ];
-  return calls.flatMap((call) => wrap(call.replaceAll("'", '"'), "  ", "    "));
-}
-
-function difference(
-  { engines }: TuneRun,
-  from: { engine: string; settings: Settings },
-  to: { engine: string; settings: Settings },
-): string {
-  const parts = [
-    from.engine !== to.engine && engineLabel(to.engine, engines),
-    settingsLabel(to.settings, changedSettings(from.settings, to.settings)),
-  ];
-  return parts.filter(Boolean).join(", ") || "the same settings, spelled out";
 }

@@ -6,6 +6,7 @@ import { SETTINGS, type SettingName, type Settings } from "../engines/settings.t
 import type { ModelSummary } from "../model/model.ts";
 import type { Comparison } from "../stats/comparison.ts";
 import type { Summary } from "../stats/summary.ts";
+import type { Trial } from "../tune/problem.ts";
 import { type Style, wrap } from "./layout.ts";
 
 export function speed(tokensPerSecond: number | null): string {
@@ -32,6 +33,10 @@ export function ratioInterval({ low, high }: Comparison): string {
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function trialCount(trials: readonly Trial[]): string {
+  return counted(trials.filter(({ status }) => status !== "skipped").length, "trial");
 }
 
 export function modelLabel({ name, quant, sizeBytes }: ModelSummary): string {

@@ -14,6 +14,7 @@ import type { Alternative } from "../tune/follow-ups.ts";
 import type { Forecast } from "../tune/forecast.ts";
 import type { Goal, Journal, Trial } from "../tune/problem.ts";
 import type { Judgement, Side } from "./judgement.ts";
+import type { LoadedMemory } from "./memory-record.ts";
 
 export const FORMAT = 1;
 
@@ -93,10 +94,12 @@ export interface Finalist extends Result {
   automatic: boolean;
   /** What each confirming run timed: the workload or, where that is slow, the start of each phase. */
   timed: Workload;
-  /** The time to the first token of the workload's prompt, at the median speed. */
-  firstTokenSeconds: number;
+  /** The time to the first token of the workload's prompt, at the median speed; `null` if timed at another depth. */
+  firstTokenSeconds: number | null;
   /** The longest start among those runs. */
   loadSeconds: number;
+  /** On each device and in RAM; missing if the engine did not say. */
+  memory?: LoadedMemory[] | undefined;
 }
 
 export interface TuneAlternative {

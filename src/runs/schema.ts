@@ -48,8 +48,19 @@ const finalist: part.Schema<Finalist> = v.object({
   ...result,
   automatic: v.boolean(),
   timed: part.workload,
-  firstTokenSeconds: v.number(),
+  firstTokenSeconds: v.nullable(v.number()),
   loadSeconds: v.number(),
+  memory: v.optional(
+    v.array(
+      v.object({
+        name: v.string(),
+        freeBytes: part.maybeNumber,
+        weightsBytes: v.number(),
+        cacheBytes: v.number(),
+        computeBytes: v.number(),
+      }),
+    ),
+  ),
 });
 
 const trial: part.Schema<Trial> = v.object({

@@ -8,6 +8,7 @@ import { summarise } from "../stats/summary.ts";
 import type { Arm } from "../tune/confirm.ts";
 import type { Candidate } from "../tune/problem.ts";
 import type { Outcome } from "../tune/search.ts";
+import { loadedMemory } from "./memory-record.ts";
 import type { Finalist, TuneHeader, TuneRun } from "./run.ts";
 
 export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome): TuneRun {
@@ -59,14 +60,17 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
 
 function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workload): Finalist {
   const speeds = (phase: "pp" | "tg"): number[] => runs.map((run) => run[phase]);
+  const report = runs.find((run) => run.report)?.report;
   return {
     engine: candidate.engine.facts.id,
     settings: candidate.settings,
     automatic: candidate.automatic,
     measuredBy: instrument,
     timed: workload,
-    firstTokenSeconds: asked.promptTokens / median(speeds("pp")),
+    firstTokenSeconds:
+      workload.depth === asked.depth ? asked.promptTokens / median(speeds("pp")) : null,
     loadSeconds: Math.max(...runs.map((run) => run.loadSeconds)),
+    ...(report && { memory: loadedMemory(report) }),
     pp: summarise(speeds("pp"), true),
     tg: summarise(speeds("tg"), true),
   };

@@ -42,6 +42,7 @@ test.for([
   [["bench"], /No model/],
   [["tune", model, "--ctx", "4096"], /limit of 1024/],
   [["tune", model, "--ctx", "512", "--depth", "400"], /more than the context/],
+  [["tune", "llama-server", "-m", model], /Unknown option/],
   [["tune", model, "--budget", "soon"], /90s, 5m or 1h/],
   [["tune", model, "--budget", "0"], /--budget cannot be 0/],
   [["tune", model, "--quick", "--thorough"], /cannot be used with/],

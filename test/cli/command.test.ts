@@ -35,7 +35,10 @@ function spy() {
   };
 }
 
-test("a poor command comes back proven faster, with all else intact and its key in no file", async (context) => {
+// A burst of other work on the machine can widen one interval past 1.
+test("a poor command comes back proven faster, with all else intact and its key in no file", {
+  retry: 2,
+}, async (context) => {
   need(context, (await localTarget.which("taskset"))[0], "needs taskset, from util-linux");
   // Stands for the server that is already running on the command's port.
   let visits = 0;

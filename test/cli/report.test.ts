@@ -32,6 +32,7 @@ test("a model with no run is tuned once, unless --no-tune, and again once it is 
 
   const tuned = await cli.json("report", model, "--quick", engine);
   expectValidRun(tuned);
+  expect(tuned.winner.memory.at(-1).weightsBytes).toBeGreaterThan(tuned.model.sizeBytes / 2);
   expect(tuned).toMatchObject({ kind: "tune", status: "done", model: { sha256: sha256(model) } });
   await cli.json("bench", model, engine, SHORT, "--runs", "1");
   const link = join(tempFolder(), "link.gguf");
@@ -111,6 +112,7 @@ test("llama-dyno's --json prints, and writes to a path on either side of the mod
   const [cli, folder, model] = [withRuns([TUNE]), tempFolder(), TUNE.model.path];
   for (const [index, line] of [
     (path) => [model, "--json", path],
+    (path) => [model, `--json=${path}`],
     (path) => ["-j", path, model, "--no-tune"],
     (path) => ["other.gguf", "--from-json", join(folder, "0.json"), "--json", path],
     (path) => ["--from-json", join(folder, "0.json"), "--json", path],

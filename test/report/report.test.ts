@@ -65,7 +65,7 @@ test("what is made for posting has no folder and no key, and the terminal keeps 
     expect(render(run, format)).toContain("dense.gguf");
     expect(render(run, format)).not.toMatch(/\bada\b|sesame/);
   }
-  expect(render(run, "terminal")).toContain(`-m ${path} --api-key '<hidden>'`);
+  expect(render(run, "terminal")).toContain(`-m ${path} --api-key "\${LLAMA_API_KEY:?}"`);
 });
 
 test("a ratio is headed as proven only when it is", () => {

@@ -1,4 +1,3 @@
-import { loadedMemory } from "../../src/runs/memory-record.ts";
 import { finishedTune } from "../../src/runs/tune-record.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tune } from "../tune/simulated.ts";
@@ -17,9 +16,5 @@ export async function simulatedRun(scenario, options) {
     goal: { mode, minKv, marginBytes, verify, pins, weights },
     warnings: [],
   };
-  const run = finishedTune(header, model, { ...outcome, seconds: outcome.spent });
-  for (const name of ["winner", "baseline"]) {
-    if (run[name]) run[name].memory = loadedMemory(outcome[name].runs[0].report);
-  }
-  return run;
+  return finishedTune(header, model, { ...outcome, seconds: outcome.spent });
 }

@@ -1,6 +1,6 @@
 /** Keeps API keys and tokens out of everything that is stored, logged or shared. */
 import { ASSIGNMENT } from "./command.ts";
-import { FLAGS, normalSpelling } from "./flags.ts";
+import { FLAGS, flagNamed, nameOf, normalSpelling } from "./flags.ts";
 
 /** Stands where a secret was. */
 export const HIDDEN = "<hidden>";
@@ -17,6 +17,13 @@ const SECRET_IN_URL = /^(https?:\/\/)(?:[^/@]*@)?([^?]*)(\?.*)?$/is;
 
 export function isSecretVariable(name: string): boolean {
   return SECRET_VARIABLE.test(name);
+}
+
+/** The variable from which a command that we print reads a flag's secret. */
+export function variableOfFlag(flag: string): string {
+  const name = nameOf(normalSpelling(flag));
+  const derived = normalSpelling(flag).replace(/^-+/, "").replace(/\W/g, "_").toUpperCase();
+  return (name && flagNamed(name).variable) ?? derived;
 }
 
 export function hideSecrets(argv: readonly string[]): string[] {

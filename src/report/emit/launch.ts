@@ -7,8 +7,8 @@ import {
   parseCommand,
   type ServerCommand,
 } from "../../engines/command/command.ts";
-import { FLAGS, type FlagName, flagNamed } from "../../engines/command/flags.ts";
-import { HIDDEN, hideSecrets } from "../../engines/command/secrets.ts";
+import type { FlagName } from "../../engines/command/flags.ts";
+import { HIDDEN, hideSecrets, variableOfFlag } from "../../engines/command/secrets.ts";
 import type { TuneRun } from "../../runs/run.ts";
 import { clip, WIDTH } from "../layout.ts";
 import { baselineWon, bestSoFar } from "../verdict.ts";
@@ -68,9 +68,7 @@ export function launchOf(run: TuneRun): Launch {
 /** For a hidden secret, the variable that the emitted file reads it from. */
 export function secretVariable(word: string, option?: Option): string | null {
   if (!word.endsWith(HIDDEN)) return null;
-  const own = option?.name ? flagNamed(option.name).variable : undefined;
-  const derived = option?.spelling.replace(/^-+/, "").replaceAll("-", "_").toUpperCase();
-  return (option ? (own ?? derived) : ASSIGNMENT.exec(word)?.[1]) ?? FLAGS.apiKey.variable ?? null;
+  return option ? variableOfFlag(option.spelling) : (ASSIGNMENT.exec(word)?.[1] ?? null);
 }
 
 export function textOf({ words }: Option): string {

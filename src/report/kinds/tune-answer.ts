@@ -14,7 +14,7 @@ export function tuneAnswer(run: TuneRun, speeds: readonly Figure[], shell: Shell
   const unconfirmed = bestSoFar(run);
   const firstToken: Figure = {
     label: "First token",
-    value: formatDuration(winner.firstTokenSeconds),
+    value: winner.firstTokenSeconds === null ? "Unknown" : formatDuration(winner.firstTokenSeconds),
     detail: `after ${workload.promptTokens} prompt tokens`,
   };
   const changed = (sign: string, words: readonly string[]): string[] =>

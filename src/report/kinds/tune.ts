@@ -1,6 +1,5 @@
 import { formatBytes, formatDuration } from "../../core/units.ts";
 import type { SettingName, Settings } from "../../engines/settings.ts";
-import type { LoadedMemory } from "../../runs/memory-record.ts";
 import type { Finalist, TuneRun, UnfinishedTune } from "../../runs/run.ts";
 import {
   type Document,
@@ -17,10 +16,10 @@ import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/
 import { trialSections } from "../sections/trials.ts";
 import type { Shell } from "../shell.ts";
 import { baselineWon } from "../verdict.ts";
-import { counted, engineLabel, settingsLabel, workloadLabel } from "../wording.ts";
+import { counted, trialCount, engineLabel, settingsLabel, workloadLabel } from "../wording.ts";
 import { tuneAnswer } from "./tune-answer.ts";
 
-type Entry = Finalist & Timed & { memory?: LoadedMemory[] | null };
+type Entry = Finalist & Timed;
 
 export function tuneDocument(run: TuneRun, shell: Shell): Document {
   const { baseline, winner, entries } = entriesOf(run);
@@ -108,10 +107,15 @@ function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[])
     fieldList([
       ["Request", listed([workloadLabel(workload), run.ownPrompt && "of your own text"])],
       ["Context", counted(workload.ctx, "token")],
-      ["1st token", each(({ firstTokenSeconds }) => formatDuration(firstTokenSeconds))],
+      [
+        "1st token",
+        each(({ firstTokenSeconds }) =>
+          firstTokenSeconds === null ? "-" : formatDuration(firstTokenSeconds),
+        ),
+      ],
       ["Load", each(({ loadSeconds }) => formatDuration(loadSeconds))],
       ["Builds", engines.length > 1 && each(({ engine }) => engineLabel(engine, engines))],
-      ["Search", listed([goal.mode, counted(run.trials.length, "trial"), took])],
+      ["Search", listed([goal.mode, trialCount(run.trials), took])],
       [
         "Limits",
         `a cache of ${goal.minKv} or larger, and ${formatBytes(goal.marginBytes)} free on each GPU`,
