@@ -13,10 +13,20 @@ export { type RenderOptions, renderReport } from "../report/render.ts";
 export type { Shell } from "../report/shell.ts";
 export type { Detection, ModelInfo } from "../runs/facts.ts";
 export { findRun } from "../runs/find.ts";
+export type { Difference, Gate, RunComparison } from "../runs/judgement.ts";
+export type { Removal, RunEntry, RunList } from "../runs/listing.ts";
+export type { AnyRun, ImportedRun, Measurement } from "../runs/measurement.ts";
+export { findRecord } from "../runs/records.ts";
+export { redact } from "../runs/redact.ts";
+export type { ResultsCheck } from "../runs/results/check.ts";
+export type { ResultRow, Results, ResultTable } from "../runs/results/tables.ts";
 export type {
   BenchResult,
   BenchRun,
+  CommandResult,
+  CommandsRun,
   Finalist,
+  Judged,
   Result,
   Run,
   TextRun,
@@ -26,16 +36,24 @@ export type {
   UnfinishedTune,
 } from "../runs/run.ts";
 export type { Comparison, Verdict } from "../stats/comparison.ts";
+export type { Drift } from "../stats/drift.ts";
+export type { Figure } from "../stats/figure.ts";
+export type { Row } from "../stats/row.ts";
 export type { Summary } from "../stats/summary.ts";
 export type { Trial } from "../tune/problem.ts";
 export type { AskedSettings } from "./asked-settings.ts";
+export { benchCommands, type CommandsOptions } from "./bench-commands.ts";
 export { type BenchOptions, bench } from "./bench.ts";
-export { detect } from "./detect.ts";
-export { type InfoOptions, info } from "./info.ts";
-export { type ReportOptions, report } from "./report.ts";
-export { type RunOptions, run } from "./run.ts";
-export { planTune, tune } from "./tune.ts";
-export type { TuneOptions, TuneProgress, TuneSubject } from "./tune-options.ts";
-export { redact } from "../runs/redact.ts";
+export { compare } from "./compare.ts";
 export { type Config, config } from "./config.ts";
+export { detect } from "./detect.ts";
+export type { GateOptions } from "./gate-options.ts";
+export { type InfoOptions, info } from "./info.ts";
+export type { BaselineOptions } from "./referee.ts";
+export { type ReportOptions, report } from "./report.ts";
+export { checkResults, type ResultsOptions, results } from "./results.ts";
+export { type RunOptions, run } from "./run.ts";
+export { type RemoveOptions, removeRuns, runs } from "./runs.ts";
 export { type Submission, type SubmitOptions, submit } from "./submit.ts";
+export type { TuneOptions, TuneProgress, TuneSubject } from "./tune-options.ts";
+export { planTune, tune } from "./tune.ts";

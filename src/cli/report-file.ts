@@ -1,6 +1,6 @@
 /** The file that a report is written to. */
 import { open, realpath } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { InputError, messageOf, WorkError } from "../core/errors.ts";
 import { checkWritable } from "../runs/export.ts";
@@ -10,8 +10,8 @@ import { storePaths } from "../store/paths.ts";
 export async function checkReportFile(path: string, source: string | null): Promise<void> {
   await checkWritable(path);
   const [file, input] = [await real(path), await real(source ?? "")];
-  const { runs } = storePaths();
-  const stores = await Promise.all([runs, join(dirname(runs), "baselines")].map(real));
+  const { runs, baselines } = storePaths();
+  const stores = await Promise.all([runs, baselines].map(real));
   const cause =
     (file === input && "it is the file being read") ||
     (stores.includes(await real(dirname(file))) && "llamatach keeps its runs in that folder") ||

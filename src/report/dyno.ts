@@ -4,7 +4,7 @@ import { InputError } from "../core/errors.ts";
 import { MIB } from "../core/units.ts";
 import { VERSION } from "../core/version.ts";
 import { hideSecrets } from "../engines/command/secrets.ts";
-import { SETTING_NAMES, SETTINGS } from "../engines/settings.ts";
+import { SETTING_NAMES } from "../engines/settings.ts";
 import { gpusLabel } from "../runs/gpu-use.ts";
 import {
   type AnyRun,
@@ -13,7 +13,8 @@ import {
   type Measurement,
 } from "../runs/measurement.ts";
 import type { BenchRun, TuneRun } from "../runs/run.ts";
-import { shellWords } from "./shell.ts";
+import { benchFlags, lengthFlags } from "./sections/command.ts";
+import { commandLines } from "./shell.ts";
 
 /** The release whose format this is. */
 export const DYNO_VERSION = "1.6.0";
@@ -37,7 +38,8 @@ export function dynoReport(run: AnyRun): object {
   const tune = own?.kind === "tune" ? own : null;
   const command = tune ? hideSecrets(tune.serverCommand) : benchCommand(best);
   // A trial's speeds come from short probes, whose lengths are not kept.
-  const trials = (tune?.trials ?? []).map(({ settings, pp, tg, failure }) => ({
+  const tried = tune?.trials.filter(({ status }) => status !== "skipped") ?? [];
+  const trials = tried.map(({ settings, pp, tg, failure }) => ({
     params: { ...paramsOf(settings), pp: null, tg: null },
     pp_tokens_per_sec: pp,
     tg_tokens_per_sec: tg,
@@ -58,7 +60,7 @@ export function dynoReport(run: AnyRun): object {
       variance_tg: best.tg?.variance ?? null,
     },
     trial_count: trials.length,
-    reproducible_command: shellWords(command, "posix").join(" "),
+    reproducible_command: commandLines(command, "posix", Infinity).join("").trim(),
     trials,
     llamatach: { version: VERSION, measured_by: best.measuredBy, caveats: best.caveats },
   };
@@ -117,15 +119,6 @@ function paramsOf(settings: Measurement["settings"]): object {
 
 /** llama-bench spells these differently in each build, and llamatach the same in all. */
 function benchCommand({ model, settings, workload }: Measurement): string[] {
-  const flags = SETTING_NAMES.flatMap((name) => {
-    const value = settings[name] ?? null;
-    const flag = name === "amb" ? "--amb-size" : SETTINGS[name].flag;
-    if (value === null || (name === "cpuOnly" && !value)) return [];
-    if (typeof value === "boolean") return [value ? flag : flag.replace("--", "--no-")];
-    return [flag, String(value)];
-  });
-  const { promptTokens, genTokens } = workload;
-  if (promptTokens > 0) flags.push("--prompt-tokens", String(promptTokens));
-  if (genTokens > 0) flags.push("--gen-tokens", String(genTokens));
+  const flags = [...benchFlags(settings, SETTING_NAMES), ...lengthFlags(workload)];
   return ["llamatach", "bench", model.path ?? model.name, ...flags];
 }

@@ -1,5 +1,6 @@
 /** Terminal text in 80 columns. Whatever passes through here is stripped of control characters. */
 export const WIDTH = 80;
+const GAP = "  ";
 
 export type Style = Record<"bold" | "dim" | "good" | "warn" | "bad", (text: string) => string>;
 
@@ -56,14 +57,25 @@ export function fields(rows: readonly [label: string, value: string | null | fal
   return rows.flatMap(([label, value]) => (value ? wrap(value, label.padEnd(width)) : []));
 }
 
-/** Columns two spaces apart. `align` has an `l` or an `r` for each. */
+/** `align` has an `l` or an `r` for each column, or an `s` for an `l` that may be shortened to fit. */
 export function table(rows: readonly (readonly string[])[], align: string): string[] {
   const cells = rows.map((row) => row.map((cell) => clip(cell, WIDTH)));
-  const width = (column: number): number =>
-    Math.max(...cells.map((row) => row[column]?.length ?? 0));
-  const pad = (cell: string, column: number): string =>
-    align[column] === "r" ? cell.padStart(width(column)) : cell.padEnd(width(column));
-  return cells.map((row) => row.map(pad).join("  ").trimEnd());
+  const columns = cells.reduce((most, row) => Math.max(most, row.length), 0);
+  const widths = Array.from({ length: columns }, (_, column) =>
+    cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+  );
+  const total = widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length);
+  for (let over = total - WIDTH; over > 0; over--) {
+    const room = widths.map((width, column) => (align[column] === "s" ? width : 0));
+    const most = Math.max(...room);
+    if (most > 1) widths[room.indexOf(most)] = most - 1;
+  }
+  const fit = (cell: string, column: number): string => {
+    const width = widths[column] ?? 0;
+    if (align[column] === "r") return cell.padStart(width);
+    return cell.length > width ? clip(cell, width) : cell.padEnd(width);
+  };
+  return cells.map((row) => row.map(fit).join(GAP).trimEnd());
 }
 
 /** Blocks of lines with a blank line between them. */

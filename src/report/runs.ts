@@ -1,12 +1,11 @@
 import type { RunEntry, RunList } from "../runs/listing.ts";
-import { fittedTable } from "./columns.ts";
-import { page, type Style, withHeading } from "./layout.ts";
+import { page, type Style, withHeading, table } from "./layout.ts";
 import { counted, speed } from "./wording.ts";
 
 export function renderRuns({ runs }: RunList, style: Style): string {
   if (runs.length === 0) return "No run is stored. `llamatach tune MODEL` makes one.\n";
   const rows = runs.map((run) => [run.id, run.kind, run.subject, outcomeOf(run)]);
-  const lines = fittedTable([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
+  const lines = table([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
   return page([
     withHeading(lines, style),
     [`${counted(runs.length, "run")}. \`llamatach report RUN\` shows one.`],

@@ -1,6 +1,6 @@
 /** A baseline is a copy of a finished run, kept under a name. */
 import { readdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { InputError } from "../core/errors.ts";
 import { writeJsonAtomically } from "../store/files.ts";
 import { storePaths } from "../store/paths.ts";
@@ -52,7 +52,7 @@ export async function findBaseline(given: string): Promise<AnyRun> {
 }
 
 async function baselineNames(): Promise<string[]> {
-  const files = await readdir(folder()).catch((): string[] => []);
+  const files = await readdir(storePaths().baselines).catch((): string[] => []);
   return files
     .filter((file) => file.endsWith(".json"))
     .map((file) => file.slice(0, -".json".length).replaceAll("%2F", "/").normalize())
@@ -64,9 +64,5 @@ function normalName(given: string): string {
 }
 
 function pathOf(name: string): string {
-  return join(folder(), `${name.replaceAll("/", "%2F")}.json`);
-}
-
-function folder(): string {
-  return join(dirname(storePaths().runs), "baselines");
+  return join(storePaths().baselines, `${name.replaceAll("/", "%2F")}.json`);
 }

@@ -100,7 +100,7 @@ test("one click selects the whole command, on one line", async (context) => {
   const { page } = await open(context, won, { viewport: PHONE });
   await page.locator("pre.command").click();
   expect((await page.evaluate(() => String(getSelection()))).trim()).toBe(
-    "llama-server -m dense.gguf -c 2048 -t 1 -ub 128 --temp 0.3 --api-key '<hidden>'",
+    'llama-server -m dense.gguf -c 2048 -t 1 -ub 128 --temp 0.3 --api-key "${LLAMA_API_KEY:?}"',
   );
 });
 

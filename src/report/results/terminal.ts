@@ -1,8 +1,7 @@
 import type { ResultsCheck } from "../../runs/results/check.ts";
 import type { Problem } from "../../runs/results/scan.ts";
 import { deviceLabel, type Results, type ResultTable } from "../../runs/results/tables.ts";
-import { fittedTable } from "../columns.ts";
-import { page, type Style, wrap } from "../layout.ts";
+import { page, type Style, table as columns, wrap } from "../layout.ts";
 import { counted, speed } from "../wording.ts";
 import {
   engineOf,
@@ -30,7 +29,7 @@ function tableLines(table: ResultTable, style: Style): string[] {
     speed(row.tg?.median ?? null),
   ]);
   const names = ["GPU", "Model", "Quant", "Engine", "pp t/s", "tg t/s"];
-  const [heading = "", ...lines] = fittedTable([names, ...cells], "ssssrr");
+  const [heading = "", ...lines] = columns([names, ...cells], "ssssrr");
   const rows = table.rows.flatMap((row, index) => {
     const name = row.file === `${row.id}.json` ? row.id : row.file;
     const details = [`by ${row.measuredBy}`, settingsOf(row), notesOf(row), name].filter(Boolean);
