@@ -1,4 +1,4 @@
-/** Flags that several commands share. */
+import { type Command, Option } from "commander";
 import type { Command } from "commander";
 import type { AskedSettings } from "../api/asked-settings.ts";
 import type { MeasuringOptions } from "../api/options.ts";
@@ -140,4 +140,14 @@ export function askedSettings(flags: SettingFlags): AskedSettings {
 export function examples(rows: readonly [command: string, purpose: string][]): string {
   const lines = rows.flatMap(([command, purpose]) => [`  # ${purpose}`, `  ${command}`]);
   return `\nExamples:\n${lines.join("\n")}`;
+}
+
+/** For the commands that read a run, and make one if the model has none. */
+export function addFirstTuneFlags(command: Command): Command {
+  return command
+    .optionsGroup("For a model with no run:")
+    .option("--no-tune", "refuse, rather than tune it first")
+    .addOption(new Option("--quick", "tune about 10 settings (the default)").conflicts("thorough"))
+    .option("--thorough", "tune about 25 settings")
+    .option("--engine <engine>", "tune on this engine; may be repeated", repeated);
 }

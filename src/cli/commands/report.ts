@@ -5,11 +5,10 @@ import { wrap } from "../../report/layout.ts";
 import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell.ts";
 import type { AnyRun } from "../../runs/measurement.ts";
 import { addEmitFlag, type EmitFlags, printTune, warnOfOmitted } from "../emit.ts";
-import { examples } from "../flags.ts";
+import { addFirstTuneFlags, examples } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { type Io, printJson, styleFor } from "../io.ts";
 import { type ReportRequest, type RequestFlags, reportRequest } from "../report-request.ts";
-import { repeated } from "../values.ts";
 
 interface ReportFlags extends RequestFlags, EmitFlags {
   shell?: Shell;
@@ -35,12 +34,7 @@ export function addReport(program: Command, invocation: Invocation): void {
       choice("--shell <shell>", "quote commands for it", Object.keys(SHELL_NAMES), shellNamed),
     )
     .option("--no-hash", "do not read the model for its SHA-256");
-  addEmitFlag(command)
-    .optionsGroup("For a model with no run:")
-    .option("--no-tune", "refuse, rather than tune it first")
-    .addOption(new Option("--quick", "tune about 10 settings (the default)").conflicts("thorough"))
-    .option("--thorough", "tune about 25 settings")
-    .option("--engine <engine>", "tune on this engine; may be repeated", repeated)
+  addFirstTuneFlags(addEmitFlag(command))
     .optionsGroup("Options:")
     .option("--from-json <file>", "read this file, whatever the model")
     .option("-j, --json", "print one JSON document")

@@ -1,11 +1,11 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import type { Submission } from "../../api/submit.ts";
 import type { Layout } from "../../share/parcel.ts";
 import { ask } from "../ask.ts";
-import { addOutputFlags, examples } from "../flags.ts";
+import { addFirstTuneFlags, addOutputFlags, examples } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { printJson, styleFor } from "../io.ts";
-import { lowerCase, repeated } from "../values.ts";
+import { lowerCase } from "../values.ts";
 
 interface SubmitFlags {
   repo?: string;
@@ -33,12 +33,7 @@ export function addSubmit(program: Command, invocation: Invocation): void {
     .option("-y, --yes", "send without asking")
     .option("--dry-run", "show what would be sent and where, and send nothing")
     .option("--no-hash", "do not read the model for its SHA-256");
-  addOutputFlags(command)
-    .optionsGroup("For a model with no run:")
-    .option("--no-tune", "refuse, rather than tune it first")
-    .addOption(new Option("--quick", "tune about 10 settings (the default)").conflicts("thorough"))
-    .option("--thorough", "tune about 25 settings")
-    .option("--engine <engine>", "tune on this engine; may be repeated", repeated)
+  addFirstTuneFlags(addOutputFlags(command))
     .addHelpText(
       "after",
       examples([
