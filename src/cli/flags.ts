@@ -1,5 +1,5 @@
+/** Flags that several commands share. */
 import { type Command, Option } from "commander";
-import type { Command } from "commander";
 import type { AskedSettings } from "../api/asked-settings.ts";
 import type { MeasuringOptions } from "../api/options.ts";
 import type { WorkloadOptions } from "../tune/workload.ts";
