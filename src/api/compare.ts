@@ -24,6 +24,7 @@ export async function compare(
   const contest = contestBetween(base, other);
   if (contest.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
   const judgement = judge([contest], rules);
+  if (judgement.gate && !other.whole) judgement.gate.passed = false;
   judgement.warnings.push(...base.warnings, ...other.warnings, ...idleThresholdWarnings(options));
   return { format: FORMAT, kind: "compare", base: base.side, other: other.side, ...judgement };
 }

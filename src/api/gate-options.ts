@@ -19,6 +19,8 @@ export interface GateOptions {
 /** A run that the user named, ready to be compared. */
 export interface Named extends Contestant {
   side: Side;
+  /** No engine of it failed. */
+  whole: boolean;
   warnings: Warning[];
 }
 
@@ -45,9 +47,11 @@ export function idleThresholdWarnings(options: GateOptions): Warning[] {
   return [{ id: "no-gate", message }];
 }
 
-/** A baseline, a run or a file, if it is finished and holds figures. */
+/** A baseline, a run, a file or a model's last run, if it is finished and holds figures. */
 export async function findNamed(name: string): Promise<Named> {
-  const run = await findBaseline(name);
+  const run = /\.gguf$/i.test(name)
+    ? await (await import("./report.ts")).report(name, { tune: false, hash: false })
+    : await findBaseline(name);
   const subjects = subjectsOf(run);
   if (run.kind !== "imported" && run.status !== "done") {
     const fix = "Measure it again, and let it finish.";
@@ -57,13 +61,24 @@ export async function findNamed(name: string): Promise<Named> {
     const fix = "Give a run of `bench` or `tune`, or a file of llama-bench's or llama-dyno's.";
     throw new InputError("nothing-to-compare", `${name} holds no samples to compare.`, fix);
   }
+  const failures =
+    run.kind === "bench"
+      ? run.results.flatMap(({ engine, failure }) =>
+          failure ? { id: "engine-failed", message: `${engine} failed. ${failure.message}` } : [],
+        )
+      : [];
+  const lasting = run.warnings.filter(
+    ({ id }) => run.kind === "imported" || LASTING_WARNINGS.includes(id),
+  );
   return {
+    whole: failures.length === 0,
     side: { name, id: run.id, createdAt: run.createdAt },
     subjects,
     reference: ("reference" in run && run.reference) || [],
-    warnings: run.warnings
-      .filter(({ id }) => run.kind === "imported" || LASTING_WARNINGS.includes(id))
-      .map(({ id, message }) => ({ id, message: `When ${name} was measured: ${message}` })),
+    warnings: [...failures, ...lasting].map(({ id, message }) => ({
+      id,
+      message: `When ${name} was measured: ${message}`,
+    })),
   };
 }
 

@@ -2,12 +2,13 @@ import { InputError } from "../core/errors.ts";
 import type { Observed } from "../core/events.ts";
 import type { Cpu } from "../hardware/hardware.ts";
 import { type ReferenceSample, sampleReference } from "../hardware/reference.ts";
-import { baselineName, saveBaseline } from "../runs/baselines.ts";
+import { baselineName, normalName, saveBaseline } from "../runs/baselines.ts";
 import { contestBetween, contestWithin, type GateRules, judge } from "../runs/judge.ts";
 import type { BenchRun, CommandsRun, Judged } from "../runs/run.ts";
 import { saveRun } from "../runs/save.ts";
 import type { Subject } from "../runs/subjects.ts";
 import type { Figure } from "../stats/figure.ts";
+import type { Row } from "../stats/row.ts";
 import { summarise } from "../stats/summary.ts";
 import type { Target } from "../target/target.ts";
 import {
@@ -93,9 +94,14 @@ export class Referee {
     if (baseline) contests.push(contestBetween(baseline, { subjects, reference }));
     const { warnings, gate, ...findings } = judge(contests, this.#rules);
     warnings.push(...(baseline?.warnings ?? []), ...idleThresholdWarnings(this.#options));
-    const savedAs = whole && gate?.passed !== false ? this.#saveAs : null;
+    const objection =
+      (!whole && "part of the run failed") ||
+      (gate?.passed === false && "the gate failed") ||
+      (this.#wouldHideLoss(findings.rows) &&
+        "that could hide a loss which is not ruled out. Leave out --baseline to replace it anyway");
+    const savedAs = objection ? null : this.#saveAs;
     if (savedAs !== this.#saveAs) {
-      const message = `The baseline ${this.#saveAs} was not saved, since ${whole ? "the gate" : "part of the run"} failed.`;
+      const message = `The baseline ${this.#saveAs} was not saved, since ${objection}.`;
       warnings.push({ id: "baseline-not-saved", message });
     }
     const judged = {
@@ -110,6 +116,16 @@ export class Referee {
     await saveRun(judged);
     if (savedAs !== null) await saveBaseline(savedAs, judged);
     return judged;
+  }
+
+  #wouldHideLoss(rows: readonly Row[]): boolean {
+    const { threshold, strict } = this.#rules;
+    if (strict === null || normalName(this.#baseline?.side.name ?? "") !== this.#saveAs)
+      return false;
+    return rows.some(
+      ({ paired, outcome, ratio }) =>
+        !paired && outcome === "undecided" && ratio < 1 / (1 + threshold),
+    );
   }
 
   #referenceFigures(): Figure[] {

@@ -13,6 +13,8 @@ import type { TuneOptions } from "./tune-options.ts";
 export interface ReportOptions extends TuneOptions {
   /** `false` refuses such a model. */
   tune?: boolean | undefined;
+  /** A bench of the model will not do either. */
+  needsTune?: boolean | undefined;
 }
 
 /**
@@ -59,10 +61,14 @@ async function ofModel(name: string, options: ReportOptions, asRun?: InputError)
 
   const run = await preferred(currentRuns(opened.model, options));
   if (options.tune === false) return run ?? Promise.reject(noRun(name));
-  if (run && run.status === "done") return run;
+  if (
+    run?.status === "done" &&
+    (run.kind === "tune" || (run.kind === "bench" && !options.needsTune))
+  )
+    return run;
   options.onEvent?.({
     type: "status",
-    message: "This model has no finished run, so it is tuned first.",
+    message: "This model has no finished run to show, so it is tuned first.",
   });
   return (await import("./tune.ts")).tune(name, options);
 }

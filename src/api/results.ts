@@ -1,3 +1,4 @@
+import { InputError } from "../core/errors.ts";
 import type { Observed } from "../core/events.ts";
 import { readBatches } from "../runs/results/batches.ts";
 import { Checker, type ResultsCheck } from "../runs/results/check.ts";
@@ -53,6 +54,12 @@ export async function checkResults(
     files++;
     problems.push(...("reason" in item ? [item] : checker.problemsOf(item)));
   }
+  if (files === 0)
+    throw new InputError(
+      "no-results",
+      `There is no result file in ${dir}.`,
+      "Give --dir the checkout of a results repository.",
+    );
   return { format: FORMAT, kind: "results-check", files, problems };
 }
 

@@ -4,7 +4,7 @@ import type { Workload } from "../engines/engine.ts";
 import { locateEngines } from "../engines/locate.ts";
 import type { Model } from "../model/model.ts";
 import { resolveModel } from "../model/resolve.ts";
-import { findRecord } from "../runs/records.ts";
+import { findBaseline } from "../runs/baselines.ts";
 import type { Target } from "../target/target.ts";
 import { type AskedSettings, checkSettings, mergeSettings } from "./asked-settings.ts";
 import { checkRpc, checkSeconds } from "./checks.ts";
@@ -41,7 +41,7 @@ export async function readSetup(
   checkRpc(options.rpc);
   checkSeconds("--timeout", options.timeoutSeconds);
   const replay =
-    options.from === undefined ? null : replayOf(await findRecord(options.from), modelName);
+    options.from === undefined ? null : replayOf(await findBaseline(options.from), modelName);
   const own = engines.length === 0 ? replay?.engine : null;
   const engineIds = await locateEngines(target, own ? [own.id] : engines);
   const rpc = [...(options.rpc ?? own?.rpc ?? [])];

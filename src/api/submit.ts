@@ -1,4 +1,6 @@
 import { InputError } from "../core/errors.ts";
+import { dynoMeasurement } from "../report/dyno.ts";
+import { type AnyRun, STANDARD_LENGTHS, sameWorkload } from "../runs/measurement.ts";
 import { FORMAT } from "../runs/run.ts";
 import type { Delivery, Skipped } from "../share/delivery.ts";
 import { localPath } from "../share/local-file.ts";
@@ -41,10 +43,7 @@ export async function submit(
   const { repo: given, layout = "llamatach", confirm, ...finding } = options;
   const repo = given === undefined ? (await config()).repo : repoNamed(given);
   const run = await report(name, finding);
-  if ("status" in run && run.status !== "done") {
-    const fix = "Measure again, and submit a run that finished.";
-    throw new InputError("run-has-no-winner", `Run ${run.id} did not finish.`, fix);
-  }
+  checkShareable(run, layout);
   const parcel = parcelOf(run, layout);
   const suggested = layout === "dyno" ? "Lachytonner/llama-dyno-results" : "OWNER/NAME";
   const plan: Submission = {
@@ -60,4 +59,19 @@ export async function submit(
   };
   if (!(await confirm?.({ ...plan }))) return plan;
   return { ...plan, ...(await send(parcel, repo, localTarget, options)) };
+}
+
+function checkShareable(run: AnyRun, layout: Layout): void {
+  const refuse = (cause: string, fix: string): never => {
+    throw new InputError("run-has-no-winner", `Run ${run.id} ${cause}.`, fix);
+  };
+  if ("status" in run && run.status !== "done")
+    refuse("did not finish", "Measure again, and submit a run that finished.");
+  if (run.kind === "run")
+    refuse("wrote text, and is no benchmark", "Submit a run of `tune` or `bench`.");
+  if (layout === "dyno" && !sameWorkload(dynoMeasurement(run).workload, STANDARD_LENGTHS))
+    refuse(
+      "is not of pp512 and tg128, and llama-dyno would rank it among those",
+      "Leave out --format dyno, or bench the default workload.",
+    );
 }

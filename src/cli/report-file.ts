@@ -4,18 +4,21 @@ import { dirname, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { InputError, messageOf, WorkError } from "../core/errors.ts";
 import { checkWritable } from "../runs/export.ts";
+import { readRecord } from "../runs/records.ts";
 import { storePaths } from "../store/paths.ts";
 
 /** Call it before the work. `source` is what the report is of, which may be a file too. */
 export async function checkReportFile(path: string, source: string | null): Promise<void> {
   await checkWritable(path);
   const [file, input] = [await real(path), await real(source ?? "")];
-  const { runs, baselines } = storePaths();
+  const { runs, baselines, settings } = storePaths();
   const stores = await Promise.all([runs, baselines].map(real));
   const cause =
     (file === input && "it is the file being read") ||
     (stores.includes(await real(dirname(file))) && "llamatach keeps its runs in that folder") ||
-    ((await isModel(path)) && "it is a model");
+    (file === (await real(settings)) && "llamatach keeps its settings there") ||
+    ((await isModel(path)) && "it is a model") ||
+    ((await isBenchOutput(path)) && "it holds a result of llama-bench");
   if (cause)
     throw new InputError("bad-output", `Cannot write ${path}: ${cause}.`, "Name another file.");
 }
@@ -29,6 +32,12 @@ export async function writeReportFile(path: string, text: string): Promise<void>
 
 function real(path: string): Promise<string> {
   return realpath(path).catch(() => resolve(path));
+}
+
+/** A run or llama-dyno's report may be an earlier output of this command, but this cannot be. */
+async function isBenchOutput(path: string): Promise<boolean> {
+  const record = await readRecord(path).catch(() => null);
+  return record?.kind === "imported" && record.source === "llama-bench";
 }
 
 /** Ollama's models have no extension. */

@@ -62,7 +62,12 @@ export function dynoReport(run: AnyRun): object {
     trial_count: trials.length,
     reproducible_command: commandLines(command, "posix", Infinity).join("").trim(),
     trials,
-    llamatach: { version: VERSION, measured_by: best.measuredBy, caveats: best.caveats },
+    llamatach: {
+      version: VERSION,
+      measured_by: best.measuredBy,
+      caveats: best.caveats,
+      settings: best.settings,
+    },
   };
 }
 

@@ -76,7 +76,8 @@ export function judgementNotes({ rows }: Findings): string[] {
       rows.filter((row) => row.reason === reason),
     ),
   );
-  return [...metrics, ...doubts];
+  const means = rows.some(({ low }) => low !== null) ? ["Base and New are geometric means."] : [];
+  return [...means, ...metrics, ...doubts];
 }
 
 export function driftLabel(drift: readonly Drift[]): string {
@@ -91,7 +92,8 @@ export function gateSentence({ threshold, strict, passed }: Gate, rows: readonly
   const regressed = rows.filter(({ outcome }) => outcome === "regressed");
   const undecided = rows.filter(({ outcome }) => outcome === "undecided");
   if (regressed.length > 0) return `Gate failed: ${named(regressed)} got worse by over ${limit}.`;
-  if (!passed && (!strict || undecided.length === 0)) return "Gate failed: part of the run failed.";
+  if (!passed && (!strict || undecided.length === 0))
+    return "Gate failed: part of the run failed, or was not measured.";
   if (undecided.length === 0) return `Gate passed: nothing got worse by over ${limit}.`;
   const open = `a loss of over ${limit} in ${named(undecided)} is neither shown nor ruled out`;
   return passed ? `Gate passed, but ${open}. --strict fails on that.` : `Gate failed: ${open}.`;

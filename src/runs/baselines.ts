@@ -59,7 +59,7 @@ async function baselineNames(): Promise<string[]> {
     .sort();
 }
 
-function normalName(given: string): string {
+export function normalName(given: string): string {
   return given.trim().normalize().toLowerCase();
 }
 

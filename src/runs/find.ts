@@ -46,21 +46,14 @@ export async function storedIds(): Promise<string[]> {
     .reverse();
 }
 
-/** The last one that finished, of any model or of the one at `modelPath`. */
-export async function lastTune(modelPath?: string): Promise<Run> {
+async function lastTune(): Promise<Run> {
   for (const id of await storedIds()) {
     const run = await readRun(runPath(id)).catch(() => null);
-    if (
-      run?.kind === "tune" &&
-      run.status === "done" &&
-      run.model.path === (modelPath ?? run.model.path)
-    )
-      return run;
+    if (run?.kind === "tune" && run.status === "done") return run;
   }
-  const fix = "Run `llamatach tune MODEL` first.";
   throw new InputError(
     "run-not-found",
-    `No tune${modelPath ? ` of ${modelPath}` : ""} has finished yet.`,
-    fix,
+    "No tune has finished yet.",
+    "Run `llamatach tune MODEL` first.",
   );
 }

@@ -17,6 +17,8 @@ export interface Contest {
   pairs: FigurePair[];
   differences: Difference[];
   drift: Drift[];
+  /** The base has a figure that the new run lacks, so a loss in it is not ruled out. */
+  incomplete: boolean;
   warnings: Warning[];
 }
 
@@ -41,7 +43,7 @@ export function contestWithin(subjects: readonly Subject[]): Contest {
     doubt: null,
     shifts: [],
   }));
-  return { pairs, differences: [], drift: [], warnings: [] };
+  return { pairs, differences: [], drift: [], incomplete: false, warnings: [] };
 }
 
 /** Two runs that were made at different times. */
@@ -68,7 +70,7 @@ export function contestBetween(base: Contestant, other: Contestant): Contest {
       "The two do not both hold a reference measurement, so a change in the machine's own speed would pass for one in the software. `bench` makes one with --save-baseline or --baseline.";
     warnings.push({ id: "drift-unchecked", message });
   }
-  return { pairs, differences, drift, warnings };
+  return { pairs, differences, drift, incomplete: onlyBase.length > 0, warnings };
 }
 
 export function judge(contests: readonly Contest[], { threshold, strict }: GateRules): Judgement {
@@ -76,11 +78,13 @@ export function judge(contests: readonly Contest[], { threshold, strict }: GateR
     contests.flatMap(({ pairs }) => pairs),
     threshold,
   );
+  const unsure = strict && contests.some(({ incomplete }) => incomplete);
   return {
     rows,
     differences: contests.flatMap(({ differences }) => differences),
     drift: contests.flatMap(({ drift }) => drift),
-    gate: strict === null ? null : { threshold, strict, passed: gatePasses(rows, strict) },
+    gate:
+      strict === null ? null : { threshold, strict, passed: !unsure && gatePasses(rows, strict) },
     warnings: contests.flatMap(({ warnings }) => warnings),
   };
 }

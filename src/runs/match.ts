@@ -1,6 +1,6 @@
 /** Decides which figure of one run is held against which of another. */
 import type { Figure } from "../stats/figure.ts";
-import type { Subject } from "./subjects.ts";
+import { factOf, type Subject } from "./subjects.ts";
 
 export interface Entry {
   subject: Subject;
@@ -24,7 +24,9 @@ export interface Matching {
 
 /** Figures of one name and direction: the same setup first, and the rest in their order. */
 export function matchFigures(base: readonly Subject[], other: readonly Subject[]): Matching {
-  const [baseGroups, otherGroups] = [groupsOf(base), groupsOf(other)];
+  const [bases, others] = [groupsOf(base), groupsOf(other)];
+  const baseGroups = oneView(bases, others);
+  const otherGroups = oneView(others, baseGroups);
   const matches = [...otherGroups].flatMap(([key, others]) =>
     matchGroup(baseGroups.get(key) ?? [], others),
   );
@@ -41,6 +43,19 @@ export function matchWithFirst(subjects: readonly Subject[]): Match[] {
     others.flatMap((other) => {
       if (!base || base.subject !== subjects[0]) return [];
       return { name: subjects.length > 2 ? other.label : other.figure.name, base, other };
+    }),
+  );
+}
+
+/** Of one thing that was timed in several ways, keeps the way that the other side shares. */
+function oneView(own: Map<string, Entry[]>, theirs: Map<string, Entry[]>): Map<string, Entry[]> {
+  const instrument = ({ subject }: Entry): string | null => factOf(subject, "instrument");
+  return new Map(
+    [...own].map(([key, entries]) => {
+      if (!entries[0]?.subject.isView) return [key, entries];
+      const shared = theirs.get(key)?.map(instrument);
+      const kept = entries.find((entry) => shared?.includes(instrument(entry))) ?? entries[0];
+      return [key, [{ ...kept, label: kept.figure.name }]];
     }),
   );
 }

@@ -110,6 +110,18 @@ export function comparableMeasurements(run: AnyRun): Measurement[] {
   return askedAlike ? [repeated] : [repeated, confirmed];
 }
 
+/**
+ * A tune's winner twice: its confirming runs, then its pp512 and tg128. How early the former stop
+ * generating depends on the speed, so they go by the length that was asked for.
+ */
+export function winnerViews(run: TuneRun): Measurement[] {
+  const { winner, standard, workload } = run;
+  const asked = { ...winner.timed, genTokens: workload.genTokens };
+  const lengths = sameWorkload(asked, workload) ? asked : winner.timed;
+  const repeated = standard ? [measurement(run, standard, standard.workload)] : [];
+  return [measurement(run, winner, lengths), ...repeated];
+}
+
 /** The quickest of one model and workload: pp512 and tg128 if any has it, else the first whole one. */
 export function fastest(measurements: readonly Measurement[]): Measurement | undefined {
   const whole = measurements.filter(({ pp, tg }) => pp && tg);

@@ -1,6 +1,5 @@
 /** What may leave this machine. docs/sharing.md lists the rules. */
 import { homedir, hostname, userInfo } from "node:os";
-import type { AnyRun } from "./measurement.ts";
 import { folderRemover, homeOwners } from "./private/folders.ts";
 import { findHosts } from "./private/hosts.ts";
 import { nameRemover } from "./private/names.ts";
@@ -20,7 +19,7 @@ const MAIL = /(?<![\w.+-])[\w.+-]+@(?:[a-z\d-]+\.)+(?!gguf\b)[a-z]{2,}\b/gi;
 const LOGIN = /(?<![\w.-])[\w.-]+(?=@(?:HOST\d|\d+\.\d+\.\d+\.\d))/g;
 
 /** The same run, with no folder, user name, host name, address, serial number or token. */
-export function redact<T extends AnyRun>(run: T, identity: Identity = localIdentity()): T {
+export function redact<T extends object>(run: T, identity: Identity = localIdentity()): T {
   // Each trial repeats most of the strings of the one before.
   const keyOf = ({ field, before, text }: Found): string => `${field}\0${before}\0${text}`;
   const strings = [...new Map(stringsOf(run).map((found) => [keyOf(found), found])).values()];

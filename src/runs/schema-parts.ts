@@ -103,7 +103,7 @@ export const engine: Schema<EngineFacts> = v.object({
   settings: v.array(v.picklist(SETTING_NAMES)),
 });
 
-const settingFields = {
+export const settingFields = {
   ngl: count,
   ncmoe: count,
   cpuOnly: v.boolean(),

@@ -5,7 +5,7 @@ import { SETTING_NAMES, SETTINGS } from "../engines/settings.ts";
 import type { Hardware } from "../hardware/hardware.ts";
 import type { Figure } from "../stats/figure.ts";
 import type { Difference } from "./judgement.ts";
-import { type AnyRun, type Measurement, measurementsOf } from "./measurement.ts";
+import { type AnyRun, type Measurement, measurementsOf, winnerViews } from "./measurement.ts";
 
 /** A value that its source left out is `null`, and differs from nothing. */
 export interface Fact extends Pick<Difference, "topic" | "name"> {
@@ -17,6 +17,10 @@ export interface Subject {
   figures: Figure[];
   facts: Fact[];
   machine: Measurement["machine"];
+  /** The model's file, without its folder. */
+  modelFile?: string | undefined;
+  /** The run's subjects are one thing, timed in several ways. */
+  isView?: boolean;
 }
 
 type Values = Record<string, string | number | null | undefined>;
@@ -35,7 +39,10 @@ export function subjectsOf(run: AnyRun): Subject[] {
       machine,
     }));
   }
-  return measurementsOf(run).map((measurement) => ({
+  const isView = run.kind === "tune" && run.status === "done";
+  return (isView ? winnerViews(run) : measurementsOf(run)).map((measurement) => ({
+    isView,
+    modelFile: measurement.model.path?.replace(/^.*[/\\]/s, ""),
     figures: speedFigures(measurement).filter(isPositive),
     facts: [...machineFacts(measurement.machine), ...system, ...setupFacts(measurement)],
     machine: measurement.machine,
@@ -50,12 +57,23 @@ export function speedNames(workload: Measurement["workload"]): [pp: string, tg: 
 
 export function differencesOf(base: Subject, other: Subject): Difference[] {
   return other.facts.flatMap(({ topic, name, value }) => {
-    const before = base.facts.find((fact) => fact.name === name)?.value ?? null;
+    const before = factOf(base, name);
     if (before === null || value === null) return [];
+    // Other tools name a model by its file, and llamatach by its header.
+    if (name === "model" && sameFile(base, other)) return [];
     // One tool cuts a commit's hash shorter than another.
     const alike = name === "commit" && (before.startsWith(value) || value.startsWith(before));
     return alike || before === value ? [] : { topic, name, base: before, other: value };
   });
+}
+
+export function factOf({ facts }: Subject, name: string): string | null {
+  return facts.find((fact) => fact.name === name)?.value ?? null;
+}
+
+function sameFile(base: Subject, other: Subject): boolean {
+  const [a, b] = [factOf(base, "SHA-256"), factOf(other, "SHA-256")];
+  return a && b ? a === b : base.modelFile !== undefined && base.modelFile === other.modelFile;
 }
 
 function speedFigures({ workload, pp, tg }: Measurement): Figure[] {

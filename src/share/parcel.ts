@@ -61,13 +61,17 @@ export async function findPlace(
 ): Promise<{ path: string; duplicate: boolean }> {
   const text = await read(path);
   if (text === null || sparePath === null) return { path, duplicate: text !== null };
-  if (text === content || timeOf(text) === timeOf(content)) return { path, duplicate: true };
+  if (text === content || sameResult(text, content)) return { path, duplicate: true };
   return { path: sparePath, duplicate: (await read(sparePath)) !== null };
 }
 
-/** `NaN`, which equals nothing, if it has none. */
-function timeOf(report: string): number {
-  return Date.parse(/"timestamp": *"([^"]+)"/.exec(report)?.[1] ?? "");
+/** Of two of llama-dyno's reports. One with no time equals nothing. */
+function sameResult(a: string, b: string): boolean {
+  const time = (report: string): number =>
+    Date.parse(/"timestamp": *"([^"]+)"/.exec(report)?.[1] ?? "");
+  const speeds = (report: string): string =>
+    [...report.matchAll(/"median_\w+": *([\d.e+-]+)/g)].map(([, speed]) => Number(speed)).join();
+  return time(a) === time(b) && speeds(a) === speeds(b);
 }
 
 function subjectOf(run: AnyRun): { machine: string; model: string; quant: string } {

@@ -37,7 +37,7 @@ export function judgeRows(pairs: readonly FigurePair[], threshold: number): Row[
   return pairs.map((pair) => {
     const { name, paired, doubt } = pair;
     const { unit, better } = pair.other;
-    const [base, other] = [centre(pair.base), centre(pair.other)];
+    const [base, other] = centres(pair);
     const ratio = better === "higher" ? other / base : base / other;
     const facts = { name, unit, better, base, other, paired, ratio };
     if (![pair.base, pair.other].every(fromSeparateProcesses)) {
@@ -90,6 +90,8 @@ function fromSeparateProcesses({ samples, low }: Figure): boolean {
   return samples.length === 1 || low !== null;
 }
 
-function centre({ samples, median }: Figure): number {
-  return samples.length > 0 ? geometricMean(samples) : median;
+/** The same statistic on both sides. */
+function centres({ base, other }: FigurePair): [number, number] {
+  if (base.samples.length === 0 || other.samples.length === 0) return [base.median, other.median];
+  return [geometricMean(base.samples), geometricMean(other.samples)];
 }

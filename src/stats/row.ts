@@ -15,7 +15,7 @@ export type Reason = (typeof REASONS)[number];
 
 /** One figure on two sides. A ratio above 1, and `faster`, mean better, whatever the unit. */
 export interface Row extends Comparison, Pick<Figure, "name" | "unit" | "better"> {
-  /** The geometric mean of each side. */
+  /** The geometric mean of each side, or the median if either kept no samples. */
   base: number;
   other: number;
   /** The sides took turns in one run. */

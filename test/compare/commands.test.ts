@@ -188,6 +188,8 @@ test("a baseline is compared first, and replaced only by a run that ends well", 
     verdict: "inconclusive",
     reason: "machine-moved",
   });
-  expect(saved()).toEqual(second);
+  expect(saved()).toEqual(first);
   expectValidRun(second);
+  const ungated = await cli.json(commands("echo 25 t/s"), again);
+  expect(saved()).toEqual(ungated);
 });

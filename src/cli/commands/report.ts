@@ -102,6 +102,7 @@ async function findOrTune(
   return table.during(() =>
     report(name, {
       tune: tune && fromJson === undefined,
+      needsTune: emit !== undefined,
       hash: hash && !emit,
       mode: thorough ? "thorough" : "quick",
       engines: engine,

@@ -65,11 +65,15 @@ export function addResults(program: Command, invocation: Invocation): void {
       const { results } = await import("../../api/results.ts");
       const found = await results({ gpu, model, dir, sort, signal: io.signal });
       const render = await (RESULT_RENDERERS[format] as () => Promise<Renderer>)();
-      if (output === undefined) io.stdout.write(render(found, styleFor(io.stdout, io)));
+      const posted = !["terminal", "json"].includes(format);
+      const shown = posted
+        ? (await import("../../runs/results/redacted.ts")).redactedResults(found)
+        : found;
+      if (output === undefined) io.stdout.write(render(shown, styleFor(io.stdout, io)));
       else
         await (await import("../report-file.ts")).writeReportFile(
           output,
-          render(found, makeStyle(false)),
+          render(shown, makeStyle(false)),
         );
       await remark(io, found, { gpu, model, dir });
     });

@@ -5,7 +5,8 @@ import { FLAGS, flagNamed, nameOf, normalSpelling } from "./flags.ts";
 /** Stands where a secret was. */
 export const HIDDEN = "<hidden>";
 
-const SECRET_VARIABLE = /(^|_)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS|MCP_SERVERS_JSON)$/i;
+const SECRET_VARIABLE =
+  /(^|_)((API)?KEY|TOKEN|SECRET|AUTH|PASS(WORD|WD)?|CREDENTIALS|MCP_SERVERS_JSON)$/i;
 /** The last of these holds the servers' own tokens. */
 const SECRET_FLAGS: readonly string[] = [
   ...FLAGS.apiKey.spellings,

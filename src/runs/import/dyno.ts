@@ -6,7 +6,7 @@ import { CACHE_TYPES } from "../../model/model.ts";
 import type { Summary } from "../../stats/summary.ts";
 import { type GpuUse, gpuUse } from "../gpu-use.ts";
 import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
-import { count, texts } from "../schema-parts.ts";
+import { count, settingFields, texts } from "../schema-parts.ts";
 import { checked, importedRun, known } from "./imported.ts";
 import { modelName } from "./model-name.ts";
 
@@ -56,7 +56,13 @@ const reportSchema = v.object({
     variance_tg: amount,
   }),
   /** Only in the reports that llamatach writes. */
-  llamatach: v.optional(v.object({ measured_by: v.string(), caveats: texts })),
+  llamatach: v.optional(
+    v.object({
+      measured_by: v.string(),
+      caveats: texts,
+      settings: v.optional(v.partial(v.object(settingFields))),
+    }),
+  ),
 });
 type Report = v.InferOutput<typeof reportSchema>;
 
@@ -113,8 +119,8 @@ function measurementOf(report: Report): Measurement {
     // Beside an application, the commit is that of whatever llama-bench was on PATH.
     engine: { kind, version: null, commit: clock ? null : known(hardware.backend_commit) },
     measuredBy: llamatach?.measured_by ?? clock ?? "llama-bench",
-    settings,
-    otherSettings,
+    settings: (llamatach?.settings as Measurement["settings"] | undefined) ?? settings,
+    otherSettings: llamatach?.settings && "amb" in llamatach.settings ? {} : otherSettings,
     workload: { promptTokens: params.pp, genTokens: params.tg, depth: 0 },
     pp: summaryOf(results.median_pp_tokens_per_sec, results.variance_pp),
     tg: summaryOf(results.median_tg_tokens_per_sec, results.variance_tg),

@@ -16,6 +16,9 @@ const NAMING: readonly RegExp[] = [
   new RegExp(String.raw`\b(?!file:)[a-z][a-z\d+]{1,12}://(?:[^\s/@]+@)?(${HOST})`, "gi"),
   new RegExp(String.raw`\b(?:ssh|scp|rsync) (?:[^|;&@]{0,80} )?[\w.-]+@(${HOST})`, "g"),
   new RegExp(String.raw`\bssh (?:-[ilpoFJ] \S+ |-\w+ )*(?!-)(${HOST})(?![\w.-]*@)`, "g"),
+  new RegExp(String.raw`--(?:server|url|endpoint|addr(?:ess)?)[= ]+["']?(${HOST}):\d`, "g"),
+  // box.example.com:8000, but not the ggml.cpp:120 of a failed assertion
+  /(?<![\w./\\-])((?:[\w-]+\.){1,8}(?!(?:[ch](?:pp|c)?|cuh?|mm|py|rs|[jt]s|go|gguf):)[a-z]{2,}):\d{2,5}\b/gi,
   /(?<![\w.-])((?:[\w-]+\.)+(?:local|lan|internal|localdomain|home\.arpa|ts\.net))(?![\w-]|\.\w)/gi,
 ];
 const ADDRESS =
