@@ -10,7 +10,7 @@ export { type Emitted, emit } from "../report/emit/emit.ts";
 export type { EmitFormat } from "../report/emit/formats.ts";
 export type { ReportFormat } from "../report/formats.ts";
 export { type RenderOptions, renderReport } from "../report/render.ts";
-export type { Shell } from "../report/shell.ts";
+export type { Shell } from "../report/shell-names.ts";
 export type { Detection, ModelInfo } from "../runs/facts.ts";
 export { findRun } from "../runs/find.ts";
 export type { Difference, Gate, RunComparison } from "../runs/judgement.ts";

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Emitted } from "../report/emit/emit.ts";
 import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "../report/emit/formats.ts";
 import { wrap } from "../report/layout.ts";
-import { shellNamed } from "../report/shell.ts";
+import { shellNamed } from "../report/shell-names.ts";
 import type { TuneRun } from "../runs/run.ts";
 import { type Io, printJson, styleFor } from "./io.ts";
 import { lowerCase } from "./values.ts";

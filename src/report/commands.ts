@@ -2,7 +2,8 @@ import type { CommandResult, CommandsRun } from "../runs/run.ts";
 import { figureInterval, figureValue } from "./figures.ts";
 import { judgedBlocks } from "./judgement.ts";
 import { clip, fields, page, type Style, table, withHeading, wrap } from "./layout.ts";
-import { shellOf, shellWords } from "./shell.ts";
+import { shellWords } from "./shell.ts";
+import { shellOf } from "./shell-names.ts";
 import { counted, warningLines } from "./wording.ts";
 
 const NAME_WIDTH = 40;

@@ -13,7 +13,7 @@ import { importedDocument } from "./kinds/imported.ts";
 import { textDocument } from "./kinds/text.ts";
 import { tuneDocument, unfinishedTuneDocument } from "./kinds/tune.ts";
 import { makeStyle, type Style } from "./layout.ts";
-import { type Shell, shellOf } from "./shell.ts";
+import { type Shell, shellOf } from "./shell-names.ts";
 
 export interface RenderOptions {
   /** What commands are quoted for. Default: PowerShell on Windows, else a POSIX shell. */

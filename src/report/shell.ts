@@ -2,32 +2,13 @@ import { quote } from "shlex";
 import { ASSIGNMENT } from "../engines/command/command.ts";
 import { HIDDEN, variableOfFlag } from "../engines/command/secrets.ts";
 import { WIDTH } from "./layout.ts";
-
-export type Shell = "posix" | "fish" | "powershell";
+import type { Shell } from "./shell-names.ts";
 
 const QUOTERS: Readonly<Record<Shell, (word: string) => string>> = {
   posix: posixWord,
   fish: fishWord,
   powershell: powershellWord,
 };
-export const SHELL_NAMES: Readonly<Record<string, Shell>> = {
-  bash: "posix",
-  zsh: "posix",
-  sh: "posix",
-  fish: "fish",
-  powershell: "powershell",
-  pwsh: "powershell",
-};
-
-export function shellOf(platform: string): Shell {
-  return platform === "win32" ? "powershell" : "posix";
-}
-
-/** Takes a name or a path, such as the value of `SHELL`. */
-export function shellNamed(program: string): Shell | null {
-  const name = program.toLowerCase().replace(/^.*[/\\]|\.exe$/g, "");
-  return Object.hasOwn(SHELL_NAMES, name) ? (SHELL_NAMES[name] as Shell) : null;
-}
 
 export function shellWords(argv: readonly string[], shell: Shell): string[] {
   return argv.map(QUOTERS[shell]);

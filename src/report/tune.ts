@@ -3,7 +3,8 @@ import type { SettingName } from "../engines/settings.ts";
 import type { TuneRun } from "../runs/run.ts";
 import { alternativeSentences, difference, optionLines } from "./findings.ts";
 import { fields, page, type Style, wrap } from "./layout.ts";
-import { commandLines, type Shell, shellOf, shellWords } from "./shell.ts";
+import { commandLines, shellWords } from "./shell.ts";
+import { type Shell, shellOf } from "./shell-names.ts";
 import { speedLines } from "./speeds.ts";
 import { baselineWon, bestSoFar, headline, verification } from "./verdict.ts";
 import {

@@ -38,7 +38,7 @@ test.for([
   [["bench", model, "--batch", "128", "--ubatch", "512"], /does not fit in a batch/],
   [["bench", model, "--tensor-split", "0,0"], /--tensor-split/],
   [["bench", model, "--engine", "embedded", "--rtr"], /ik_llama\.cpp/],
-  [["bench", model, "--from", "nothing"], /no run or file/],
+  [["bench", model, "--from", "nothing"], /no baseline, run or file/],
   [["bench"], /No model/],
   [["tune", model, "--ctx", "4096"], /limit of 1024/],
   [["tune", model, "--ctx", "512", "--depth", "400"], /more than the context/],

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { InputError } from "../../core/errors.ts";
 import { formatNamed, REPORT_FORMATS } from "../../report/formats.ts";
 import { wrap } from "../../report/layout.ts";
-import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell.ts";
+import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell-names.ts";
 import type { AnyRun } from "../../runs/measurement.ts";
 import { addEmitFlag, type EmitFlags, printTune, warnOfOmitted } from "../emit.ts";
 import { addFirstTuneFlags, examples } from "../flags.ts";

@@ -6,7 +6,7 @@ import { gateLead, judgedSections } from "../sections/judged.ts";
 import { memorySection } from "../sections/memory.ts";
 import { notableSettings, settingsTable } from "../sections/settings.ts";
 import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/speeds.ts";
-import type { Shell } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 import { engineLabel, ratioInterval, times } from "../wording.ts";
 
 export function benchDocument(run: BenchRun, shell: Shell): Document {

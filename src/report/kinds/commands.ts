@@ -8,7 +8,7 @@ import { subtitleOf, unfinishedLead } from "../sections/identity.ts";
 import { gateLead, judgedSections } from "../sections/judged.ts";
 import { machineSection } from "../sections/machine.ts";
 import { sampleChart, sampleRow } from "../sections/speeds.ts";
-import type { Shell } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 import { counted } from "../wording.ts";
 
 interface Sampled extends Figure {

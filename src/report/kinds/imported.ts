@@ -9,7 +9,7 @@ import { notesOf } from "../results/labels.ts";
 import { benchFlags, commandBlock, lengthFlags } from "../sections/command.ts";
 import { dateLabel } from "../sections/identity.ts";
 import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/speeds.ts";
-import type { Shell } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 import { counted, settingName, settingValue } from "../wording.ts";
 
 type Facts = Map<string, string>;

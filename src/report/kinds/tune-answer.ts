@@ -3,7 +3,8 @@ import type { TuneRun } from "../../runs/run.ts";
 import { type Block, type Figure, type Section, section } from "../document/document.ts";
 import { alternativeSentences, optionLines } from "../findings.ts";
 import { commandBlock } from "../sections/command.ts";
-import { type Shell, shellWords } from "../shell.ts";
+import { shellWords } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 import { baselineWon, bestSoFar, headline, verification } from "../verdict.ts";
 import { ratioInterval, times } from "../wording.ts";
 

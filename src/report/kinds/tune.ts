@@ -14,7 +14,7 @@ import { memorySection } from "../sections/memory.ts";
 import { settingsTable } from "../sections/settings.ts";
 import { sampleCharts, speedFigures, speedTable, type Timed } from "../sections/speeds.ts";
 import { trialSections } from "../sections/trials.ts";
-import type { Shell } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 import { baselineWon } from "../verdict.ts";
 import { counted, trialCount, engineLabel, settingsLabel, workloadLabel } from "../wording.ts";
 import { tuneAnswer } from "./tune-answer.ts";

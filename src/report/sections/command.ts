@@ -2,7 +2,8 @@
 import { SETTINGS, type SettingName } from "../../engines/settings.ts";
 import type { Measurement } from "../../runs/measurement.ts";
 import type { Block } from "../document/document.ts";
-import { launchLines, type Shell } from "../shell.ts";
+import { launchLines } from "../shell.ts";
+import type { Shell } from "../shell-names.ts";
 
 export function commandBlock(
   argv: readonly string[],
