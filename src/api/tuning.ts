@@ -84,8 +84,7 @@ export async function beginTuning(
     header.trials = trials;
     return save("running");
   };
-  await save("running");
-  await markResumable(key, header.id);
+  await Promise.all([save("running"), markResumable(key, header.id)]);
   onEvent?.({ type: "start", run: { ...header }, resumed: earlier !== null });
   for (const warning of header.warnings) onEvent?.({ type: "warning", warning });
 

@@ -3,18 +3,8 @@ import { InputError, LlamatachError, messageOf } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { WIDTH, wrap } from "../report/layout.ts";
 import { FORMAT } from "../runs/run.ts";
-import { addBench } from "./commands/bench.ts";
-import { addCompare } from "./commands/compare.ts";
+import { commandsFor } from "./commands/all.ts";
 import { addCompletionFlags, completionCommand } from "./commands/completion.ts";
-import { addConfig } from "./commands/config.ts";
-import { addDetect } from "./commands/detect.ts";
-import { addInfo } from "./commands/info.ts";
-import { addReport } from "./commands/report.ts";
-import { addResults } from "./commands/results.ts";
-import { addRun } from "./commands/run.ts";
-import { addRuns } from "./commands/runs.ts";
-import { addSubmit } from "./commands/submit.ts";
-import { addTune } from "./commands/tune.ts";
 import { expandShortFlags } from "./dyno.ts";
 import { examples } from "./flags.ts";
 import { type Io, printJson, styleFor } from "./io.ts";
@@ -30,7 +20,8 @@ export async function main(line: readonly string[], io: Io): Promise<number> {
   const argv = expandShortFlags(cut < 0 ? line : line.slice(0, cut));
   const command = cut < 0 ? null : line.slice(cut + 1);
   const invocation: Invocation = { io, command, status: 0, afterInterrupt: "" };
-  const program = buildProgram(invocation);
+  const program = buildProgram(io);
+  for (const add of await commandsFor(argv[0])) add(program, invocation);
   // Until the line is parsed, the best guess at whether an error should be JSON.
   let flags = { json: argv.includes("--json"), debug: argv.includes("--debug") };
   const [parser, words] = completionCommand(program, argv, io) ?? [
@@ -57,8 +48,7 @@ export async function main(line: readonly string[], io: Io): Promise<number> {
   }
 }
 
-function buildProgram(invocation: Invocation): Command {
-  const { stdout, stderr } = invocation.io;
+function buildProgram({ stdout, stderr }: Io): Command {
   const program = new Command("llamatach")
     .description("Finds the fastest way to run a GGUF model on this machine, and proves it.")
     .version(VERSION)
@@ -87,9 +77,6 @@ function buildProgram(invocation: Invocation): Command {
         ["llamatach submit --dry-run", "see what sharing it would send"],
       ]),
     );
-  const measuring = [addTune, addBench, addRun, addInfo, addDetect];
-  const reading = [addReport, addCompare, addResults, addSubmit, addRuns, addConfig];
-  for (const add of [...measuring, ...reading]) add(program, invocation);
   addCompletionFlags(program);
   return program;
 }
