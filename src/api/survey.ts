@@ -73,7 +73,7 @@ export async function survey(
 /** Call it while nothing of ours runs. */
 export async function loadWarnings(target: Target, { cpu }: Hardware): Promise<Warning[]> {
   const limit = Math.max(BUSY.cpus, BUSY.share * cpu.logicalCpus);
-  if (((await busyCpus(target, 100)) ?? 0) < limit) return [];
+  if (((await busyCpus(target, 50)) ?? 0) < limit) return [];
   // A blip is no reason to doubt the result, so look again for longer.
   const busy = (await busyCpus(target, 400)) ?? 0;
   if (busy < limit) return [];
