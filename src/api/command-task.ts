@@ -2,7 +2,7 @@
 import { InputError, WorkError } from "../core/errors.ts";
 import type { Warning } from "../core/events.ts";
 import { MIB } from "../core/units.ts";
-import { changesBetween, EDITED_BASELINE } from "../engines/command/changes.ts";
+import { changesLabel, EDITED_BASELINE } from "../engines/command/changes.ts";
 import { checkFlags } from "../engines/command/checks.ts";
 import {
   type Environment,
@@ -238,12 +238,9 @@ function heldSettings(
 
 /** What `--pin` and `--ctx` wrote into the baseline is not measured against the user's own. */
 function editWarnings(original: ServerCommand, baseline: ServerCommand): Warning[] {
-  const changes = changesBetween(hideSecrets(wordsOf(original)), hideSecrets(wordsOf(baseline)));
-  if (changes.length === 0) return [];
-  const edits = changes.map(({ from, to }) =>
-    to.length > 0 ? to.join(" ") : `no ${from.join(" ")}`,
-  );
-  const message = `The baseline is your command with ${edits.join(", ")}, as you asked. What that costs or gains is not measured.`;
+  const edits = changesLabel(wordsOf(original), wordsOf(baseline));
+  if (!edits) return [];
+  const message = `The baseline is your command with ${edits}, as you asked. What that costs or gains is not measured.`;
   return [{ id: EDITED_BASELINE, message }];
 }
 

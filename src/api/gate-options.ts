@@ -3,6 +3,7 @@ import type { Warning } from "../core/events.ts";
 import { type Contestant, type GateRules, listed } from "../runs/judge.ts";
 import { findBaseline } from "../runs/baselines.ts";
 import type { Side } from "../runs/judgement.ts";
+import type { AnyRun } from "../runs/measurement.ts";
 import { subjectsOf } from "../runs/subjects.ts";
 import { DEFAULT_THRESHOLD } from "../stats/gate.ts";
 import { badOption } from "./checks.ts";
@@ -75,11 +76,19 @@ export async function findNamed(name: string): Promise<Named> {
     side: { name, id: run.id, createdAt: run.createdAt },
     subjects,
     reference: ("reference" in run && run.reference) || [],
-    warnings: [...failures, ...lasting].map(({ id, message }) => ({
+    warnings: [...failures, ...trimmedWarnings(run), ...lasting].map(({ id, message }) => ({
       id,
       message: `When ${name} was measured: ${message}`,
     })),
   };
+}
+
+/** `winnerViews` names generation by the length that was asked for. */
+function trimmedWarnings(run: AnyRun): Warning[] {
+  if (run.kind !== "tune" || run.status !== "done") return [];
+  const [timed, asked] = [run.winner.timed.genTokens, run.workload.genTokens];
+  const message = `Its confirming runs timed the first ${timed} of ${asked} generated tokens.`;
+  return timed < asked ? [{ id: "trimmed-generation", message }] : [];
 }
 
 export function figureNames(subjects: Contestant["subjects"]): string[] {

@@ -1,11 +1,12 @@
-/** The file that a report is written to. */
-import { open, realpath } from "node:fs/promises";
+/** The file that a report, a table or a run is written to. */
+import { access, constants, open, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { InputError, messageOf, WorkError } from "../core/errors.ts";
-import { checkWritable } from "../runs/export.ts";
 import { readRecord } from "../runs/records.ts";
 import { storePaths } from "../store/paths.ts";
+
+const FIX = "Name a file in a folder that you can write to.";
 
 /** Call it before the work. `source` is what the report is of, which may be a file too. */
 export async function checkReportFile(path: string, source: string | null): Promise<void> {
@@ -25,9 +26,22 @@ export async function checkReportFile(path: string, source: string | null): Prom
 
 export async function writeReportFile(path: string, text: string): Promise<void> {
   await writeFileAtomic(path, text).catch((error: unknown) => {
-    const fix = "Name a file in a folder that you can write to.";
-    throw new WorkError("bad-output", `Cannot write ${path}: ${messageOf(error)}`, fix);
+    throw new WorkError("bad-output", `Cannot write ${path}: ${messageOf(error)}`, FIX);
   });
+}
+
+async function checkWritable(path: string): Promise<void> {
+  const folder = dirname(resolve(path));
+  const refuse = (cause: string): InputError =>
+    new InputError("bad-output", `Cannot write ${path}: ${cause}.`, FIX);
+  if ((await stat(resolve(path)).catch(() => null))?.isFile() === false)
+    throw refuse("it is not a plain file");
+  if (/\.gguf$/i.test(path)) throw refuse("that is a model's name");
+  if (!(await stat(folder).catch(() => null))?.isDirectory())
+    throw refuse(`there is no folder ${folder}`);
+  await access(folder, constants.W_OK).catch(() =>
+    Promise.reject(refuse(`${folder} is read-only`)),
+  );
 }
 
 function real(path: string): Promise<string> {

@@ -5,7 +5,7 @@ import type { Target } from "../target/target.ts";
  * How many CPUs' worth of work the machine did over a window in which the caller runs nothing.
  * `null` where the system's counters stand still, as in some sandboxes.
  */
-export async function busyCpus(target: Target, windowMs: number = 100): Promise<number | null> {
+export async function busyCpus(target: Target, windowMs: number): Promise<number | null> {
   const before = await target.system();
   await sleep(windowMs);
   const after = await target.system();

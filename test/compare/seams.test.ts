@@ -30,14 +30,21 @@ test("two tunes that stopped generating at different tokens are compared like wi
         true,
       );
     });
-  const { rows, gate, differences } = await compare(file(tune(128, 20)), file(tune(64, 10)), {
-    failOnRegression: true,
-  });
+  const { rows, gate, differences, warnings } = await compare(
+    file(tune(128, 20)),
+    file(tune(64, 10)),
+    {
+      failOnRegression: true,
+    },
+  );
   expect(rows).toMatchObject([
     { name: "pp512", ratio: 1 },
     { name: "tg128", ratio: expect.closeTo(0.5, 6), verdict: "slower" },
   ]);
   expect([gate.passed, differences]).toEqual([false, []]);
+  expect(warnings.filter(({ id }) => id === "trimmed-generation")).toMatchObject([
+    { message: expect.stringContaining("first 64 of 128") },
+  ]);
 });
 
 test("a gate does not pass over a failed engine, nor --strict over a missing figure", async () => {

@@ -116,12 +116,9 @@ async function runTune(
   refuseApplications(flags);
   const subject = subjectOf(model, invocation.command);
   const { planTune, tune } = await import("../../api/tune.ts");
-  const { exportRun } = await import("../../runs/export.ts");
-  if (flags.jsonOut !== undefined)
-    await (await import("../report-file.ts")).checkReportFile(
-      flags.jsonOut,
-      flags.promptFile ?? null,
-    );
+  const { withoutSecrets } = await import("../../runs/save.ts");
+  const { checkReportFile, writeReportFile } = await import("../report-file.ts");
+  if (flags.jsonOut !== undefined) await checkReportFile(flags.jsonOut, flags.promptFile ?? null);
   const table = flags.quiet ? null : new (await import("../tune-progress.ts")).TrialTable(io);
   const onEvent = (event: TuneProgress): void => {
     if (event.type === "start") {
@@ -136,14 +133,16 @@ async function runTune(
   if (result.kind === "tune") {
     const summary = flags.emit ? "stderr" : "stdout";
     // stderr is what people log.
-    const shown = flags.emit ? (await import("../../runs/save.ts")).withoutSecrets(result) : result;
+    const shown = flags.emit ? withoutSecrets(result) : result;
     await printTune(io, shown, flags, flags.quiet ? null : summary);
   } else if (flags.json) printJson(io, result);
   else
     io.stdout.write(
       (await import("../../report/plan.ts")).renderPlan(result, styleFor(io.stdout, io)),
     );
-  if (flags.jsonOut !== undefined) await exportRun(result, flags.jsonOut);
+  if (flags.jsonOut === undefined) return;
+  const kept = result.kind === "plan" ? result : withoutSecrets(result);
+  await writeReportFile(flags.jsonOut, `${JSON.stringify(kept, null, 2)}\n`);
 }
 
 function subjectOf(model: string | undefined, command: readonly string[] | null): TuneSubject {

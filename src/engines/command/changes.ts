@@ -1,4 +1,5 @@
 import { type Option, parseCommand } from "./command.ts";
+import { hideSecrets } from "./secrets.ts";
 
 /** One flag with its values. `from` is empty for a flag added, and `to` for one removed. */
 export interface Change {
@@ -24,6 +25,13 @@ export function changesBetween(before: readonly string[], after: readonly string
     ...changes,
     ...removed.map(({ words }) => ({ from: words, to: [] })),
   ];
+}
+
+/** Such as `-t 2, no --no-mmap`, with no secret in it; empty if the two are alike. */
+export function changesLabel(before: readonly string[], after: readonly string[]): string {
+  return changesBetween(hideSecrets(before), hideSecrets(after))
+    .map(({ from, to }) => (to.length > 0 ? to : ["no", ...from]).join(" "))
+    .join(", ");
 }
 
 /** The id of the warning that pins or `--ctx` changed the command before it became the baseline. */

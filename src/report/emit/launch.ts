@@ -1,6 +1,6 @@
 /** A stored winner, taken apart for the formats that each spell it their own way. */
 import { posix, win32 } from "node:path";
-import { changesBetween } from "../../engines/command/changes.ts";
+import { changesLabel } from "../../engines/command/changes.ts";
 import {
   ASSIGNMENT,
   type Option,
@@ -102,9 +102,6 @@ function keptBaseline(run: TuneRun): string[] {
   const kept = `The baseline, unchanged: ${cut ? "the budget ended before a" : "no"} setting was proven faster`;
   const lead = bestSoFar(run);
   if (!lead) return [kept];
-  const changes = changesBetween(hideSecrets(run.serverCommand), hideSecrets(lead.serverCommand));
-  const flags = changes.map(({ from, to }) =>
-    (to.length > 0 ? to : ["without", ...from]).join(" "),
-  );
-  return [kept, clip(`Best so far, unconfirmed: ${flags.join(" ")}`, 4 * WIDTH)];
+  const flags = changesLabel(run.serverCommand, lead.serverCommand);
+  return [kept, clip(`Best so far, unconfirmed: ${flags}`, 4 * WIDTH)];
 }
