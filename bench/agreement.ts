@@ -1,9 +1,9 @@
 /** Do `bench` and the embedded engine give the speeds that llama-bench gives when run by hand? */
-import { bench } from "../src/api/index.ts";
+import { bench } from "../src/index.ts";
 import type { Speeds } from "../src/engines/engine.ts";
 import { detectHost } from "../src/hardware/host.ts";
 import { automaticThreads } from "../src/hardware/threads.ts";
-import { localTarget } from "../src/target/local.ts";
+import { localTarget } from "../src/system/target/local.ts";
 import { byHand } from "./support/by-hand.ts";
 import { benchModel } from "./support/models.ts";
 import {

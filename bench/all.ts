@@ -7,8 +7,8 @@ import { availableParallelism, cpus } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { localTarget } from "../src/target/local.ts";
-import { findOnPath } from "../src/target/search-path.ts";
+import { localTarget } from "../src/system/target/local.ts";
+import { findOnPath } from "../src/system/target/search-path.ts";
 import { type Benchmark, catalogue, nameOf } from "./support/catalogue.ts";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));

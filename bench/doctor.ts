@@ -7,12 +7,12 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
-import { bench } from "../src/api/bench/bench.ts";
+import { bench } from "../src/features/bench/bench.ts";
 import { measureBandwidth } from "../src/hardware/bandwidth.ts";
 import { detectHost } from "../src/hardware/host.ts";
-import type { DoctorRun } from "../src/runs/kinds/doctor.ts";
-import { geometricMean } from "../src/stats/interval.ts";
-import { localTarget } from "../src/target/local.ts";
+import type { DoctorRun } from "../src/features/doctor/record.ts";
+import { geometricMean } from "../src/measure/stats/interval.ts";
+import { localTarget } from "../src/system/target/local.ts";
 import { Targets } from "./simulator/targets.ts";
 import { interleave, threeDigits } from "./support/pairs.ts";
 

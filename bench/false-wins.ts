@@ -4,7 +4,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { search } from "../src/tune/search.ts";
+import { search } from "../src/features/tune/search/search.ts";
 import { DEFAULT_NOISE } from "./simulator/machine.ts";
 import { makeModel } from "./simulator/models.ts";
 import { FLAT, flatPhysics, PLANTS, plantedPhysics } from "./simulator/planted.ts";

@@ -2,14 +2,14 @@
 // See docs/statistics.md. The argument may be any run of `bench MODEL --runs 30 --save-baseline NAME`.
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { findNamed } from "../src/api/steps/gate-options.ts";
-import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/judge.ts";
-import type { Judgement } from "../src/runs/judgement.ts";
-import type { Subject } from "../src/runs/subjects.ts";
-import type { Figure } from "../src/stats/figure.ts";
-import { DEFAULT_THRESHOLD } from "../src/stats/gate.ts";
-import { seededRandom } from "../src/stats/random.ts";
-import { summarise } from "../src/stats/summary.ts";
+import { findNamed } from "../src/runs/gate/options.ts";
+import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/gate/judge.ts";
+import type { Judgement } from "../src/runs/gate/judgement.ts";
+import type { Subject } from "../src/runs/gate/subjects.ts";
+import type { Figure } from "../src/measure/stats/figure.ts";
+import { DEFAULT_THRESHOLD } from "../src/measure/stats/gate.ts";
+import { seededRandom } from "../src/system/random.ts";
+import { summarise } from "../src/measure/stats/summary.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 
 const RESAMPLINGS = 1000;

@@ -2,8 +2,8 @@
 import { SERVER_DEFAULTS, type Settings } from "../src/engines/settings.ts";
 import { detectHost } from "../src/hardware/host.ts";
 import { automaticThreads } from "../src/hardware/threads.ts";
-import { settingsLabel } from "../src/report/wording.ts";
-import { localTarget } from "../src/target/local.ts";
+import { settingsLabel } from "../src/report/settings.ts";
+import { localTarget } from "../src/system/target/local.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 import { secondsOf, timeSettings } from "./support/by-hand.ts";
 import { benchModel } from "./support/models.ts";

@@ -8,8 +8,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { writeRandomModel } from "../src/model/synthetic/random-model.ts";
-import type { UnfinishedTune } from "../src/runs/run.ts";
-import { seededRandom } from "../src/stats/random.ts";
+import type { UnfinishedTune } from "../src/features/tune/record.ts";
+import { seededRandom } from "../src/system/random.ts";
 import { Targets } from "./simulator/targets.ts";
 import { type Kill, KilledTune, type Life } from "./support/killed-tune.ts";
 

@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, statSync, truncateSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { MIB } from "../src/core/units.ts";
+import { MIB } from "../src/system/units.ts";
 import { EXCESSES, type Excess } from "./limits/excesses.ts";
 import type { Cost } from "./limits/reading.ts";
 import { SIZES, type Size } from "./limits/sizes.ts";

@@ -1,14 +1,14 @@
 // How often microbench's gate trips with no cause, and catches a loss, on resampled real processes.
 // See docs/microbench.md.
 import { parseArgs } from "node:util";
-import { GATE_RUNS } from "../src/api/steps/referee.ts";
-import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/judge.ts";
-import type { Judgement } from "../src/runs/judgement.ts";
-import type { Figure } from "../src/stats/figure.ts";
-import { DEFAULT_THRESHOLD, isSuspect } from "../src/stats/gate.ts";
-import { seededRandom, shuffled } from "../src/stats/random.ts";
-import type { Row } from "../src/stats/row.ts";
-import { summarise } from "../src/stats/summary.ts";
+import { GATE_RUNS } from "../src/runs/gate/regression-gate.ts";
+import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/gate/judge.ts";
+import type { Judgement } from "../src/runs/gate/judgement.ts";
+import type { Figure } from "../src/measure/stats/figure.ts";
+import { DEFAULT_THRESHOLD, isSuspect } from "../src/measure/stats/gate.ts";
+import { seededRandom, shuffled } from "../src/system/random.ts";
+import type { Row } from "../src/measure/stats/row.ts";
+import { summarise } from "../src/measure/stats/summary.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 import { type Process, readRecording, REFERENCE } from "./support/kernel-recording.ts";
 

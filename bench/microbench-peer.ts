@@ -6,19 +6,23 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
-import { MIB } from "../src/core/units.ts";
-import { type Case, catalogueOf } from "../src/microbench/catalogue.ts";
-import { type KernelProcess, withProcess } from "../src/microbench/client.ts";
-import { USUAL } from "../src/microbench/dimensions.ts";
-import { type Library, openLibraries } from "../src/microbench/libraries.ts";
-import { locateLibraries } from "../src/microbench/locate.ts";
-import { figureName, parseFilter, select } from "../src/microbench/names.ts";
-import { elementsOf, type Sample, SEED_ELEMENTS } from "../src/microbench/protocol.ts";
-import { quantiseWeights } from "../src/microbench/weights.ts";
-import { Ggml } from "../src/microbench/worker/ggml.ts";
-import { bytesIn } from "../src/microbench/worker/memory.ts";
-import { roundOrder } from "../src/stats/interleave.ts";
-import { localTarget } from "../src/target/local.ts";
+import { MIB } from "../src/system/units.ts";
+import { type Case, catalogueOf } from "../src/features/microbench/kernels/catalogue.ts";
+import { type KernelProcess, withProcess } from "../src/features/microbench/kernels/client.ts";
+import { USUAL } from "../src/features/microbench/kernels/dimensions.ts";
+import { type Library, openLibraries } from "../src/features/microbench/kernels/libraries.ts";
+import { locateLibraries } from "../src/features/microbench/kernels/locate.ts";
+import { figureName, parseFilter, select } from "../src/features/microbench/kernels/names.ts";
+import {
+  elementsOf,
+  type Sample,
+  SEED_ELEMENTS,
+} from "../src/features/microbench/kernels/protocol.ts";
+import { quantiseWeights } from "../src/features/microbench/kernels/weights.ts";
+import { Ggml } from "../src/features/microbench/worker/ggml.ts";
+import { bytesIn } from "../src/features/microbench/worker/memory.ts";
+import { roundOrder } from "../src/measure/stats/interleave.ts";
+import { localTarget } from "../src/system/target/local.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 
 const OPERATIONS: Readonly<Record<string, string>> = {

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
-import type { MicrobenchRun } from "../src/runs/kinds/microbench.ts";
+import type { MicrobenchRun } from "../src/features/microbench/record.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 
 const BIN = fileURLToPath(new URL("../dist/cli/bin.js", import.meta.url));

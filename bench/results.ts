@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { median } from "simple-statistics";
-import type { TuneRun } from "../src/runs/run.ts";
-import type { Summary } from "../src/stats/summary.ts";
+import type { TuneRun } from "../src/features/tune/record.ts";
+import type { Summary } from "../src/measure/stats/summary.ts";
 import { Targets } from "./simulator/targets.ts";
 import { interleave } from "./support/pairs.ts";
 

@@ -7,7 +7,7 @@ import { delimiter, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { mean, median, quantile } from "simple-statistics";
 import type { Model } from "../src/model/model.ts";
-import { search } from "../src/tune/search.ts";
+import { search } from "../src/features/tune/search/search.ts";
 import { runDyno } from "./simulator/dyno.ts";
 import { DEFAULT_NOISE } from "./simulator/machine.ts";
 import { makeModel } from "./simulator/models.ts";

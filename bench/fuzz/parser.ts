@@ -1,8 +1,8 @@
 /** What a parser is to the fuzzer, and what it may not do. */
 import { readFileSync } from "node:fs";
 import { PassThrough, Readable } from "node:stream";
-import { localTarget } from "../../src/target/local.ts";
-import type { FileFacts, Target } from "../../src/target/target.ts";
+import { localTarget } from "../../src/system/target/local.ts";
+import type { FileFacts, Target } from "../../src/system/target/target.ts";
 import type { MUTATIONS } from "./mutate.ts";
 
 export interface Parser {

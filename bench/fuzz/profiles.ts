@@ -1,12 +1,16 @@
 import { brotliCompressSync, brotliDecompressSync, constants, gzipSync } from "node:zlib";
-import { InputError } from "../../src/core/errors.ts";
-import { analyse } from "../../src/profile/hotspots.ts";
-import { type Imported, importFile } from "../../src/profile/import/import.ts";
-import { condense } from "../../src/profile/import/perf-condense.ts";
-import { type Unpacking, unpack } from "../../src/profile/import/source.ts";
-import { importText } from "../../src/profile/import/text.ts";
-import type { Profile } from "../../src/profile/profile.ts";
-import { packProfile, type StoredProfile, unpackProfile } from "../../src/profile/stored.ts";
+import { InputError } from "../../src/system/errors.ts";
+import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
+import { type Imported, importFile } from "../../src/features/profile/import/import.ts";
+import { condense } from "../../src/features/profile/import/perf-condense.ts";
+import { type Unpacking, unpack } from "../../src/features/profile/import/source.ts";
+import { importText } from "../../src/features/profile/import/text.ts";
+import type { Profile } from "../../src/features/profile/stacks/profile.ts";
+import {
+  packProfile,
+  type StoredProfile,
+  unpackProfile,
+} from "../../src/features/profile/stacks/stored.ts";
 import { fixtures, holding, type Parser, type Parsers } from "./parser.ts";
 
 const MACHINE = holding(Buffer.alloc(0));

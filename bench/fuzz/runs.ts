@@ -1,10 +1,10 @@
 import { readdirSync } from "node:fs";
-import { decodeText } from "../../src/core/text-file.ts";
-import { renderReport } from "../../src/report/render.ts";
-import { contestBetween, judge } from "../../src/runs/judge.ts";
+import { decodeText } from "../../src/system/text-file.ts";
+import { renderReport } from "../../src/features/report/render.ts";
+import { contestBetween, judge } from "../../src/runs/gate/judge.ts";
 import { type AnyRun, measurementsOf } from "../../src/runs/measurement.ts";
 import { parseRecord } from "../../src/runs/parse.ts";
-import { subjectsOf } from "../../src/runs/subjects.ts";
+import { subjectsOf } from "../../src/runs/gate/subjects.ts";
 import { Unreadable } from "../../src/runs/unreadable.ts";
 import { BENCH_ROWS } from "./engines.ts";
 import { checkFigures, FIXTURES, fixtures, type Parsers } from "./parser.ts";

@@ -1,6 +1,6 @@
 /** Every parser, and how one is tried. The tests and bench/fuzz.ts share this. */
-import { LlamatachError } from "../../src/core/errors.ts";
-import { seededRandom } from "../../src/stats/random.ts";
+import { LlamatachError } from "../../src/system/errors.ts";
+import { seededRandom } from "../../src/system/random.ts";
 import { CODE } from "./code.ts";
 import { ENGINES } from "./engines.ts";
 import { MODELS } from "./models.ts";

@@ -1,8 +1,8 @@
 /** Files that pass a limit. */
 import { gzipSync } from "node:zlib";
-import { GIB, MIB } from "../../src/core/units.ts";
+import { GIB, MIB } from "../../src/system/units.ts";
 import { encodeHeader } from "../../src/model/gguf/encode.ts";
-import { MAX_HEAP_NAMING_CHARS } from "../../src/profile/import/limits.ts";
+import { MAX_HEAP_NAMING_CHARS } from "../../src/features/profile/import/limits.ts";
 import { MAX_RUN_BYTES } from "../../src/runs/read.ts";
 import { elf } from "../fuzz/code.ts";
 import { fixtures } from "../fuzz/parser.ts";

@@ -5,11 +5,11 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { Architecture } from "../../src/mix/classes.ts";
-import { openCodeFile } from "../../src/mix/code-file.ts";
-import { findDisassembler } from "../../src/mix/disassembler.ts";
-import { disassemble } from "../../src/mix/objdump.ts";
-import { localTarget } from "../../src/target/local.ts";
+import type { Architecture } from "../../src/features/mix/analysis/classes.ts";
+import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
+import { findDisassembler } from "../../src/features/mix/analysis/disassembler.ts";
+import { disassemble } from "../../src/features/mix/analysis/objdump.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 export interface Agreement {
   name: string;

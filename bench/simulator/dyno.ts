@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { join as shellJoin } from "shlex";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { SERVER_DEFAULTS, type Settings } from "../../src/engines/settings.ts";
 import type { State } from "./llama-bench.ts";
 import type { World } from "./memory.ts";

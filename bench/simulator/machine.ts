@@ -1,7 +1,7 @@
 import type { Failure } from "../../src/engines/engine.ts";
 import type { Phase, Settings } from "../../src/engines/settings.ts";
 import type { MemoryLayout } from "../../src/model/model.ts";
-import { normal, type Random, seededRandom } from "../../src/stats/random.ts";
+import { normal, type Random, seededRandom } from "../../src/system/random.ts";
 import { outOfMemory, trueLayout, type World } from "./memory.ts";
 import { type Physics, roofline } from "./speed.ts";
 

@@ -1,4 +1,4 @@
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import type { Failure } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import { estimateMemory } from "../../src/model/memory.ts";

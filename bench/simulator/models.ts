@@ -5,7 +5,7 @@ import {
   type RandomModelOptions,
   writeRandomModel,
 } from "../../src/model/synthetic/random-model.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 const LARGE = { kvHeads: 8, vocabulary: 128_256, contextLimit: 131_072 };
 

@@ -1,4 +1,4 @@
-import { GIB, MIB } from "../../src/core/units.ts";
+import { GIB, MIB } from "../../src/system/units.ts";
 import type { Hardware } from "../../src/hardware/hardware.ts";
 
 export interface SimulatedCpu {

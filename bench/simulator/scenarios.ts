@@ -1,4 +1,4 @@
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import type { ModelName } from "./models.ts";
 import { card, DESKTOP_CPU, HYBRID_CPU, type Rig } from "./rig.ts";
 

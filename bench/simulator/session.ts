@@ -15,7 +15,7 @@ import { medianSpeeds, sampleWorkload } from "../../src/engines/probes.ts";
 import { changedSettings, SETTINGS, type Settings } from "../../src/engines/settings.ts";
 import { steadySpeed, warmUpTokens } from "../../src/engines/timed-request.ts";
 import type { MemoryLayout } from "../../src/model/model.ts";
-import { SavedFills } from "../../src/tune/saved-fills.ts";
+import { SavedFills } from "../../src/features/tune/search/saved-fills.ts";
 import { type Build, dialectOf } from "./builds.ts";
 import { fit } from "./fit.ts";
 import { Died, type Machine, Process } from "./machine.ts";

@@ -1,8 +1,8 @@
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import type { Model } from "../../src/model/model.ts";
-import type { Goal, Problem, SearchControl } from "../../src/tune/problem.ts";
-import { chooseWorkload } from "../../src/tune/workload.ts";
+import type { Goal, Problem, SearchControl } from "../../src/features/tune/search/problem.ts";
+import { chooseWorkload } from "../../src/measure/workload.ts";
 import { type Build, RECENT } from "./builds.ts";
 import { simulatedEngine } from "./engine.ts";
 import { DEFAULT_NOISE, Machine, noiseOf } from "./machine.ts";

@@ -1,7 +1,7 @@
 import type { Workload } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import type { CacheType } from "../../src/model/model.ts";
-import type { Candidate } from "../../src/tune/problem.ts";
+import type { Candidate } from "../../src/features/tune/search/problem.ts";
 import { fit, splitsOf } from "./fit.ts";
 import { keepsMargin, outOfMemory, trueLayout, type World } from "./memory.ts";
 import { logicalCpus } from "./rig.ts";

@@ -3,7 +3,7 @@
 // of a run of `microbench vec_dot --runs 20` on a slower library.
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { findNamed } from "../../src/api/steps/gate-options.ts";
+import { findNamed } from "../../src/runs/gate/options.ts";
 
 /** Nanoseconds by the name of each benchmark, and bytes a second for the machine's reference. */
 export type Process = Map<string, number>;

@@ -6,14 +6,14 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Trial, TuneProgress, TuneRun, UnfinishedTune } from "../../src/api/index.ts";
+import type { Trial, TuneProgress, TuneRun, UnfinishedTune } from "../../src/index.ts";
 import { processesOf, signalIfAlive, temporaryFiles } from "./leftovers.ts";
 
 const DIST = new URL("../../dist/cli/", import.meta.url);
 /** Copies each event to descriptor 3, with all its digits, before the CLI's table shows it. */
 const WITNESS = `
   import { writeSync } from "node:fs";
-  import { TrialTable } from ${JSON.stringify(new URL("progress/tune.js", DIST).href)};
+  import { TrialTable } from ${JSON.stringify(new URL("../features/tune/progress.js", DIST).href)};
   const { follow } = TrialTable.prototype;
   TrialTable.prototype.follow = function (event) {
     writeSync(3, JSON.stringify(event) + "\\n");

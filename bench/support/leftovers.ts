@@ -1,6 +1,6 @@
 /** What a llamatach may leave behind. Processes are found by their environment, on Linux only. */
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { systemCode } from "../../src/core/errors.ts";
+import { systemCode } from "../../src/system/errors.ts";
 
 export interface Found {
   pid: number;

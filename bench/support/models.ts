@@ -5,7 +5,7 @@ import {
   type RandomModelOptions,
   writeRandomModel,
 } from "../../src/model/synthetic/random-model.ts";
-import { storePaths } from "../../src/store/paths.ts";
+import { storePaths } from "../../src/system/store/paths.ts";
 
 const SMALL = { layers: 8, embedding: 512, kvHeads: 4, vocabulary: 32_000, contextLimit: 4096 };
 

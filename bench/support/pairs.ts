@@ -2,9 +2,9 @@ import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
 import type { Speeds } from "../../src/engines/engine.ts";
 import { locateEngines } from "../../src/engines/locate.ts";
-import { type Comparison, comparePairs } from "../../src/stats/comparison.ts";
-import { roundOrder } from "../../src/stats/interleave.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { type Comparison, comparePairs } from "../../src/measure/stats/comparison.ts";
+import { roundOrder } from "../../src/measure/stats/interleave.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 export const PAIRS = 10;
 

@@ -1,11 +1,11 @@
-import type * as Library from "../../src/api/index.ts";
-import type * as Local from "../../src/target/local.ts";
+import type * as Library from "../../src/index.ts";
+import type * as Local from "../../src/system/target/local.ts";
 
 // The built files, since tsx would compile each lazy import inside the time measured.
 const built = (path: string): Promise<unknown> =>
   import(new URL(`../../dist/${path}`, import.meta.url).href);
-const { tune } = (await built("api/index.js")) as typeof Library;
-const { localTarget } = (await built("target/local.js")) as typeof Local;
+const { tune } = (await built("index.js")) as typeof Library;
+const { localTarget } = (await built("system/target/local.js")) as typeof Local;
 
 export interface TimedTune {
   run: Library.TuneRun;

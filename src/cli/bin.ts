@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { causeOf, systemCode } from "../core/errors.ts";
+import { causeOf, systemCode } from "../system/errors.ts";
 import { guessFlags, printFailure } from "./failure.ts";
-import type { Io } from "./io.ts";
+import type { Io } from "../terminal/io.ts";
 import { main } from "./main.ts";
 
 const interruption = new AbortController();

@@ -1,10 +1,10 @@
 /** The one place where an error is printed. */
 import { CommanderError } from "commander";
-import { causeOf, InputError, isOutOfSpace, LlamatachError, messageOf } from "../core/errors.ts";
+import { causeOf, InputError, isOutOfSpace, LlamatachError, messageOf } from "../system/errors.ts";
 import { wrap } from "../report/layout.ts";
 import { FORMAT } from "../runs/run.ts";
-import type { Invocation } from "./invocation.ts";
-import { printJson, styleFor } from "./io.ts";
+import type { Invocation } from "../terminal/invocation.ts";
+import { printJson, styleFor } from "../terminal/io.ts";
 
 type Scene = Pick<Invocation, "io" | "afterInterrupt">;
 

@@ -1,9 +1,9 @@
 import { CommanderError } from "commander";
-import { completionCommand } from "./commands/completion.ts";
+import { completionCommand } from "./completion/command.ts";
 import { guessFlags, printFailure } from "./failure.ts";
-import { expandShortFlags } from "./flags/dyno.ts";
-import type { Io } from "./io.ts";
-import type { Invocation } from "./invocation.ts";
+import { expandShortFlags } from "../terminal/flags/dyno.ts";
+import type { Io } from "../terminal/io.ts";
+import type { Invocation } from "../terminal/invocation.ts";
 import { buildProgram } from "./program.ts";
 
 const TAKE_A_COMMAND: readonly string[] = ["tune", "optimize", "profile", "mix", "doctor"];

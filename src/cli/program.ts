@@ -1,10 +1,10 @@
 import { Command } from "commander";
-import { VERSION } from "../core/version.ts";
-import { commandsFor } from "./commands/all.ts";
-import { addCompletionFlags } from "./commands/completion.ts";
-import { examples } from "./flags/flags.ts";
+import { VERSION } from "../system/version.ts";
+import { commandsFor } from "./commands.ts";
+import { addCompletionFlags } from "./completion/command.ts";
+import { examples } from "../terminal/flags/flags.ts";
 import { HELP } from "./help.ts";
-import type { Invocation } from "./invocation.ts";
+import type { Invocation } from "../terminal/invocation.ts";
 
 /** With the command of that name or, if there is none, with all. */
 export async function buildProgram(invocation: Invocation, name?: string): Promise<Command> {

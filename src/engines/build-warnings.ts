@@ -1,4 +1,4 @@
-import type { Warning } from "../core/events.ts";
+import type { Warning } from "../system/events.ts";
 import type { EngineFacts } from "./engine.ts";
 import type { Gpu } from "../hardware/hardware.ts";
 import { ESSENTIAL_SIMD } from "../hardware/simd.ts";

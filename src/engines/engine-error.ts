@@ -1,4 +1,4 @@
-import { WorkError } from "../core/errors.ts";
+import { WorkError } from "../system/errors.ts";
 import type { Failure } from "./engine.ts";
 
 const FIXES: Readonly<Record<Failure["kind"], string>> = {

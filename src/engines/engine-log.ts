@@ -1,4 +1,4 @@
-import type { Exit } from "../target/target.ts";
+import type { Exit } from "../system/target/target.ts";
 import { type Failure, failure, type LoadReport } from "./engine.ts";
 import { LoadReportReader } from "./load-report.ts";
 

@@ -1,8 +1,8 @@
 import { createInterface } from "node:readline";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { startTimer } from "../core/abort.ts";
-import { formatDuration } from "../core/units.ts";
-import type { Child, Command, Exit, Target } from "../target/target.ts";
+import { startTimer } from "../system/abort.ts";
+import { formatDuration } from "../system/units.ts";
+import type { Child, Command, Exit, Target } from "../system/target/target.ts";
 import { type Failure, failure } from "./engine.ts";
 import { EngineLog } from "./engine-log.ts";
 

@@ -1,4 +1,4 @@
-import { GIB, MIB } from "../core/units.ts";
+import { GIB, MIB } from "../system/units.ts";
 import type { MemoryUse, Model } from "../model/model.ts";
 import type { Performance, PhasedResult } from "./phased.ts";
 import type { Phase, SettingName, Settings, SplitMode } from "./settings.ts";

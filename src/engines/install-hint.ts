@@ -1,4 +1,4 @@
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 
 const RELEASES = "https://github.com/ggml-org/llama.cpp/releases";
 

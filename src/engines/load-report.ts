@@ -1,4 +1,4 @@
-import { MIB } from "../core/units.ts";
+import { MIB } from "../system/units.ts";
 import type { MemoryUse } from "../model/model.ts";
 import type { Device, LoadReport } from "./engine.ts";
 

@@ -1,8 +1,8 @@
 import { basename, dirname, join } from "node:path";
-import { InputError, messageOf } from "../core/errors.ts";
-import { programFileName } from "../target/search-path.ts";
-import type { FileFacts, Target } from "../target/target.ts";
-import { needWorkers } from "../target/worker.ts";
+import { InputError, messageOf } from "../system/errors.ts";
+import { programFileName } from "../system/target/search-path.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
+import { needWorkers } from "../system/target/worker.ts";
 import { installHint } from "./install-hint.ts";
 
 export const EMBEDDED = "embedded";

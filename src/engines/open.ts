@@ -1,11 +1,11 @@
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Warning } from "../core/events.ts";
+import type { Warning } from "../system/events.ts";
 import type { Cpu } from "../hardware/hardware.ts";
-import { keyOn, readCached, writeCached } from "../store/cache.ts";
-import { localTarget } from "../target/local.ts";
-import type { FileFacts, Target } from "../target/target.ts";
-import { distFolder } from "../target/worker.ts";
+import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
+import { localTarget } from "../system/target/local.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
+import { distFolder } from "../system/target/worker.ts";
 import type { EmbeddedBuild } from "./embedded/build.ts";
 import type { Engine, EngineDescription } from "./engine.ts";
 import type { Build } from "./llama/build.ts";

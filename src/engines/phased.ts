@@ -1,7 +1,7 @@
 /** One request whose phases are told apart, for whoever watches the engine's process. */
-import type { Warning } from "../core/events.ts";
+import type { Warning } from "../system/events.ts";
 import type { Model } from "../model/model.ts";
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import type { Launch, LoadReport } from "./engine.ts";
 import type { Phase } from "./settings.ts";
 

@@ -1,4 +1,4 @@
-import { InputError } from "../core/errors.ts";
+import { InputError } from "../system/errors.ts";
 
 /** Engines drop or shift tokens past the context, each in its own way, so we refuse first. */
 export function promptTooLong(

@@ -1,5 +1,5 @@
 import { median } from "simple-statistics";
-import { type Random, seededRandom } from "../stats/random.ts";
+import { type Random, seededRandom } from "../system/random.ts";
 
 /** A phase quicker than this is repeated, since one sample of it is mostly jitter. */
 const ENOUGH_SECONDS = 0.3;

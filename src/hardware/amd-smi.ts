@@ -1,4 +1,4 @@
-import { GIB, KIB, MIB } from "../core/units.ts";
+import { GIB, KIB, MIB } from "../system/units.ts";
 import { isApuTarget } from "./amd-targets.ts";
 import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
 import type { GpuUser } from "./hardware.ts";

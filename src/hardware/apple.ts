@@ -1,4 +1,4 @@
-import { GIB, MIB } from "../core/units.ts";
+import { GIB, MIB } from "../system/units.ts";
 import { amountOf, jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
 import { SYSCTL } from "./macos.ts";
 import { askTool, type Probing, runTool, type Tool } from "./probe.ts";

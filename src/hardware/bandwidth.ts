@@ -1,8 +1,8 @@
 import { median } from "simple-statistics";
-import { formatBytes, MIB } from "../core/units.ts";
-import { keyOn, readCached, writeCached } from "../store/cache.ts";
-import type { Target } from "../target/target.ts";
-import { workerArgv, workerObstacle } from "../target/worker.ts";
+import { formatBytes, MIB } from "../system/units.ts";
+import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
+import type { Target } from "../system/target/target.ts";
+import { workerArgv, workerObstacle } from "../system/target/worker.ts";
 import { cpuCacheBytes } from "./cpu-cache.ts";
 import type { Hardware } from "./hardware.ts";
 import { busyLimit } from "./load.ts";

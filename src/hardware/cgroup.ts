@@ -1,4 +1,4 @@
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import { numberOf, parseFields } from "./fields.ts";
 
 /** The tightest limits of a group and its ancestors; `Infinity` where there is none. */

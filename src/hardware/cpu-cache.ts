@@ -1,5 +1,5 @@
-import { KIB } from "../core/units.ts";
-import type { Target } from "../target/target.ts";
+import { KIB } from "../system/units.ts";
+import type { Target } from "../system/target/target.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import { SYSCTL } from "./macos.ts";
 import { runTool, type Tool } from "./probe.ts";

@@ -1,5 +1,5 @@
-import type { Warning } from "../core/events.ts";
-import type { Target } from "../target/target.ts";
+import type { Warning } from "../system/events.ts";
+import type { Target } from "../system/target/target.ts";
 import { probeAmdSmi } from "./amd-smi.ts";
 import { probeMacGpus } from "./apple.ts";
 import { probeDrm } from "./drm.ts";

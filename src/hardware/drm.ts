@@ -1,4 +1,4 @@
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import { isApuTarget, targetOfVersion } from "./amd-targets.ts";
 import { numberOf, parseFields, textOf } from "./fields.ts";
 import { pciAddressOf, poolOf, type Sighting, sighting, vendorOf } from "./sighting.ts";

@@ -1,4 +1,4 @@
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import { findAmdSmiUsers } from "./amd-smi.ts";
 import type { GpuUser } from "./hardware.ts";
 import { findNvidiaUsers } from "./nvidia.ts";

@@ -1,4 +1,4 @@
-import type { Warning } from "../core/events.ts";
+import type { Warning } from "../system/events.ts";
 import type { Cpu, Memory } from "./hardware.ts";
 
 /** A machine apart from its GPUs. */

@@ -1,4 +1,4 @@
-import type { SystemFacts, Target } from "../target/target.ts";
+import type { SystemFacts, Target } from "../system/target/target.ts";
 import type { Host } from "./host-facts.ts";
 
 /** The CPU and the RAM. On Linux it only reads files. */

@@ -1,5 +1,5 @@
-import type { Warning } from "../core/events.ts";
-import type { Target } from "../target/target.ts";
+import type { Warning } from "../system/events.ts";
+import type { Target } from "../system/target/target.ts";
 import { type CgroupLimits, readCgroupLimits } from "./cgroup.ts";
 import { parseCpuinfo } from "./cpuinfo.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Warning } from "../core/events.ts";
-import type { Target } from "../target/target.ts";
+import type { Warning } from "../system/events.ts";
+import type { Target } from "../system/target/target.ts";
 import type { Cpu, Hardware } from "./hardware.ts";
 
 /** Other work disturbs a measurement from half a CPU on, or a tenth of a large machine. */

@@ -1,4 +1,4 @@
-import type { Target } from "../target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import type { CoreKind, Cpu } from "./hardware.ts";
 import type { Host } from "./host-facts.ts";

@@ -1,4 +1,4 @@
-import { MIB } from "../core/units.ts";
+import { MIB } from "../system/units.ts";
 import { parseCsv } from "./csv.ts";
 import { amountOf, numberOf, textOf } from "./fields.ts";
 import type { GpuUser } from "./hardware.ts";

@@ -1,5 +1,5 @@
-import type { Warning } from "../core/events.ts";
-import type { Outcome, Target } from "../target/target.ts";
+import type { Warning } from "../system/events.ts";
+import type { Outcome, Target } from "../system/target/target.ts";
 
 /** nvidia-smi takes several seconds to wake a machine with many GPUs. */
 const TIMEOUT_MS = 15_000;

@@ -6,7 +6,7 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
-import { KIB, MIB } from "../core/units.ts";
+import { KIB, MIB } from "../system/units.ts";
 
 const WINDOW_MS = 100;
 /** In all. It is more than most processors' caches hold. */

@@ -1,6 +1,6 @@
-import { WorkError } from "../core/errors.ts";
-import type { Target } from "../target/target.ts";
-import { workerArgv } from "../target/worker.ts";
+import { WorkError } from "../system/errors.ts";
+import type { Target } from "../system/target/target.ts";
+import { workerArgv } from "../system/target/worker.ts";
 import type { Cpu } from "./hardware.ts";
 
 const WORKER = "hardware/reference-worker.js";

@@ -1,4 +1,4 @@
-import { MIB } from "../core/units.ts";
+import { MIB } from "../system/units.ts";
 import type { Gpu } from "./hardware.ts";
 
 export interface Pool {

@@ -1,7 +1,7 @@
 /** What holds a machine back for now: swapping, other guests, heat and limits on power. */
 
-import { wholePercent } from "../core/wording.ts";
-import type { Target } from "../target/target.ts";
+import { wholePercent } from "../system/wording.ts";
+import type { Target } from "../system/target/target.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import type { Hardware } from "./hardware.ts";
 import { VM_STAT } from "./macos.ts";

@@ -1,5 +1,5 @@
-import { KIB } from "../core/units.ts";
-import type { Target } from "../target/target.ts";
+import { KIB } from "../system/units.ts";
+import type { Target } from "../system/target/target.ts";
 import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
 import type { Host } from "./host-facts.ts";
 import { askTool, type Probing, type Tool } from "./probe.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { basename } from "node:path";
-import type { Observed } from "../core/events.ts";
-import { keyOn, readCached, writeCached } from "../store/cache.ts";
-import type { Target } from "../target/target.ts";
+import type { Observed } from "../system/events.ts";
+import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
+import type { Target } from "../system/target/target.ts";
 import type { Model, Shard } from "./model.ts";
 
 export interface Checksum {

@@ -1,9 +1,9 @@
 import { basename, join } from "node:path";
-import type { Observed } from "../core/events.ts";
-import { sendFile } from "../store/send.ts";
-import { storePaths } from "../store/paths.ts";
-import { localTarget } from "../target/local.ts";
-import type { Target } from "../target/target.ts";
+import type { Observed } from "../system/events.ts";
+import { sendFile } from "../system/store/send.ts";
+import { storePaths } from "../system/store/paths.ts";
+import { localTarget } from "../system/target/local.ts";
+import type { Target } from "../system/target/target.ts";
 import { checksum } from "./checksum.ts";
 import type { Model } from "./model.ts";
 

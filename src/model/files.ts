@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
-import { InputError, LlamatachError, messageOf, systemCode } from "../core/errors.ts";
-import type { FileFacts, Target } from "../target/target.ts";
+import { InputError, LlamatachError, messageOf, systemCode } from "../system/errors.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
 import { type Header, readHeader } from "./gguf/read.ts";
 import type { Shard } from "./model.ts";
 import { isMainFile } from "./shard-names.ts";

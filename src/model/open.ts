@@ -1,5 +1,5 @@
-import type { Warning } from "../core/events.ts";
-import type { FileFacts, Target } from "../target/target.ts";
+import type { Warning } from "../system/events.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
 import { corrupt } from "./gguf/damage.ts";
 import { typeNamed } from "./gguf/types.ts";
 import type { Model, Tensor } from "./model.ts";

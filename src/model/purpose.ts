@@ -1,4 +1,4 @@
-import { InputError } from "../core/errors.ts";
+import { InputError } from "../system/errors.ts";
 import { corrupt } from "./gguf/damage.ts";
 import { LIMITS } from "./gguf/limits.ts";
 import type { Header } from "./gguf/read.ts";

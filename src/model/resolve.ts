@@ -1,7 +1,7 @@
-import { InputError } from "../core/errors.ts";
-import type { Observed } from "../core/events.ts";
-import { localTarget } from "../target/local.ts";
-import type { Target } from "../target/target.ts";
+import { InputError } from "../system/errors.ts";
+import type { Observed } from "../system/events.ts";
+import { localTarget } from "../system/target/local.ts";
+import type { Target } from "../system/target/target.ts";
 import { choiceList, statFiles } from "./files.ts";
 import { type OpenedModel, openModel } from "./open.ts";
 import type { Origin } from "./summary.ts";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import { InputError } from "../core/errors.ts";
-import type { FileFacts, Target } from "../target/target.ts";
+import { InputError } from "../system/errors.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
 import { choiceList, type GgufFile, openFile, statFiles } from "./files.ts";
 import { corrupt } from "./gguf/damage.ts";
 import { LIMITS } from "./gguf/limits.ts";

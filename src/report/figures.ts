@@ -1,7 +1,7 @@
 /** Figures of any unit, and their comparisons, in words. */
-import { formatBytes } from "../core/units.ts";
-import type { Figure } from "../stats/figure.ts";
-import type { Row } from "../stats/row.ts";
+import { formatBytes } from "../system/units.ts";
+import type { Figure } from "../measure/stats/figure.ts";
+import type { Row } from "../measure/stats/row.ts";
 import { speed } from "./wording.ts";
 
 export function figureValue(value: number, unit: Figure["unit"]): string {

@@ -1,9 +1,9 @@
 /** The rows of a comparison, what they leave open, and the gate's decision. */
-import type { Gate, Judgement } from "../runs/judgement.ts";
+import type { Gate, Judgement } from "../runs/gate/judgement.ts";
 import type { Judged } from "../runs/run.ts";
-import type { Drift } from "../stats/drift.ts";
-import { MAX_RUNS } from "../stats/gate.ts";
-import type { Reason, Row } from "../stats/row.ts";
+import type { Drift } from "../measure/stats/drift.ts";
+import { MAX_RUNS } from "../measure/stats/gate.ts";
+import type { Reason, Row } from "../measure/stats/row.ts";
 import { figureValue, verdictWord } from "./figures.ts";
 import { clip, fields, type Style, table, WIDTH, withHeading, wrap } from "./layout.ts";
 import { ratioInterval, times } from "./wording.ts";

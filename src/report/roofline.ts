@@ -1,5 +1,5 @@
 /** A roofline in words. */
-import { formatBytes } from "../core/units.ts";
+import { formatBytes } from "../system/units.ts";
 import { type Ceiling, headroom, type Roofline } from "../hardware/roofline.ts";
 import { speed, times } from "./wording.ts";
 

@@ -1,16 +1,13 @@
 /** How each value is put into words, the same in every command. */
 
 import { quote } from "shlex";
-import type { Warning } from "../core/events.ts";
-import { formatBytes } from "../core/units.ts";
-import { counted } from "../core/wording.ts";
+import type { Warning } from "../system/events.ts";
+import { formatBytes } from "../system/units.ts";
 import type { EngineFacts, Workload } from "../engines/engine.ts";
-import { SETTINGS, type SettingName, type Settings } from "../engines/settings.ts";
 import type { Hardware } from "../hardware/hardware.ts";
 import type { ModelSummary } from "../model/model.ts";
-import type { Comparison } from "../stats/comparison.ts";
-import type { Summary } from "../stats/summary.ts";
-import type { Trial } from "../tune/problem.ts";
+import type { Comparison } from "../measure/stats/comparison.ts";
+import type { Summary } from "../measure/stats/summary.ts";
 import { printable, type Style, wrap } from "./layout.ts";
 
 export function speed(tokensPerSecond: number | null): string {
@@ -40,10 +37,6 @@ export function targetFlag({ system: { target } }: Hardware): string {
   return target ? ` --target ${printable(quote(target))}` : "";
 }
 
-export function trialCount(trials: readonly Trial[]): string {
-  return counted(trials.filter(({ status }) => status !== "skipped").length, "trial");
-}
-
 export function modelLabel({ name, quant, sizeBytes }: ModelSummary): string {
   return `${name}, ${quant}, ${formatBytes(sizeBytes)}`;
 }
@@ -63,37 +56,6 @@ export function engineLabel(id: string, engines: readonly EngineFacts[]): string
 export function workloadLabel({ promptTokens, genTokens, depth }: Workload): string {
   const at = depth > 0 ? ` at depth ${depth}` : "";
   return `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
-}
-
-export function settingValue(settings: Settings, name: SettingName): string {
-  const value = settings[name];
-  if (typeof value === "boolean") return value ? "on" : "off";
-  return value === null ? "auto" : String(value);
-}
-
-export function settingName(name: SettingName): string {
-  return SETTINGS[name].flag.slice("--".length);
-}
-
-/** Such as `ubatch 256, fa off`. Pairs that move together are named once. */
-export function settingsLabel(settings: Settings, names: readonly SettingName[]): string {
-  const twins: Partial<Record<SettingName, SettingName>> = {
-    threadsBatch: "threads",
-    batch: "ubatch",
-    ctv: "ctk",
-  };
-  const hidden = (name: SettingName): boolean => {
-    const twin = twins[name];
-    return twin !== undefined && names.includes(twin) && settings[twin] === settings[name];
-  };
-  const bothCaches = names.includes("ctv") && hidden("ctv");
-  return names
-    .filter((name) => !hidden(name))
-    .map((name) => {
-      const label = name === "ctk" && bothCaches ? "cache" : settingName(name);
-      return `${label} ${settingValue(settings, name)}`;
-    })
-    .join(", ");
 }
 
 export function warningLines(warnings: readonly Warning[], style: Style): string[] {

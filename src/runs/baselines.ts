@@ -1,9 +1,9 @@
 /** A baseline is a copy of a finished run, kept under a name. */
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "../core/errors.ts";
-import { writeJsonAtomically } from "../store/files.ts";
-import { storePaths } from "../store/paths.ts";
+import { InputError } from "../system/errors.ts";
+import { writeJsonAtomically } from "../system/store/files.ts";
+import { storePaths } from "../system/store/paths.ts";
 import type { AnyRun } from "./measurement.ts";
 import { findRecord, readRecord } from "./records.ts";
 

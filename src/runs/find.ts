@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
-import { InputError } from "../core/errors.ts";
-import { storePaths } from "../store/paths.ts";
+import { InputError } from "../system/errors.ts";
+import { storePaths } from "../system/store/paths.ts";
 import { readRun } from "./read.ts";
 import type { Run } from "./run.ts";
 import { runPath } from "./save.ts";

@@ -1,5 +1,5 @@
 /** What no JSON of a run holds, and what reports could not show. docs/limits.md lists these. */
-import { MIB } from "../core/units.ts";
+import { MIB } from "../system/units.ts";
 import { Unreadable } from "./unreadable.ts";
 
 /** Our own runs reach 8. */

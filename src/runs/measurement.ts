@@ -1,11 +1,13 @@
 /** One shape for timed speeds, whether llamatach or another tool measured them. */
-import type { Warning } from "../core/events.ts";
+import type { Warning } from "../system/events.ts";
 import type { Workload } from "../engines/engine.ts";
 import type { Settings } from "../engines/settings.ts";
-import type { Summary } from "../stats/summary.ts";
-import { WORKLOADS } from "../tune/workload.ts";
+import type { Summary } from "../measure/stats/summary.ts";
+import { WORKLOADS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
-import type { BenchResult, BenchRun, FORMAT, Result, Run, TuneRun } from "./run.ts";
+import type { FORMAT, Result, Run } from "./run.ts";
+import type { BenchResult, BenchRun } from "../features/bench/record.ts";
+import type { TuneRun } from "../features/tune/record.ts";
 
 export const CAVEATS = [
   "random-weights",

@@ -1,6 +1,6 @@
-import { InputError } from "../core/errors.ts";
-import { readText } from "../core/text-file.ts";
-import { MIB } from "../core/units.ts";
+import { InputError } from "../system/errors.ts";
+import { readText } from "../system/text-file.ts";
+import { MIB } from "../system/units.ts";
 import type { Run } from "./run.ts";
 import { Unreadable } from "./unreadable.ts";
 

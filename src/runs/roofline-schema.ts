@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import type { Bandwidth } from "../hardware/bandwidth.ts";
 import { CAVEATS, CEILING_SOURCES, type Roofline } from "../hardware/roofline.ts";
-import type { Schema } from "./schema-parts.ts";
+import type { Schema } from "../system/schema.ts";
 
 const amount = v.pipe(v.number(), v.minValue(0));
 

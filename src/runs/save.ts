@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { LlamatachError } from "../core/errors.ts";
-import { NOT_STORED, type Warning } from "../core/events.ts";
-import { VERSION } from "../core/version.ts";
+import { LlamatachError } from "../system/errors.ts";
+import { NOT_STORED, type Warning } from "../system/events.ts";
+import { VERSION } from "../system/version.ts";
 import { hideSecrets } from "../engines/command/secrets.ts";
-import { writeJsonAtomically } from "../store/files.ts";
-import { storePaths } from "../store/paths.ts";
+import { writeJsonAtomically } from "../system/store/files.ts";
+import { storePaths } from "../system/store/paths.ts";
 import { FORMAT, type Run, type RunHeader } from "./run.ts";
 
 /** Ids sort by time: `20261225-114200-9f3a`. */

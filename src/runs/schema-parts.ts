@@ -1,33 +1,26 @@
 /** Checks for the values that runs share. Each is tied to its type, so neither drifts alone. */
 import * as v from "valibot";
-import type { Warning } from "../core/events.ts";
-import {
-  ENGINE_KINDS,
-  type EngineFacts,
-  FAILURE_KINDS,
-  type Failure,
-  type Workload,
-} from "../engines/engine.ts";
-import { SETTING_NAMES, type Settings, SPLIT_MODES } from "../engines/settings.ts";
+import type { Warning } from "../system/events.ts";
 import type { Hardware } from "../hardware/hardware.ts";
-import { CACHE_TYPES } from "../model/model.ts";
-import { type Comparison, VERDICTS } from "../stats/comparison.ts";
-import type { Drift } from "../stats/drift.ts";
-import { DIRECTIONS, type Figure } from "../stats/figure.ts";
-import { OUTCOMES, REASONS, type Row } from "../stats/row.ts";
-import type { Summary } from "../stats/summary.ts";
-import { type Difference, type Side, TOPICS } from "./judgement.ts";
+import { type Comparison, VERDICTS } from "../measure/stats/comparison.ts";
+import type { Drift } from "../measure/stats/drift.ts";
+import { DIRECTIONS, type Figure } from "../measure/stats/figure.ts";
+import { OUTCOMES, REASONS, type Row } from "../measure/stats/row.ts";
+import type { Summary } from "../measure/stats/summary.ts";
+import { type Difference, type Side, TOPICS } from "./gate/judgement.ts";
 import { FORMAT, type RunHeader } from "./run.ts";
+import {
+  type Schema,
+  count,
+  positive,
+  amount,
+  maybeNumber,
+  maybeText,
+  texts,
+} from "../system/schema.ts";
+import { engineSchema } from "../engines/schema.ts";
 
-export type Schema<T> = v.GenericSchema<T>;
-
-export const count: Schema<number> = v.pipe(v.number(), v.integer(), v.minValue(0));
-const positive: Schema<number> = v.pipe(v.number(), v.integer(), v.minValue(1));
-const amount: Schema<number> = v.pipe(v.number(), v.minValue(0));
-const speed: Schema<number> = v.pipe(v.number(), v.gtValue(0));
-export const maybeNumber: Schema<number | null> = v.nullable(v.number());
-export const maybeText: Schema<string | null> = v.nullable(v.string());
-export const texts: Schema<string[]> = v.array(v.string());
+export const speed: Schema<number> = v.pipe(v.number(), v.gtValue(0));
 
 export const warning: Schema<Warning> = v.object({ id: v.string(), message: v.string() });
 
@@ -81,57 +74,6 @@ export const model: Schema<RunHeader["model"]> = v.object({
   contextLimit: maybeNumber,
   bytesPerToken: v.number(),
   tensorTypes: v.array(v.object({ type: v.string(), tensors: count, sizeBytes: v.number() })),
-});
-
-export const engine: Schema<EngineFacts> = v.object({
-  id: v.string(),
-  kind: v.picklist(ENGINE_KINDS),
-  version: maybeText,
-  commit: maybeText,
-  server: maybeText,
-  devices: v.nullable(
-    v.array(
-      v.object({
-        name: v.string(),
-        description: v.string(),
-        memoryBytes: maybeNumber,
-        freeBytes: maybeNumber,
-      }),
-    ),
-  ),
-  simd: v.nullable(texts),
-  unusedSimd: v.nullable(texts),
-  debugBuild: v.boolean(),
-  settings: v.array(v.picklist(SETTING_NAMES)),
-});
-
-export const settingFields = {
-  ngl: count,
-  ncmoe: count,
-  cpuOnly: v.boolean(),
-  split: v.nullable(v.array(v.pipe(v.number(), v.minValue(0)))),
-  splitMode: v.picklist(SPLIT_MODES),
-  mmap: v.boolean(),
-  fa: v.boolean(),
-  ctk: v.picklist(CACHE_TYPES),
-  ctv: v.picklist(CACHE_TYPES),
-  batch: positive,
-  ubatch: positive,
-  threads: positive,
-  threadsBatch: positive,
-  fmoe: v.nullable(v.boolean()),
-  rtr: v.nullable(v.boolean()),
-  amb: v.nullable(count),
-} satisfies v.ObjectEntries;
-
-export const settings: Schema<Settings> = v.object(settingFields);
-export const pins: Schema<Partial<Settings>> = v.partial(v.object(settingFields));
-
-export const workload: Schema<Workload> = v.object({
-  promptTokens: positive,
-  genTokens: positive,
-  depth: count,
-  ctx: positive,
 });
 
 const interval = { low: maybeNumber, high: maybeNumber } satisfies v.ObjectEntries;
@@ -195,13 +137,6 @@ export const side: Schema<Side> = v.object({
   createdAt: maybeText,
 });
 
-export const failure: Schema<Failure> = v.object({
-  kind: v.picklist(FAILURE_KINDS),
-  message: v.string(),
-  device: maybeText,
-  buffer: v.nullable(v.picklist(["weights", "cache", "compute"])),
-});
-
 export const commonHeader = {
   format: v.literal(FORMAT),
   // It names the run's file.
@@ -217,7 +152,7 @@ export const studyHeader = {
   status: v.literal("done"),
   subject: v.string(),
   model: v.nullable(model),
-  engines: v.array(engine),
+  engines: v.array(engineSchema),
 } satisfies v.ObjectEntries;
 
 export const judged = {

@@ -4,42 +4,57 @@ import type { EmbeddedOptions } from "../engines/embedded/options.ts";
 import { INSTRUMENTS } from "../engines/engine.ts";
 import { SETTING_NAMES } from "../engines/settings.ts";
 import { CACHE_TYPES } from "../model/model.ts";
-import { ALTERNATIVE_REASONS, MODES, STAGES, TRIAL_STATUSES, type Trial } from "../tune/problem.ts";
-import { doctorRun } from "./kinds/doctor.ts";
-import { labRun } from "./kinds/lab.ts";
-import { microbenchRun } from "./kinds/microbench.ts";
-import { mixRun } from "./kinds/mix.ts";
-import { profileRun } from "./kinds/profile.ts";
+import {
+  ALTERNATIVE_REASONS,
+  MODES,
+  STAGES,
+  TRIAL_STATUSES,
+  type Trial,
+} from "../features/tune/search/problem.ts";
+import { doctorRun } from "../features/doctor/record.ts";
+import { labRun } from "../features/lab/record.ts";
+import { microbenchRun } from "../features/microbench/record.ts";
+import { mixRun } from "../features/mix/record.ts";
+import { profileRun } from "../features/profile/record.ts";
 import { roofline } from "./roofline-schema.ts";
-import { type Finalist, type Run, UNFINISHED } from "./run.ts";
+import { type Run, UNFINISHED } from "./run.ts";
+import type { Finalist } from "../features/tune/record.ts";
 import * as part from "./schema-parts.ts";
+import { type Schema, count, maybeNumber, texts } from "../system/schema.ts";
+import {
+  engineSchema,
+  settingsSchema,
+  pinsSchema,
+  workloadSchema,
+  failureSchema,
+} from "../engines/schema.ts";
 
 const header = {
   ...part.commonHeader,
   model: part.model,
-  engines: v.array(part.engine),
-  rpc: part.texts,
+  engines: v.array(engineSchema),
+  rpc: texts,
 } satisfies v.ObjectEntries;
 
 const result = {
   engine: v.string(),
-  settings: part.settings,
+  settings: settingsSchema,
   measuredBy: v.picklist(INSTRUMENTS),
   pp: part.summary,
   tg: part.summary,
 } satisfies v.ObjectEntries;
 
-const finalist: part.Schema<Finalist> = v.object({
+const finalist: Schema<Finalist> = v.object({
   ...result,
   automatic: v.boolean(),
-  timed: part.workload,
+  timed: workloadSchema,
   firstTokenSeconds: v.nullable(v.number()),
   loadSeconds: v.number(),
   memory: v.optional(
     v.array(
       v.object({
         name: v.string(),
-        freeBytes: part.maybeNumber,
+        freeBytes: maybeNumber,
         weightsBytes: v.number(),
         cacheBytes: v.number(),
         computeBytes: v.number(),
@@ -48,57 +63,54 @@ const finalist: part.Schema<Finalist> = v.object({
   ),
 });
 
-const trial: part.Schema<Trial> = v.object({
+const trial: Schema<Trial> = v.object({
   stage: v.picklist(STAGES),
   engine: v.string(),
-  settings: part.settings,
+  settings: settingsSchema,
   changed: v.array(v.picklist(SETTING_NAMES)),
   status: v.picklist(TRIAL_STATUSES),
-  pp: part.maybeNumber,
-  tg: part.maybeNumber,
-  ratio: part.maybeNumber,
+  pp: maybeNumber,
+  tg: maybeNumber,
+  ratio: maybeNumber,
   against: v.nullable(v.object({ pp: v.number(), tg: v.number() })),
   chosen: v.boolean(),
-  failure: v.nullable(part.failure),
+  failure: v.nullable(failureSchema),
 });
 
-const embeddedOptions: part.Schema<EmbeddedOptions> = v.object({
+const embeddedOptions: Schema<EmbeddedOptions> = v.object({
   getLlama: v.object({}),
   loadModel: v.object({
-    gpuLayers: v.union([
-      part.count,
-      v.object({ fitContext: v.object({ contextSize: part.count }) }),
-    ]),
+    gpuLayers: v.union([count, v.object({ fitContext: v.object({ contextSize: count }) })]),
   }),
-  createContext: v.object({ contextSize: part.count }),
+  createContext: v.object({ contextSize: count }),
 });
 
 const tuneHeader = {
   ...header,
   kind: v.literal("tune"),
-  command: v.nullable(v.object({ argv: part.texts, directory: v.string(), slotCtx: part.count })),
+  command: v.nullable(v.object({ argv: texts, directory: v.string(), slotCtx: count })),
   environment: v.record(v.pipe(v.string(), v.regex(/^\w+$/)), v.string()),
   ownPrompt: v.boolean(),
-  workload: part.workload,
+  workload: workloadSchema,
   goal: v.object({
     mode: v.picklist(MODES),
     minKv: v.picklist(CACHE_TYPES),
     marginBytes: v.number(),
     verify: v.picklist(["load", "full"]),
-    pins: part.pins,
+    pins: pinsSchema,
     weights: v.nullable(v.object({ pp: v.number(), tg: v.number() })),
   }),
   seed: v.number(),
   trials: v.array(trial),
 } satisfies v.ObjectEntries;
 
-export const runSchema: part.Schema<Run> = v.variant("kind", [
+export const runSchema: Schema<Run> = v.variant("kind", [
   v.object({
     ...header,
     ...part.judged,
     kind: v.literal("bench"),
     status: v.picklist(["done", ...UNFINISHED]),
-    workload: part.workload,
+    workload: workloadSchema,
     results: v.array(
       v.object({
         ...result,
@@ -106,7 +118,7 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
         tg: v.nullable(part.summary),
         comparison: v.nullable(part.comparison),
         roofline: v.optional(roofline),
-        failure: v.nullable(part.failure),
+        failure: v.nullable(failureSchema),
       }),
     ),
   }),
@@ -115,7 +127,7 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
     ...part.judged,
     kind: v.literal("commands"),
     status: v.picklist(["done", ...UNFINISHED]),
-    results: v.array(v.object({ argv: part.texts, figures: v.array(part.figure) })),
+    results: v.array(v.object({ argv: texts, figures: v.array(part.figure) })),
   }),
   v.variant("status", [
     v.object({
@@ -125,18 +137,18 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
       baseline: v.nullable(finalist),
       runnersUp: v.array(finalist),
       gain: v.nullable(part.comparison),
-      standard: v.nullable(v.object({ ...result, workload: part.workload })),
+      standard: v.nullable(v.object({ ...result, workload: workloadSchema })),
       alternatives: v.array(
         v.object({
           reason: v.picklist(ALTERNATIVE_REASONS),
           engine: v.string(),
-          settings: part.settings,
+          settings: settingsSchema,
           ratio: v.number(),
-          serverCommand: part.texts,
+          serverCommand: texts,
         }),
       ),
-      serverCommand: part.texts,
-      changes: v.array(v.object({ from: part.texts, to: part.texts })),
+      serverCommand: texts,
+      changes: v.array(v.object({ from: texts, to: texts })),
       verified: v.picklist(["no", "load", "full"]),
       embeddedOptions: v.nullable(embeddedOptions),
       roofline: v.optional(roofline),
@@ -153,12 +165,12 @@ export const runSchema: part.Schema<Run> = v.variant("kind", [
     kind: v.literal("run"),
     status: v.literal("done"),
     engine: v.string(),
-    settings: v.nullable(part.settings),
-    ctx: part.count,
-    promptTokens: part.count,
-    genTokens: part.count,
-    pp: part.maybeNumber,
-    tg: part.maybeNumber,
+    settings: v.nullable(settingsSchema),
+    ctx: count,
+    promptTokens: count,
+    genTokens: count,
+    pp: maybeNumber,
+    tg: maybeNumber,
     loadSeconds: v.number(),
   }),
   profileRun,

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { commandLines } from "../../src/report/shell.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { build, need } from "../support/needs.ts";
 import { llamatach, tinyModel } from "./llamatach.ts";
 import { expectServerAnswers, rpcServer } from "./server.ts";

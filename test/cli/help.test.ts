@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { cliReference } from "../../scripts/write-cli-reference.ts";
-import { seconds, shares, tokens } from "../../src/cli/flags/values.ts";
+import { seconds, shares, tokens } from "../../src/terminal/flags/values.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { llamatach } from "./llamatach.ts";
 
@@ -19,7 +19,7 @@ test.for([[], ...COMMANDS.split(" ").map((name) => [name])])(
     expect(stdout).toMatch(/^Examples:\n {2}# .*\n {2}llamatach /m);
     expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
     expect(stderr).toContain("dist/cli/main.js");
-    expect(stderr).not.toMatch(/node-llama-cpp|dist\/(engines|api)\//);
+    expect(stderr).not.toMatch(/node-llama-cpp|dist\/(model|hardware|engines\/(?!settings))/);
   },
 );
 

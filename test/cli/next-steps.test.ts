@@ -1,12 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import * as next from "../../src/cli/output/next-steps.ts";
-import { pictureName } from "../../src/cli/output/picture-name.ts";
+import { afterBench } from "../../src/features/bench/command.ts";
+import { afterProfile } from "../../src/features/profile/action.ts";
+import { afterReport } from "../../src/features/report/command.ts";
+import { afterTune } from "../../src/features/tune/print.ts";
+import { step } from "../../src/terminal/next-steps.ts";
+import { pictureName } from "../../src/terminal/picture-name.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { makeStyle } from "../../src/report/layout.ts";
 import { nextLines } from "../../src/report/next.ts";
-import { flamegraphSvg } from "../../src/report/profile/flamegraph.ts";
+import { flamegraphSvg } from "../../src/features/profile/report/flamegraph.ts";
 import { profileOf } from "../flame/profiles.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -14,12 +18,12 @@ import { tempFolder } from "../support/folders.ts";
 test("each suggested command has only flags that exist", async () => {
   const bench = storedRun("bench");
   const steps = [
-    next.afterTune(storedRun("tune-embedded")),
-    next.afterTune(storedRun("tune-command")),
-    next.afterBench(bench),
-    next.afterBench({ ...bench, results: bench.results.slice(0, 1), savedAs: "main" }),
-    next.afterProfile(storedRun("profile"), false),
-    next.afterReport(bench),
+    afterTune(storedRun("tune-embedded")),
+    afterTune(storedRun("tune-command")),
+    afterBench(bench),
+    afterBench({ ...bench, results: bench.results.slice(0, 1), savedAs: "main" }),
+    afterProfile(storedRun("profile"), false),
+    afterReport(bench),
   ].flat();
   expect(steps.filter(Boolean).length).toBeGreaterThanOrEqual(14);
   for (const [, [, name, ...words]] of steps.filter(Boolean)) {
@@ -30,7 +34,7 @@ test("each suggested command has only flags that exist", async () => {
 
 test("a long suggestion goes below its purpose, quoted and whole", () => {
   const model = `my ${"m".repeat(50)}.gguf`;
-  const steps = [next.step("List", "runs"), next.step("Tune it", "tune", model)];
+  const steps = [step("List", "runs"), step("Tune it", "tune", model)];
   expect(nextLines(steps, makeStyle(false), "posix")).toEqual([
     "Next:",
     "  List     llamatach runs",

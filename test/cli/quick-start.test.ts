@@ -2,7 +2,7 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { split } from "shlex";
 import { expect, test } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { tinyModel } from "./llamatach.ts";

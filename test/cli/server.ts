@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, vi } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 export const PATIENCE = { timeout: 120_000, interval: 50 };
 

@@ -13,7 +13,7 @@ import { readServerDialect } from "../../src/engines/llama/dialect.ts";
 import { changedSettings, SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 

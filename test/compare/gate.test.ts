@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { driftBetween } from "../../src/stats/drift.ts";
-import { gatePasses, judgeRows } from "../../src/stats/gate.ts";
-import { normal, seededRandom } from "../../src/stats/random.ts";
-import { summarise } from "../../src/stats/summary.ts";
+import { driftBetween } from "../../src/measure/stats/drift.ts";
+import { gatePasses, judgeRows } from "../../src/measure/stats/gate.ts";
+import { normal, seededRandom } from "../../src/system/random.ts";
+import { summarise } from "../../src/measure/stats/summary.ts";
 
 const figure = (samples, more = {}) => ({
   name: "tg",

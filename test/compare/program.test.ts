@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readProgram } from "../../src/engines/program/line.ts";
-import { parseMetric, readMetric } from "../../src/engines/program/metric.ts";
+import { readProgram } from "../../src/features/bench/command-line.ts";
+import { parseMetric, readMetric } from "../../src/features/bench/command-metric.ts";
 import { hideProgramSecrets } from "../../src/engines/program/secrets.ts";
-import { localTarget } from "../../src/target/local.ts";
-import { parseTime } from "../../src/target/peak-memory.ts";
+import { localTarget } from "../../src/system/target/local.ts";
+import { parseTime } from "../../src/system/target/peak-memory.ts";
 import { sample } from "../support/needs.ts";
 
 const read = (text, ...outputs) => readMetric(parseMetric(text, "higher"), outputs);

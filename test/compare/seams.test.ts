@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { compare, findRecord, redact, renderReport, submit } from "../../src/api/index.ts";
-import { summarise } from "../../src/stats/summary.ts";
+import { compare, findRecord, redact, renderReport, submit } from "../../src/index.ts";
+import { summarise } from "../../src/measure/stats/summary.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import * as library from "../../src/api/index.ts";
+import * as library from "../../src/index.ts";
 
 const page = readFileSync(new URL("../../docs/library.md", import.meta.url), "utf8");
 const exported = Object.keys(library);

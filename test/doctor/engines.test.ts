@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { doctor } from "../../src/api/doctor/doctor.ts";
+import { doctor } from "../../src/features/doctor/doctor.ts";
 import { BIN, expectValidRun, llamatach, tinyModel } from "../cli/llamatach.ts";
 import { build } from "../support/needs.ts";
 import { program } from "../support/programs.ts";

@@ -1,7 +1,7 @@
-import { diagnose } from "../../src/diagnose/diagnose.ts";
+import { diagnose } from "../../src/features/doctor/diagnose/diagnose.ts";
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tinyModel } from "../cli/llamatach.ts";
 
 export const GIB = 2 ** 30;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { modelRoofline } from "../../src/diagnose/model-roofline.ts";
-import { placementOf } from "../../src/diagnose/placement.ts";
+import { modelRoofline } from "../../src/measure/model-roofline.ts";
+import { placementOf } from "../../src/measure/placement.ts";
 import { readDeviceList } from "../../src/engines/llama/build.ts";
 import { publishedBytesPerSecond } from "../../src/hardware/gpu-bandwidth.ts";
 import { cpuRoofline, headroom } from "../../src/hardware/roofline.ts";

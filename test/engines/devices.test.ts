@@ -2,7 +2,7 @@ import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build, need } from "../support/needs.ts";
 import {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { embeddedOptions } from "../../src/engines/embedded/options.ts";
 import { readDeviceList, readIdentity } from "../../src/engines/llama/build.ts";
 import {

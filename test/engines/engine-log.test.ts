@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { EngineLog } from "../../src/engines/engine-log.ts";
 import {
   LoggedTimings,

@@ -3,7 +3,7 @@ import { delimiter, dirname, join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { installHint } from "../../src/engines/install-hint.ts";
 import { locateEngines } from "../../src/engines/locate.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 
 const locate = (...specs) => locateEngines(localTarget, specs);

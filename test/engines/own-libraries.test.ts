@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { checkOwnLibraries } from "../../src/engines/llama/own-libraries.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { program } from "../support/programs.ts";
 

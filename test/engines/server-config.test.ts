@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { openEngine } from "../../src/engines/open.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { cpu, launch, serve, tinyModel } from "./setup.ts";

@@ -7,7 +7,7 @@ import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { detectHardware } from "../../src/hardware/detect.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 
 process.env.LLAMATACH_HOME = tempFolder();

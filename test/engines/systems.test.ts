@@ -5,11 +5,11 @@ import { expect, test } from "vitest";
 import { BenchRunner } from "../../src/engines/llama/bench-runner.ts";
 import { inspectBuild } from "../../src/engines/llama/build.ts";
 import { locateEngines } from "../../src/engines/locate.ts";
-import { locateLibraries } from "../../src/microbench/locate.ts";
-import { neverStarted } from "../../src/target/local-process.ts";
-import { localTarget } from "../../src/target/local.ts";
-import { findOnPath } from "../../src/target/search-path.ts";
-import { timedRun } from "../../src/target/timed-run.ts";
+import { locateLibraries } from "../../src/features/microbench/kernels/locate.ts";
+import { neverStarted } from "../../src/system/target/local-process.ts";
+import { localTarget } from "../../src/system/target/local.ts";
+import { findOnPath } from "../../src/system/target/search-path.ts";
+import { timedRun } from "../../src/system/target/timed-run.ts";
 import { tempFolder } from "../support/folders.ts";
 import { benchDialect, LIMITS, probe } from "./setup.ts";
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { processesOf, signalIfAlive, temporaryFiles } from "../../bench/support/leftovers.ts";
 import { KilledTune } from "../../bench/support/killed-tune.ts";
-import { seededRandom } from "../../src/stats/random.ts";
+import { seededRandom } from "../../src/system/random.ts";
 import { SHORT } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build, need } from "../support/needs.ts";

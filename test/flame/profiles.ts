@@ -1,4 +1,4 @@
-import { profileRunOf } from "../../src/runs/profile-record.ts";
+import { profileRunOf } from "../../src/features/profile/stored-run.ts";
 import { storedRun } from "../runs/stored.ts";
 
 /** From lines such as `["main;f@libc.so.6", 5, { phase, thread, weight }]`. */

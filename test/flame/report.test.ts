@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { terminalSections } from "../../src/report/document/terminal.ts";
 import { htmlDocument } from "../../src/report/html/report.ts";
 import { makeStyle } from "../../src/report/layout.ts";
-import { profileAnswer } from "../../src/report/profile/answer.ts";
-import { renderReport } from "../../src/report/render.ts";
+import { profileAnswer } from "../../src/features/profile/report/answer.ts";
+import { renderReport } from "../../src/features/report/render.ts";
 import { INFERENCE, NASTY_NAMES, profileOf, runOf } from "./profiles.ts";
 
 const style = makeStyle(false);

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { callTree } from "../../src/profile/call-tree.ts";
-import { analyse } from "../../src/profile/hotspots.ts";
-import { importFile } from "../../src/profile/import/import.ts";
-import { isFallback, roleOf } from "../../src/profile/roles.ts";
-import { inPhases } from "../../src/profile/selection.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { callTree } from "../../src/features/profile/stacks/call-tree.ts";
+import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
+import { importFile } from "../../src/features/profile/import/import.ts";
+import { isFallback, roleOf } from "../../src/features/profile/stacks/roles.ts";
+import { inPhases } from "../../src/features/profile/stacks/selection.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { sample } from "../support/needs.ts";
 import { INFERENCE, profileOf } from "./profiles.ts";
 

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { EngineLog } from "../../src/engines/engine-log.ts";
 import { readDeviceList } from "../../src/engines/llama/build.ts";
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
@@ -10,7 +10,7 @@ import { findGpuUsers } from "../../src/hardware/gpu-users.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { gpusOf, machine } from "../hardware/machine.ts";
 import { tempFolder } from "../support/folders.ts";
 

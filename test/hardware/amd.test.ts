@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { GIB, MIB } from "../../src/core/units.ts";
+import { GIB, MIB } from "../../src/system/units.ts";
 import { findGpuUsers } from "../../src/hardware/gpu-users.ts";
 import { gpusOf, inFolder, machine, sampleText } from "./machine.ts";
 

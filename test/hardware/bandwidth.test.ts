@@ -9,7 +9,7 @@ import {
   STREAM_COUNTS,
   sharedMemory,
 } from "../../src/hardware/read-loop.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { hardware } from "../doctor/evidence.ts";
 import { tempFolder } from "../support/folders.ts";
 import { inFolder, machine } from "./machine.ts";

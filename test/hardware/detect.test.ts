@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import { findGpuUsers } from "../../src/hardware/gpu-users.ts";
 import { gpusOf, inFolder, machine } from "./machine.ts";
 

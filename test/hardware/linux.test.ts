@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import { parseCpuinfo } from "../../src/hardware/cpuinfo.ts";
 import { detectHost } from "../../src/hardware/host.ts";
 import { inFolder, machine, sampleText } from "./machine.ts";

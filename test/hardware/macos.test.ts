@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { GIB, MIB } from "../../src/core/units.ts";
+import { GIB, MIB } from "../../src/system/units.ts";
 import { detectHost } from "../../src/hardware/host.ts";
 import { gpusOf, machine, sampleText } from "./machine.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { findGpuUsers } from "../../src/hardware/gpu-users.ts";
 import { gpusOf, machine, sampleText } from "./machine.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { watchStrain } from "../../src/hardware/strain.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { inFolder, machine } from "./machine.ts";
 
 async function strainOf(before, after = before, gpus = []) {

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { detectHardware } from "../../src/hardware/detect.ts";
 import { detectHost } from "../../src/hardware/host.ts";
 import { parseVulkaninfo } from "../../src/hardware/vulkan.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { need } from "../support/needs.ts";
 
 const source = (path) => JSON.stringify(new URL(`../../src/${path}`, import.meta.url).href);
@@ -37,7 +37,7 @@ test("keeps to the affinity mask", async (context) => {
   const [, allowed] = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"));
   const script = `
     import { detectHost } from ${source("hardware/host.ts")};
-    import { localTarget } from ${source("target/local.ts")};
+    import { localTarget } from ${source("system/target/local.ts")};
     console.log(JSON.stringify((await detectHost(localTarget)).cpu));`;
   const node = [process.execPath, "--import", "tsx", "--input-type=module", "-e", script];
   const cpu = JSON.parse(execFileSync(taskset, ["-c", allowed, ...node], { encoding: "utf8" }));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import { detectHost } from "../../src/hardware/host.ts";
 import { gpusOf, machine } from "./machine.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { planLanes } from "../../src/lab/race.ts";
-import { renderReport } from "../../src/report/render.ts";
+import { planLanes } from "../../src/features/lab/variants/race.ts";
+import { renderReport } from "../../src/features/report/render.ts";
 import { expectValidRun } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 

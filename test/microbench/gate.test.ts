@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { figureName } from "../../src/microbench/names.ts";
-import { contestBetween, contestWithin, judge } from "../../src/runs/judge.ts";
-import { classifyOutliers } from "../../src/stats/outliers.ts";
-import { summarise } from "../../src/stats/summary.ts";
+import { figureName } from "../../src/features/microbench/kernels/names.ts";
+import { contestBetween, contestWithin, judge } from "../../src/runs/gate/judge.ts";
+import { classifyOutliers } from "../../src/measure/stats/outliers.ts";
+import { summarise } from "../../src/measure/stats/summary.ts";
 import { expectValidRun, llamatach } from "../cli/llamatach.ts";
 import { openPage, PHONE } from "../support/browser.ts";
 import { tempFolder } from "../support/folders.ts";

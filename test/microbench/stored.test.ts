@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { compare, findRun, renderReport } from "../../src/api/index.ts";
+import { compare, findRun, renderReport } from "../../src/index.ts";
 import { expectValidRun } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { timeKernel } from "../../src/microbench/worker/timing.ts";
+import { timeKernel } from "../../src/features/microbench/worker/timing.ts";
 
 afterEach(() => vi.restoreAllMocks());
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { openCodeFile } from "../../src/mix/code-file.ts";
-import { findDisassembler } from "../../src/mix/disassembler.ts";
-import { disassemble } from "../../src/mix/objdump.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
+import { findDisassembler } from "../../src/features/mix/analysis/disassembler.ts";
+import { disassemble } from "../../src/features/mix/analysis/objdump.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { ARM, compile, onlyLlvm, program } from "./programs.ts";
 
 // A star marks floating-point or vector arithmetic.

@@ -1,9 +1,9 @@
 /** No machine here has Arm's counters, so the counts are made up, in perf stat's own format. */
 import { expect, test } from "vitest";
-import { recordingOptions } from "../../src/api/mix/profile.ts";
-import { countedMix } from "../../src/mix/counted.ts";
-import { parsePerfStat } from "../../src/profile/import/perf-stat.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { recordingOptions } from "../../src/features/mix/of-profile.ts";
+import { countedMix } from "../../src/features/mix/analysis/counted.ts";
+import { parsePerfStat } from "../../src/features/profile/import/perf-stat.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { counts } from "./programs.ts";
 
 const RAW = { r1b: 1000, r70: 300, r71: 50, r73: 300, r74: 150, r75: 50, r78: 90, r7a: 10 };

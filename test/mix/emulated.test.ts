@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { emulatedMix } from "../../src/mix/emulated.ts";
-import { QemuLog } from "../../src/mix/qemu-log.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { emulatedMix } from "../../src/features/mix/analysis/emulated.ts";
+import { QemuLog } from "../../src/features/mix/analysis/qemu-log.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { ARM, compile, counts, DOT, MAIN, program, sum, without } from "./programs.ts";
 
 const SCALAR = `

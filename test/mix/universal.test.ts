@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { staticMix } from "../../src/mix/static.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { staticMix } from "../../src/features/mix/analysis/static.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { compile, counts } from "./programs.ts";
 
 test("a universal file for macOS keeps its functions", async (context) => {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 /** Starts a real llama-server for this test, and gives a function that posts to it. */
 export async function serve(folder, model) {

@@ -1,8 +1,8 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { MIB } from "../../src/core/units.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { MIB } from "../../src/system/units.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 export const USUAL_PLAN = {
   ctx: 8192,

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, truncateSync, writeFileSync } fro
 import { basename, dirname, join } from "node:path";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { InputError, WorkError } from "../../src/core/errors.ts";
+import { InputError, WorkError } from "../../src/system/errors.ts";
 import { findHub } from "../../src/model/hub/hub.ts";
 import { listFiles } from "../../src/model/hub/listing.ts";
 import { request as hubRequest } from "../../src/model/hub/request.ts";

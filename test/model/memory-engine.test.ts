@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { MIB } from "../../src/core/units.ts";
+import { MIB } from "../../src/system/units.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build, need } from "../support/needs.ts";

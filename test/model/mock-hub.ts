@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { createServer } from "node:http";
 import { onTestFinished, vi } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 
 export const REPOSITORY = "acme/Tiny-GGUF";

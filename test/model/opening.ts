@@ -1,7 +1,7 @@
 import { expect } from "vitest";
-import { InputError } from "../../src/core/errors.ts";
+import { InputError } from "../../src/system/errors.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 export async function open(spec, target = localTarget) {
   return (await resolveModel(spec, target, {})).model;

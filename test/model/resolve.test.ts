@@ -12,10 +12,10 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import { writeGguf } from "../../src/model/gguf/write.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { open, refusal } from "./opening.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readPerfScript } from "../../src/profile/import/perf-script.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { readPerfScript } from "../../src/features/profile/import/perf-script.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { folded, ids, read, total } from "./support.ts";
 
 const frame = (text, address = "1a2b") => `\t${address.padStart(16)} ${text}\n`;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { decodeText } from "../../src/core/text-file.ts";
+import { decodeText } from "../../src/system/text-file.ts";
 import { sample } from "../support/needs.ts";
 import { folded, ids, read, total, values } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { demangle } from "../../src/profile/import/demangle.ts";
-import * as limit from "../../src/profile/import/limits.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { demangle } from "../../src/features/profile/import/demangle.ts";
+import * as limit from "../../src/features/profile/import/limits.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { program } from "../support/programs.ts";
 import { folded, ids, read, total } from "./support.ts";
 

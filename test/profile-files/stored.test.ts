@@ -1,11 +1,15 @@
 import fc from "fast-check";
 import * as v from "valibot";
 import { expect, test } from "vitest";
-import { storedProfile } from "../../src/profile/schemas.ts";
-import { packProfile, storageWarnings, unpackProfile } from "../../src/profile/stored.ts";
+import { storedProfile } from "../../src/features/profile/stacks/schemas.ts";
+import {
+  packProfile,
+  storageWarnings,
+  unpackProfile,
+} from "../../src/features/profile/stacks/stored.ts";
 import { MAX_RUN_BYTES } from "../../src/runs/read.ts";
-import { redact } from "../../src/runs/redact.ts";
-import { seededRandom } from "../../src/stats/random.ts";
+import { redact } from "../../src/runs/redact/redact.ts";
+import { seededRandom } from "../../src/system/random.ts";
 import { meaning, total } from "./support.ts";
 
 const printed = (stored) => JSON.stringify({ profile: stored }, null, 2);

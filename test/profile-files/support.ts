@@ -1,5 +1,5 @@
-import { importFile } from "../../src/profile/import/import.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { importFile } from "../../src/features/profile/import/import.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 /** Imports text or bytes as they would come from a pipe, `size` bytes at a time. */
 export function read(content, options = {}, size = 65_536) {

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { usesGpu } from "../../src/profile/gpu.ts";
-import { assessQuality } from "../../src/profile/quality.ts";
-import { counterReading } from "../../src/profile/record/counter-reading.ts";
-import { defaultFrequency } from "../../src/profile/record/rate.ts";
+import { usesGpu } from "../../src/features/profile/stacks/gpu.ts";
+import { assessQuality } from "../../src/features/profile/stacks/quality.ts";
+import { counterReading } from "../../src/features/profile/recording/counter-reading.ts";
+import { defaultFrequency } from "../../src/features/profile/recording/rate.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { EngineLog } from "../../src/engines/engine-log.ts";
-import { renderReport } from "../../src/report/render.ts";
+import { renderReport } from "../../src/features/report/render.ts";
 import { loadedMemory } from "../../src/runs/memory-record.ts";
 import { openPage, PHONE } from "../support/browser.ts";
 import { tempFolder } from "../support/folders.ts";

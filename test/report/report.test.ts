@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { brokenLines } from "../../src/report/document/lines.ts";
 import { axisOf } from "../../src/report/html/axis.ts";
 import { markdownCell, markdownFence, markdownTable } from "../../src/report/markup.ts";
-import { renderReport } from "../../src/report/render.ts";
+import { renderReport } from "../../src/features/report/render.ts";
 import { HOSTILE, KINDS, RUNS, withText } from "./every-kind.ts";
 
 const TEXT_FORMATS = ["terminal", "markdown", "html"];

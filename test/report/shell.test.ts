@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { commandLines, launchLines } from "../../src/report/shell.ts";
 import { shellNamed } from "../../src/report/shell-names.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build, need } from "../support/needs.ts";
 

@@ -1,4 +1,4 @@
-import { finishedTune } from "../../src/runs/tune-record.ts";
+import { finishedTune } from "../../src/features/tune/finished-run.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tune } from "../tune/simulated.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { renderBench } from "../../src/report/bench.ts";
+import { renderBench } from "../../src/features/bench/report/terminal.ts";
 import { makeStyle } from "../../src/report/layout.ts";
-import { renderTune } from "../../src/report/tune.ts";
-import { headline } from "../../src/report/verdict.ts";
+import { renderTune } from "../../src/features/tune/report/terminal.ts";
+import { headline } from "../../src/features/tune/report/verdict.ts";
 import { ratioInterval } from "../../src/report/wording.ts";
 import { storedRun } from "../runs/stored.ts";
 

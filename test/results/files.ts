@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { summarise } from "../../src/stats/summary.ts";
+import { summarise } from "../../src/measure/stats/summary.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";
 

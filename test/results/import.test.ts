@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { dynoReport } from "../../src/report/dyno.ts";
+import { dynoReport } from "../../src/features/report/dyno.ts";
 import { measurementsOf } from "../../src/runs/measurement.ts";
 import { parseRecord } from "../../src/runs/parse.ts";
 import { readRecord } from "../../src/runs/records.ts";

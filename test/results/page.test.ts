@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { results } from "../../src/api/results.ts";
-import { resultsPage } from "../../src/report/results/page.ts";
+import { results } from "../../src/features/results/results.ts";
+import { resultsPage } from "../../src/features/results/report/page.ts";
 import { openPage, PHONE } from "../support/browser.ts";
 import { benchRun, dynoFile, folderOf, HOSTILE } from "./files.ts";
 

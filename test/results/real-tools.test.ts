@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
-import { dynoReport } from "../../src/report/dyno.ts";
+import { dynoReport } from "../../src/features/report/dyno.ts";
 import { measurementsOf } from "../../src/runs/measurement.ts";
 import { readRecord } from "../../src/runs/records.ts";
 import { llamatach, tinyModel } from "../cli/llamatach.ts";

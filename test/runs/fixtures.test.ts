@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import * as v from "valibot";
 import { expect, test, vi } from "vitest";
-import { findRun, renderReport, report, runs } from "../../src/api/index.ts";
+import { findRun, renderReport, report, runs } from "../../src/index.ts";
 import { saveRun } from "../../src/runs/save.ts";
 import { runSchema } from "../../src/runs/schema.ts";
 import { expectValidRun } from "../cli/llamatach.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { redact } from "../../src/runs/redact.ts";
-import { leaksIn } from "../../src/runs/results/leaks.ts";
+import { redact } from "../../src/runs/redact/redact.ts";
+import { leaksIn } from "../../src/features/results/leaks.ts";
 import { runProblem } from "../../src/runs/schema.ts";
 import { storedRun } from "./stored.ts";
 

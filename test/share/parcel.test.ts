@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseRecord } from "../../src/runs/parse.ts";
-import { parcelOf } from "../../src/share/parcel.ts";
+import { parcelOf } from "../../src/features/share/parcel.ts";
 import { storedRun } from "../runs/stored.ts";
 
 const AWKWARD = [

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { canStartBox, startBox } from "../../bench/support/sshd.ts";
-import { connectSsh } from "../../src/target/ssh/target.ts";
+import { connectSsh } from "../../src/system/target/ssh/target.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 import { need } from "../support/needs.ts";

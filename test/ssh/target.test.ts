@@ -8,8 +8,8 @@ import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { HOME } from "../../bench/support/sshd.ts";
-import { localTarget } from "../../src/target/local.ts";
-import { MarkReader } from "../../src/target/ssh/marks.ts";
+import { localTarget } from "../../src/system/target/local.ts";
+import { MarkReader } from "../../src/system/target/ssh/marks.ts";
 import { tempFolder } from "../support/folders.ts";
 import { connect, expectNothingLeft, openBox, PATIENT } from "./box.ts";
 

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { mean, standardDeviation } from "simple-statistics";
 import { expect, test } from "vitest";
-import { comparePairs } from "../../src/stats/comparison.ts";
-import { roundOrder } from "../../src/stats/interleave.ts";
-import { geometricInterval } from "../../src/stats/interval.ts";
-import { normal, seededRandom, shuffled } from "../../src/stats/random.ts";
-import { outliers, spread, summarise } from "../../src/stats/summary.ts";
+import { comparePairs } from "../../src/measure/stats/comparison.ts";
+import { roundOrder } from "../../src/measure/stats/interleave.ts";
+import { geometricInterval } from "../../src/measure/stats/interval.ts";
+import { normal, seededRandom, shuffled } from "../../src/system/random.ts";
+import { outliers, spread, summarise } from "../../src/measure/stats/summary.ts";
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 const share = (flags) => flags.filter(Boolean).length / flags.length;

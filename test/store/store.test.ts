@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { addTarget, config, targets } from "../../src/api/index.ts";
-import { readCached, writeCached } from "../../src/store/cache.ts";
-import { writeJsonAtomically } from "../../src/store/files.ts";
-import { waitForLock } from "../../src/store/lock.ts";
-import { storePaths } from "../../src/store/paths.ts";
-import { localTarget } from "../../src/target/local.ts";
+import { addTarget, config, targets } from "../../src/index.ts";
+import { readCached, writeCached } from "../../src/system/store/cache.ts";
+import { writeJsonAtomically } from "../../src/system/store/files.ts";
+import { waitForLock } from "../../src/system/store/lock.ts";
+import { storePaths } from "../../src/system/store/paths.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 import { tempFolder } from "../support/folders.ts";
 
 let home;

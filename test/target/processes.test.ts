@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { localTarget } from "../../src/target/local.ts";
+import { localTarget } from "../../src/system/target/local.ts";
 
 const PATIENT = { timeout: 60_000 };
 const LIMITS = { timeoutMs: 60_000 };
@@ -73,7 +73,7 @@ describe.skipIf(process.platform === "win32")("process groups", () => {
   });
 
   test("no child, grandchild or scratch folder outlives a parent killed outright", async () => {
-    const local = new URL("../../src/target/local.ts", import.meta.url).href;
+    const local = new URL("../../src/system/target/local.ts", import.meta.url).href;
     const code = `
       const { localTarget } = await import(${JSON.stringify(local)});
       const { path } = await localTarget.scratch();
@@ -93,7 +93,7 @@ describe.skipIf(process.platform === "win32")("process groups", () => {
   test.runIf(process.platform === "linux")(
     "nor does a child whose id the parent had yet to learn",
     async () => {
-      const local = new URL("../../src/target/local.ts", import.meta.url).href;
+      const local = new URL("../../src/system/target/local.ts", import.meta.url).href;
       const code = `
       const { localTarget } = await import(${JSON.stringify(local)});
       const { prototype } = (await import("node:child_process")).ChildProcess;

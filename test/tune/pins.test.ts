@@ -3,7 +3,7 @@ import { EMBEDDED, OLD } from "../../bench/simulator/builds.ts";
 import { FLAT, flatPhysics } from "../../bench/simulator/planted.ts";
 import { TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { trueSeconds } from "../../bench/simulator/truth.ts";
-import { GIB } from "../../src/core/units.ts";
+import { GIB } from "../../src/system/units.ts";
 import { failureOf, tune } from "./simulated.ts";
 
 const everySetting = ({ trials, alternatives, winner, baseline }) => [

@@ -3,7 +3,7 @@ import { EMBEDDED, IK, OLD, RECENT } from "../../bench/simulator/builds.ts";
 import { card, DESKTOP_CPU } from "../../bench/simulator/rig.ts";
 import { SCENARIOS } from "../../bench/simulator/scenarios.ts";
 import { bestSetting, trueSeconds } from "../../bench/simulator/truth.ts";
-import { GIB, MIB } from "../../src/core/units.ts";
+import { GIB, MIB } from "../../src/system/units.ts";
 import { seeds, tune, warningIds, withGpus } from "./simulated.ts";
 
 describe.each([RECENT, OLD, EMBEDDED, IK])("on $id", (build) => {

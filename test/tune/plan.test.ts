@@ -1,7 +1,7 @@
 import { median } from "simple-statistics";
 import { describe, expect, test } from "vitest";
 import { SCENARIOS, SLOW_LOADS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
-import { forecast } from "../../src/tune/forecast.ts";
+import { forecast } from "../../src/features/tune/search/forecast.ts";
 import { failureOf, finish, prepare, seeds, tune, warningIds } from "./simulated.ts";
 
 const POOR = { threads: 2, threadsBatch: 2, ubatch: 16 };

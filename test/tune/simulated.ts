@@ -2,7 +2,7 @@ import { makeModel } from "../../bench/simulator/models.ts";
 import { SCENARIOS } from "../../bench/simulator/scenarios.ts";
 import { simulate } from "../../bench/simulator/simulation.ts";
 import { fittingSeconds, launched } from "../../bench/simulator/truth.ts";
-import { search } from "../../src/tune/search.ts";
+import { search } from "../../src/features/tune/search/search.ts";
 import { tempFolder } from "../support/folders.ts";
 
 const folder = tempFolder();

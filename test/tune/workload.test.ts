@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { chooseWorkload } from "../../src/tune/workload.ts";
+import { chooseWorkload } from "../../src/measure/workload.ts";
 
 const choose = (asked, contextLimit = 131_072) =>
   chooseWorkload(asked, { summary: { contextLimit } }, true);

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { shellWords } from "../../report/shell.ts";
-import type { Io } from "../io.ts";
+import type { Io } from "../../terminal/io.ts";
 import { splitLine } from "./line.ts";
 import type { Offer } from "./offer.ts";
 import { offersFor } from "./offers.ts";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { appendFile, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { InputError, messageOf, systemCode, WorkError } from "../../core/errors.ts";
-import { decodeText } from "../../core/text-file.ts";
+import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
+import { decodeText } from "../../system/text-file.ts";
 import { shellWords } from "../../report/shell.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import { completionScript, isUnedited } from "./scripts.ts";
 import type { ShellName } from "./shells.ts";
 

@@ -2,7 +2,7 @@
  * Each script only hands the line to `llamatach __complete` and shows the answer, so an installed
  * one stays right after an update. The answer has a line for each word: the word, a tab, its meaning.
  */
-import { fingerprint } from "../../store/cache.ts";
+import { fingerprint } from "../../system/store/cache.ts";
 import type { ShellName } from "./shells.ts";
 
 const SEAL = /# Written by llamatach, which replaces it unless it is edited: (\w+)\n$/;

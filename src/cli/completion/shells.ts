@@ -1,4 +1,4 @@
-import { InputError } from "../../core/errors.ts";
+import { InputError } from "../../system/errors.ts";
 import { plainShellName } from "../../report/shell-names.ts";
 
 export const SHELLS = ["bash", "zsh", "fish", "powershell"] as const;

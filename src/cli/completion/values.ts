@@ -1,8 +1,8 @@
 /** What a flag or an argument takes, read from its declaration, so that a new one needs no entry here. */
 import { readdir } from "node:fs/promises";
 import { type Argument, Option } from "commander";
-import { messageOf } from "../../core/errors.ts";
-import { storePaths } from "../../store/paths.ts";
+import { messageOf } from "../../system/errors.ts";
+import { storePaths } from "../../system/store/paths.ts";
 import type { Offer } from "./offer.ts";
 import { pathOffers } from "./paths.ts";
 
@@ -25,7 +25,7 @@ export async function valueOffers(
   if (choices.length > 0) return choices.map((word) => ({ word }));
 
   if (kind === "target") {
-    const { readTargets } = await import("../../store/targets.ts");
+    const { readTargets } = await import("../../system/store/targets.ts");
     const named = await readTargets().catch(() => []);
     return named.map(({ name, destination }) => ({ word: name, meaning: destination }));
   }

@@ -1,6 +1,6 @@
 /** Mistakes in a command that no trial would show, or would show unclearly. */
-import { InputError } from "../../core/errors.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { ServerCommand } from "./command.ts";
 
 /** Files that the server reads at its start, and that the trials leave out. */

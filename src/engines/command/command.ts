@@ -1,6 +1,6 @@
 /** A user's llama-server command, taken apart so that it can be put back word for word. */
 
-import { InputError } from "../../core/errors.ts";
+import { InputError } from "../../system/errors.ts";
 import { ASSIGNMENT, type FlagName, flagNamed, nameOf, normalSpelling } from "./flags.ts";
 import { splitLine } from "./line.ts";
 

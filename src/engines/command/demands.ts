@@ -2,7 +2,7 @@
 import { estimateMemory } from "../../model/memory.ts";
 import { totalBytes } from "../../model/model.ts";
 import { resolveModel } from "../../model/resolve.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
 import { SERVER_DEFAULTS } from "../settings.ts";
 import { type Environment, type ServerCommand, valueOf } from "./command.ts";

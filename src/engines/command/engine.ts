@@ -1,6 +1,6 @@
-import { MIB } from "../../core/units.ts";
+import { MIB } from "../../system/units.ts";
 import type { Model } from "../../model/model.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Engine, Launch, Session } from "../engine.ts";
 import type { Build } from "../llama/build.ts";
 import { llamaEngine } from "../llama/engine.ts";

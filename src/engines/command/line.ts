@@ -1,7 +1,7 @@
 /** A whole command in one string, as a script or llama-swap's config holds it. */
 import { homedir } from "node:os";
 import { quote, split } from "shlex";
-import { InputError } from "../../core/errors.ts";
+import { InputError } from "../../system/errors.ts";
 
 const LITERAL = /'[^']*'|"(?:[^"\\]|\\[^])*"|\\[^]|\$\{PORT\}/;
 const COMMENT = /(?<=^|\s)#.*/;

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
-import { InputError } from "../../core/errors.ts";
-import { programFileName } from "../../target/search-path.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import { programFileName } from "../../system/target/search-path.ts";
+import type { Target } from "../../system/target/target.ts";
 import { installHint } from "../install-hint.ts";
 import { type ServerCommand } from "./command.ts";
 import { ASSIGNMENT } from "./flags.ts";

@@ -1,4 +1,4 @@
-import type { Command, Target } from "../../target/target.ts";
+import type { Command, Target } from "../../system/target/target.ts";
 import { flagVariables } from "../engine-process.ts";
 import { environmentOf, type ServerCommand, valueOf } from "./command.ts";
 import { ASSIGNMENT, FLAGS, SERVING_VARIABLE } from "./flags.ts";

@@ -1,6 +1,6 @@
 /** What a tune of the user's own command leaves unmeasured, or measures slowly. */
 
-import type { Warning } from "../../core/events.ts";
+import type { Warning } from "../../system/events.ts";
 import { SETTINGS } from "../settings.ts";
 import { changesLabel, EDITED_BASELINE } from "./changes.ts";
 import { type ServerCommand, wordsOf } from "./command.ts";

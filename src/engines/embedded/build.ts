@@ -1,6 +1,6 @@
-import { WorkError } from "../../core/errors.ts";
+import { WorkError } from "../../system/errors.ts";
 import { simdFromSystemInfo, unusedSimd } from "../../hardware/simd.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { EngineFacts } from "../engine.ts";
 import { installHint } from "../install-hint.ts";
 import { WorkerClient } from "./worker-client.ts";

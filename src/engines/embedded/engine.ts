@@ -1,4 +1,4 @@
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Engine } from "../engine.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
 import { serverArgs } from "../llama/server-command.ts";

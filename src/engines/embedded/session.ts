@@ -1,5 +1,5 @@
 import type { Model } from "../../model/model.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type {
   Failure,
   Generated,

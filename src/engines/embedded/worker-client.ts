@@ -1,5 +1,5 @@
-import type { Target } from "../../target/target.ts";
-import { workerArgv } from "../../target/worker.ts";
+import type { Target } from "../../system/target/target.ts";
+import { workerArgv } from "../../system/target/worker.ts";
 import type { Failure, LoadReport } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import { type Calls, MARK, type Message } from "./protocol.ts";

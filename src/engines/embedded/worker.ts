@@ -1,6 +1,6 @@
 /** The embedded engine's process: JSON lines in, JSON lines out. Any error ends it. */
 import { createInterface } from "node:readline";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../system/errors.ts";
 import { MARK, type Message, type Request } from "./protocol.ts";
 import { embeddedFacts, HostedModel, tokenizeText } from "./worker-host.ts";
 import { generateText, promptTokens } from "./worker-text.ts";

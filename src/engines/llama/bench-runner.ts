@@ -1,6 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import type { Model } from "../../model/model.ts";
-import type { Held, Target } from "../../target/target.ts";
+import type { Held, Target } from "../../system/target/target.ts";
 import type { Failure, Limits, LoadReport, Probe, ProbeOutcome } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import { allocationArgs, planJobs } from "./bench-jobs.ts";

@@ -1,10 +1,10 @@
 import { basename, dirname, join } from "node:path";
 import { quote } from "shlex";
-import { InputError, WorkError } from "../../core/errors.ts";
-import type { Warning } from "../../core/events.ts";
-import { MIB } from "../../core/units.ts";
+import { InputError, WorkError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import { MIB } from "../../system/units.ts";
 import { simdFromSystemInfo, unusedSimd } from "../../hardware/simd.ts";
-import type { Outcome, Target } from "../../target/target.ts";
+import type { Outcome, Target } from "../../system/target/target.ts";
 import type { Device, EngineFacts } from "../engine.ts";
 import { EngineLog } from "../engine-log.ts";
 import { engineEnv } from "../engine-process.ts";

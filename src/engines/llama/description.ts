@@ -1,4 +1,4 @@
-import { MIB } from "../../core/units.ts";
+import { MIB } from "../../system/units.ts";
 import type { Model } from "../../model/model.ts";
 import type { EngineDescription } from "../engine.ts";
 import { SERVER_DEFAULTS, type Settings, SPLIT_MODES } from "../settings.ts";

@@ -1,5 +1,5 @@
 import type { Model } from "../../model/model.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Engine, Launch, Session } from "../engine.ts";
 import { type Build, rpcArgs } from "./build.ts";
 import { describeLlama } from "./description.ts";

@@ -1,6 +1,6 @@
 import { estimateMemory } from "../../model/memory.ts";
 import type { Model } from "../../model/model.ts";
-import type { Held, Target } from "../../target/target.ts";
+import type { Held, Target } from "../../system/target/target.ts";
 import { MAX_SAVED_BYTES } from "../engine.ts";
 import type { Settings } from "../settings.ts";
 import type { ServerClient } from "./server-client.ts";

@@ -4,9 +4,9 @@
  */
 import { dirname, join } from "node:path";
 import { quote } from "shlex";
-import { WorkError } from "../../core/errors.ts";
-import type { Warning } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
+import { WorkError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
 
 const OURS = /^lib(ggml|llama)\S*\.so/;
 //	libggml.so.0 => /src/build/bin/libggml.so.0 (0x00007f0c2a1f0000), or => not found

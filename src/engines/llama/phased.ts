@@ -1,6 +1,6 @@
-import type { Warning } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
-import { needWorkers } from "../../target/worker.ts";
+import type { Warning } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
+import { needWorkers } from "../../system/target/worker.ts";
 import { tokenize } from "../embedded/tokenize.ts";
 import { type Failure, failure, type Probe } from "../engine.ts";
 import { isOffloaded, type Performance, type PhasedResult } from "../phased.ts";

@@ -1,4 +1,4 @@
-import { MIB } from "../../core/units.ts";
+import { MIB } from "../../system/units.ts";
 import { DEFAULT_MARGIN_BYTES, type Launch } from "../engine.ts";
 import type { Settings } from "../settings.ts";
 import type { ServerDialect } from "./dialect.ts";

@@ -1,6 +1,6 @@
 /** Recent llama-servers take flags from a config.ini, which llama-bench does not read. */
-import type { Warning } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
+import type { Warning } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
 import { NEUTRAL } from "../command/flags.ts";
 
 // 0.00.001.052 I using config file: /etc/llama.cpp/config.ini

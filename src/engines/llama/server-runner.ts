@@ -1,4 +1,4 @@
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Failure, Limits, LoadReport } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import type { ServerDialect } from "./dialect.ts";

@@ -1,6 +1,6 @@
-import { WorkError } from "../../core/errors.ts";
+import { WorkError } from "../../system/errors.ts";
 import type { Model } from "../../model/model.ts";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import {
   DEFAULT_MARGIN_BYTES,
   type Failure,

@@ -1,6 +1,6 @@
-import { LlamatachError } from "../../core/errors.ts";
-import type { Observed, Warning } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
+import { LlamatachError } from "../../system/errors.ts";
+import type { Observed, Warning } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { RandomModelOptions } from "../synthetic/random-model.ts";
 import { madeOnce, madePath } from "./made-once.ts";
 

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
-import { WorkError } from "../../core/errors.ts";
-import type { Observed } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
+import { WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
 import {
   type Download,
   downloadFiles,

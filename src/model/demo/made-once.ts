@@ -1,11 +1,11 @@
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { LlamatachError, systemCode } from "../../core/errors.ts";
-import type { Observed } from "../../core/events.ts";
-import { storeError } from "../../store/files.ts";
-import { waitForLock } from "../../store/lock.ts";
-import { storePaths } from "../../store/paths.ts";
-import type { Target } from "../../target/target.ts";
+import { LlamatachError, systemCode } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import { storeError } from "../../system/store/files.ts";
+import { waitForLock } from "../../system/store/lock.ts";
+import { storePaths } from "../../system/store/paths.ts";
+import type { Target } from "../../system/target/target.ts";
 
 /** Where a model that llamatach writes itself is kept. */
 export function madePath(use: "demo" | "lab", name: string): string {

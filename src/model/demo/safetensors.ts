@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { InputError } from "../../core/errors.ts";
-import { formatBytes, MIB } from "../../core/units.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import { formatBytes, MIB } from "../../system/units.ts";
+import type { Target } from "../../system/target/target.ts";
 
 const FLOAT_BYTES = 4;
 const PIECE_VALUES: number = 2 ** 20;

@@ -1,5 +1,5 @@
-import { formatBytes, KIB, MIB } from "../../core/units.ts";
-import type { Target } from "../../target/target.ts";
+import { formatBytes, KIB, MIB } from "../../system/units.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Shard } from "../model.ts";
 import { corrupt, truncated } from "./damage.ts";
 import { LIMITS } from "./limits.ts";

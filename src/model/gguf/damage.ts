@@ -1,4 +1,4 @@
-import { InputError } from "../../core/errors.ts";
+import { InputError } from "../../system/errors.ts";
 import type { Shard } from "../model.ts";
 
 export function corrupt(path: string, reason: string): InputError {

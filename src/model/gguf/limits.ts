@@ -1,4 +1,4 @@
-import { KIB, MIB } from "../../core/units.ts";
+import { KIB, MIB } from "../../system/units.ts";
 
 /** Each is several times what any published model needs, and small enough to refuse at once. */
 export const LIMITS = {

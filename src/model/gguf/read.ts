@@ -1,4 +1,4 @@
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { MetadataValue, Shard, Tensor } from "../model.ts";
 import { Cursor, FIRST_CHUNK_BYTES } from "./cursor.ts";
 import { corrupt, truncated } from "./damage.ts";

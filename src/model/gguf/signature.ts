@@ -1,4 +1,4 @@
-import { InputError } from "../../core/errors.ts";
+import { InputError } from "../../system/errors.ts";
 
 const CONVERT =
   "Convert the model with llama.cpp's convert_hf_to_gguf.py, or download a GGUF of it.";

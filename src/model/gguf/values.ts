@@ -1,4 +1,4 @@
-import { KIB } from "../../core/units.ts";
+import { KIB } from "../../system/units.ts";
 import type { MetadataValue } from "../model.ts";
 import type { Cursor } from "./cursor.ts";
 import { corrupt } from "./damage.ts";

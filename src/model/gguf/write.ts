@@ -1,7 +1,7 @@
 import { type FileHandle, mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { Observed } from "../../core/events.ts";
-import { fillWhole } from "../../store/whole-file.ts";
+import type { Observed } from "../../system/events.ts";
+import { fillWhole } from "../../system/store/whole-file.ts";
 import { encodeHeader, type Metadata, type TensorShape } from "./encode.ts";
 
 export type { Metadata, MetadataInput } from "./encode.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { InputError } from "../../core/errors.ts";
-import { GIB } from "../../core/units.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import { GIB } from "../../system/units.ts";
+import type { Target } from "../../system/target/target.ts";
 
 const DEFAULT_STALL_SECONDS = 30;
 /** Node's own limit on a silent connection. */

@@ -1,7 +1,7 @@
 import { json } from "node:stream/consumers";
 import * as v from "valibot";
-import { WorkError } from "../../core/errors.ts";
-import type { Observed } from "../../core/events.ts";
+import { WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
 import type { Hub } from "./hub.ts";
 import { type Reply, request } from "./request.ts";
 import { withRetries } from "./retry.ts";

@@ -1,7 +1,7 @@
 import { createHash, type Hash } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
-import { MIB } from "../../core/units.ts";
-import { renameFile } from "../../target/local-files.ts";
+import { MIB } from "../../system/units.ts";
+import { renameFile } from "../../system/target/local-files.ts";
 import type { HubFile } from "./listing.ts";
 
 export function partPath(path: string): string {

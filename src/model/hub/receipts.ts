@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { writeJsonAtomically } from "../../store/files.ts";
-import type { Target } from "../../target/target.ts";
+import { writeJsonAtomically } from "../../system/store/files.ts";
+import type { Target } from "../../system/target/target.ts";
 import { localPath, missingFiles, repositoryFolder } from "./download.ts";
 
 const RECEIPT_NAME = "receipt.json";

@@ -1,5 +1,5 @@
-import { InputError, messageOf, systemCode, WorkError } from "../../core/errors.ts";
-import { formatDuration } from "../../core/units.ts";
+import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
+import { formatDuration } from "../../system/units.ts";
 import type { Hub } from "./hub.ts";
 
 const MAX_REDIRECTS = 10;

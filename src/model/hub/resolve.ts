@@ -1,6 +1,6 @@
-import { InputError, WorkError } from "../../core/errors.ts";
-import type { Observed } from "../../core/events.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError, WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
 import { downloadFiles, downloadFolder, localPath } from "./download.ts";
 import { findHub } from "./hub.ts";
 import { listFiles } from "./listing.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Observed } from "../../core/events.ts";
+import type { Observed } from "../../system/events.ts";
 import { Unreachable } from "./request.ts";
 
 const ATTEMPTS = 4;

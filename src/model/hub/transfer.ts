@@ -1,5 +1,5 @@
-import { WorkError } from "../../core/errors.ts";
-import type { Observed } from "../../core/events.ts";
+import { WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
 import type { Hub } from "./hub.ts";
 import type { HubFile } from "./listing.ts";
 import { PartFile } from "./part-file.ts";

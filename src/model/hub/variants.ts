@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import { InputError } from "../../core/errors.ts";
-import { formatBytes } from "../../core/units.ts";
+import { InputError } from "../../system/errors.ts";
+import { formatBytes } from "../../system/units.ts";
 import type { HubFile } from "./listing.ts";
 
 /** One model in a repository: a file, or all the shards of one. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { InputError } from "../../core/errors.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Target } from "../../system/target/target.ts";
 import { choiceList } from "../files.ts";
 import { fileStem, isMainFile } from "../shard-names.ts";
 import {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { InputError } from "../../core/errors.ts";
-import type { Target } from "../../target/target.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Target } from "../../system/target/target.ts";
 import {
   childrenOf,
   jsonFields,

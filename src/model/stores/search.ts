@@ -1,4 +1,4 @@
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import { searchLmStudio } from "./lm-studio.ts";
 import { searchOllama } from "./ollama.ts";
 import type { StoreAnswer } from "./store.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Target } from "../../target/target.ts";
+import type { Target } from "../../system/target/target.ts";
 import type { Origin } from "../summary.ts";
 
 /** What another program's store of models has under a name. */

@@ -1,4 +1,4 @@
-import type { Observed } from "../../core/events.ts";
+import type { Observed } from "../../system/events.ts";
 import { type Metadata, type TensorInput, writeGguf } from "../gguf/write.ts";
 import { MIN_VOCABULARY, RESERVED_TOKENS, vocabularyMetadata } from "./vocabulary.ts";
 import { RandomWeights, type WeightType } from "./weights.ts";

@@ -1,5 +1,5 @@
-import { MIB } from "../../core/units.ts";
-import { type Random, seededRandom } from "../../stats/random.ts";
+import { MIB } from "../../system/units.ts";
+import { type Random, seededRandom } from "../../system/random.ts";
 import { knownType } from "../gguf/encode.ts";
 import { toHalf } from "../gguf/half.ts";
 

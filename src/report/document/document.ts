@@ -1,5 +1,5 @@
 /** What a report says, apart from its format. Every string in it is plain text. */
-import type { Warning } from "../../core/events.ts";
+import type { Warning } from "../../system/events.ts";
 import type { Html } from "../markup.ts";
 
 export interface Document {

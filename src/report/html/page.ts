@@ -1,6 +1,6 @@
 /** The shell of every page: one file that works offline, in light and dark. */
 import { createHash } from "node:crypto";
-import { VERSION } from "../../core/version.ts";
+import { VERSION } from "../../system/version.ts";
 import { Html, html } from "../markup.ts";
 
 export interface Page {

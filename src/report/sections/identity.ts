@@ -1,6 +1,6 @@
 /** What ran, on what, and when: all that another person needs to match. */
-import { formatBytes } from "../../core/units.ts";
-import { counted } from "../../core/wording.ts";
+import { formatBytes } from "../../system/units.ts";
+import { counted } from "../../system/wording.ts";
 import type { EngineFacts } from "../../engines/engine.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import { measurementsOf } from "../../runs/measurement.ts";

@@ -1,6 +1,6 @@
 /** What `bench` found against its first side or a baseline, and its gate. */
 import type { Judged } from "../../runs/run.ts";
-import type { Row } from "../../stats/row.ts";
+import type { Row } from "../../measure/stats/row.ts";
 import { type Block, fieldList, type Section, section } from "../document/document.ts";
 import { figureValue, verdictWord } from "../figures.ts";
 import { driftLabel, gateSentence, judgementNotes } from "../judgement.ts";

@@ -1,7 +1,7 @@
 /** The hardware's fingerprint, in words. */
 
-import { formatBytes } from "../../core/units.ts";
-import { counted } from "../../core/wording.ts";
+import { formatBytes } from "../../system/units.ts";
+import { counted } from "../../system/wording.ts";
 import type { Device } from "../../engines/engine.ts";
 import type { Cpu, Gpu, Hardware, Memory } from "../../hardware/hardware.ts";
 import { fieldList, listed, type Section, section } from "../document/document.ts";

@@ -6,7 +6,7 @@ import {
   type Settings,
 } from "../../engines/settings.ts";
 import type { Block } from "../document/document.ts";
-import { settingName, settingValue } from "../wording.ts";
+import { settingName, settingValue } from "../settings.ts";
 
 export interface Column {
   heading: string;

@@ -1,7 +1,7 @@
 /** Timed speeds as a table, and their samples as charts. */
 import type { Workload } from "../../engines/engine.ts";
-import { speedNames } from "../../runs/subjects.ts";
-import type { Summary } from "../../stats/summary.ts";
+import { speedNames } from "../../runs/gate/subjects.ts";
+import type { Summary } from "../../measure/stats/summary.ts";
 import {
   type Block,
   type Chart,

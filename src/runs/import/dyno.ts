@@ -1,12 +1,13 @@
 /** llama-dyno's reports, as its `report`, `submit`, `optimize` and `tune --json-out` write them. */
 import * as v from "valibot";
-import type { Warning } from "../../core/events.ts";
-import { MIB } from "../../core/units.ts";
+import type { Warning } from "../../system/events.ts";
+import { MIB } from "../../system/units.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
-import type { Summary } from "../../stats/summary.ts";
+import type { Summary } from "../../measure/stats/summary.ts";
 import { type GpuUse, gpuUse } from "../gpu-use.ts";
 import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
-import { count, settingFields, texts } from "../schema-parts.ts";
+import { settingFields } from "../../engines/schema.ts";
+import { count, texts } from "../../system/schema.ts";
 import { checked, importedRun, known } from "./imported.ts";
 import { modelName } from "./model-name.ts";
 

@@ -1,10 +1,12 @@
 /** What the importers share. */
 import { createHash } from "node:crypto";
 import * as v from "valibot";
-import type { Warning } from "../../core/events.ts";
+import type { Warning } from "../../system/events.ts";
 import { CAVEATS, type ImportedRun, type Measurement, RANDOM_NAME } from "../measurement.ts";
 import { FORMAT } from "../run.ts";
 import * as part from "../schema-parts.ts";
+import { type Schema, count, maybeNumber, texts } from "../../system/schema.ts";
+import { pinsSchema } from "../../engines/schema.ts";
 import { Unreadable } from "../unreadable.ts";
 
 /** The id follows the figures, so a copy keeps it whatever its encoding or its paths. */
@@ -39,27 +41,27 @@ export function checked<T>(schema: v.GenericSchema<unknown, T>, value: unknown):
 }
 
 const text = v.nullable(v.string());
-const number = part.maybeNumber;
-const measurement: part.Schema<Measurement> = v.object({
+const number = maybeNumber;
+const measurement: Schema<Measurement> = v.object({
   machine: v.object({
     cpu: text,
     threads: number,
     memoryBytes: number,
     gpus: v.array(v.object({ name: v.string(), memoryBytes: number, driver: text })),
   }),
-  gpusUsed: part.texts,
+  gpusUsed: texts,
   model: v.object({ name: v.string(), path: text, quant: text, sizeBytes: number, sha256: text }),
   engine: v.object({ kind: v.string(), version: text, commit: text }),
   measuredBy: v.string(),
-  settings: part.pins,
+  settings: pinsSchema,
   otherSettings: v.record(v.string(), v.string()),
-  workload: v.object({ promptTokens: part.count, genTokens: part.count, depth: part.count }),
+  workload: v.object({ promptTokens: count, genTokens: count, depth: count }),
   pp: v.nullable(part.summary),
   tg: v.nullable(part.summary),
   caveats: v.array(v.picklist(CAVEATS)),
 });
 
-const imported: part.Schema<ImportedRun> = v.object({
+const imported: Schema<ImportedRun> = v.object({
   format: v.literal(FORMAT),
   kind: v.literal("imported"),
   id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),

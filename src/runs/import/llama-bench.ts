@@ -1,7 +1,7 @@
 /** llama-bench's rows, each one phase of one setting, as measurements of both phases. */
-import type { Warning } from "../../core/events.ts";
+import type { Warning } from "../../system/events.ts";
 import type { BenchRow } from "../../engines/llama/bench-rows.ts";
-import { type Summary, summarise } from "../../stats/summary.ts";
+import { type Summary, summarise } from "../../measure/stats/summary.ts";
 import { type ImportedRun, type Measurement, STANDARD_LENGTHS } from "../measurement.ts";
 import { Unreadable } from "../unreadable.ts";
 import { conditionsOf, type Fields, numberIn } from "./bench-fields.ts";

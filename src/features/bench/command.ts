@@ -1,0 +1,193 @@
+import type { Command } from "commander";
+import { InputError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import type { Style } from "../../report/layout.ts";
+import type { BenchRun, CommandsRun } from "./record.ts";
+import type { WorkloadOptions } from "../../measure/workload.ts";
+import {
+  addApplicationFlags,
+  type DynoFlags,
+  refuseApplications,
+} from "../../terminal/flags/dyno.ts";
+import {
+  addEngineFlags,
+  addFileFlag,
+  addOutputFlags,
+  addRpcFlag,
+  addRunsFlag,
+  addTimeoutFlag,
+  examples,
+  type FileFlag,
+  type MeasuringFlags,
+  MODEL_HELP,
+  measuringOptions,
+} from "../../terminal/flags/flags.ts";
+import {
+  addBaselineFlags,
+  BASELINE_GROUP,
+  type GateFlags,
+  gateOptions,
+} from "../../terminal/flags/gate.ts";
+import { addWorkloadFlags, workloadOptions } from "../../terminal/flags/request.ts";
+import {
+  addFromFlag,
+  addSettingFlags,
+  askedSettings,
+  type SettingFlags,
+} from "../../terminal/flags/settings.ts";
+import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { repeated, whole } from "../../terminal/flags/values.ts";
+import { type Absent, page, printAnswer, sameMachine, step } from "../../terminal/next-steps.ts";
+import { reportWriter } from "../../terminal/run-file.ts";
+import type { Step } from "../../report/next.ts";
+
+interface BenchFlags
+  extends MeasuringFlags,
+    SettingFlags,
+    WorkloadOptions,
+    DynoFlags,
+    GateFlags,
+    FileFlag {
+  runs?: number;
+  command?: string[];
+  shell?: boolean;
+  metric?: string[];
+  metricLower?: string[];
+  warmup?: number;
+}
+
+const COMMAND_GROUP = "Any program, in place of a model:";
+const FOR_BOTH: readonly string[] = ["target", "runs", "timeout", "output", "json", "debug"];
+
+export function addBench(program: Command, invocation: Invocation): void {
+  const { io } = invocation;
+  const command = program
+    .command("bench")
+    .description("Measure one setting or any commands, and gate on a baseline")
+    .argument("[model]", `${MODEL_HELP} (default: that of --from)`);
+  addFromFlag(command.optionsGroup("Measuring:"));
+  addTimeoutFlag(addRunsFlag(command, "3, or 10 with a baseline, gate or command"));
+  addRpcFlag(addEngineFlags(addWorkloadFlags(command), "several"));
+  addCommandFlags(addBaselineFlags(addApplicationFlags(addSettingFlags(command))));
+  addOutputFlags(addFileFlag(command))
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach bench model.gguf", "pp512 and tg128"],
+        ["llamatach bench model.gguf --ngl 20 --ctk q8_0 --ctv q8_0 --runs 5", "your own settings"],
+        [
+          "llamatach bench --from last --depth 2048",
+          "the last tune's winner, deeper in the context",
+        ],
+        ["llamatach bench model.gguf --engine old/bin --engine new/bin", "two builds, interleaved"],
+        ["llamatach bench model.gguf --save-baseline main", "keep today's speeds"],
+        [
+          "llamatach bench model.gguf --baseline main --fail-on-regression",
+          "exit 1 if they have fallen",
+        ],
+        [
+          "llamatach bench --command ./old --command ./new --metric '([\\d.]+) tok/s'",
+          "any two programs, with a speed that they print",
+        ],
+      ]),
+    )
+    .action(async (model: string | undefined, flags: BenchFlags) => {
+      refuseApplications(flags);
+      refuseMixture(command, model, flags);
+      const write = await reportWriter(io, flags.output, [flags.from, flags.baseline]);
+      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
+      const run = await progress.during(() =>
+        measure(model, flags, { signal: io.signal, onEvent: (event) => progress.report(event) }),
+      );
+      const failed = run.kind === "bench" && run.results.some((result) => result.failure);
+      if (failed || run.gate?.passed === false) invocation.status = 1;
+      failIfUnstored(invocation, run);
+      if (flags.json) printJson(io, run);
+      else await printAnswer(io, await render(run, styleFor(io.stdout, io)), afterBench(run));
+      await write(run);
+    });
+}
+
+async function render(run: BenchRun | CommandsRun, style: Style): Promise<string> {
+  return run.kind === "bench"
+    ? (await import("./report/terminal.ts")).renderBench(run, style)
+    : (await import("./report/commands-terminal.ts")).renderCommands(run, style);
+}
+
+function addCommandFlags(command: Command): Command {
+  return command
+    .optionsGroup(COMMAND_GROUP)
+    .option("--command <line>", "time this; repeat it to compare each with the first", repeated)
+    .option("--shell", "run each line in a shell, for pipes and variables")
+    .option(
+      "--metric <pattern>",
+      "also compare a number in the output, by pattern or JSON path; higher is better",
+      repeated,
+    )
+    .option("--metric-lower <pattern>", "the same, where lower is better", repeated)
+    .option("--warmup <n>", "untimed runs of each command (default: 1)", whole);
+}
+
+async function measure(
+  model: string | undefined,
+  flags: BenchFlags,
+  observed: Observed,
+): Promise<BenchRun | CommandsRun> {
+  const shared = {
+    ...measuringOptions(flags),
+    ...gateOptions(flags),
+    ...observed,
+    runs: flags.runs,
+  };
+  if (flags.command) {
+    return (await import("./commands.ts")).benchCommands(flags.command, {
+      ...shared,
+      shell: flags.shell,
+      metrics: flags.metric,
+      lowerMetrics: flags.metricLower,
+      warmUpRuns: flags.warmup,
+    });
+  }
+  return (await import("./bench.ts")).bench(model ?? null, {
+    ...shared,
+    ...workloadOptions(flags),
+    settings: askedSettings(flags),
+    from: flags.from,
+  });
+}
+
+/** A flag of the other mode would be ignored, and the user would think that it had been used. */
+function refuseMixture(command: Command, model: string | undefined, flags: BenchFlags): void {
+  const stray = command.options.find((option) => {
+    const [name, group] = [option.attributeName(), option.helpGroupHeading];
+    if (!(name in flags) || FOR_BOTH.includes(name) || group === BASELINE_GROUP) return false;
+    return (group === COMMAND_GROUP) !== Boolean(flags.command);
+  })?.long;
+  if (flags.command && (stray ?? model) !== undefined) {
+    const fix = "Put each whole command in quotes, with its model and its own flags.";
+    throw new InputError("bad-usage", `${stray ?? model} does not go with --command.`, fix);
+  }
+  if (stray) {
+    const fix = "Add --command 'PROGRAM ARGUMENTS', or leave it out.";
+    throw new InputError("bad-usage", `${stray} goes only with --command.`, fix);
+  }
+}
+
+export function afterBench(run: BenchRun | CommandsRun): (Step | Absent)[] {
+  if (run.kind === "commands") return [page(run)];
+  if (run.results.every(({ failure }) => failure)) return [];
+  const from = ["--from", run.id, ...sameMachine(run.hardware)];
+  if (run.savedAs && run.results.length === 1) {
+    const gate = ["--baseline", run.savedAs, "--fail-on-regression"];
+    return [step("After a change", "bench", from, gate), page(run)];
+  }
+  const slower = run.results.find(({ comparison }) => comparison?.verdict === "slower");
+  if (slower)
+    return [step("The slower one", "profile", from, "--engine", slower.engine), page(run)];
+  const fell = run.rows?.some(({ verdict, paired }) => verdict === "slower" && !paired);
+  return [
+    fell ? step("Where time goes", "profile", from) : step("Why not faster", "doctor", from),
+    page(run),
+  ];
+}

@@ -1,0 +1,77 @@
+import { InputError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import type { Workload } from "../../engines/engine.ts";
+import { locateEngines } from "../../engines/locate.ts";
+import type { Model } from "../../model/model.ts";
+import { resolveModel } from "../../model/resolve.ts";
+import { findBaseline } from "../../runs/baselines.ts";
+import type { Target } from "../../system/target/target.ts";
+import { type AskedSettings, checkSettings, mergeSettings } from "../../measure/asked-settings.ts";
+import { checkRpc, checkSeconds } from "../../system/checks.ts";
+import type { MeasuringOptions } from "../../measure/options.ts";
+import { otherMachine, otherModel, replayOf } from "./replay.ts";
+import { refuseRpcOnEmbedded } from "../../measure/survey.ts";
+
+export interface SetupOptions extends MeasuringOptions {
+  settings?: AskedSettings | undefined;
+  /**
+   * A run, or a file of llama-dyno or llama-bench. Its winner gives the model, engine, settings and
+   * workload not given here.
+   */
+  from?: string | undefined;
+}
+
+/** One setting to run, checked as far as it can be without starting an engine. */
+export interface Setup {
+  model: Model;
+  engineIds: string[];
+  rpc: string[];
+  wanted: AskedSettings;
+  /** That of the run replayed. Other tools' files name no context. */
+  workload: Partial<Workload> | null;
+  warnings: Warning[];
+}
+
+export async function readSetup(
+  target: Target,
+  modelName: string | null,
+  options: SetupOptions,
+): Promise<Setup> {
+  const { settings: asked = {}, engines = [] } = options;
+  checkRpc(options.rpc);
+  checkSeconds("--timeout", options.timeoutSeconds);
+  const replay =
+    options.from === undefined ? null : replayOf(await findBaseline(options.from), modelName);
+  const own = engines.length === 0 ? replay?.engine : null;
+  const elsewhere = replay && otherMachine(replay, target.remote?.name);
+  const back = replay?.target ? `Give --target ${replay.target}` : "Leave out --target";
+  const engineIds = await locateEngines(target, own ? [own.id] : engines).catch(
+    (error: unknown) => {
+      if (!own || !elsewhere || !(error instanceof InputError)) throw error;
+      throw new InputError(error.code, error.message, `${elsewhere} ${back}, or name an --engine.`);
+    },
+  );
+  const rpc = [...(options.rpc ?? own?.rpc ?? [])];
+  refuseRpcOnEmbedded(engineIds, rpc);
+  checkSettings(asked, engineIds);
+
+  const name = modelName ?? replay?.model.path ?? null;
+  if (name === null) {
+    const fix = "Name a GGUF file, or `demo`, or replay a run with --from RUN.";
+    throw new InputError("model-not-found", "No model was given.", fix);
+  }
+  const { model, warnings } = await resolveModel(name, target, options).catch((error: unknown) => {
+    const lost = error instanceof InputError && error.code === "model-not-found";
+    if (!lost || modelName !== null) throw error;
+    const start = elsewhere ? `${elsewhere} ${back}, or give` : "Give";
+    throw new InputError(
+      error.code,
+      error.message,
+      `${start} your copy of that model before --from.`,
+    );
+  });
+  if (replay) warnings.push(...otherModel(replay, model.summary), ...replay.warnings);
+  if (elsewhere) warnings.push({ id: "other-machine", message: elsewhere });
+  const wanted = mergeSettings(asked, replay?.settings ?? null, model);
+  return { model, engineIds, rpc, wanted, workload: replay?.workload ?? null, warnings };
+}

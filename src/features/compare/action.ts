@@ -1,0 +1,89 @@
+/** What `compare` does once its flags are read. */
+import { extname } from "node:path";
+import { compare } from "./compare.ts";
+import { compareStudies, type Studies, type StudyComparison } from "./studies.ts";
+import { InputError } from "../../system/errors.ts";
+import { formatNamed } from "../../report/formats.ts";
+import type { CompareFlags } from "./command.ts";
+import { gateOptions } from "../../terminal/flags/gate.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { type Absent, printAnswer, step } from "../../terminal/next-steps.ts";
+import { pictureName } from "../../terminal/picture-name.ts";
+import { Progress } from "../../terminal/progress.ts";
+import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
+import type { Step } from "../../report/next.ts";
+import type { RunComparison } from "../../runs/gate/judgement.ts";
+
+type FileFormat = "svg" | "html" | "markdown";
+
+export async function compareAction(
+  names: readonly [string, string, ...string[]],
+  flags: CompareFlags,
+  invocation: Invocation,
+): Promise<void> {
+  const { io } = invocation;
+  const [base, other, ...more] = names;
+  if (flags.output !== undefined) formatOf(flags.output);
+  const found: Studies[] = [];
+  const progress = new Progress(io);
+  const comparison = await progress.during(() =>
+    compare(base, other, {
+      ...gateOptions(flags),
+      more,
+      signal: io.signal,
+      onEvent: (event) => progress.report(event),
+      onStudies: (studies) => found.push(studies),
+    }),
+  );
+  const [studies] = found;
+  const drawn = studies?.of === "profile" && flags.flamegraph;
+  const path = flags.output ?? (drawn ? await pictureName("flamegraph-diff") : null);
+  if (path !== null) {
+    for (const name of names) await checkReportFile(path, name);
+    await writeReportFile(path, await fileText(formatOf(path), studies));
+  }
+  if (comparison.gate?.passed === false) invocation.status = 1;
+  if (flags.json) return printJson(io, comparison);
+  const style = styleFor(io.stdout, io);
+  if (!("of" in comparison)) {
+    const { renderComparison } = await import("./report.ts");
+    return printAnswer(io, renderComparison(comparison, style), afterComparison(comparison));
+  }
+  const { studyAnswer } = await import("./study-report.ts");
+  const isPage = path !== null && formatOf(path) !== "svg";
+  await printAnswer(io, studyAnswer(comparison, style, path), [
+    !isPage && step("As a page", "compare", names, "-o", "changes.html"),
+  ]);
+}
+
+function formatOf(path: string): FileFormat {
+  const extension = extname(path).slice(1).toLowerCase();
+  const format = extension === "svg" ? extension : formatNamed(extension);
+  if (format === "svg" || format === "html" || format === "markdown") return format;
+  const fix = "End its name in .svg, .html or .md. --json prints JSON.";
+  throw new InputError("bad-output", `Cannot tell what to write to ${path}.`, fix);
+}
+
+async function fileText(format: FileFormat, given: Studies | undefined): Promise<string> {
+  if (!given || (format === "svg" && given.of === "mix")) {
+    const [message, fix] = given
+      ? ["Mixes have no flamegraph.", "End the file's name in .html or .md."]
+      : [
+          "-o writes a comparison of profiles or of mixes.",
+          "Leave it out; --json prints this one.",
+        ];
+    throw new InputError("bad-output", message, fix);
+  }
+  // A page or a post is for others to read.
+  const studies =
+    format === "svg" ? given : (await import("../../runs/redact/redact.ts")).redact(given);
+  const comparison: StudyComparison = await compareStudies(studies, {});
+  const runs = studies.of === "profile" ? ([studies.base.run, studies.other.run] as const) : null;
+  return (await import("./study-report.ts")).studyFile(comparison, runs, format);
+}
+
+export function afterComparison({ other }: RunComparison): (Step | Absent)[] {
+  // A pipe has been read, and is gone.
+  return [!other.name.startsWith("/dev/") && step("The new run", "report", other.name)];
+}

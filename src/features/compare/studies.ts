@@ -1,0 +1,116 @@
+/** `compare` of profiles and of mixes. */
+import { stat } from "node:fs/promises";
+import { InputError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import { findBaseline } from "../../runs/baselines.ts";
+import type { MixRun } from "../mix/record.ts";
+import type { ProfileRun } from "../profile/record.ts";
+import type { MixComparison, MixSide } from "../mix/comparison.ts";
+import type { ProfileComparison } from "../profile/comparison.ts";
+import type { GateOptions } from "../../runs/gate/options.ts";
+
+interface Named<Run> {
+  /** As the user gave it. */
+  name: string;
+  run: Run;
+}
+
+export type Studies =
+  | { of: "profile"; base: Named<ProfileRun>; other: Named<ProfileRun> }
+  | { of: "mix"; base: Named<MixRun>; other: Named<MixRun>; more: Named<MixRun>[] };
+
+/** It has the fields of every comparison, though nothing in it is timed well enough for a gate. */
+export type StudyComparison = (ProfileComparison | (MixComparison & { more: MixSide[] })) & {
+  gate: null;
+  differences: [];
+  drift: [];
+};
+
+const NO_PROFILE: readonly string[] = ["profile-empty", "profile-unrecognised"];
+
+/** `null` if they are two runs of any other kind. */
+export async function findStudies(
+  names: readonly string[],
+  observed: Observed,
+): Promise<Studies | null> {
+  const [profiles, mixes]: [Named<ProfileRun>[], Named<MixRun>[]] = [[], []];
+  const kinds: string[] = [];
+  for (const name of names) {
+    const run = await studyNamed(name, observed);
+    if (run?.kind === "profile") profiles.push({ name, run });
+    if (run?.kind === "mix") mixes.push({ name, run });
+    kinds.push(run?.kind ?? "");
+  }
+  const [[base, other, ...more], [before, after]] = [mixes, profiles];
+  if (base && other && mixes.length === names.length) return { of: "mix", base, other, more };
+  if (names.length > 2) {
+    const message = `${names.length} runs were given, and only mixes can be set side by side.`;
+    throw new InputError("bad-usage", message, "Compare the others two at a time.");
+  }
+  if (before && after) return { of: "profile", base: before, other: after };
+  const [one] = [...profiles, ...mixes];
+  if (!one) return null;
+  const odd = names[kinds.findIndex((kind) => kind !== one.run.kind)] ?? "";
+  // One that cannot be read at all has a better error of its own.
+  if (!kinds.every(Boolean) && !/\.gguf$/i.test(odd)) await findBaseline(odd, "bench");
+  const message = `${one.name} is a ${one.run.kind}, and ${odd} is not.`;
+  throw new InputError(
+    "nothing-to-compare",
+    message,
+    "Give two runs of one kind; `llamatach runs` lists them.",
+  );
+}
+
+export async function compareStudies(
+  studies: Studies,
+  gate: GateOptions,
+): Promise<StudyComparison> {
+  if (gate.failOnRegression || gate.strict || gate.thresholdPercent !== undefined) {
+    const message = `A ${studies.of} is of one run, which cannot prove a regression.`;
+    const fix = "Gate on runs of `llamatach bench`, or leave out the gate's flags.";
+    throw new InputError("bad-usage", message, fix);
+  }
+  const ungated: Pick<StudyComparison, "gate" | "differences" | "drift"> = {
+    gate: null,
+    differences: [],
+    drift: [],
+  };
+  if (studies.of === "profile") {
+    const { base, other } = studies;
+    const { compareProfiles } = await import("../profile/comparison.ts");
+    return { ...compareProfiles(base.run, other.run, [base.name, other.name]), ...ungated };
+  }
+  const { compareMixes } = await import("../mix/comparison.ts");
+  const first = compareMixes(studies.base, studies.other);
+  const rest = studies.more.map((one) => compareMixes(studies.base, one));
+  const warnings = new Map(
+    [first, ...rest].flatMap((one) => one.warnings).map((one) => [one.message, one]),
+  );
+  return {
+    ...first,
+    more: rest.map(({ other }) => other),
+    warnings: [...warnings.values()],
+    ...ungated,
+  };
+}
+
+/** A stored profile or mix, or a profiler's file of stacks, which is read and not stored. */
+async function studyNamed(name: string, observed: Observed): Promise<ProfileRun | MixRun | null> {
+  const file = await stat(name).catch(() => null);
+  // A pipe can be read only once, and may hold llama-bench's rows.
+  if (/\.gguf$/i.test(name) || file?.isFIFO()) return null;
+  const run = await findBaseline(name).catch(() => null);
+  if (run) return run.kind === "profile" || run.kind === "mix" ? run : null;
+  if (!file?.isFile()) return null;
+  const { localTarget } = await import("../../system/target/local.ts");
+  const { importProfile } = await import("../profile/from.ts");
+  const { signal, onEvent } = observed;
+  const imported = await importProfile(localTarget, localTarget.resolve(name), {
+    signal,
+    onEvent,
+  }).catch((error: unknown) => {
+    if (error instanceof InputError && NO_PROFILE.includes(error.code)) return null;
+    throw error;
+  });
+  return imported?.profile ? imported : null;
+}

@@ -1,0 +1,63 @@
+/** A comparison of profiles or of mixes, in each format. */
+import type { ProfileRun } from "../profile/record.ts";
+import type { MixComparison, MixSide } from "../mix/comparison.ts";
+import type { ProfileComparison } from "../profile/comparison.ts";
+import { type Document, fieldList, section } from "../../report/document/document.ts";
+import { markdownDocument } from "../../report/document/markdown.ts";
+import { terminalSections } from "../../report/document/terminal.ts";
+import { htmlDocument } from "../../report/html/report.ts";
+import type { Style } from "../../report/layout.ts";
+import { mixComparisonDocument } from "../mix/report/comparison.ts";
+import { sideBySide } from "../mix/report/side-by-side.ts";
+import {
+  differentialSvg,
+  profileComparisonAnswer,
+  profileComparisonDocument,
+} from "../profile/report/comparison.ts";
+
+type Mixes = MixComparison & { more: MixSide[] };
+
+export function studyAnswer(
+  comparison: ProfileComparison | Mixes,
+  style: Style,
+  written: string | null,
+): string {
+  if (comparison.of === "profile")
+    return profileComparisonAnswer(comparison, style, written ? [written] : []);
+  const wrote = section(null, [fieldList([["Wrote", written]])]);
+  return terminalSections([...mixesDocument(comparison).sections, wrote], style);
+}
+
+/** `runs` are those of a comparison of profiles, which alone has an SVG. */
+export function studyFile(
+  comparison: ProfileComparison | Mixes,
+  runs: readonly [ProfileRun, ProfileRun] | null,
+  format: "svg" | "html" | "markdown",
+): string {
+  const render = format === "html" ? htmlDocument : markdownDocument;
+  if (comparison.of === "mix") return render(mixesDocument(comparison));
+  if (!runs) throw new TypeError("A comparison of profiles needs its runs.");
+  return format === "svg"
+    ? differentialSvg(comparison, runs)
+    : render(profileComparisonDocument(comparison, runs));
+}
+
+function mixesDocument(comparison: Mixes): Document {
+  const { base, other, more, basis, warnings } = comparison;
+  if (more.length === 0) return mixComparisonDocument(comparison);
+  const sides = [base, other, ...more].map((side, index) => ({
+    ...side,
+    label: `Mix ${index + 1}`,
+  }));
+  return {
+    title: `${sides.length} mixes side by side`,
+    subtitle: `llamatach compare, ${basis} mixes`,
+    sections: [
+      section(null, [
+        fieldList(sides.map(({ label, subject, id }) => [label, `${subject}, run ${id}`])),
+        { type: "warnings", warnings },
+      ]),
+      sideBySide(null, sides),
+    ],
+  };
+}

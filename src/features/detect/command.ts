@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import {
+  addEngineFlag,
+  addOutputFlags,
+  addTargetFlag,
+  type CommonFlags,
+  examples,
+} from "../../terminal/flags/flags.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+
+export function addDetect(program: Command, { io }: Invocation): void {
+  addOutputFlags(addTargetFlag(addEngineFlag(program.command("detect"), "all")))
+    .description("Show the CPU, the memory, the GPUs and every engine found")
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach detect", "this machine, and the engines on PATH"],
+        ["llamatach detect --engine ~/llama.cpp/build/bin", "what one build can use"],
+        ["llamatach detect --target me@gpu-box", "another machine, over SSH"],
+      ]),
+    )
+    .action(async (flags: CommonFlags) => {
+      const { detect } = await import("./detect.ts");
+      const { renderDetection } = await import("./report.ts");
+      const detection = await detect({
+        engines: flags.engine,
+        target: flags.target,
+        signal: io.signal,
+      });
+      if (flags.json) return printJson(io, detection);
+      const engines = sameEngines(flags);
+      await printAnswer(io, renderDetection(detection, styleFor(io.stdout, io)), [
+        step("Tune a model", "tune", "MODEL", engines),
+        !flags.target && step("Or try GPT-2", "tune", "demo", engines),
+        step("Check the machine", "doctor", engines),
+      ]);
+    });
+}

@@ -1,0 +1,109 @@
+import type { Command } from "commander";
+import { InputError } from "../../system/errors.ts";
+import {
+  addEngineFlags,
+  addFileFlag,
+  addOutputFlags,
+  addRpcFlag,
+  addTimeoutFlag,
+  type CommonFlags,
+  examples,
+  type FileFlag,
+  type MeasuringFlags,
+  measuringOptions,
+  MODEL_HELP,
+  RUN_HELP,
+} from "../../terminal/flags/flags.ts";
+import { addCtxFlag, addDepthFlag, REQUEST_GROUP } from "../../terminal/flags/request.ts";
+import {
+  addFromFlag,
+  addSettingFlags,
+  askedSettings,
+  type SettingFlags,
+} from "../../terminal/flags/settings.ts";
+import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { decimal, seconds } from "../../terminal/flags/values.ts";
+import { page, printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+import { reportWriter } from "../../terminal/run-file.ts";
+import type { Step } from "../../report/next.ts";
+import type { DoctorRun } from "./record.ts";
+
+interface DoctorFlags extends MeasuringFlags, SettingFlags, FileFlag {
+  ctx?: number;
+  depth?: number;
+  trials: boolean;
+  budget?: number;
+  gpuBandwidth?: number;
+}
+
+export function addDoctor(program: Command, invocation: Invocation): void {
+  const { io, command: given } = invocation;
+  const command = program
+    .command("doctor")
+    .description("Say why it is not faster, and what to fix first")
+    .usage("[options] [model|run] [-- command...]")
+    .argument(
+      "[model|run]",
+      `${MODEL_HELP}; or ${RUN_HELP} for the newest (default: the machine, the engines and the tools)`,
+    )
+    .optionsGroup("Measuring:")
+    .option(
+      "--budget <time>",
+      "cap the time of the trials, as 90s, 5m or 1h (default: 40s)",
+      seconds,
+    )
+    .option("--no-trials", "bound each gain, and measure none")
+    .option("--gpu-bandwidth <GB/s>", "for a GPU whose figure is not known", decimal);
+  addTimeoutFlag(addFromFlag(command), "scales with the model; 30s for a program");
+  addCtxFlag(addDepthFlag(command.optionsGroup(REQUEST_GROUP)));
+  addRpcFlag(addEngineFlags(command, "several"));
+  addOutputFlags(addFileFlag(addSettingFlags(command)))
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach doctor", "check the machine, the engines and the tools"],
+        ["llamatach doctor model.gguf --engine ~/llama.cpp", "time, profile and diagnose a model"],
+        ["llamatach doctor last", "read the newest stored run"],
+        ["llamatach doctor -- ./gpt2 'Hello' -n 50", "any program, for up to --timeout or 30 s"],
+      ]),
+    )
+    .action(async (name: string | undefined, flags: DoctorFlags) => {
+      if (name !== undefined && given) {
+        throw new InputError(
+          "bad-usage",
+          "Both a model or run and a command were given.",
+          "Give one of them.",
+        );
+      }
+      const write = await reportWriter(io, flags.output, [name, flags.from]);
+      const { doctor } = await import("./doctor.ts");
+      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
+      const run = await progress.during(() =>
+        doctor(given ? { command: given } : (name ?? null), {
+          ...measuringOptions(flags),
+          settings: askedSettings(flags),
+          from: flags.from,
+          ctx: flags.ctx,
+          depth: flags.depth,
+          trials: flags.trials,
+          budgetSeconds: flags.budget,
+          gpuBytesPerSecond:
+            flags.gpuBandwidth === undefined ? undefined : flags.gpuBandwidth * 1e9,
+          signal: io.signal,
+          onEvent: (event) => progress.report(event),
+        }),
+      );
+      failIfUnstored(invocation, run);
+      const { renderDoctor } = await import("./report.ts");
+      if (flags.json) printJson(io, run);
+      else
+        await printAnswer(io, renderDoctor(run, styleFor(io.stdout, io)), afterDoctor(run, flags));
+      await write(run);
+    });
+}
+
+export function afterDoctor(run: DoctorRun, flags: CommonFlags): Step[] {
+  if (run.examined !== "machine") return [page(run)];
+  return [step("Examine a model", "doctor", flags.target ? "MODEL" : "demo", sameEngines(flags))];
+}

@@ -1,0 +1,48 @@
+/** All that the rules may look at. What was not gathered is missing, and its rules stay quiet. */
+import type { EngineFacts } from "../../../engines/engine.ts";
+import type { Hardware } from "../../../hardware/hardware.ts";
+import type { Roofline } from "../../../hardware/roofline.ts";
+import type { Strain } from "../../../hardware/strain.ts";
+import type { Mix } from "../../mix/analysis/mix.ts";
+import type { Analysis } from "../../profile/stacks/hotspots.ts";
+import type { Timing } from "../../../measure/placement.ts";
+
+export interface Evidence {
+  hardware: Hardware;
+  engine?: EngineFacts | undefined;
+  /** A program that is no engine of ours. */
+  program?: { argv: readonly string[]; rust: boolean } | undefined;
+  timing?: Timing | undefined;
+  /** `tune` raced this setting against the others, so its placement is no oversight. */
+  tuned?: boolean | undefined;
+  /** Those that the work was told to use. */
+  threads?: number | undefined;
+  roofline?: Roofline | undefined;
+  /** Of generation, or of a whole program. */
+  profile?: Analysis | undefined;
+  /** Of the code that ran or, when static, of the matrix kernels alone. */
+  mix?: Mix | undefined;
+  strain?: Strain | undefined;
+  /** How many CPUs other programs kept busy; `true` where a stored run says only that they did. */
+  busyCpus?: number | true | undefined;
+}
+
+/** Fewer give shares too loose to act on. */
+export const LEAST_SAMPLES = 100;
+
+/** The share of the time that the CPU, and not a GPU, can be expected to take. */
+function cpuPart({ roofline, timing }: Evidence): number {
+  const { ceilings = [], limitTokensPerSecond } = roofline ?? {};
+  if (limitTokensPerSecond) {
+    const ram = ceilings.find(({ source }) => source === "measured");
+    return ram ? (ram.bytesPerToken / ram.bytesPerSecond) * limitTokensPerSecond : 0;
+  }
+  const { settings, facts, model } = timing ?? {};
+  if (!settings || !model || !facts?.devices?.length || settings.cpuOnly) return 1;
+  return settings.ngl > model.summary.layers && settings.ncmoe === 0 ? 0 : 1;
+}
+
+/** With less, the CPU's code and threads hardly matter. */
+export function cpuMatters(evidence: Evidence): boolean {
+  return cpuPart(evidence) >= 0.1;
+}

@@ -1,0 +1,37 @@
+/** What a llama.cpp built for this CPU would give, without building one. */
+import { dirname } from "node:path";
+import { failure } from "../../../engines/engine.ts";
+import { EMBEDDED } from "../../../engines/locate.ts";
+import type { Settings } from "../../../engines/settings.ts";
+import { locateLibraries } from "../../microbench/kernels/locate.ts";
+import type { Target } from "../../../system/target/target.ts";
+import { workerArgv } from "../../../system/target/worker.ts";
+import { limitsOf, type Method, type Timer } from "./trial.ts";
+
+/** For Linux, where the embedded engine's CPU build loads no GPU. */
+export async function nativeTimer(
+  target: Target,
+  { threads, fa }: Settings,
+  method: Method,
+): Promise<Timer> {
+  const { model, workload, signal } = method;
+  const { variants } = await locateLibraries(target, EMBEDDED);
+  const argv = [
+    ...workerArgv(target, "features/doctor/diagnose/native-worker.js"),
+    dirname(variants[0]?.paths.base ?? ""),
+    model.summary.path,
+    ...[threads, workload.genTokens, Number(fa)].map(String),
+  ];
+  const { runMs, loadMs } = limitsOf(method);
+  return async () => {
+    const command = { argv, env: { NODE_OPTIONS: undefined } };
+    const [outcome] = await target.run([command], { timeoutMs: runMs + loadMs, signal });
+    const tg = Number(outcome?.stdout);
+    if (outcome?.code === 0 && tg > 0) return { tg };
+    const said = /^Error: (.*)/m.exec(outcome?.stderr ?? "")?.[1];
+    return failure(
+      "crash",
+      said ?? `The embedded engine ended with ${outcome?.signal ?? outcome?.code}.`,
+    );
+  };
+}

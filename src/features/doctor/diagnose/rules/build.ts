@@ -1,0 +1,191 @@
+/** Faults that no flag mends, since they were compiled in. */
+
+import { sum } from "simple-statistics";
+import { wholePercent } from "../../../../system/wording.ts";
+import { AMX_BUILD_FIX } from "../../../../engines/engine-log.ts";
+import { ESSENTIAL_SIMD } from "../../../../hardware/simd.ts";
+import { cpuMatters, type Evidence, LEAST_SAMPLES } from "../evidence.ts";
+import {
+  baseSimd,
+  isWide,
+  narrowFunctions,
+  shortName,
+  stackTraffic,
+  timeShare,
+  unoptimisedLoops,
+} from "../hot-code.ts";
+import {
+  command,
+  ourCommand,
+  type Remark,
+  type Suspicion,
+  type TimeShare,
+  timeText,
+} from "../rule.ts";
+
+/** Of the time. With less, the build is sound and a few functions lag. */
+const MOST_OF_IT = 0.4;
+/** A sound build on the CPU reaches a third of the limit or more. */
+const SUSPECT_SHARE = 0.2;
+/** Any optimising compiler inlines these. */
+const ALWAYS_INLINED =
+  /^<?core::(iter|slice|ptr|cmp|num|ub_checks)::|^__gnu_cxx::|^std::(vector|array)<.*::(operator\[\]|size)/;
+const LAB_PROGRAM = /^gpt2(_\w+)?$/;
+const BACKENDS = {
+  nvidia: "CUDA",
+  amd: "VULKAN",
+  apple: "METAL",
+  intel: "VULKAN",
+  other: "VULKAN",
+};
+
+export function scalarBuild(evidence: Evidence): Suspicion | Remark | null {
+  const { engine } = evidence;
+  const unused = engine?.unusedSimd?.filter((name) => ESSENTIAL_SIMD.includes(name)) ?? [];
+  // In a build that has the SIMD, narrow code means a format without a kernel, and another rule.
+  if (engine?.unusedSimd && unused.length === 0) return null;
+  const code = narrowCode(evidence);
+  if (!code && unused.length === 0) return null;
+  const lacks = (unused.join(" and ") || (baseSimd(evidence.hardware) ?? "")).toUpperCase();
+  const seen = `This CPU has ${lacks}, and ${code?.sign ?? `${nameOf(evidence)} was built without it`}.`;
+  if (!cpuMatters(evidence))
+    return { note: `${seen} That costs little while the GPU does the work.` };
+  return {
+    evidence: seen,
+    fix: labFix(evidence) ?? rebuild(evidence, true),
+    share: code?.share,
+    ...onEmbedded(evidence),
+  };
+}
+
+function narrowCode(evidence: Evidence): { sign: string; share?: TimeShare } | null {
+  const { mix, hardware } = evidence;
+  const simd = baseSimd(hardware);
+  if (!mix || !simd || (mix.architecture === "aarch64") !== (simd === "neon")) return null;
+  const narrow = narrowFunctions(mix, simd);
+  const name = shortName(narrow[0]?.name ?? "");
+  if (mix.basis === "static") {
+    if (narrow.length === 0 || mix.functions.some((one) => isWide(one, simd))) return null;
+    return { sign: `no matrix kernel in ${narrow[0]?.library}, such as ${name}, uses it` };
+  }
+  if (sum(narrow.map(({ share }) => share)) < MOST_OF_IT) return null;
+  const share = timeShare(narrow, mix);
+  const where = `in code that does not use it, chiefly ${name}`;
+  if (mix.basis !== "sampled")
+    return { sign: `${wholePercent(share.own)} of the instructions are ${where}` };
+  return { sign: `${timeText(share)} is ${where}`, share };
+}
+
+export function debugBuild(evidence: Evidence): Suspicion | null {
+  const { engine, mix, profile } = evidence;
+  const advice = { fix: rebuild(evidence, false), ...onEmbedded(evidence) };
+  const loops = mix ? unoptimisedLoops(mix) : [];
+  const [loop] = loops;
+  const weight = (some: readonly { share: number }[]): number =>
+    sum(some.map(({ share }) => share));
+  const whole = mix?.basis === "static" ? weight(mix.loops) : 1;
+  if (mix && loop && weight(loops) >= MOST_OF_IT * whole) {
+    const seen = `In a loop of ${shortName(loop.function)}, ${wholePercent(stackTraffic(loop))} of the instructions move variables to and from the stack, as they do without optimisation.`;
+    const share = mix.basis === "sampled" ? timeShare(loops, mix) : undefined;
+    return { evidence: seen, share, ...advice };
+  }
+  const calls = profile?.hotspots.filter(({ name }) => ALWAYS_INLINED.test(name)) ?? [];
+  const share = sum(calls.map(({ self }) => self));
+  if (share >= MOST_OF_IT && (profile?.samples ?? 0) >= LEAST_SAMPLES) {
+    const seen = `${wholePercent(share)} of the time is in calls that an optimised build inlines, such as ${shortName(calls[0]?.name ?? "")}.`;
+    return { evidence: seen, ...advice };
+  }
+  if (!engine?.debugBuild) return null;
+  if (engine.kind === "embedded") {
+    const fix = ["Use a release of llama.cpp:", command("winget", "install", "llama.cpp")];
+    return { evidence: "The embedded engine's libraries for Windows are not optimised.", fix };
+  }
+  return { evidence: `${engine.id} says that it is a debug build, or has a sanitizer.`, ...advice };
+}
+
+export function unusedGpu(evidence: Evidence): Suspicion | null {
+  const { engine, hardware } = evidence;
+  const gpu = hardware.gpus.find(({ unified }) => !unified) ?? hardware.gpus[0];
+  if (!gpu || engine?.devices?.length !== 0) return null;
+  const seen = `This machine has ${gpu.name}, and ${nameOf(evidence)} lists no GPU.`;
+  if (engine.kind === "embedded") {
+    const fix = ["Install the GPU's CUDA runtime or Vulkan driver. To see which is missing:"];
+    return { evidence: seen, fix: [...fix, command("npx", "node-llama-cpp", "inspect", "gpu")] };
+  }
+  const fix = "Build llama.cpp for it, and check that no *_VISIBLE_DEVICES variable hides it:";
+  return { evidence: seen, fix: [fix, ...llamaBuild(evidence, BACKENDS[gpu.vendor])] };
+}
+
+/** For when neither the build nor its code tells why, and only a race can. */
+export function slowBuild(evidence: Evidence): Suspicion | null {
+  const share = evidence.roofline?.share ?? 1;
+  const { trial } = onEmbedded(evidence);
+  if (share >= SUSPECT_SHARE || !trial) return null;
+  const seen = `This build reaches only ${wholePercent(share)} of what memory allows.`;
+  return { evidence: seen, fix: rebuild(evidence, true), trial };
+}
+
+/** With a GPU in play, a race would compare backends and not the CPU's code. */
+function onEmbedded({ timing, hardware }: Evidence): Pick<Suspicion, "trial"> {
+  if (!timing || timing.facts.kind === "embedded") return {};
+  // There it is itself unoptimised.
+  if (hardware.system.platform === "win32") return {};
+  const { settings, facts } = timing;
+  if (facts.devices?.length && settings?.ngl !== 0 && !settings?.cpuOnly) return {};
+  return { trial: { change: { engine: "embedded" }, label: "the embedded engine's llama.cpp" } };
+}
+
+function nameOf({ engine }: Evidence): string {
+  return engine?.kind === "embedded" ? "the embedded engine" : (engine?.id ?? "the program");
+}
+
+/** The lab builds for this CPU already. A compiler may not reorder a sum of floats, so no flag helps. */
+function labFix({ mix, hardware }: Evidence): string[] | null {
+  const kernel = mix?.functions.find(
+    ({ name, library }) => LAB_PROGRAM.test(library) && name.startsWith("matmul_"),
+  );
+  if (!kernel) return null;
+  const { target } = hardware.system;
+  const baseline = kernel.name === "matmul_ref";
+  const file = baseline ? "matmul_user.c" : `${kernel.name}.c`;
+  return [
+    `${baseline ? "This is the lab's baseline, which is scalar on purpose. " : ""}Write the loop with vectors in ${file}, as the other kernels do, and have it timed on each save:`,
+    command("llamatach", "lab", "compare", "--watch", ...(target ? ["--target", target] : [])),
+  ];
+}
+
+function rebuild(evidence: Evidence, native: boolean): string[] {
+  const { engine, program, mix, timing } = evidence;
+  const how = native ? "for this CPU" : "with optimisation";
+  if (engine || mix?.functions.some(({ name }) => name.startsWith("ggml_"))) {
+    const meanwhile = [
+      "Or use the embedded engine, which adds a little time to each token:",
+      ourCommand("tune", evidence, "embedded"),
+    ];
+    const lines = [`Build llama.cpp ${how}:`, ...llamaBuild(evidence, "NATIVE")];
+    return timing && onEmbedded(evidence).trial ? [...lines, ...meanwhile] : lines;
+  }
+  if (program?.rust) {
+    const flags = native ? 'RUSTFLAGS="-C target-cpu=native" ' : "";
+    return [`Build it ${how}:`, `  ${flags}cargo build --release`];
+  }
+  const flag = evidence.hardware.cpu.arch === "x64" ? "-march=native" : "-mcpu=native";
+  if (!native) return ["Build it with -O3. With CMake:", ...cmake()];
+  return [
+    `Build it with -O3 ${flag}. A sum of floats also needs intrinsics or -ffast-math before it is vectorised. With CMake:`,
+    ...cmake(`-DCMAKE_C_FLAGS=${flag}`, `-DCMAKE_CXX_FLAGS=${flag}`),
+  ];
+}
+
+function llamaBuild({ hardware }: Evidence, option: string): string[] {
+  const steps = cmake(`-DGGML_${option}=ON`);
+  if (!hardware.cpu.simd?.includes("amx_int8")) return steps;
+  return [...steps, `With GCC 12, which miscompiles AMX, add ${AMX_BUILD_FIX} to the first.`];
+}
+
+function cmake(...flags: string[]): string[] {
+  const start = "  cmake -B build -DCMAKE_BUILD_TYPE=Release";
+  const configure =
+    flags.length > 1 ? [`${start} \\`, `    ${flags.join(" ")}`] : [[start, ...flags].join(" ")];
+  return [...configure, "  cmake --build build --config Release -j"];
+}

@@ -1,0 +1,113 @@
+import { InputError } from "../../system/errors.ts";
+import { diagnose } from "./diagnose/diagnose.ts";
+import { buildsOnPath, EMBEDDED, locateEngines } from "../../engines/locate.ts";
+import type { DoctorRun } from "./record.ts";
+import { keepRun, newRun } from "../../runs/save.ts";
+import type { Target } from "../../system/target/target.ts";
+import { checkCtx, defaultCtx } from "../../measure/workload.ts";
+import { given } from "../../system/checks.ts";
+import { examineCommand } from "./examine-command.ts";
+import type { Examination } from "./examination.ts";
+import { examineMachine } from "./machine.ts";
+import { examineModel, GEN_TOKENS, PROMPT_TOKENS } from "./model.ts";
+import { checkDoctorOptions, type DoctorOptions, type DoctorSubject } from "./options.ts";
+import { examineRun } from "./stored-run.ts";
+import { runNamed } from "./subject.ts";
+import { whileMeasuring } from "../../measure/lock.ts";
+import { onTarget } from "../../system/target/on-target.ts";
+import { readCommand } from "../profile/profile-command.ts";
+import { readSetup } from "../bench/setup.ts";
+
+type Examine = (target: Target) => Promise<Examination>;
+
+/** Says why a model, a program or a stored run is not faster, or checks the machine and its engines. */
+export async function doctor(
+  subject: DoctorSubject = null,
+  options: DoctorOptions = {},
+): Promise<DoctorRun> {
+  checkDoctorOptions(options);
+  return onTarget(options, (target, watched) => doctorOn(target, subject, watched));
+}
+
+async function doctorOn(
+  target: Target,
+  subject: DoctorSubject,
+  options: DoctorOptions,
+): Promise<DoctorRun> {
+  const examine = await plan(target, subject, options);
+  if (typeof examine !== "function") return examine;
+  return whileMeasuring(target, options, async (locked) => {
+    const { evidence, runTrial, skipped, warnings, ...examined } = await examine(locked);
+    const diagnosis = await diagnose(evidence, runTrial);
+    const [{ hardware, roofline = null }] = evidence;
+    const run: DoctorRun = {
+      ...newRun("doctor"),
+      status: "done",
+      ...diagnosis,
+      roofline,
+      skipped: [...new Map(skipped.map((one) => [one.reason, one])).values()],
+      model: null,
+      run: null,
+      settings: null,
+      bandwidth: null,
+      ...examined,
+      hardware,
+      warnings,
+    };
+    options.signal?.throwIfAborted();
+    return keepRun(run);
+  });
+}
+
+/** Refuses bad input before the lock is taken. An earlier diagnosis is its own answer. */
+async function plan(
+  target: Target,
+  subject: DoctorSubject,
+  options: DoctorOptions,
+): Promise<Examine | DoctorRun> {
+  const { engines = [] } = options;
+  if (subject === null && options.from === undefined) {
+    refuseModelOptions(
+      { ...options, engines: [] },
+      "the machine alone",
+      "Name a model, such as demo.",
+    );
+    const ids =
+      engines.length > 0
+        ? await locateEngines(target, engines)
+        : [...(await buildsOnPath(target)), EMBEDDED];
+    return (locked) => examineMachine(locked, ids, options);
+  }
+  if (subject !== null && typeof subject !== "string") {
+    refuseModelOptions(options, "a command", "Put the program's own flags after --.");
+    const program = await readCommand(target, subject.command);
+    return (locked) => examineCommand(locked, program, options);
+  }
+  const run = subject === null ? null : await runNamed(subject);
+  if (run) {
+    refuseModelOptions(
+      options,
+      "a stored run",
+      "To run its model again with them, use --from RUN.",
+    );
+    return run.kind === "doctor" ? run : (locked) => examineRun(locked, run, options);
+  }
+  const setup = await readSetup(target, subject, options);
+  const depth = options.depth ?? setup.workload?.depth ?? 0;
+  const ctx = options.ctx ?? setup.workload?.ctx ?? defaultCtx(setup.model);
+  checkCtx(ctx, setup.model);
+  if (depth + PROMPT_TOKENS + GEN_TOKENS.least >= ctx) {
+    const message = `A depth of ${depth} leaves no room to generate in a context of ${ctx}.`;
+    throw new InputError("prompt-too-long", message, "Lower --depth, or raise --ctx.");
+  }
+  return (locked) => examineModel(locked, { ...setup, ctx, depth }, options);
+}
+
+function refuseModelOptions(options: DoctorOptions, what: string, fix: string): void {
+  const { settings = {}, engines, rpc, from, ctx, depth, copyModel } = options;
+  const values = Object.values(
+    given({ ...settings, from, ctx, depth, copyModel: copyModel || undefined }),
+  );
+  if (values.length + (engines?.length ?? 0) + (rpc?.length ?? 0) === 0) return;
+  throw new InputError("bad-option", `The flags that run a model do not apply to ${what}.`, fix);
+}

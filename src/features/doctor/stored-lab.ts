@@ -1,0 +1,41 @@
+/** What a stored comparison of the lab shows of one variant: the user's, or else the fastest. */
+import { counted } from "../../system/wording.ts";
+import type { Skipped } from "./diagnose/finding.ts";
+import { USER } from "../lab/variants/recipe.ts";
+import type { LabRun } from "../lab/record.ts";
+import { type Examination, noProfile } from "./examination.ts";
+
+export function examineLab(run: LabRun): Examination {
+  const { id, hardware, threads, weights, variants, warnings } = run;
+  const timed = variants
+    .filter(({ tokensPerSecond }) => tokensPerSecond !== null)
+    .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
+  const variant = timed.find(({ name }) => name === USER) ?? timed[0];
+  const skipped = variants.flatMap(({ name, fault }): Skipped | [] => {
+    const reason = `${name}, which failed its check (${fault?.kind}). \`llamatach lab check\` says how.`;
+    return fault ? { id: "variant", reason } : [];
+  });
+  skipped.push(
+    run.emulated
+      ? { id: "profile", reason: "Every rule, since a run in qemu has no times." }
+      : noProfile({
+          message: "This run has only mixes.",
+          fix: "Put a program of the lab after --.",
+        }),
+  );
+  const busyCpus = warnings.some((one) => one.id === "busy-machine") ? true : undefined;
+  const on = `on ${counted(threads, "thread")}`;
+  const [mix, limit] = [variant?.mix ?? undefined, variant?.roofline ?? undefined];
+  // More threads may read faster, so the limit says whose it is.
+  const ceilings = limit?.ceilings.map((one) => ({ ...one, place: `${one.place} ${on}` })) ?? [];
+  const roofline = limit && { ...limit, ceilings };
+  return {
+    examined: "run",
+    run: id,
+    subject: variant ? `${variant.name} with ${weights} ${on}` : run.subject,
+    engines: [],
+    evidence: [{ hardware, threads, busyCpus, mix, roofline }],
+    skipped,
+    warnings: [],
+  };
+}

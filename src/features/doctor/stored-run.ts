@@ -1,0 +1,208 @@
+/** What a stored run shows. No model or command runs again, so every gain is a bound. */
+import { LlamatachError } from "../../system/errors.ts";
+import { isRust } from "./diagnose/code.ts";
+import type { Evidence } from "./diagnose/evidence.ts";
+import type { Skipped } from "./diagnose/finding.ts";
+import type { Timing } from "../../measure/placement.ts";
+import { threadsIn } from "./diagnose/program-facts.ts";
+import type { Hardware } from "../../hardware/hardware.ts";
+import { detectHost } from "../../hardware/host.ts";
+import type { Roofline } from "../../hardware/roofline.ts";
+import type { Mix } from "../mix/analysis/mix.ts";
+import type { Model } from "../../model/model.ts";
+import { resolveModel } from "../../model/resolve.ts";
+import { analyse } from "../profile/stacks/hotspots.ts";
+import { roleOf } from "../profile/stacks/roles.ts";
+import { inPhases, phasesOf } from "../profile/stacks/selection.ts";
+import { unpackProfile } from "../profile/stacks/stored.ts";
+import { targetFlag } from "../../report/wording.ts";
+import { findRun } from "../../runs/find.ts";
+import type { Run } from "../../runs/run.ts";
+import type { Target } from "../../system/target/target.ts";
+import { hottestBinary } from "./examine-command.ts";
+import { type Examination, noProfile, programOf, readCode } from "./examination.ts";
+import { limitOf } from "./model.ts";
+import type { DoctorOptions } from "./options.ts";
+import { examineLab } from "./stored-lab.ts";
+
+type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
+  engine: string | undefined;
+  roofline?: Roofline | undefined;
+};
+
+export async function examineRun(
+  target: Target,
+  asked: Run,
+  options: DoctorOptions,
+): Promise<Examination> {
+  if (asked.kind === "lab") return examineLab(asked);
+  const run = await behind(asked);
+  // The shares in a mix of chosen functions are not those of the program.
+  const storedMix = asked.kind === "mix" && asked.only.length === 0 ? kernelsOf(asked) : null;
+  const engines = "engines" in run ? run.engines : [];
+  const summary = "model" in run ? run.model : null;
+  const foreign = run.kind === "profile" && run.importedFrom !== null;
+  // An imported profile may come from any CPU.
+  const hardware = foreign
+    ? { ...run.hardware, cpu: { ...run.hardware.cpu, simd: null, numaNodes: null } }
+    : run.hardware;
+  // The paths in a run mean nothing on another target.
+  const sameTarget = hardware.system.target === target.remote?.name;
+  const here = sameTarget && (await isThisMachine(target, hardware, options));
+  const model = summary && sameTarget ? await sameModel(target, summary, options) : null;
+  const busyCpus = run.warnings.some(({ id }) => id === "busy-machine") ? true : undefined;
+  const skipped: Skipped[] = [];
+
+  if (!sameTarget) {
+    const flag = targetFlag(hardware);
+    const fix = flag ? `Add${flag}.` : "Leave out --target.";
+    skipped.push({
+      id: "files",
+      reason: `The run's model and programs, which are on another machine. ${fix}`,
+    });
+  }
+
+  const whole = run.kind === "profile" && run.profile ? unpackProfile(run.profile) : null;
+  const recorded =
+    whole && phasesOf(whole).includes("generation") ? inPhases(whole, ["generation"]) : whole;
+  if (!recorded) skipped.push(noProfile({ message: whyNoProfile(run), fix: "" }));
+  if (run.kind === "mix" && !storedMix) {
+    const reason = `The mix, which is only of ${run.only.join(", ")}.`;
+    skipped.push({ id: "instructions", reason });
+  }
+  const argv =
+    run.kind === "profile"
+      ? run.command?.argv
+      : run.kind === "tune"
+        ? run.command?.argv
+        : undefined;
+  const binary = here ? hottestBinary(recorded) : undefined;
+  const rust = binary !== undefined && (await isRust(target, binary, options));
+  const common: Evidence = {
+    hardware,
+    busyCpus,
+    program: { argv: argv ?? [], rust },
+    tuned: run.kind === "tune",
+  };
+
+  const evidence: Evidence[] = [];
+  const timings = timingsOf(run);
+  const untimed = engines.filter(({ id }) => !timings.some(({ engine }) => engine === id));
+  const cases = [...timings, ...untimed.map(({ id }) => id)];
+  for (const one of cases.length > 0 ? cases : [undefined]) {
+    const timed = typeof one === "object" ? one : null;
+    const engine = engines.find(({ id }) => id === (timed?.engine ?? one));
+    const code = storedMix
+      ? { profile: recorded ? analyse(recorded) : undefined, mix: storedMix, skipped: [] }
+      : await readCode(
+          target,
+          recorded && !sameTarget ? { ...recorded, binaries: [] } : recorded,
+          here && engine ? programOf(engine) : null,
+          { ...options, recordedAt: run.createdAt },
+        );
+    skipped.push(...code.skipped);
+    const timing =
+      timed && model && engine ? { ...timed, model, facts: engine, outputFirst: true } : undefined;
+    const roofline =
+      timed?.roofline ??
+      (timing && here ? (await limitOf(target, timing, hardware, options)).roofline : undefined);
+    if (timed && !roofline) {
+      const cause = here ? "Its model is not where it was." : "It was made on another machine.";
+      skipped.push({
+        id: "roofline",
+        reason: `The roofline, which this run does not hold. ${cause}`,
+      });
+    }
+    const threads = timed?.settings?.threads ?? threadsIn(argv ?? []);
+    const { profile, mix } = code;
+    evidence.push({ ...common, engine, timing, threads, roofline, profile, mix });
+  }
+  const [first = common, ...others] = evidence;
+  return {
+    examined: "run",
+    run: asked.id,
+    subject: subjectOf(run),
+    model: summary,
+    settings: timings[0]?.settings ?? null,
+    engines,
+    evidence: [first, ...others],
+    skipped,
+    warnings: [],
+  };
+}
+
+function subjectOf(run: Run): string {
+  if (run.kind === "commands") return run.results.map(({ argv }) => argv.join(" ")).join(" and ");
+  return "subject" in run ? run.subject : run.model.name;
+}
+
+function whyNoProfile({ kind }: Run): string {
+  if (kind === "commands") return "This run has only times. Put the command after --.";
+  return kind === "microbench"
+    ? "Kernels timed alone have no share of a model's time."
+    : "This run has none.";
+}
+
+/** A static mix says nothing of what ran, so only its matrix kernels count. */
+function kernelsOf(mix: Mix): Mix {
+  if (mix.basis !== "static") return mix;
+  return { ...mix, functions: mix.functions.filter((one) => roleOf([one]) === "matmul") };
+}
+
+/** The profile that a sampled mix was made from, while it is still stored. */
+async function behind(run: Run): Promise<Run> {
+  const id = run.kind === "mix" && run.profile;
+  const found = id ? await findRun(id).catch(() => null) : null;
+  return found?.kind === "profile" ? found : run;
+}
+
+/** The run's answer comes first. */
+function timingsOf(run: Run): Timed[] {
+  if (run.kind === "bench") {
+    const { ctx, depth, genTokens } = run.workload;
+    return run.results.map((result) => {
+      return {
+        ...result,
+        ctx,
+        depth: depth + genTokens / 2,
+        tokensPerSecond: result.tg?.median ?? null,
+      };
+    });
+  }
+  if (run.kind === "tune" && run.status === "done") {
+    const { winner, roofline, workload } = run;
+    const depth = winner.timed.depth + winner.timed.genTokens / 2;
+    return [{ ...winner, roofline, ctx: workload.ctx, depth, tokensPerSecond: winner.tg.median }];
+  }
+  const request = run.kind === "run" ? run : run.kind === "profile" ? run.request : null;
+  if (!request || !("engines" in run)) return [];
+  const { settings, ctx, promptTokens, genTokens, tg } = request;
+  const depth = promptTokens + genTokens / 2;
+  return [{ engine: run.engines[0]?.id, settings, ctx, depth, tokensPerSecond: tg }];
+}
+
+async function isThisMachine(
+  target: Target,
+  then: Hardware,
+  { signal }: DoctorOptions,
+): Promise<boolean> {
+  const now = await detectHost(target, signal);
+  const marks = ({ cpu, memory }: Pick<Hardware, "cpu" | "memory">): string =>
+    [cpu.name, cpu.logicalCpus, memory.totalBytes].join();
+  return marks(now) === marks(then);
+}
+
+async function sameModel(
+  target: Target,
+  { path, sizeBytes }: Model["summary"],
+  { signal }: DoctorOptions,
+): Promise<Model | null> {
+  try {
+    // As a path, so that a run can never start a download.
+    const { model } = await resolveModel(target.resolve(path), target, { signal });
+    return model.summary.sizeBytes === sizeBytes ? model : null;
+  } catch (error) {
+    if (error instanceof LlamatachError) return null;
+    throw error;
+  }
+}

@@ -1,0 +1,127 @@
+import { WorkError } from "../../system/errors.ts";
+import { buildWarnings } from "../../engines/build-warnings.ts";
+import type { EngineDescription, EngineFacts } from "../../engines/engine.ts";
+import { buildsOnPath, locateEngines } from "../../engines/locate.ts";
+import { describeEngine } from "../../engines/open.ts";
+import { SERVER_DEFAULTS } from "../../engines/settings.ts";
+import { detectHost } from "../../hardware/host.ts";
+import { estimateMemory } from "../../model/memory.ts";
+import { type MemoryUse, type Model, type ModelSummary, totalBytes } from "../../model/model.ts";
+import { resolveModel } from "../../model/resolve.ts";
+import { FORMAT } from "../../runs/run.ts";
+import type { Target } from "../../system/target/target.ts";
+import { workerObstacle } from "../../system/target/worker.ts";
+import { checkWorkload, defaultCtx } from "../../measure/workload.ts";
+import { onTarget } from "../../system/target/on-target.ts";
+import type { CommonOptions } from "../../measure/options.ts";
+import type { Warning } from "../../system/events.ts";
+
+export interface InfoOptions extends CommonOptions {
+  /** Default: 4096, or the model's limit if that is lower. */
+  ctx?: number | undefined;
+}
+
+/** Describes a model from its header. An engine is started only the first time that it is seen. */
+export function info(modelName: string, options: InfoOptions = {}): Promise<ModelInfo> {
+  return onTarget(options, (target, given) => infoOn(target, modelName, given));
+}
+
+async function infoOn(target: Target, modelName: string, options: InfoOptions): Promise<ModelInfo> {
+  const { signal } = options;
+  checkWorkload({ ctx: options.ctx });
+  const { engines: named = [] } = options;
+  // The header is worth reading even where there is no engine to run it.
+  const bare = named.length === 0 && workerObstacle(target) !== null;
+  const ids = bare ? await buildsOnPath(target) : await locateEngines(target, named);
+  const [{ model, warnings }, { cpu, memory }] = await Promise.all([
+    resolveModel(modelName, target, options),
+    detectHost(target, signal),
+  ]);
+  const engines: EngineDescription[] = [];
+  for (const id of ids) {
+    try {
+      const engine = await describeEngine(target, id, { cpu, cached: true, signal });
+      engines.push(engine);
+      warnings.push(...buildWarnings(engine.facts, []));
+    } catch (error) {
+      if (!(error instanceof WorkError)) throw error;
+      warnings.push({ id: error.code, message: `${error.message} ${error.fix}` });
+    }
+  }
+  const ctx = options.ctx ?? defaultCtx(model);
+  const limit = model.summary.contextLimit ?? Infinity;
+  if (ctx > limit) {
+    const message = `A context of ${ctx} tokens is more than this model's limit of ${limit}.`;
+    warnings.push({ id: "ctx-too-large", message });
+  }
+  const places = memoryPlaces(model, ctx, engines[0], memory.limitBytes ?? memory.totalBytes);
+  return {
+    format: FORMAT,
+    kind: "info",
+    model: model.summary,
+    memory: {
+      ctx,
+      totalBytes: places.reduce((sum, place) => sum + place.totalBytes, 0),
+      places,
+      promptCacheBytes: engines[0]?.traits.promptCacheBytes || null,
+    },
+    cpuSimd: cpu.simd,
+    engines: engines.map((engine) => engine.facts),
+    warnings,
+  };
+}
+
+function memoryPlaces(
+  model: Model,
+  ctx: number,
+  engine: EngineDescription | undefined,
+  ramBytes: number,
+): MemoryPlace[] {
+  const devices = engine?.facts.devices ?? [];
+  const layout = estimateMemory(model, {
+    ...(engine?.defaults(model) ?? SERVER_DEFAULTS),
+    ctx,
+    ngl: model.summary.layers + 1,
+    split: devices.map((device) => device.memoryBytes ?? 1),
+    outputFirst: true,
+    slots: engine?.traits.slots ?? 1,
+  });
+  const place = (name: string, use: MemoryUse, capacityBytes: number | null): MemoryPlace => ({
+    name,
+    ...use,
+    totalBytes: totalBytes(use),
+    capacityBytes,
+  });
+  return [
+    ...devices.map(({ name, memoryBytes }, index) =>
+      place(name, layout.devices[index] as MemoryUse, memoryBytes),
+    ),
+    place("RAM", layout.host, ramBytes),
+  ];
+}
+
+/** What `detect` and `info` give. These are printed like runs, but never stored. */
+
+export interface MemoryPlace extends MemoryUse {
+  /** `RAM`, or the engine's name for a device. */
+  name: string;
+  totalBytes: number;
+  capacityBytes: number | null;
+}
+
+export interface ModelInfo {
+  format: typeof FORMAT;
+  kind: "info";
+  model: ModelSummary;
+  /** Estimated for the first engine at its defaults, with every layer on its devices. */
+  memory: {
+    ctx: number;
+    totalBytes: number;
+    places: MemoryPlace[];
+    /** RAM that llama-server's prompt cache may grow to, on top; `null` where there is none. */
+    promptCacheBytes: number | null;
+  };
+  cpuSimd: string[] | null;
+  engines: EngineFacts[];
+  warnings: Warning[];
+}

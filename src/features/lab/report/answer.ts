@@ -1,0 +1,58 @@
+/** A comparison's answer, the same in the terminal and on a page. */
+import { SCALAR } from "../variants/recipe.ts";
+import type { VariantResult } from "../variants/result.ts";
+import type { LabRun } from "../record.ts";
+import { comparePairs } from "../../../measure/stats/comparison.ts";
+import type { Block } from "../../../report/document/document.ts";
+import { speed, times } from "../../../report/wording.ts";
+import { faultBlocks, leftOutNote } from "./faults.ts";
+import { countTable, insightBlocks, speedNote, speedTable } from "./tables.ts";
+
+export function leadOf(run: LabRun): Block {
+  const { variants, emulated } = run;
+  const right = variants.filter(({ correct }) => correct).length;
+  const tally = `${right} of ${variants.length} variants ${right === 1 ? "is" : "are"} right`;
+  if (emulated)
+    return {
+      type: "lead",
+      text: `${tally} in qemu, which counts instructions and cannot give a speed.`,
+    };
+  const text = [right < variants.length && `${tally}.`, fastestText(run)].filter(Boolean).join(" ");
+  return { type: "lead", text };
+}
+
+export function answerBlocks(run: LabRun): (Block | null)[] {
+  return [
+    ...(run.emulated ? [countTable(run)] : [speedTable(run), speedNote(run)]),
+    ...faultBlocks(run.variants),
+    ...insightBlocks(run),
+    leftOutNote(run.leftOut),
+    { type: "warnings", warnings: run.warnings },
+  ];
+}
+
+/** Those with a speed, the fastest first. */
+export function ranked({ variants }: LabRun): VariantResult[] {
+  return variants
+    .filter(({ speed: summary }) => summary)
+    .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
+}
+
+function fastestText(run: LabRun): string | null {
+  const [best, ...rest] = ranked(run);
+  if (!best) return null;
+  const gain =
+    best.speedUp && best.name !== SCALAR ? `, ${times(best.speedUp.ratio)} the scalar variant` : "";
+  const figures = `${speed(best.tokensPerSecond)} tokens/s${gain}`;
+  if (rest.length === 0) return `${best.name} writes ${figures}.`;
+  const paces = (one: VariantResult): number[] =>
+    one.speed?.samples.map((sample) => 1 / sample) ?? [];
+  const beaten = (other: number[], first: number[] = paces(best)): boolean =>
+    first.length > 0 &&
+    other.length === first.length &&
+    comparePairs(other, first).verdict === "faster";
+  const close = rest.filter((other) => !beaten(paces(other)));
+  if (close.length === 0) return `${best.name} is the fastest: ${figures}.`;
+  const names = close.map(({ name }) => name).join(" or ");
+  return `${best.name} leads with ${figures}, but is not proven faster than ${names}.`;
+}

@@ -1,0 +1,139 @@
+/** What `microbench` is to time: the libraries, and the benchmarks that each has. */
+import { InputError, WorkError } from "../../system/errors.ts";
+import type { Observed, Warning } from "../../system/events.ts";
+import { EMBEDDED } from "../../engines/locate.ts";
+import { catalogueOf, type Entry } from "./kernels/catalogue.ts";
+import type { Reach } from "./kernels/client.ts";
+import { type Dimensions, dimensionsOf, USUAL } from "./kernels/dimensions.ts";
+import { type Library, openLibraries, type VariantChoice } from "./kernels/libraries.ts";
+import { type Libraries, locateLibraries } from "./kernels/locate.ts";
+import { byGroup, parseFilter, select } from "./kernels/names.ts";
+import type { ModelSummary } from "../../model/model.ts";
+import { type ResolveOptions, resolveModel } from "../../model/resolve.ts";
+import type { MicrobenchRun } from "./record.ts";
+import type { Target } from "../../system/target/target.ts";
+import { needWorkers } from "../../system/target/worker.ts";
+import { checkSeconds } from "../../system/checks.ts";
+import type { TargetOptions } from "../../system/target/on-target.ts";
+
+export interface SelectionOptions extends TargetOptions, ResolveOptions {
+  /** Each is `embedded`, a llama-bench, a build's folder or one `libggml-cpu`. Default: `embedded`. */
+  engines?: readonly string[] | undefined;
+  /** Takes the formats and shapes from this model. */
+  model?: string | undefined;
+  /** `true` races every CPU library that this CPU can run, and names pick some. Default: the best. */
+  variants?: boolean | readonly string[] | undefined;
+  /** The limit on each sample. Default: 300. */
+  timeoutSeconds?: number | undefined;
+}
+
+/** The request, checked as far as it can be without loading a library. */
+export interface Selection {
+  filter: string | null;
+  pattern: RegExp | null;
+  builds: Libraries[];
+  choice: VariantChoice;
+  model: ModelSummary | null;
+  dimensions: Dimensions;
+  timeoutMs: number;
+  warnings: Warning[];
+}
+
+export interface Plan extends Pick<MicrobenchRun, "libraries" | "unfit" | "absent"> {
+  /** The libraries that loaded, each with what the filter picks of it. */
+  lanes: { library: Library; entries: Entry[] }[];
+}
+
+const TIMEOUT_SECONDS = 300;
+
+export async function readSelection(
+  target: Target,
+  filter: string | null,
+  options: SelectionOptions & Observed,
+): Promise<Selection> {
+  const { engines = [], variants = false, timeoutSeconds = TIMEOUT_SECONDS } = options;
+  checkSeconds("--timeout", timeoutSeconds);
+  const pattern = parseFilter(filter);
+  if (options.copyModel && options.model === undefined) {
+    const message = "--copy-model sends a model, and none is named.";
+    throw new InputError("bad-usage", message, "Add --model, or leave it out.");
+  }
+  needWorkers(target, "microbench");
+  const specs = engines.length > 0 ? engines : [EMBEDDED];
+  const found = await Promise.all(specs.map((spec) => locateLibraries(target, spec)));
+  const builds = found.filter(({ id }, at) => found.findIndex((one) => one.id === id) === at);
+  const choice = variants === true ? "all" : variants && variants.length > 0 ? variants : "best";
+  if (builds.length > 1 && (choice === "all" || (choice !== "best" && choice.length > 1))) {
+    const fix = "Give one --engine to race its variants, or one --variant to compare builds on it.";
+    throw new InputError("bad-usage", "Variants are raced within one build.", fix);
+  }
+  const opened =
+    options.model === undefined ? null : await resolveModel(options.model, target, options);
+  return {
+    filter: pattern && filter,
+    pattern,
+    builds,
+    choice,
+    model: opened?.model.summary ?? null,
+    dimensions: opened ? dimensionsOf(opened.model) : USUAL,
+    timeoutMs: timeoutSeconds * 1000,
+    warnings: opened?.warnings ?? [],
+  };
+}
+
+export async function planOf(reach: Reach, selection: Selection): Promise<Plan> {
+  const { builds, choice, dimensions, pattern } = selection;
+  const opened = [];
+  for (const build of builds) opened.push(await openLibraries(reach, build, choice));
+  const libraries = opened.flatMap((one) => one.libraries);
+  const catalogues = libraries.flatMap((library) =>
+    library.facts ? { library, all: catalogueOf(library.facts.formats, dimensions) } : [],
+  );
+  if (catalogues.length === 0) {
+    const message = `${libraries[0]?.paths.cpu} cannot be timed. ${libraries[0]?.failure?.message}`;
+    const fix =
+      "Use a build of llama.cpp 5649 or later, made for this machine, or --engine embedded.";
+    throw new WorkError("engine-broken", message, fix);
+  }
+  const lanes = catalogues.map(({ library, all }) => ({ library, entries: select(all, pattern) }));
+  const absent = lanes.flatMap(({ library: { engine, variant }, entries }) =>
+    entries.flatMap(({ name, absent: reason }) =>
+      reason ? { name, engine, variant, reason } : [],
+    ),
+  );
+  if (!lanes.some(({ entries }) => entries.some(({ cases }) => cases.length > 0))) {
+    throw nothingMatches(
+      selection.filter,
+      absent,
+      catalogues.flatMap(({ all }) => all),
+    );
+  }
+  return {
+    lanes,
+    absent,
+    libraries: libraries.map(({ engine, variant, paths, failure }) => ({
+      engine,
+      variant,
+      path: paths.cpu,
+      failure,
+    })),
+    unfit: choice === "all" ? opened.flatMap(({ unfit }) => unfit) : [],
+  };
+}
+
+function nothingMatches(
+  filter: string | null,
+  [lacked]: Plan["absent"],
+  all: readonly Entry[],
+): InputError {
+  const groups = byGroup(all.flatMap(({ name, absent }) => (absent ? [] : name)));
+  const why = lacked ? ` ${lacked.name} is absent: ${lacked.reason}.` : "";
+  return new InputError(
+    "no-benchmark",
+    `No benchmark matches ${JSON.stringify(filter)}.${why}`,
+    [
+      "A name is GROUP/FORMAT. There are:",
+      ...groups.map(([group, formats]) => `  ${group}: ${formats.join(" ")}`),
+    ].join("\n"),
+  );
+}

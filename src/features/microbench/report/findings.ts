@@ -1,0 +1,121 @@
+/** What a run comes to, in sentences. */
+import type { Warning } from "../../../system/events.ts";
+import { counted, someOf } from "../../../system/wording.ts";
+import type { Benchmark } from "../kernels/benchmark.ts";
+import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
+import { PLACES } from "../kernels/protocol.ts";
+import type { Absence, MicrobenchRun } from "../record.ts";
+import { geometricMean } from "../../../measure/stats/interval.ts";
+import type { Row } from "../../../measure/stats/row.ts";
+import type { Block, Table } from "../../../report/document/document.ts";
+import { times } from "../../../report/wording.ts";
+import { giga, laneLabel, outlierLabel, time } from "./wording.ts";
+
+/** Of `vec_dot` if it was timed, since inference runs that, and else of the first group. */
+export function fastestSentence(benchmarks: readonly Benchmark[]): string {
+  const groups = byGroup(benchmarks.map(({ name }) => name)).map(([group]) => group);
+  const group = groups.includes("vec_dot") ? "vec_dot" : groups[0];
+  const parts = PLACES.flatMap((place) => {
+    const [best, ...rest] = benchmarks
+      .filter((one) => partsOf(one.name).group === group && one.place === place)
+      .sort((a, b) => b.elementsPerSecond - a.elementsPerSecond);
+    if (!best) return [];
+    const where = place === "cache" ? "in the cache" : "from memory";
+    const rivals = rest.filter(({ name }) => name !== best.name);
+    if (rivals.length === 0)
+      return `${best.name} takes ${time(best.median)} for ${sizeLabel(best.shape)} elements ${where}.`;
+    const tied = new Set(rivals.filter((one) => overlaps(best, one)).map(({ name }) => name));
+    const doubt = tied.size > 0 ? `, with ${counted(tied.size, "other")} within the noise` : "";
+    return `Fastest ${group} ${where}: ${partsOf(best.name).format} at ${giga(best.elementsPerSecond)} Gelem/s${doubt}.`;
+  });
+  return parts.join(" ") || "No benchmark gave a time.";
+}
+
+function overlaps(best: Benchmark, other: Benchmark): boolean {
+  return (other.low ?? 0) / other.size <= (best.high ?? Infinity) / best.size;
+}
+
+/** The benchmarks that fail the gate, by group. */
+export function regressedFields(rows: readonly Row[]): Block {
+  const names = rows.flatMap(({ name, outcome }) =>
+    outcome === "regressed" ? name.replace(/ .*/, "") : [],
+  );
+  return {
+    type: "fields",
+    rows: byGroup(names).map(([group, formats]) => [group, formats.join(" ")]),
+  };
+}
+
+export function verdictCounts(rows: readonly Row[]): string {
+  const count = (wanted: Row["verdict"]): number =>
+    rows.filter(({ verdict }) => verdict === wanted).length;
+  return `Of ${counted(rows.length, "figure")}: ${count("faster")} faster, ${count("slower")} slower, ${count("no-change")} unchanged, ${count("inconclusive")} inconclusive.`;
+}
+
+/** Each variant against the first, over all the benchmarks. */
+export function raceTable({ race, libraries }: MicrobenchRun): Table {
+  const [first, ...others] = libraries.filter(({ failure }) => !failure);
+  const rows = others.flatMap(({ variant }) => {
+    const own = race.filter(({ name }) => libraries.length === 2 || name.endsWith(` ${variant}`));
+    if (own.length === 0) return [];
+    const ratios = own.map(({ ratio }) => ratio);
+    const count = (wanted: Row["verdict"]): string =>
+      String(own.filter(({ verdict }) => verdict === wanted).length);
+    const range = `${times(Math.min(...ratios))} to ${times(Math.max(...ratios))}`;
+    return {
+      cells: [variant, times(geometricMean(ratios)), range, count("faster"), count("slower")],
+    };
+  });
+  const heading = [
+    `Against ${first?.variant}`,
+    "Mean ratio",
+    "Least to most",
+    "Faster in",
+    "Slower in",
+  ];
+  return { type: "table", heading, align: "lrrrr", rows };
+}
+
+export function methodNotes({ benchmarks, runs, threads, unfit }: MicrobenchRun): string[] {
+  const samples = benchmarks.reduce((sum, one) => sum + one.samples.length, 0);
+  const outliers = outlierLabel(benchmarks.map((one) => one.outliers));
+  const again = new Set(benchmarks.filter(({ remeasured }) => remeasured > 0).map(figureName)).size;
+  return [
+    `Medians of ${runs} processes${threads > 1 ? `, with ${threads} threads in graphs` : ", on one thread"}. Error is what a round trip loses.`,
+    outliers && `Outliers among ${samples} samples: ${outliers}.`,
+    again > 0 && `${counted(again, "suspect")} got ${runs} more.`,
+    unfit.length > 0 && `This CPU cannot run ${unfit.join(", ")}.`,
+  ].flatMap((note) => note || []);
+}
+
+export function layoutNote(benchmarks: readonly Benchmark[]): string {
+  const layouts = [...new Set(benchmarks.flatMap(({ layout }) => layout ?? []))];
+  return layouts.length > 0
+    ? `* Its weights are rearranged as llama.cpp would (${layouts.join(", ")}).`
+    : "";
+}
+
+/** One for each reason. */
+export function absenceNotes(absent: readonly Absence[]): string[] {
+  return [...new Set(absent.map(({ reason }) => reason))].map((reason) => {
+    const groups = byGroup(absent.flatMap((one) => (one.reason === reason ? one.name : [])));
+    const names = groups.map(([group, formats]) => `${group}/${formats.join(" ")}`);
+    return `Absent, since ${reason}: ${names.join("; ")}.`;
+  });
+}
+
+/** The run's own, after one for each way in which something failed. */
+export function allWarnings(run: MicrobenchRun): Warning[] {
+  const lost = new Map<string, string[]>();
+  for (const one of run.failed) {
+    const key = `${run.libraries.length > 1 ? ` in ${laneLabel(one, run)}` : ""}. ${one.message}`;
+    lost.set(key, [...(lost.get(key) ?? []), figureName(one)]);
+  }
+  const messages = [
+    ...run.libraries.flatMap((one) =>
+      one.failure ? `${laneLabel(one, run)} did not load. ${one.failure.message}` : [],
+    ),
+    ...[...lost].map(([cause, names]) => `No time for ${someOf(names)}${cause}`),
+  ];
+  return [...messages.map((message) => ({ id: "kernel-failed", message })), ...run.warnings];
+}

@@ -1,0 +1,38 @@
+import type { Setup, Task, Verdict } from "../kernels/protocol.ts";
+import type { Ggml } from "./ggml.ts";
+import type { Inputs } from "./inputs.ts";
+import type { Arena } from "./memory.ts";
+
+/** A task with its data in place. */
+export interface Kernel {
+  /** Calls the library once, on the next copy of the data. */
+  call: () => void;
+  /** The same call, with no elements. */
+  callEmpty: () => void;
+  /** How many times one call does the task. */
+  repeats: number;
+  bytes: number;
+  layout: string | null;
+  check(): Verdict;
+  release(): void;
+}
+
+export interface Workshop extends Pick<Setup, "threads" | "beyondCacheBytes"> {
+  ggml: Ggml;
+  inputs: Inputs;
+  arena: Arena;
+}
+
+/** Enough that each has left the cache before its turn comes again. */
+export function copiesOf({ place }: Task, bytes: number, { beyondCacheBytes }: Workshop): number {
+  return place === "cache" ? 1 : Math.ceil(beyondCacheBytes / bytes);
+}
+
+/** Gives the items in order, round and round. */
+export function inTurns<T>(items: readonly T[]): () => T {
+  let next = 0;
+  return () => {
+    if (next === items.length) next = 0;
+    return items[next++] as T;
+  };
+}

@@ -1,0 +1,61 @@
+/** The process that calls ggml: JSON lines in, JSON lines out. Any error ends it. */
+import { createInterface } from "node:readline";
+import { messageOf } from "../../../system/errors.ts";
+import { MARK } from "../../../engines/embedded/protocol.ts";
+import type { Request, Task } from "../kernels/protocol.ts";
+import { Ggml, scoreOf } from "./ggml.ts";
+import { elementwiseKernel, productKernel } from "./graph-kernels.ts";
+import { Inputs } from "./inputs.ts";
+import type { Kernel, Workshop } from "./kernel.ts";
+import { Arena } from "./memory.ts";
+import { conversionKernel, dotKernel } from "./row-kernels.ts";
+import { spinKernel, timeKernel } from "./timing.ts";
+
+let shop: Workshop | null = null;
+let kernel: Kernel | null = null;
+
+function kernelFor(task: Task, open: Workshop): Kernel {
+  const { operation } = task;
+  if (operation === "dequantise" || operation === "quantise") return conversionKernel(task, open);
+  if (operation === "dot") return dotKernel(task, open);
+  return operation === "product"
+    ? productKernel(task, open)
+    : elementwiseKernel(task, operation, open);
+}
+
+function answer(request: Request): object {
+  if (request.op === "score") return { score: scoreOf(request.paths) };
+  if (request.op === "open") {
+    const { paths, weights, threads, beyondCacheBytes } = request;
+    const ggml = new Ggml(paths);
+    shop = {
+      ggml,
+      inputs: new Inputs(ggml, weights),
+      arena: new Arena(),
+      threads,
+      beyondCacheBytes,
+    };
+    return ggml.facts();
+  }
+  if (!shop) throw new Error("no library is open");
+  if (request.op === "quantise")
+    return { weights: shop.inputs.weightsIn(request.format).toString("base64") };
+  if (request.op !== "spin") {
+    kernel?.release();
+    kernel = kernelFor(request.task, shop);
+  }
+  if (!kernel) throw new Error("no task is prepared");
+  if (request.op === "check") return kernel.check();
+  if (request.op === "time") return timeKernel(kernel);
+  return request.op === "spin" ? spinKernel(kernel, request.seconds) : {};
+}
+
+try {
+  for await (const line of createInterface({ input: process.stdin })) {
+    process.stdout.write(`\n${MARK}${JSON.stringify(answer(JSON.parse(line) as Request))}\n`);
+  }
+} catch (error) {
+  process.stderr.write(`error: ${messageOf(error)}\n`);
+  process.exitCode = 1;
+  process.stdin.destroy();
+}

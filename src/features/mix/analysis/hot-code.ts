@@ -1,0 +1,73 @@
+/** Traces a profile's samples to the functions of the files that they landed in. */
+import { LlamatachError } from "../../../system/errors.ts";
+import { KIB } from "../../../system/units.ts";
+import type { Binary, Frame, Hit, Weighed } from "../../profile/stacks/profile.ts";
+import type { Target } from "../../../system/target/target.ts";
+import { type CodeFile, openCodeFile } from "./code-file.ts";
+import { addressOf } from "./elf.ts";
+import { functionTable, placeName } from "./function-table.ts";
+import { type Range, rangeAt } from "./instruction.ts";
+
+export interface HotFunction extends Range, Weighed {
+  name: string;
+  file: CodeFile;
+  /** The weight at each address. */
+  hits: Map<number, number>;
+}
+
+export type Fault = "missing" | "changed";
+
+/** No function is this long: the file does not say where its functions start. */
+const MAX_FUNCTION_BYTES = 512 * KIB;
+/** There, only the code from a sample to this far beyond it is read. */
+const REACH_BYTES = KIB;
+
+/** `recordedAt` settles it for a file that has no build id. */
+export async function hotFunctions(
+  target: Target,
+  binary: Binary,
+  frames: readonly Frame[],
+  recordedAt?: string,
+): Promise<HotFunction[] | Fault> {
+  let file: CodeFile | null;
+  try {
+    file = await openCodeFile(target, binary.path);
+  } catch (error) {
+    const foreign = error instanceof LlamatachError && error.code === "binary-damaged";
+    return foreign ? "changed" : "missing";
+  }
+  if (!file?.elf) return "missing";
+  const { elf } = file;
+  if (binary.buildId) {
+    // perf pads a short id with zeros.
+    const trimmed = (id: string): string => id.toLowerCase().replace(/0+$/, "");
+    if (trimmed(binary.buildId) !== trimmed(elf.buildId ?? "")) return "changed";
+  } else if (recordedAt) {
+    const [facts] = await target.stat([file.path]);
+    if (facts && facts.modifiedMs > Date.parse(recordedAt)) return "changed";
+  }
+  const table = await functionTable(target, file.path, elf);
+  const found: HotFunction[] = [];
+  for (const hit of binary.hits.toSorted((a, b) => a.offset - b.offset)) {
+    const address = addressOf(elf, hit.offset);
+    const span = address === null ? null : rangeAt(table, address);
+    if (address === null || !span) continue;
+    const bounded = span.end - span.start <= MAX_FUNCTION_BYTES;
+    let last = found.at(-1);
+    if (!last || address >= last.end) {
+      const start = bounded ? span.start : address;
+      const name = nameOf(hit, frames) ?? placeName(file, start);
+      last = { name, file, start, end: span.end, samples: 0, weight: 0, hits: new Map() };
+      found.push(last);
+    }
+    if (!bounded) last.end = Math.min(span.end, address + REACH_BYTES);
+    last.samples += hit.samples;
+    last.weight += hit.weight;
+    last.hits.set(address, (last.hits.get(address) ?? 0) + hit.weight);
+  }
+  return found;
+}
+
+function nameOf({ frame }: Hit, frames: readonly Frame[]): string | null {
+  return frames[frame]?.known ? frames[frame].name : null;
+}

@@ -1,0 +1,92 @@
+import { type Command, InvalidArgumentError } from "commander";
+import {
+  addEngineFlags,
+  addOutputFlags,
+  addRpcFlag,
+  examples,
+  type MeasuringFlags,
+  MODEL_HELP,
+} from "../../terminal/flags/flags.ts";
+import {
+  addRecordedRequestFlags,
+  addRecordingFlags,
+  type RecordingFlags,
+} from "../../terminal/flags/recording.ts";
+import { addSamplerFlags, type TextFlags } from "../../terminal/flags/request.ts";
+import { addSettingFlags, type SettingFlags } from "../../terminal/flags/settings.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import type { FileFlags } from "./output-files.ts";
+import { someOf, whole } from "../../terminal/flags/values.ts";
+
+const VIEWS = ["total", "thread", "library"] as const;
+
+export interface ProfileFlags
+  extends MeasuringFlags,
+    SettingFlags,
+    RecordingFlags,
+    TextFlags,
+    FileFlags {
+  root?: boolean;
+  counters?: boolean;
+  heap?: boolean;
+  event?: string;
+  hierarchy?: boolean;
+  top?: number;
+  by?: (typeof VIEWS)[number][];
+}
+
+export function addProfile(program: Command, invocation: Invocation): void {
+  const command = program
+    .command("profile")
+    .description("Show where a model or a program spends its time")
+    .usage("[options] [model | --from <file> | -- command...]")
+    .argument("[model]", MODEL_HELP)
+    .optionsGroup("Recording:")
+    .option(
+      "--from <file>",
+      "a profiler's file, or - for the standard input; a stored profile, to show it again; or a run whose winner to profile, such as last",
+    );
+  addRecordingFlags(command, { freq: "79 with dwarf, else 199", callGraph: "dwarf" })
+    .option("--root", "run the recorder through sudo, to see the kernel")
+    .option("--counters", "also count instructions, misses and faults")
+    .option("--heap", "run it a second time, under heaptrack")
+    .optionsGroup("Showing:")
+    .option("--top <n>", "rows of each table (default: 10)", positive)
+    .option("--hierarchy", "add the call tree")
+    .option("--by <views>", "add tables: total, thread or library", someOf(VIEWS))
+    .option("--event <name>", "which event to read, of a file that has several")
+    .optionsGroup("Files (- is the standard output):")
+    .option(
+      "-o, --output <file>",
+      "write the flamegraph as .svg, or a report as .html, .md, .json or .txt (default: flamegraph.svg)",
+    )
+    .option("--no-flamegraph", "write no flamegraph")
+    .option("--inverted", "start the picture and the call tree from the innermost functions")
+    .option("--html <file>", "a page with the flamegraph and the tables")
+    .option("--folded <file>", "folded stacks")
+    .option("--speedscope <file>", "speedscope's JSON")
+    .option("--pprof <file>", "pprof's format")
+    .option("--perf-script <file>", "the text of perf script")
+    .option("--perf-data <file>", "keep perf's own recording");
+  addSamplerFlags(addRecordedRequestFlags(command, "128, or 512 for a small model"), 0.7);
+  addRpcFlag(addEngineFlags(command, "one"));
+  addOutputFlags(addSettingFlags(command))
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach profile demo", "GPT-2's hotspots, and flamegraph.svg"],
+        ["llamatach profile --from last --counters --heap", "the last tune's winner"],
+        ["llamatach profile -- ./engine run model.gguf", "any program"],
+        ["llamatach profile --from perf.data --hierarchy", "a recording made elsewhere"],
+        ["llamatach profile --from 9f3a --phase load -o load.svg", "a stored profile's loading"],
+      ]),
+    )
+    .action(async (model: string | undefined, flags: ProfileFlags) => {
+      await (await import("./action.ts")).profileAction(model, flags, invocation);
+    });
+}
+
+function positive(text: string): number {
+  if (whole(text) > 0) return whole(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
+}

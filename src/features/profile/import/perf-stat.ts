@@ -1,0 +1,88 @@
+/** The output of `perf stat`, which may follow that of the program. */
+import type { Warning } from "../../../system/events.ts";
+import type { CounterReport } from "../stacks/counter-report.ts";
+import { cutShort, Skipped } from "./lines.ts";
+import { csvRow, decimal, jsonRow, type StatRow, textRow } from "./perf-stat-rows.ts";
+import { totalsOf } from "./perf-stat-totals.ts";
+
+const LONGEST_ROW = 1000;
+const TITLE = /^\s*Performance counter stats for (?:[a-z ]+)?'(.*)'(?: \(\d+ runs\))?:$/;
+const INTERVAL_TITLE = /^#\s+time\s.*\bcounts\s/;
+const ELAPSED = /^\s*(\d{1,9}[.,]\d+)(?: \+- \S+)? seconds time elapsed/;
+/** Enough fields and a share, unlike the program's own output, and a value, unlike a further metric. */
+const CSV_LIKE = /^(?!.*[,;\t|]{4})(?=.*\d[.,]\d\d\b)(?:[^,;\t|]*[,;\t|]){5}/;
+
+interface StatRun {
+  command: string | null;
+  elapsedSeconds: number | null;
+  rows: StatRow[];
+  /** Within a table of text, whose rows look too much like other lines to be taken anywhere. */
+  inTable: boolean;
+  skipped: Skipped;
+}
+
+/** Of several runs, it gives the first. */
+export function parsePerfStat(text: string): {
+  counters: CounterReport | null;
+  warnings: Warning[];
+} {
+  const [run, ...later] = runsOf(text).filter(({ rows }) => rows.length > 0);
+  if (!run) return { counters: null, warnings: [] };
+  const timed = run.rows.filter(({ seconds }) => seconds !== null);
+  // With --summary, the totals follow the intervals.
+  const rows = timed.length > 0 ? timed : run.rows;
+  const wide = /^(?:system wide|CPU\(s\) .*)$/.test(run.command ?? "");
+  const elapsedSeconds = run.elapsedSeconds ?? timed.at(-1)?.seconds ?? null;
+
+  const warnings = run.skipped.warnings();
+  if (run.command !== null && elapsedSeconds === null)
+    warnings.push(cutShort("it ends before the elapsed time, so counters may be missing"));
+  if (later.length > (timed.length > 0 ? 1 : 0)) {
+    const message = `The file holds ${later.length + 1} runs of perf stat. This is the first; put another in a file of its own to read it.`;
+    warnings.push({ id: "several-runs", message });
+  }
+  const counters = { command: run.command, elapsedSeconds, counters: totalsOf(rows, wide) };
+  return { counters, warnings };
+}
+
+function runsOf(text: string): StatRun[] {
+  const runs: StatRun[] = [];
+  const start = (command: string | null, inTable: boolean): StatRun => {
+    const run = { command, elapsedSeconds: null, rows: [], inTable, skipped: new Skipped() };
+    runs.push(run);
+    return run;
+  };
+  let run = start(null, false);
+  // jq spreads an object over several lines.
+  const joined = text.replace(/\{\s*\n[^{}]{0,1000}\}/g, (object) => object.replace(/\s+/g, " "));
+  for (const line of joined.split("\n").map((whole) => whole.trimEnd())) {
+    const command = TITLE.exec(line)?.[1];
+    if (command !== undefined) run = start(command, true);
+    else if (line.startsWith("# started on ")) run = start(null, false);
+    else if (INTERVAL_TITLE.test(line)) run.inTable = true;
+    else if (line.length <= LONGEST_ROW) readLine(run, line);
+  }
+  return runs;
+}
+
+function readLine(run: StatRun, line: string): void {
+  const elapsed = ELAPSED.exec(line)?.[1];
+  if (elapsed) {
+    run.elapsedSeconds ??= decimal(elapsed);
+    run.inTable = false;
+    return;
+  }
+  // A further metric of the row above, and the table of `--table`.
+  if (/^\s*(?:$|#|(?:[\d.]+\s+)?(?:Topdown\w+\s.*)?#|[\d.,]+ \([+-])/.test(line)) return;
+  const isJson = line.includes('"counter-value"');
+  const row = run.inTable ? textRow(line) : isJson ? jsonRow(line) : csvRow(line);
+  if (row && isPossible(row)) run.rows.push(row);
+  else if (row || isJson || (run.inTable ? run.command !== null : CSV_LIKE.test(line)))
+    run.skipped.add(line);
+}
+
+/** A counter has 64 bits, and perf may scale it up by its running share. */
+function isPossible({ value, runningShare, seconds }: StatRow): boolean {
+  const figures = [typeof value === "number" ? value : 0, seconds ?? 0];
+  return figures.every((one) => one >= 0 && one < 1e24) && runningShare >= 0 && runningShare <= 1;
+}

@@ -1,0 +1,173 @@
+/** The files that `profile` writes. */
+import { realpath } from "node:fs/promises";
+import { extname, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { InputError, LlamatachError, causeOf, WorkError } from "../../system/errors.ts";
+import type { Profile } from "./stacks/profile.ts";
+import { inPhases } from "./stacks/selection.ts";
+import { unpackProfile } from "./stacks/stored.ts";
+import { formatNamed, type ReportFormat } from "../../report/formats.ts";
+import type { ProfileRun } from "./record.ts";
+import { type Content, writeWhole } from "../../system/store/whole-file.ts";
+import type { Io } from "../../terminal/io.ts";
+import { checkReportFile } from "../../terminal/report-file.ts";
+
+export interface FileFlags {
+  output?: string;
+  flamegraph: boolean;
+  inverted?: boolean;
+  html?: string;
+  folded?: string;
+  speedscope?: string;
+  pprof?: string;
+  perfScript?: string;
+  perfData?: string;
+  json?: boolean;
+  from?: string;
+}
+
+const KINDS = [
+  "svg",
+  "report",
+  "html",
+  "folded",
+  "speedscope",
+  "pprof",
+  "perfScript",
+  "perfData",
+] as const;
+type Kind = (typeof KINDS)[number];
+
+const STDOUT = "-";
+
+export class ProfileFiles {
+  readonly written: string[] = [];
+  readonly #paths: Partial<Record<Kind, string | undefined>>;
+  readonly #flags: FileFlags;
+  readonly #io: Io;
+
+  /** `picture` is the flamegraph's name where `-o` gives none. */
+  constructor(flags: FileFlags, io: Io, picture: string) {
+    const { output, flamegraph, html, folded, speedscope, pprof, perfScript, perfData } = flags;
+    const isReport = formatOf(output) !== undefined;
+    this.#paths = {
+      svg: flamegraph && !isReport ? (output ?? picture) : undefined,
+      report: isReport ? output : undefined,
+      html,
+      folded,
+      speedscope,
+      pprof,
+      perfScript,
+      perfData,
+    };
+    this.#flags = flags;
+    this.#io = io;
+  }
+
+  get takesStdout(): boolean {
+    return Object.values(this.#paths).includes(STDOUT);
+  }
+
+  /** Call it before the work. `inputs` are the files that the work may read. */
+  async check(inputs: readonly string[]): Promise<void> {
+    const paths = Object.values(this.#paths).flatMap((path) => path ?? []);
+    const places = [
+      ...paths.map((path) => (path === STDOUT ? path : resolve(path))),
+      ...(this.#flags.json ? [STDOUT] : []),
+    ];
+    const twice = places.find((place, index) => places.indexOf(place) < index);
+    if (twice !== undefined || this.#paths.perfData === STDOUT) {
+      const place = (twice ?? STDOUT) === STDOUT ? "The standard output" : twice;
+      const message = `${place} cannot take ${twice ? "two results" : "--perf-data"}.`;
+      throw new InputError("bad-output", message, "Name a file of its own for each.");
+    }
+    const real = (path: string): Promise<string> => realpath(path).catch(() => "");
+    const read = await Promise.all(inputs.map(real));
+    for (const path of paths.filter((one) => one !== STDOUT)) {
+      const own = await real(path);
+      const isDefault = path === this.#paths.svg && this.#flags.output === undefined;
+      await checkReportFile(path, own !== "" && read.includes(own) ? path : null).catch(
+        (error: unknown) => {
+          if (!isDefault || !(error instanceof InputError)) throw error;
+          const fix = "Name another file with -o, or add --no-flamegraph.";
+          throw new InputError(error.code, error.message, fix);
+        },
+      );
+    }
+  }
+
+  /** Takes perf's own text, where there is a recording. */
+  get onScript(): ((text: AsyncIterable<Buffer>) => Promise<void>) | undefined {
+    return this.#paths.perfScript === undefined
+      ? undefined
+      : (text) => this.#write("perfScript", text);
+  }
+
+  /** Gives the files that were asked for by name and have nothing to hold. `made` spares unpacking. */
+  async writeAll(run: ProfileRun, made: Profile | undefined): Promise<string[]> {
+    const { html, report, perfData } = this.#paths;
+    const whole = run.profile && run.samples > 0 ? (made ?? unpackProfile(run.profile)) : null;
+    const shown = whole && run.phases ? inPhases(whole, run.phases) : whole;
+    const formats = {
+      html: html === undefined ? undefined : "html",
+      report: formatOf(report),
+    } as const;
+    for (const [kind, format] of Object.entries(formats)) {
+      if (!format) continue;
+      const { renderReport } = await import("../report/render.ts");
+      await this.#write(kind as Kind, [renderReport(run, format)]);
+    }
+    const kept = !run.warnings.some(({ id }) => id === "recording-not-kept");
+    if (perfData !== undefined && kept) this.written.push(perfData);
+    const left = KINDS.filter((kind) => kind !== "perfData" && this.#paths[kind] !== undefined);
+    if (!shown)
+      return left.flatMap(
+        (kind) => (kind === "svg" ? this.#flags.output : this.#paths[kind]) ?? [],
+      );
+    for (const kind of left) await this.#write(kind, await this.#content(kind, shown, run.subject));
+    return [];
+  }
+
+  async #content(kind: Kind, profile: Profile, title: string): Promise<Content> {
+    const inverted = this.#flags.inverted ?? false;
+    switch (kind) {
+      case "folded":
+        return [(await import("./report/folded.ts")).foldedText(profile)];
+      case "speedscope":
+        return [(await import("./report/speedscope.ts")).speedscopeJson(profile, title)];
+      case "pprof":
+        return [(await import("./report/pprof.ts")).pprofBytes(profile)];
+      case "perfScript":
+        return (await import("./report/perf-script.ts")).perfScriptRecords(profile);
+      default:
+        return [
+          (await import("./report/flamegraph.ts")).flamegraphSvg(profile, {
+            title,
+            inverted,
+          }),
+        ];
+    }
+  }
+
+  /** Whole or not at all, and once. */
+  async #write(kind: Kind, content: Content): Promise<void> {
+    const path = this.#paths[kind];
+    if (path === undefined) return;
+    if (path === STDOUT) await pipeline(content, this.#io.stdout, { end: false });
+    else {
+      try {
+        await writeWhole(path, content);
+      } catch (error) {
+        if (error instanceof LlamatachError) throw error;
+        const fix = "Name a file on a disk with room.";
+        throw new WorkError("bad-output", `Cannot write ${path}: ${causeOf(error)}.`, fix);
+      }
+      this.written.push(path);
+    }
+    this.#paths[kind] = undefined;
+  }
+}
+
+function formatOf(path: string = ""): ReportFormat | undefined {
+  return formatNamed(extname(path).slice(1));
+}

@@ -1,0 +1,66 @@
+import { InputError } from "../../system/errors.ts";
+import type { ProfileRun } from "./record.ts";
+import { keepRun } from "../../runs/save.ts";
+import type { Target } from "../../system/target/target.ts";
+import { onTarget } from "../../system/target/on-target.ts";
+import type { CommandSubject } from "../../measure/options.ts";
+import { importProfile, readSource } from "./from.ts";
+import { checkProfileOptions, checkRecorder, type ProfileOptions } from "./options.ts";
+import { withPhases } from "./stored-run.ts";
+
+export type { ProfileOptions };
+
+/**
+ * Records a model by its name, or a command given as an argument array. With `null`, `from` names
+ * the subject. A command that fails is a result: see `command.exitCode`.
+ */
+export function profile(
+  subject: string | CommandSubject | null,
+  options: ProfileOptions = {},
+): Promise<ProfileRun> {
+  return onTarget(options, (target, given) => profileOn(target, subject, given));
+}
+
+async function profileOn(
+  target: Target,
+  subject: string | CommandSubject | null,
+  options: ProfileOptions,
+): Promise<ProfileRun> {
+  const { from, phases } = options;
+  const isCommand = subject !== null && typeof subject !== "string";
+  if (subject === null && from === undefined) {
+    const fix = "Name a model, put a command after --, or read a profiler's file with --from FILE.";
+    throw new InputError("bad-usage", "There is nothing to profile.", fix);
+  }
+  const source = from === undefined ? null : await readSource(target, from);
+  if (source && (isCommand || (subject !== null && source.kind !== "winner"))) {
+    const message = isCommand
+      ? "A command and --from cannot both be profiled."
+      : `--from ${from} is no run of \`tune\` or \`bench\`, so it has no settings for ${subject}.`;
+    throw new InputError("bad-usage", message, "Leave one of them out.");
+  }
+  if (source?.kind === "stored") {
+    checkProfileOptions(options, "stored");
+    return phases ? withPhases(source.run, phases) : source.run;
+  }
+
+  checkProfileOptions(options, isCommand ? "command" : source?.kind === "file" ? "file" : "model");
+  checkRecorder(options, target.platform);
+  const run = isCommand
+    ? await (await import("./profile-command.ts")).profileCommand(target, subject.command, options)
+    : source?.kind === "file"
+      ? await importProfile(target, source.path, options)
+      : await (await import("./profile-model.ts"))
+          .profileModel(target, subject, options)
+          .catch((error: unknown) => Promise.reject(subject === null ? error : widened(error)));
+  return keepRun(run);
+}
+
+/** What was taken for a model may be one of the other subjects, without its flag. */
+function widened(error: unknown): unknown {
+  if (!(error instanceof InputError) || !["model-not-found", "model-not-gguf"].includes(error.code))
+    return error;
+  const others = "A program goes after --, and a profiler's file or a run's id after --from.";
+  const fix = error.code === "model-not-gguf" ? others : `${error.fix}\n${others}`;
+  return new InputError(error.code, error.message, fix);
+}

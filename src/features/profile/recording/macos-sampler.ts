@@ -1,0 +1,133 @@
+/** macOS's `sample`. Its report has no times, so each phase gets a run of its own. */
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { InputError, WorkError } from "../../../system/errors.ts";
+import type { Warning } from "../../../system/events.ts";
+import type { Target } from "../../../system/target/target.ts";
+import type { CounterReport } from "../stacks/counter-report.ts";
+import { importFile } from "../import/import.ts";
+import type { Profile, ProfilePhase } from "../stacks/profile.ts";
+import { mergePhases } from "./merge.ts";
+import { eventsOf, unavailable } from "./perf-counters.ts";
+import { findPrivilege, type Privilege } from "./privilege.ts";
+import type { Obstacle, RecordOptions } from "./recording.ts";
+import type { PhaseWindow, Sampler } from "./sampler.ts";
+import { complaint, type Ended, ending, finished } from "./tool.ts";
+import { withoutSleepers } from "./sleepers.ts";
+
+/** `sample` must be given a duration. An interrupt, or the program's end, comes first. */
+const LONGEST_SECONDS = 86_400;
+/*
+ * Runs it in the foreground, since a shell makes background jobs deaf to SIGINT, and interrupts it
+ * when the input ends. That works under sudo too.
+ */
+const UNTIL_INPUT_ENDS = 'exec 3<&0; { read -r _ <&3; kill -INT $$; } >/dev/null 2>&1 & exec "$@"';
+/** Nothing promises that it flushes its first line into a pipe. */
+const ATTACH_MS = 5000;
+const SETTINGS_FIX = "A program with the hardened runtime needs --root, or a build of your own.";
+
+export async function probeSample(
+  target: Target,
+  options: RecordOptions,
+): Promise<Privilege | { obstacle: Obstacle }> {
+  if ((await target.which("sample")).length > 0) return findPrivilege(target, options);
+  const message = "Recording needs macOS's sample, and there is none on PATH.";
+  return { obstacle: { id: "sample-missing", message, fix: "Put /usr/bin on PATH." } };
+}
+
+interface Part {
+  phase: ProfilePhase | null;
+  file: string;
+  stop: () => Promise<Ended>;
+}
+
+export class MacSampler implements Sampler {
+  /** A process is a new task after exec, and `sample` would be left with the old one. */
+  readonly attachesFirst = false;
+  readonly #target: Target;
+  readonly #privilege: Privilege;
+  readonly #folder: string;
+  readonly #options: RecordOptions;
+  readonly #intervalMs: number;
+  readonly #parts: Part[] = [];
+  #pid = 0;
+
+  constructor(target: Target, privilege: Privilege, folder: string, options: RecordOptions) {
+    this.#target = target;
+    this.#privilege = privilege;
+    this.#folder = folder;
+    this.#options = options;
+    this.#intervalMs = Math.max(1, Math.round(1000 / (options.frequency ?? 1000)));
+  }
+
+  attach(pid: number): Promise<void> {
+    this.#pid = pid;
+    return this.#start(null);
+  }
+
+  async enter(phase: ProfilePhase): Promise<void> {
+    await this.stop();
+    await this.#start(phase);
+  }
+
+  count(): Promise<() => Promise<CounterReport>> {
+    const report = unavailable(eventsOf(this.#options), "macOS has no perf");
+    return Promise.resolve(() => Promise.resolve(report));
+  }
+
+  async stop(): Promise<void> {
+    await this.#parts.at(-1)?.stop();
+  }
+
+  async read(windows: PhaseWindow[] | null): ReturnType<Sampler["read"]> {
+    const { signal, onEvent } = this.#options;
+    const phased = this.#parts.length > 1;
+    const found: { phase: ProfilePhase | null; profile: Profile }[] = [];
+    const warnings: Warning[] = [];
+    for (const { phase, file, stop } of this.#parts) {
+      const ended = await stop();
+      const [written] = await this.#target.stat([file]);
+      if (!written && /no longer appears to be running/.test(ended.stderr)) continue;
+      if (!written)
+        throw new WorkError("sample-failed", `sample failed. ${complaint(ended)}`, SETTINGS_FIX);
+      if (this.#privilege.raised)
+        await finished(this.#privilege.spawn(["chmod", "a+r", file]), signal);
+      // A phase may end before the first sample.
+      const read = await importFile(this.#target, file, { signal, onEvent }).catch(
+        (error: unknown) => (error instanceof InputError ? null : Promise.reject(error)),
+      );
+      if (read?.profile)
+        found.push({
+          phase: phase ?? (phased ? "load" : null),
+          profile: withoutSleepers(read.profile),
+        });
+      warnings.push(...(read?.warnings ?? []));
+    }
+    if (windows && !phased) {
+      const message =
+        "sample cannot tell llama-bench's phases apart, so loading is included. Put llama-server beside it.";
+      warnings.push({ id: "no-phases", message });
+    }
+    const frequency = 1000 / this.#intervalMs;
+    const recorder = { tool: "sample", frequency, callGraph: "fp", kernel: false } as const;
+    return { profile: mergePhases(found), recorder, warnings };
+  }
+
+  async #start(phase: ProfilePhase | null): Promise<void> {
+    const file = join(this.#folder, `sample-${this.#parts.length}.txt`);
+    const timing = [this.#pid, LONGEST_SECONDS, this.#intervalMs].map(String);
+    const sample = ["sample", ...timing, "-mayDie", "-file", file];
+    const child = this.#privilege.spawn(["/bin/sh", "-c", UNTIL_INPUT_ENDS, "sh", ...sample]);
+    const ended = ending(child, this.#options.signal);
+    const stop = (): Promise<Ended> => {
+      child.stdin.end();
+      return ended;
+    };
+    this.#parts.push({ phase, file, stop });
+    // Sampling process 7225 for 10 seconds with 1 millisecond of run time between samples
+    const begun = new Promise((done) => {
+      for (const stream of [child.stdout, child.stderr]) stream.once("data", done);
+    });
+    await Promise.race([begun, ended, sleep(ATTACH_MS, null, { ref: false })]);
+  }
+}

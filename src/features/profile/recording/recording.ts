@@ -1,0 +1,74 @@
+/** What every recorder takes and gives. */
+import type { Observed, Warning } from "../../../system/events.ts";
+import type { Exit } from "../../../system/target/target.ts";
+import type { CounterReport } from "../stacks/counter-report.ts";
+import type { HeapReport } from "../stacks/heap-report.ts";
+import type { Profile, ProfilePhase } from "../stacks/profile.ts";
+
+export const CALL_GRAPHS = ["dwarf", "fp", "none"] as const;
+export type CallGraph = (typeof CALL_GRAPHS)[number];
+
+export interface RecordOptions extends Observed {
+  /** Samples a second in each running thread. Default: 79 for `dwarf`, or less for a large model; else 199. */
+  frequency?: number | undefined;
+  /** A guess at the work of all the threads together, for the default rate. */
+  cpuSeconds?: number | undefined;
+  /** Default: `dwarf`, which needs no frame pointers. `none` is far quicker to read. */
+  callGraph?: CallGraph | undefined;
+  /** Runs the recorder, and never the program, through sudo. */
+  root?: boolean | undefined;
+  /** Called if sudo needs a password. Without it, sudo must need none. */
+  askPassword?: (() => Promise<string>) | undefined;
+  /** Also count events with `perf stat`: `true` for the usual ones, or their names. */
+  counters?: boolean | readonly string[] | undefined;
+  /** Where on this machine to keep the recorder's own file, which is otherwise removed. */
+  keepAs?: string | undefined;
+  /** Is handed the whole recording as `perf script` text, before that is removed. */
+  onScript?: ((text: AsyncIterable<Buffer>) => Promise<void>) | undefined;
+}
+
+/** How the samples were taken. */
+export interface Recorder {
+  tool: "perf" | "sample";
+  frequency: number;
+  callGraph: CallGraph;
+  /** Time in the kernel was sampled too. */
+  kernel: boolean;
+}
+
+/** The counters of one phase, or of the whole process where `phase` is `null`. */
+export interface PhaseCounters {
+  phase: ProfilePhase | null;
+  report: CounterReport;
+}
+
+/** What a model allocated as it generated, without its loading and its prompt. */
+export interface GenerationHeap {
+  allocationsPerToken: number;
+  /** `null` for llama-bench, which cannot be stopped between its phases. */
+  report: HeapReport | null;
+}
+
+export interface Recording {
+  profile: Profile;
+  recorder: Recorder;
+  /** Empty unless asked for. */
+  counters: PhaseCounters[];
+  peakResidentBytes: number | null;
+  warnings: Warning[];
+}
+
+export interface CommandRecording extends Recording {
+  exit: Exit;
+  /** `stop` or `timeoutMs` ended it. */
+  stopped: boolean;
+  seconds: number;
+}
+
+/** Why nothing can be recorded here. */
+export interface Obstacle {
+  /** Such as `perf-missing` or `perf-forbidden`. */
+  id: string;
+  message: string;
+  fix: string;
+}

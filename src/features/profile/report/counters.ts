@@ -1,0 +1,80 @@
+/** What `perf stat` counted, with a column for each phase. */
+
+import { grouped } from "../../../system/wording.ts";
+import type { Counter } from "../stacks/counter-report.ts";
+import { counterReading } from "../recording/counter-reading.ts";
+import type { PhaseCounters } from "../recording/recording.ts";
+import type { Block } from "../../../report/document/document.ts";
+import { PHASE_LABELS } from "./wording.ts";
+
+type Cell = { value: string | null; reason: string | null };
+
+export function counterBlocks(all: readonly PhaseCounters[]): Block[] {
+  const columns = all.map(({ phase, report }) => {
+    const { rates, suggestion } = counterReading(report);
+    const cells = new Map<string, Cell>([
+      ...rates.map((rate) => [rate.label, rate] as const),
+      ...report.counters.map(
+        (one) => [one.name, { value: valueOf(one), reason: one.reason }] as const,
+      ),
+    ]);
+    if (report.elapsedSeconds !== null) {
+      cells.set("Elapsed", { value: `${report.elapsedSeconds.toFixed(3)} s`, reason: null });
+    }
+    const reasons = report.counters.flatMap(
+      ({ value, reason }) => (value === null && reason) || [],
+    );
+    return { heading: phase ? PHASE_LABELS[phase] : "Value", cells, suggestion, reasons };
+  });
+  const names = [...new Set(columns.flatMap(({ cells }) => [...cells.keys()]))];
+  const cellsOf = (name: string): (Cell | undefined)[] =>
+    columns.map(({ cells }) => cells.get(name));
+  const known = names.filter((name) => cellsOf(name).some((cell) => cell?.value));
+  const missing = names.filter((name) => !known.includes(name));
+  const reasonOf = (name: string): string =>
+    cellsOf(name).find(Boolean)?.reason ?? "no reason was given";
+  const counters = new Set(all.flatMap(({ report }) => report.counters.map(({ name }) => name)));
+  // A rate goes unmentioned if the counter that it lacks is named, or was never asked for.
+  const unavailable = missing.filter((name) => counters.has(name));
+  const suggestions = new Set(columns.map(({ suggestion }) => suggestion));
+  const estimated = all.some(({ report }) => report.counters.some(isEstimate));
+  return [
+    {
+      type: "table",
+      heading: ["Counter", ...columns.map(({ heading }) => heading)],
+      align: `l${"r".repeat(columns.length)}`,
+      rows: known.map((name) => ({
+        cells: [name, ...cellsOf(name).map((cell) => cell?.value ?? "unavailable")],
+      })),
+    },
+    ...[...new Set(unavailable.map(reasonOf))].map((reason): Block => {
+      const list = unavailable.filter((name) => reasonOf(name) === reason).join(", ");
+      return { type: "note", text: `Unavailable (${reason.replace(/\.$/, "")}): ${list}.` };
+    }),
+    ...(estimated
+      ? [
+          {
+            type: "note",
+            text: "~ marks perf's estimate, from a counter that ran for part of the time.",
+          } as const,
+        ]
+      : []),
+    ...columns.slice(0, suggestions.size > 1 ? undefined : 1).map(
+      ({ heading, suggestion }): Block => ({
+        type: "text",
+        text: suggestions.size > 1 ? `${heading}: ${suggestion}` : suggestion,
+      }),
+    ),
+  ];
+}
+
+function valueOf(counter: Counter): string | null {
+  const { value, unit } = counter;
+  if (value === null) return null;
+  const figure = Number.isInteger(value) || value >= 1000 ? grouped(value) : value.toFixed(2);
+  return `${isEstimate(counter) ? "~" : ""}${figure}${unit ? ` ${unit}` : ""}`;
+}
+
+function isEstimate({ value, runningShare }: Counter): boolean {
+  return value !== null && (runningShare ?? 1) < 0.99;
+}

@@ -1,0 +1,108 @@
+/** What the terminal's answer and the full report both say of a profile. */
+import { formatDuration } from "../../../system/units.ts";
+import { counted, percent } from "../../../system/wording.ts";
+import { type Analysis, roleSharesOf } from "../stacks/hotspots.ts";
+import type { Profile, ProfilePhase } from "../stacks/profile.ts";
+import { roleLabel } from "../stacks/roles.ts";
+import { inPhases, sumOf } from "../stacks/selection.ts";
+import { unpackProfile } from "../stacks/stored.ts";
+import type { ProfileRun } from "../record.ts";
+import { type Block, listed } from "../../../report/document/document.ts";
+import { speed } from "../../../report/wording.ts";
+import type { Column } from "./tables.ts";
+import { PHASE_LABELS, sampleCount } from "./wording.ts";
+
+export interface Sampled {
+  whole: Profile;
+  /** In the phases that the run reports. */
+  shown: Profile;
+}
+
+type Field = [label: string, value: string | null | false];
+
+/** `null` if the run has no samples to show. */
+export function sampledOf({ profile, phases, samples }: ProfileRun): Sampled | null {
+  if (!profile || samples === 0) return null;
+  const whole = unpackProfile(profile);
+  return { whole, shown: phases ? inPhases(whole, phases) : whole };
+}
+
+export function headline(run: ProfileRun): Block | null {
+  const {
+    roles: [role],
+    hotspots: [first],
+    samples,
+    phases,
+  } = run;
+  if (!role || !first) return null;
+  const text =
+    role.name === null
+      ? `The busiest function has ${percent(first.self)} of ${sampleCount(samples)}.`
+      : `${roleLabel(role.name)}: ${percent(role.share)} of ${sampleCount(samples)}.`;
+  const left = phases?.includes("load") === false ? " Loading is left out (--phase load)." : "";
+  return { type: "lead", text: text + left };
+}
+
+/** All the samples shown, and then each of the `phases` where there are several. */
+export function roleColumns(
+  roles: Analysis["roles"],
+  profile: Profile,
+  phases: readonly ProfilePhase[],
+): Column[] {
+  if (phases.length < 2) return [{ heading: phases[0] ? PHASE_LABELS[phases[0]] : "Share", roles }];
+  const apart = phases.map((phase) => ({
+    heading: PHASE_LABELS[phase],
+    roles: roleSharesOf(inPhases(profile, [phase])),
+  }));
+  return [{ heading: "Together", roles }, ...apart];
+}
+
+export function subjectFields(run: ProfileRun, whole: Profile | undefined): Field[] {
+  const { request, command, phases } = run;
+  const samplesOf = (phase: ProfilePhase): string => {
+    const { samples } = sumOf(whole?.stacks.filter((stack) => stack.phase === phase) ?? []);
+    return (
+      sampleCount(samples) +
+      (phases?.includes(phase) === false ? `, left out (--phase ${phase})` : "")
+    );
+  };
+  const timed = (phase: ProfilePhase, tokens: number, rate: number | null): Field => [
+    PHASE_LABELS[phase],
+    tokens > 0 &&
+      `${counted(tokens, "token")}${rate === null ? "" : ` at ${speed(rate)} tokens/s`}, ${samplesOf(phase)}`,
+  ];
+  if (request) {
+    return [
+      [PHASE_LABELS.load, phases?.includes("load") === true && samplesOf("load")],
+      timed("prompt", request.promptTokens, request.pp),
+      timed("generation", request.genTokens, request.tg),
+    ];
+  }
+  if (!command) return [];
+  const ending = command.stopped
+    ? "was stopped"
+    : command.signal
+      ? `was ended by ${command.signal}`
+      : `exited with status ${command.exitCode}`;
+  return [["Program", `${ending} after ${formatDuration(command.seconds)}`]];
+}
+
+export function qualityField({ quality }: ProfileRun): Field {
+  if (!quality) return ["Quality", null];
+  const { unknownShare, brokenShare, lostShare, margin } = quality;
+  const shares = listed([
+    `${percent(unknownShare)} unnamed`,
+    brokenShare !== null && `${percent(brokenShare)} broken stacks`,
+    lostShare !== null && `${percent(lostShare)} lost`,
+  ]);
+  return ["Quality", `${shares}; shares ±${(100 * margin).toFixed(1)} points`];
+}
+
+/** Where portable code takes enough of the time to matter. */
+export function fallbackNote({ hotspots }: ProfileRun): Block | null {
+  const slow = hotspots.filter(({ fallback }) => fallback);
+  const share = slow.reduce((sum, { self }) => sum + self, 0);
+  if (share < 0.05) return null;
+  const text = `${percent(share)} is in fallback kernels, such as ${slow[0]?.name}. A build for this CPU may have faster ones.`;
+  return { type: "text", text };
+}

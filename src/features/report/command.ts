@@ -1,0 +1,162 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { InputError } from "../../system/errors.ts";
+import { formatNamed, REPORT_FORMATS } from "../../report/formats.ts";
+import { wrap } from "../../report/layout.ts";
+import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell-names.ts";
+import type { AnyRun } from "../../runs/measurement.ts";
+import { addEmitFlag, type EmitFlags, printTune, warnOfOmitted } from "../tune/print.ts";
+import {
+  addFirstTuneFlags,
+  addHashFlag,
+  addOutputFlags,
+  examples,
+  RUN_HELP,
+} from "../../terminal/flags/flags.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { type Io, printJson, shellFor, styleFor } from "../../terminal/io.ts";
+import { type ReportRequest, type RequestFlags, reportRequest } from "./request.ts";
+import { type Absent, page, step, suggest } from "../../terminal/next-steps.ts";
+import type { Step } from "../../report/next.ts";
+
+interface ReportFlags extends RequestFlags, EmitFlags {
+  shell?: Shell;
+  tune: boolean;
+  hash: boolean;
+  thorough?: boolean;
+  engine?: string[];
+}
+
+const SHELLS: readonly string[] = Object.keys(SHELL_NAMES);
+
+export function addReport(program: Command, invocation: Invocation): void {
+  const command = program
+    .command("report")
+    .description("Show a run in full, or write it as a page or a config file")
+    .argument(
+      "[run]",
+      `a model; ${RUN_HELP}; or a file of llama-bench or llama-dyno (default: last)`,
+    )
+    .argument("[path]", "with --json, also write it to this file")
+    .optionsGroup("Output:")
+    .addOption(
+      choice(
+        "--format <format>",
+        `${REPORT_FORMATS.join(", ")} (default: terminal)`,
+        REPORT_FORMATS,
+        formatNamed,
+      ),
+    )
+    .option("-o, --output <file>", "write it there, in the format of the file's extension")
+    .addOption(
+      choice(
+        "--shell <shell>",
+        `quote commands for one of ${SHELLS.join(", ")}`,
+        SHELLS,
+        shellNamed,
+      ),
+    );
+  addFirstTuneFlags(addHashFlag(addEmitFlag(command)))
+    .optionsGroup("Options:")
+    .option("--from-json <file>", "read this file, whatever the model");
+  addOutputFlags(command)
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach report", "the last tune"],
+        ["llamatach report model.gguf --format markdown", "for a forum or an issue"],
+        ["llamatach report model.gguf -o report.html", "one page with charts, which works offline"],
+        ["llamatach report model.gguf --emit llama-swap", "the winner, for llama-swap's config"],
+      ]),
+    )
+    .action((_run, _path, flags: ReportFlags) => runReport(command.args, flags, invocation));
+}
+
+function choice(
+  flags: string,
+  help: string,
+  names: readonly string[],
+  parse: (text: string) => unknown,
+): Option {
+  return new Option(flags, help).conflicts("emit").argParser((text) => {
+    const value = parse(text);
+    if (value) return value;
+    throw new InvalidArgumentError(`Give one of ${names.join(", ")}.`);
+  });
+}
+
+async function runReport(
+  words: readonly string[],
+  flags: ReportFlags,
+  invocation: Invocation,
+): Promise<void> {
+  const { io } = invocation;
+  // With --emit, a file's name says nothing of the format.
+  const request = reportRequest(words, flags.emit ? { ...flags, format: "json" } : flags);
+  const { path, name } = request;
+  if (path !== null)
+    await (await import("../../terminal/report-file.ts")).checkReportFile(path, name);
+  const run = await findOrTune(request, flags, invocation);
+  if (!flags.emit) return deliver(io, run, request, flags);
+  if (run.kind !== "tune" || run.status !== "done") {
+    const message = `Run ${run.id} is not a finished tune.`;
+    throw new InputError("run-has-no-winner", message, "Give --emit a run of `llamatach tune`.");
+  }
+  if (path === null) return printTune(io, run, flags, null);
+  const emitted = (await import("../tune/emit/emit.ts")).emit(run, flags.emit);
+  await save(io, path, emitted.text);
+  if (flags.json) printJson(io, { ...run, emitted });
+  else warnOfOmitted(io, emitted);
+}
+
+async function findOrTune(
+  { name }: ReportRequest,
+  { tune, hash, thorough, engine, emit, fromJson }: ReportFlags,
+  invocation: Invocation,
+): Promise<AnyRun> {
+  const { io } = invocation;
+  const { report } = await import("./report.ts");
+  const table = new (await import("../tune/progress.ts")).TrialTable(io);
+  return table.during(() =>
+    report(name, {
+      tune: tune && fromJson === undefined,
+      needsTune: emit !== undefined,
+      hash: hash && !emit,
+      mode: thorough ? "thorough" : "quick",
+      engines: engine,
+      signal: io.signal,
+      onEvent(event) {
+        if (event.type === "start")
+          invocation.afterInterrupt = "The trials so far are saved. The same command resumes.";
+        table.follow(event);
+      },
+    }),
+  );
+}
+
+async function deliver(
+  io: Io,
+  run: AnyRun,
+  { path, format }: ReportRequest,
+  flags: ReportFlags,
+): Promise<void> {
+  const { renderReport } = await import("./render.ts");
+  const shell = flags.shell ?? shellFor(io);
+  if (path === null) {
+    io.stdout.write(renderReport(run, format, { shell, style: styleFor(io.stdout, io) }));
+    if (format === "terminal") await suggest(io, afterReport(run));
+    return;
+  }
+  await save(io, path, renderReport(run, format, { shell }));
+  if (flags.json) printJson(io, run);
+}
+
+async function save(io: Io, path: string, text: string): Promise<void> {
+  await (await import("../../terminal/report-file.ts")).writeReportFile(path, text);
+  io.stderr.write(`${wrap(`Wrote ${path}`).join("\n")}\n`);
+}
+
+export function afterReport(run: AnyRun): (Step | Absent)[] {
+  if (run.kind === "imported") return [];
+  const shareable = (run.kind === "tune" || run.kind === "bench") && run.status === "done";
+  return [shareable && step("Share it", "submit", run.id, "--dry-run"), page(run)];
+}

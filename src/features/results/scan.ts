@@ -1,0 +1,103 @@
+/** Reads thousands of files, and goes on past the bad ones. */
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { causeOf } from "../../system/errors.ts";
+import { decodeText } from "../../system/text-file.ts";
+import { formatBytes } from "../../system/units.ts";
+import { storePaths } from "../../system/store/paths.ts";
+import { storedIds } from "../../runs/find.ts";
+import type { AnyRun } from "../../runs/measurement.ts";
+import { parseRecord } from "../../runs/parse.ts";
+import { MAX_RUN_BYTES, UPGRADE } from "../../runs/read.ts";
+import { Unreadable } from "../../runs/unreadable.ts";
+import { walk } from "./walk.ts";
+
+export interface Problem {
+  /** From the folder that was read, with `/` between names. */
+  file: string;
+  reason: Unreadable["reason"] | "impossible" | "no-speeds" | "duplicate" | "private";
+  message: string;
+}
+
+export interface Scanned {
+  file: string;
+  text: string;
+  run: AnyRun;
+}
+
+export interface Source {
+  root: string;
+  files: readonly string[];
+  /** It has a `results` folder, beside which a file that is no result is the repository's own. */
+  repository: boolean;
+  /** Folders that could not be opened. */
+  closed: Problem[];
+}
+
+/** A turn of the event loop for each file would cost more than reading it. */
+export const FILES_PER_TURN = 100;
+
+/** The stored runs, newest first. */
+export async function storeSource(): Promise<Source> {
+  const files = (await storedIds()).map((id) => `${id}.json`);
+  return { root: storePaths().runs, files, repository: false, closed: [] };
+}
+
+export async function folderSource(root: string, signal?: AbortSignal): Promise<Source> {
+  const { files, closed } = await walk(root, signal);
+  const problems = closed.map((folder): Problem => ({ ...folder, reason: "unreadable" }));
+  return { root, files, repository: files.some(isSubmitted), closed: problems };
+}
+
+/** `brief` is as `parseRecord` takes it. */
+export async function* scan(
+  { root, files, repository }: Source,
+  { brief, signal }: { brief: boolean; signal?: AbortSignal | undefined },
+): AsyncGenerator<Scanned | Problem> {
+  for (const [index, file] of files.entries()) {
+    if (index % FILES_PER_TURN === 0) await setImmediate(null, { signal });
+    const item = readOne(root, file, brief);
+    const foreign = "reason" in item && item.reason === "foreign";
+    if (!foreign || !repository || isSubmitted(file)) yield item;
+  }
+}
+
+function isSubmitted(file: string): boolean {
+  return file.startsWith("results/");
+}
+
+function readOne(root: string, file: string, brief: boolean): Scanned | Problem {
+  try {
+    const text = textOf(join(root, file));
+    return { file, text, run: parseRecord(text, brief) };
+  } catch (error) {
+    if (!(error instanceof Unreadable)) {
+      return { file, reason: "unreadable", message: `It cannot be read: ${causeOf(error)}.` };
+    }
+    const { reason, message } = error;
+    return { file, reason, message: reason === "newer-format" ? `${message} ${UPGRADE}` : message };
+  }
+}
+
+/** One buffer serves every file, and grows to the largest. */
+let buffer: Buffer = Buffer.alloc(0);
+
+function textOf(path: string): string {
+  // Opening a pipe would otherwise wait for ever.
+  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const facts = fstatSync(file);
+    if (!facts.isFile()) throw new Unreadable("unreadable", "It is not a plain file.");
+    if (facts.size > MAX_RUN_BYTES) {
+      throw new Unreadable("unreadable", `It is over ${formatBytes(MAX_RUN_BYTES)}.`);
+    }
+    if (buffer.length < facts.size) buffer = Buffer.alloc(facts.size);
+    let length = 0;
+    for (let read = 1; read > 0 && length < facts.size; length += read)
+      read = readSync(file, buffer, length, facts.size - length, length);
+    return decodeText(buffer.subarray(0, length));
+  } finally {
+    closeSync(file);
+  }
+}

@@ -1,0 +1,52 @@
+import { readdir, realpath, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { causeOf, InputError, systemCode } from "../../system/errors.ts";
+
+const RESULT_FILE = /\.(json|jsonl|ndjson|csv)$/i;
+
+export interface Listing {
+  /** From the root, with `/` between names, in order. */
+  files: string[];
+  /** Folders that could not be opened. */
+  closed: { file: string; message: string }[];
+}
+
+/** Each file below `root` that may hold results. Links are followed, into each folder once. */
+export async function walk(root: string, signal?: AbortSignal): Promise<Listing> {
+  const listing: Listing = { files: [], closed: [] };
+  const seen = new Set<string>();
+  // Linked folders wait for the real ones, so that a file is listed under its own name.
+  const [folders, linked]: [string[], string[]] = [[""], []];
+  for (let folder = folders.pop(); folder !== undefined; folder = folders.pop() ?? linked.pop()) {
+    signal?.throwIfAborted();
+    try {
+      const real = await realpath(join(root, folder));
+      if (seen.has(real)) continue;
+      seen.add(real);
+      for (const entry of await readdir(real, { withFileTypes: true })) {
+        if (entry.name.startsWith(".") || entry.name === "node_modules") continue;
+        const path = folder ? `${folder}/${entry.name}` : entry.name;
+        if (entry.isDirectory()) folders.push(path);
+        else if (entry.isSymbolicLink() && (await isFolder(join(root, path)))) linked.push(path);
+        else if (RESULT_FILE.test(path)) listing.files.push(path);
+      }
+    } catch (error) {
+      if (folder === "") throw noFolder(root, error);
+      listing.closed.push({ file: folder, message: `It cannot be opened: ${causeOf(error)}.` });
+    }
+  }
+  listing.files.sort();
+  return listing;
+}
+
+async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => null))?.isDirectory() === true;
+}
+
+function noFolder(root: string, error: unknown): InputError {
+  const message =
+    systemCode(error) === "ENOTDIR"
+      ? `${root} is not a folder.`
+      : `Cannot open the folder ${root}: ${causeOf(error)}.`;
+  return new InputError("bad-folder", message, "Give --dir a folder that holds result files.");
+}

@@ -1,0 +1,88 @@
+import type { Command } from "commander";
+import { printable } from "../../report/layout.ts";
+import {
+  addEngineFlags,
+  addOutputFlags,
+  addRpcFlag,
+  addTimeoutFlag,
+  examples,
+  type MeasuringFlags,
+  MODEL_HELP,
+  measuringOptions,
+} from "../../terminal/flags/flags.ts";
+import {
+  addCtxFlag,
+  addGenTokensFlag,
+  addPromptFlag,
+  addSamplerFlags,
+  REQUEST_GROUP,
+  type TextFlags,
+} from "../../terminal/flags/request.ts";
+import {
+  addFromFlag,
+  addSettingFlags,
+  askedSettings,
+  type SettingFlags,
+} from "../../terminal/flags/settings.ts";
+import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+
+interface RunFlags extends MeasuringFlags, SettingFlags, TextFlags {}
+
+export function addRun(program: Command, invocation: Invocation): void {
+  const { io } = invocation;
+  const command = program
+    .command("run")
+    .description("Write text with a model, then show the speeds")
+    .argument("[model]", `${MODEL_HELP} (default: that of --from)`);
+  addGenTokensFlag(addPromptFlag(command.optionsGroup(REQUEST_GROUP)), "64");
+  addSamplerFlags(addCtxFlag(command), 0.7);
+  addTimeoutFlag(addFromFlag(addRpcFlag(addEngineFlags(command, "one"))));
+  addOutputFlags(addSettingFlags(command))
+    .addHelpText(
+      "after",
+      examples([
+        ['llamatach run demo -p "The capital of France is" -n 32', "GPT-2 goes on from a prompt"],
+        ["llamatach run --from last", "read what the last tune's winner writes"],
+      ]),
+    )
+    .action(async (model: string | undefined, flags: RunFlags) => {
+      const { run, DEFAULT_PROMPT } = await import("./run.ts");
+      const { renderTextSpeeds } = await import("../bench/report/terminal.ts");
+      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
+      const style = styleFor(io.stdout, io);
+      const { prompt = DEFAULT_PROMPT } = flags;
+      let begun = false;
+      const show = (text: string): void => {
+        progress.close();
+        io.stdout.write((begun ? "" : style.dim(printable(prompt))) + printable(text));
+        begun = true;
+      };
+      const written = await progress
+        .during(() =>
+          run(model ?? null, {
+            ...measuringOptions(flags),
+            settings: askedSettings(flags),
+            from: flags.from,
+            prompt,
+            tokens: flags.genTokens,
+            ctx: flags.ctx,
+            temperature: flags.temp,
+            seed: flags.seed,
+            signal: io.signal,
+            onEvent: (event) => progress.report(event),
+            onText: flags.json ? undefined : show,
+          }),
+        )
+        .finally(() => begun && io.stdout.write("\n\n"));
+      failIfUnstored(invocation, written);
+      if (flags.json) return printJson(io, written);
+      const from = flags.from === undefined ? [] : ["--from", flags.from];
+      const same = [model ?? [], from, sameEngines(flags)].flat();
+      await printAnswer(io, renderTextSpeeds(written, style), [
+        step("Where time goes", "profile", same),
+        step("With an interval", "bench", same),
+      ]);
+    });
+}

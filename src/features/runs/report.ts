@@ -1,0 +1,31 @@
+import { counted } from "../../system/wording.ts";
+import type { RunEntry, RunList } from "./listing.ts";
+import { page, type Style, table, withHeading } from "../../report/layout.ts";
+import { speed } from "../../report/wording.ts";
+
+export function renderRuns({ runs }: RunList, style: Style): string {
+  if (runs.length === 0) return "No run is stored. `llamatach tune MODEL` makes one.\n";
+  const rows = runs.map((run) => [run.id, run.kind, subjectOf(run), outcomeOf(run)]);
+  const lines = table([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
+  return page([
+    withHeading(lines, style),
+    [`${counted(runs.length, "run")}. \`llamatach report RUN\` shows one.`],
+  ]);
+}
+
+/** The target comes first, since the column may be cut short. */
+function subjectOf({ target, subject }: RunEntry): string {
+  return target === null ? subject : `${target}: ${subject}`;
+}
+
+/** Such as `pp512 1195, tg128 349.9`, so that no speed stands without its length. */
+function outcomeOf({ status, workload, pp, tg }: RunEntry): string {
+  if (status !== "done") return status;
+  if (!workload) return "-";
+  const phases = [
+    pp !== null && `pp${workload.promptTokens} ${speed(pp)}`,
+    tg !== null && `tg${workload.genTokens} ${speed(tg)}`,
+    workload.depth > 0 && `d${workload.depth}`,
+  ];
+  return phases.filter(Boolean).join(", ");
+}

@@ -1,0 +1,85 @@
+import { WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import { readCached, writeCached } from "../../system/store/cache.ts";
+import { waitForLock } from "../../system/store/lock.ts";
+import type { Target } from "../../system/target/target.ts";
+import type { Delivery, Route, Skipped } from "./delivery.ts";
+import { createGist } from "./gist.ts";
+import { saveLocally } from "./local-file.ts";
+import type { Parcel } from "./parcel.ts";
+import { openPullRequest } from "./pull-request.ts";
+import { RouteError, Tools } from "./tools.ts";
+
+export interface Sent {
+  delivery: Delivery;
+  skipped: Skipped[];
+}
+
+/** Takes the first route that works. */
+export async function send(
+  parcel: Parcel,
+  repo: string | null,
+  target: Target,
+  observed: Observed,
+): Promise<Sent> {
+  const lock = await waitForLock(
+    target,
+    "submit",
+    "Waiting for another submit to finish.",
+    observed,
+  );
+  try {
+    const scratch = await target.scratch();
+    const tools = new Tools(target, scratch.path, observed.signal);
+    return await tryRoutes(parcel, repo, tools, observed).finally(() => scratch.release());
+  } finally {
+    await lock.release();
+  }
+}
+
+async function tryRoutes(
+  parcel: Parcel,
+  repo: string | null,
+  tools: Tools,
+  { onEvent }: Observed,
+): Promise<Sent> {
+  const say = (message: string): void => onEvent?.({ type: "status", message });
+  const routes: Record<Route, () => Promise<Delivery>> = {
+    "pull-request": () => {
+      if (!repo) throw new RouteError("No results repository is set.");
+      say(`Opening a pull request on ${repo}.`);
+      return remembered([parcel.key, repo.toLowerCase()], openPullRequest(parcel, repo, tools));
+    },
+    gist: () => {
+      say("Making a gist.");
+      return remembered([parcel.key], createGist(parcel, tools));
+    },
+    file: () => saveLocally(parcel),
+  };
+  const skipped: Skipped[] = [];
+  for (const route of Object.keys(routes) as Route[]) {
+    try {
+      return { delivery: await routes[route](), skipped };
+    } catch (error) {
+      tools.signal?.throwIfAborted();
+      if (!(error instanceof RouteError)) throw error;
+      skipped.push({ route, reason: error.message });
+    }
+  }
+  const causes = skipped.map(({ route, reason }) => `\n  ${route}: ${reason}`).join("");
+  const fix = "Mend one of these, or run it again from a folder that you can write to.";
+  throw new WorkError("submit-failed", `The run was neither sent nor saved.${causes}`, fix);
+}
+
+/** When GitHub cannot be asked, a receipt keeps a run that it has from going out by the next route too. */
+async function remembered(key: readonly string[], attempt: Promise<Delivery>): Promise<Delivery> {
+  try {
+    const delivery = await attempt;
+    await writeCached("receipts", key, delivery);
+    return delivery;
+  } catch (error) {
+    const receipt = error instanceof RouteError && (await readCached<Delivery>("receipts", key));
+    if (receipt) return { ...receipt, duplicate: true, state: null };
+    throw error;
+  }
+}

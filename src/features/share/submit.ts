@@ -1,0 +1,77 @@
+import { InputError } from "../../system/errors.ts";
+import { dynoMeasurement } from "../report/dyno.ts";
+import { type AnyRun, STANDARD_LENGTHS, sameWorkload } from "../../runs/measurement.ts";
+import { FORMAT } from "../../runs/run.ts";
+import type { Delivery, Skipped } from "./delivery.ts";
+import { localPath } from "./local-file.ts";
+import { type Layout, type Parcel, parcelOf } from "./parcel.ts";
+import { repoNamed } from "./repo-name.ts";
+import { send } from "./send.ts";
+import { localTarget } from "../../system/target/local.ts";
+import { config } from "../config/config.ts";
+import { type ReportOptions, report } from "../report/report.ts";
+
+export interface SubmitOptions extends ReportOptions {
+  /** OWNER/NAME. Default: the stored setting. */
+  repo?: string | undefined;
+  /** Default: `llamatach`. */
+  layout?: Layout | undefined;
+  /** Is shown what would be sent, and decides. Without it nothing is sent, as in a dry run. */
+  confirm?: ((plan: Submission) => boolean | Promise<boolean>) | undefined;
+}
+
+export interface Submission extends Parcel {
+  format: typeof FORMAT;
+  kind: "submit";
+  /** The run's id. */
+  run: string;
+  repo: string | null;
+  /** With no repository, the command that sets one. */
+  setRepo: string | null;
+  /** Where the last route would write, from the working folder. */
+  localPath: string;
+  /** `null` if nothing was sent. */
+  delivery: Delivery | null;
+  skipped: Skipped[];
+}
+
+/** Shares the run that `report` finds as a pull request, else as a gist, else as a local file. */
+export async function submit(
+  name: string | null,
+  options: SubmitOptions = {},
+): Promise<Submission> {
+  const { repo: given, layout = "llamatach", confirm, ...finding } = options;
+  const repo = given === undefined ? (await config()).repo : repoNamed(given);
+  const run = await report(name, finding);
+  checkShareable(run, layout);
+  const parcel = parcelOf(run, layout);
+  const suggested = layout === "dyno" ? "Lachytonner/llama-dyno-results" : "OWNER/NAME";
+  const plan: Submission = {
+    format: FORMAT,
+    kind: "submit",
+    run: run.id,
+    repo,
+    setRepo: repo ? null : `llamatach config repo ${suggested}`,
+    ...parcel,
+    localPath: localPath(layout, parcel.path),
+    delivery: null,
+    skipped: [],
+  };
+  if (!(await confirm?.({ ...plan }))) return plan;
+  return { ...plan, ...(await send(parcel, repo, localTarget, options)) };
+}
+
+function checkShareable(run: AnyRun, layout: Layout): void {
+  const refuse = (cause: string, fix: string): never => {
+    throw new InputError("run-has-no-winner", `Run ${run.id} ${cause}.`, fix);
+  };
+  if ("status" in run && run.status !== "done")
+    refuse("did not finish", "Measure again, and submit a run that finished.");
+  if (run.kind === "run")
+    refuse("wrote text, and is no benchmark", "Submit a run of `tune` or `bench`.");
+  if (layout === "dyno" && !sameWorkload(dynoMeasurement(run).workload, STANDARD_LENGTHS))
+    refuse(
+      "is not of pp512 and tg128, and llama-dyno would rank it among those",
+      "Leave out --format dyno, or bench the default workload.",
+    );
+}

@@ -1,0 +1,183 @@
+import { type Command, Option } from "commander";
+import type { TuneOptions, TuneProgress, TuneSubject } from "./options.ts";
+import { InputError } from "../../system/errors.ts";
+import {
+  addApplicationFlags,
+  type DynoFlags,
+  presetWeight,
+  refuseApplications,
+} from "../../terminal/flags/dyno.ts";
+import { addEmitFlag, type EmitFlags, printTune } from "./print.ts";
+import {
+  addEngineFlags,
+  addFileFlag,
+  addHashFlag,
+  addModeFlags,
+  addOutputFlags,
+  addRpcFlag,
+  addTimeoutFlag,
+  examples,
+  type FileFlag,
+  type MeasuringFlags,
+  MODEL_HELP,
+  measuringOptions,
+} from "../../terminal/flags/flags.ts";
+import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
+import { printJson, styleFor } from "../../terminal/io.ts";
+import { pin } from "./pin-flag.ts";
+import { addWorkloadFlags, workloadOptions } from "../../terminal/flags/request.ts";
+import { decimal, lowerCase, seconds, whole } from "../../terminal/flags/values.ts";
+import { reportWriter } from "../../terminal/run-file.ts";
+
+interface TuneFlags
+  extends MeasuringFlags,
+    EmitFlags,
+    DynoFlags,
+    FileFlag,
+    Pick<TuneOptions, "minKv" | "verify" | "fresh" | "ctx" | "promptFile" | "hash"> {
+  thorough?: boolean;
+  budget?: number;
+  margin?: number;
+  pin?: TuneOptions["pins"];
+  dryRun?: boolean;
+  ppWeight?: number;
+  tgWeight?: number;
+  /** The prompt's weight in that preset. */
+  optimize?: number;
+  jsonOut?: string;
+  quiet?: boolean;
+}
+
+export function addTune(program: Command, invocation: Invocation): void {
+  const command = program
+    .command("tune")
+    .alias("optimize")
+    .usage("[options] <model>\n       llamatach tune [options] -- <llama-server command...>")
+    .description("Find the fastest settings for a model, and prove the gain")
+    .argument("[model]", MODEL_HELP);
+  addModeFlags(command.optionsGroup("Search:"))
+    .option("--budget <time>", "cap the time, as 90s, 5m or 1h", seconds)
+    .addOption(
+      new Option(
+        "--dry-run",
+        "load once, then show the loads, trials and time to expect",
+      ).conflicts(["emit", "output"]),
+    )
+    .option("--pin <name=value>", "fix a setting, as threads=8; may be repeated", pin)
+    .option(
+      "--min-kv <type>",
+      "smallest cache that may win: f16, q8_0 or q4_0 (default: q8_0)",
+      lowerCase,
+    )
+    .option("--margin <MiB>", "memory to leave free on each GPU (default: 1024)", whole)
+    .option(
+      "--verify <how>",
+      "load: start the winner at the full context; full: fill it too (default: load)",
+      lowerCase,
+    )
+    .option("--fresh", "start again rather than resume");
+  addWorkloadFlags(command)
+    .option("--prompt-file <file>", "time your own text as the prompt")
+    .option(
+      "--pp-weight <w>",
+      "weigh the log of prompt speed, from 0 to 1, in place of timing a request",
+      decimal,
+    )
+    .option("--tg-weight <w>", "the same for generation speed", decimal)
+    .option(
+      "--optimize <preset>",
+      "those weights by name: balanced, generation, prompt or interactive",
+      presetWeight,
+    );
+  addTimeoutFlag(addRpcFlag(addEngineFlags(command, "several")));
+  addHashFlag(addEmitFlag(addFileFlag(addApplicationFlags(command))))
+    .option("--json-out <file>", "also write the run there, as JSON")
+    .option("--quiet", "print no progress and no summary");
+  addOutputFlags(command)
+    .addHelpText(
+      "after",
+      examples([
+        ["llamatach tune demo", "try it on GPT-2"],
+        [
+          "llamatach tune model.gguf --ctx 32k --workload agent --budget 10m",
+          "for a coding agent, within ten minutes",
+        ],
+        [
+          "llamatach tune -- llama-server -m model.gguf -c 8192 -ngl 20 --jinja",
+          "beat the command that you run now",
+        ],
+        [
+          "llamatach tune hf:ggml-org/gemma-3-1b-it-GGUF --emit script > serve.sh",
+          "a model from the hub, as a script",
+        ],
+        ["llamatach tune model.gguf --engine cuda/bin --engine vulkan/bin", "race two builds"],
+      ]),
+    )
+    .action((model: string | undefined, flags: TuneFlags) => runTune(model, flags, invocation));
+}
+
+async function runTune(
+  model: string | undefined,
+  flags: TuneFlags,
+  invocation: Invocation,
+): Promise<void> {
+  const { io } = invocation;
+  refuseApplications(flags);
+  const subject = subjectOf(model, invocation.command);
+  const { planTune, tune } = await import("./tune.ts");
+  const { withoutSecrets } = await import("../../runs/save.ts");
+  const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
+  if (flags.jsonOut !== undefined) await checkReportFile(flags.jsonOut, flags.promptFile ?? null);
+  const write = await reportWriter(io, flags.output, [flags.promptFile]);
+  const table = flags.quiet ? null : new (await import("./progress.ts")).TrialTable(io);
+  const onEvent = (event: TuneProgress): void => {
+    if (event.type === "start") {
+      invocation.afterInterrupt = `The trials so far are saved. The same command${flags.fresh ? ", without --fresh," : ""} resumes.`;
+    }
+    table?.follow(event);
+  };
+  const options = { ...optionsOf(flags), signal: io.signal, onEvent };
+  const work = (): ReturnType<typeof planTune | typeof tune> =>
+    (flags.dryRun ? planTune : tune)(subject, options);
+  const result = await (table ? table.during<Awaited<ReturnType<typeof work>>>(work) : work());
+  if (result.kind === "tune") {
+    failIfUnstored(invocation, result);
+    const summary = flags.emit ? "stderr" : "stdout";
+    // stderr is what people log.
+    const shown = flags.emit ? withoutSecrets(result) : result;
+    await printTune(io, shown, flags, flags.quiet ? null : summary);
+    await write(result);
+  } else if (flags.json) printJson(io, result);
+  else
+    io.stdout.write((await import("./report/plan.ts")).renderPlan(result, styleFor(io.stdout, io)));
+  if (flags.jsonOut === undefined) return;
+  const kept = result.kind === "plan" ? result : withoutSecrets(result);
+  await writeReportFile(flags.jsonOut, `${JSON.stringify(kept, null, 2)}\n`);
+}
+
+function subjectOf(model: string | undefined, command: readonly string[] | null): TuneSubject {
+  if (command && model === undefined) return { command };
+  if (!command && model !== undefined) return model;
+  const message = command ? "Both a model and a command were given." : "No model was given.";
+  const fix =
+    "Give a model, as in `llamatach tune demo`, or else -- and a llama-server command with its own -m.";
+  throw new InputError("bad-usage", message, fix);
+}
+
+function optionsOf(flags: TuneFlags): TuneOptions {
+  const { minKv, verify, fresh, promptFile, hash, optimize } = flags;
+  return {
+    ...measuringOptions(flags),
+    ...workloadOptions(flags),
+    minKv,
+    verify,
+    fresh,
+    promptFile,
+    hash,
+    mode: flags.thorough ? "thorough" : "quick",
+    budgetSeconds: flags.budget,
+    marginMiB: flags.margin,
+    pins: flags.pin,
+    weights: optimize === undefined ? { pp: flags.ppWeight, tg: flags.tgWeight } : { pp: optimize },
+  };
+}

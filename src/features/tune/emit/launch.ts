@@ -1,0 +1,102 @@
+/** A stored winner, taken apart for the formats that each spell it their own way. */
+import { posix, win32 } from "node:path";
+import { changesLabel } from "../../../engines/command/changes.ts";
+import { type Option, parseCommand, type ServerCommand } from "../../../engines/command/command.ts";
+import { ASSIGNMENT, type FlagName } from "../../../engines/command/flags.ts";
+import { HIDDEN, hideSecrets, variableOfFlag } from "../../../engines/command/secrets.ts";
+import type { TuneRun } from "../record.ts";
+import { clip, WIDTH } from "../../../report/layout.ts";
+import { baselineWon, bestSoFar } from "../report/verdict.ts";
+import { ratioInterval, times } from "../../../report/wording.ts";
+
+const PATH_FLAGS: readonly (FlagName | null)[] = ["model", "draft", "projector"];
+const PATH_SPELLING = /-(file|path|dir)$|^--(lora|control-vector)$/;
+
+const RELATIVE = /^\.\.?[/\\]/;
+
+export interface Launch extends ServerCommand {
+  /** The alias, or else the model's name, made safe for any format. */
+  name: string;
+  /** The name that the user's clients ask for. */
+  alias: string | undefined;
+  /** Those set around the command, which it needs too. */
+  variables: [name: string, value: string][];
+}
+
+/** What one format made of a winner. */
+export interface Draft {
+  lines: string[];
+  /** What the format cannot express. */
+  omitted: string[];
+}
+
+/** Paths become absolute, since another program will start the server from another folder. */
+export function launchOf(run: TuneRun): Launch {
+  const command = parseCommand(hideSecrets(run.serverCommand));
+  const paths = run.hardware.system.platform === "win32" ? win32 : posix;
+  const absolute = (path: string): string => paths.resolve(run.command?.directory ?? "", path);
+  const located = (program: string): string =>
+    /[/\\]/.test(program) ? absolute(program) : program;
+  const options = command.options.map((option) => {
+    const [flag = "", value, ...rest] = option.words;
+    const isPath = PATH_FLAGS.includes(option.name) || PATH_SPELLING.test(option.spelling);
+    return isPath && value && run.command
+      ? { ...option, words: [flag, absolute(value), ...rest] }
+      : option;
+  });
+  const alias = options.findLast(({ name }) => name === "alias")?.words[1]?.split(",")[0];
+  const name = (alias ?? run.model.name.toLowerCase())
+    .replace(/[^\p{L}\p{N}._/-]+/gu, "-")
+    .replace(/^-|-$/g, "");
+  return {
+    wrapper: command.wrapper.map((word, index) =>
+      index === 0 || RELATIVE.test(word) ? located(word) : word,
+    ),
+    program: located(command.program),
+    alias,
+    options,
+    name: name || "model",
+    variables: Object.entries(run.environment),
+  };
+}
+
+/** For a hidden secret, the variable that the emitted file reads it from. */
+export function secretVariable(word: string, option?: Option): string | null {
+  if (!word.endsWith(HIDDEN)) return null;
+  return option ? variableOfFlag(option.spelling) : (ASSIGNMENT.exec(word)?.[1] ?? null);
+}
+
+export function textOf({ words }: Option): string {
+  return words.join(" ");
+}
+
+/** Opens each file. A line break in a name or a flag must not end the comment. */
+export function comments(run: TuneRun, omitted: readonly string[], sameEngine: boolean): string[] {
+  const { gain, model } = run;
+  const proven =
+    gain?.verdict === "faster"
+      ? [`${times(gain.ratio)} as fast as its baseline (${ratioInterval(gain)})`]
+      : [];
+  const proof =
+    sameEngine && run.verified !== "no"
+      ? proven
+      : [`Measured by ${run.winner.measuredBy}, and not proven in this program`];
+  const missing =
+    omitted.length > 0
+      ? ["This format cannot express:", ...omitted.map((text) => `  ${clip(text, 4 * WIDTH)}`)]
+      : [];
+  return [
+    clip(`${model.name} ${model.quant}, from llamatach run ${run.id}`, 4 * WIDTH),
+    ...(baselineWon(run) ? keptBaseline(run) : proof),
+    ...missing,
+  ].map((line) => `# ${line}`);
+}
+
+function keptBaseline(run: TuneRun): string[] {
+  const cut = run.gain?.low === null;
+  const kept = `The baseline, unchanged: ${cut ? "the budget ended before a" : "no"} setting was proven faster`;
+  const lead = bestSoFar(run);
+  if (!lead) return [kept];
+  const flags = changesLabel(run.serverCommand, lead.serverCommand);
+  return [kept, clip(`Best so far, unconfirmed: ${flags}`, 4 * WIDTH)];
+}

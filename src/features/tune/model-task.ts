@@ -1,0 +1,76 @@
+/** What a tune works on, whether the user named a model or gave a command. */
+import type { Warning } from "../../system/events.ts";
+import type { Engine, Workload } from "../../engines/engine.ts";
+import { locateEngines } from "../../engines/locate.ts";
+import type { Stamp } from "../../engines/open.ts";
+import type { Settings } from "../../engines/settings.ts";
+import type { Hardware } from "../../hardware/hardware.ts";
+import type { Model } from "../../model/model.ts";
+import { resolveModel } from "../../model/resolve.ts";
+import type { GivenCommand } from "./record.ts";
+import type { Target } from "../../system/target/target.ts";
+import { chooseWorkload } from "../../measure/workload.ts";
+import { checkSettings, mergeSettings } from "../../measure/asked-settings.ts";
+import { resolvePins } from "./check-pins.ts";
+import { promptTokensOf, readPromptFile } from "./prompt-file.ts";
+import { refuseRpcOnEmbedded, survey } from "../../measure/survey.ts";
+import type { TuneOptions } from "./options.ts";
+
+export interface Task {
+  model: Model;
+  hardware: Hardware;
+  engines: Engine[];
+  stamps: Stamp[];
+  rpc: string[];
+  workload: Workload;
+  /** The tokens of the user's text. */
+  prompt: number[] | null;
+  pins: Partial<Settings>;
+  /** Only for a command: it, the settings that it gives, and the memory that its extras take. */
+  command: GivenCommand | null;
+  given: Partial<Settings> | null;
+  reservedBytes: number;
+  marginBytes: number | null;
+  warnings: Warning[];
+}
+
+/** The second half of the preparation, which starts engines and so needs the measuring lock. */
+export type OpenTask = (target: Target) => Promise<Task>;
+
+/** Refuses at once all that it can. */
+export async function modelTask(
+  name: string,
+  local: Target,
+  options: TuneOptions,
+): Promise<OpenTask> {
+  const { pins = {}, promptFile, rpc = [] } = options;
+  const ids = await locateEngines(local, options.engines ?? []);
+  refuseRpcOnEmbedded(ids, rpc);
+  checkSettings(pins, ids);
+  const text = promptFile === undefined ? null : await readPromptFile(promptFile);
+  const { model, warnings } = await resolveModel(name, local, options);
+  mergeSettings(pins, null, model);
+  if (text === null) chooseWorkload(options, model, true);
+
+  return async (target) => {
+    const { hardware, engines, stamps, ...seen } = await survey(target, ids, options);
+    const prompt = text === null ? null : await promptTokensOf(target, model, text, options);
+    const asked = { ...options, promptTokens: options.promptTokens ?? prompt?.length };
+    const { workload, ...chosen } = chooseWorkload(asked, model, true);
+    return {
+      model,
+      hardware,
+      engines,
+      stamps,
+      rpc: [...rpc],
+      workload,
+      prompt,
+      pins: resolvePins(pins, engines, model, hardware.cpu),
+      command: null,
+      given: null,
+      reservedBytes: 0,
+      marginBytes: null,
+      warnings: [...warnings, ...chosen.warnings, ...seen.warnings],
+    };
+  };
+}

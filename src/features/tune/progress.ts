@@ -1,0 +1,121 @@
+import type { TuneProgress } from "./options.ts";
+import { formatDuration } from "../../system/units.ts";
+import { wrap } from "../../report/layout.ts";
+import { trialHeading, trialLines, yardstickLine } from "./report/trials.ts";
+import { engineLabel, modelLabel, warningLines } from "../../report/wording.ts";
+import type { TuneHeader } from "./record.ts";
+import type { Trial } from "./search/problem.ts";
+import { Progress } from "../../terminal/progress.ts";
+
+/**
+ * The live table. A row may change until its stage ends, so it is redrawn until then and printed
+ * for good after. A log gets each row once, at that point.
+ */
+export class TrialTable extends Progress {
+  readonly #trials: Trial[] = [];
+  #run: Pick<TuneHeader, "engines" | "command"> = { engines: [], command: null };
+  #printed = 0;
+  #endMs: number | null = null;
+  #ticker: NodeJS.Timeout | null = null;
+
+  follow(event: TuneProgress): void {
+    switch (event.type) {
+      case "start": {
+        const { engines, model, id } = event.run;
+        this.#run = event.run;
+        const builds = engines.map((facts) => engineLabel(facts.id, engines)).join(" and ");
+        const resumed = event.resumed ? ` Resuming run ${id}; --fresh starts again.` : "";
+        this.screen.print(wrap(`Tuning ${modelLabel(model)} on ${builds}.${resumed}`));
+        this.status = "Loading the model";
+        if (this.screen.live) this.#ticker = setInterval(() => this.redraw(), 1000);
+        break;
+      }
+      case "warning":
+        this.screen.print(warningLines([event.warning], this.style));
+        break;
+      case "trial":
+        this.#update(event.index, event.trial);
+        break;
+      case "pair":
+        this.#settle(this.#trials.length);
+        if (event.done === event.planned) return;
+        return this.#announce(
+          `Confirming in fresh processes: round ${event.done + 1} of ${event.planned}`,
+        );
+      case "time-left":
+        this.#endMs = performance.now() + event.seconds * 1000;
+        break;
+      default:
+        // Hashing comes after the time that was forecast.
+        if (event.type === "transfer") this.#endMs = null;
+        return this.report(event);
+    }
+    this.redraw();
+  }
+
+  override close(): void {
+    if (this.#ticker) clearInterval(this.#ticker);
+    super.close();
+    this.#settle(this.#trials.length);
+    if (this.#trials.length > 0) this.screen.print([""]);
+  }
+
+  protected override redraw(): void {
+    if (!this.screen.live) return;
+    const status = wrap(this.status + this.#timeLeft()).map(this.style.dim);
+    this.screen.show([...this.#rows(this.#trials.length), ...status]);
+  }
+
+  #update(index: number, trial: Trial): void {
+    const last = this.#trials.at(-1);
+    if (index === this.#trials.length && last && last.stage !== trial.stage) {
+      const running = this.#trials.findIndex(({ status }) => status === "running");
+      this.#settle(running < 0 ? index : running);
+      const anew = !this.screen.live && running < 0 && this.#endMs !== null;
+      if (anew) this.#announce("Searching");
+    }
+    this.#trials[index] = trial;
+    this.status = "Searching";
+  }
+
+  #announce(message: string): void {
+    this.say(this.screen.live ? message : message + this.#timeLeft());
+  }
+
+  #timeLeft(): string {
+    if (this.#endMs === null) return "";
+    const seconds = Math.ceil((this.#endMs - performance.now()) / 5000) * 5;
+    return seconds > 0
+      ? `, about ${seconds < 10 ? "5 s" : formatDuration(seconds)} left`
+      : ", nearly done";
+  }
+
+  /** Prints the rows before `end` for good. */
+  #settle(end: number): void {
+    const rows = this.#rows(end);
+    this.#printed = Math.max(this.#printed, end);
+    this.screen.show([]);
+    this.screen.print(rows);
+  }
+
+  #rows(end: number): string[] {
+    const trials = this.#trials.slice(this.#printed, end);
+    const rows = trials.flatMap((trial, offset) => [
+      ...(sameRace(trial, trials[offset - 1])
+        ? []
+        : yardstickLine(
+            trials.filter((other) => sameRace(trial, other)),
+            this.style,
+          )),
+      ...trialLines(this.#printed + offset, trial, this.#run, this.style),
+    ]);
+    return this.#printed === 0 && rows.length > 0 ? [trialHeading(this.style), ...rows] : rows;
+  }
+}
+
+/** Stages that are raced together share one yardstick. */
+function sameRace(trial: Trial, other: Trial | undefined): boolean {
+  return (
+    trial.stage === other?.stage || (trial.against !== null && trial.against === other?.against)
+  );
+}

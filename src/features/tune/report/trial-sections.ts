@@ -1,0 +1,136 @@
+/** The search's short probes. Nothing here is proven, and each part says so. */
+import type { TuneHeader } from "../record.ts";
+import type { Trial } from "../search/problem.ts";
+import {
+  type Chart,
+  type ChartRow,
+  chartList,
+  detail,
+  listed,
+  type Section,
+  section,
+  type Tone,
+} from "../../../report/document/document.ts";
+import { engineLabel, speed, times } from "../../../report/wording.ts";
+import { settingsLabel } from "../../../report/settings.ts";
+import { PHASE_NAMES, SPEEDS } from "../../../report/sections/speeds.ts";
+
+const ENDINGS: Readonly<Record<Trial["status"], string>> = {
+  running: "unfinished",
+  ok: "",
+  "out-of-memory": "out of memory",
+  "cut-off": "cut off",
+  failed: "failed",
+  skipped: "skipped",
+};
+
+export function trialSections(run: TuneHeader): Section[] {
+  if (run.trials.length === 0) return [];
+  const failures = run.trials.flatMap(({ failure }, index) =>
+    failure ? { type: "note" as const, text: `Trial ${index + 1}: ${failure.message}` } : [],
+  );
+  return [
+    section("Each setting's effect (estimates)", [chartList([effectChart(run)])]),
+    detail("Trials (estimates)", [
+      {
+        type: "note",
+        text: "From short probes, which time only the phase that a change can affect. Each ratio is against the best setting until then, and is not proven.",
+      },
+      chartList(SPEEDS.map((phase) => probeChart(run, phase))),
+      {
+        type: "table",
+        heading: ["No.", "Change", "Prompt t/s", "Gen t/s", "Estimate"],
+        align: "rlrrl",
+        rows: run.trials.map((trial, index) => ({
+          cells: [
+            String(index + 1),
+            trialParts(trial, run).join(", "),
+            speed(trial.pp),
+            speed(trial.tg),
+            outcomeOf(trial) || "not compared",
+          ],
+          tone: trial.failure ? "bad" : trial.chosen ? "good" : "plain",
+        })),
+      },
+      ...failures,
+    ]),
+  ];
+}
+
+/** What sets a trial apart, such as `ubatch 256` and `fa off`. */
+export function trialParts(
+  { stage, engine, settings, changed }: Trial,
+  { engines, command }: Pick<TuneHeader, "engines" | "command">,
+): string[] {
+  const start = stage === "defaults";
+  const offloads =
+    start && settings.ngl > 0 && engines.some(({ devices }) => devices?.length !== 0);
+  const label = listed([
+    engines.length > 1 && (start || stage === "builds") && engineLabel(engine, engines),
+    start && (command ? "your command" : "defaults"),
+    stage === "confirm" && "at full context",
+    settingsLabel(settings, offloads ? (settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"]) : changed),
+  ]);
+  return (label || "the same, again").split(", ");
+}
+
+function outcomeOf({ ratio, status, chosen }: Trial): string {
+  return listed([ratio !== null && times(ratio), ENDINGS[status], chosen && "kept"]);
+}
+
+function probeChart(run: TuneHeader, phase: "pp" | "tg"): Chart {
+  const rows = run.trials.flatMap((trial, index): ChartRow[] => {
+    const value = trial[phase];
+    const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;
+    if (value === null) {
+      return trial.failure ? [{ label, text: ENDINGS[trial.status], tone: "bad" }] : [];
+    }
+    const tone = trial.chosen ? "good" : "plain";
+    return [
+      { label, text: speed(value), tone, bars: [{ value, tone }], tick: trial.against?.[phase] },
+    ];
+  });
+  return {
+    title: `${PHASE_NAMES[phase]} probes`,
+    caption: "Probes differ, so hold each bar against its own mark.",
+    rowsLabel: "Trial",
+    axisLabel: "Estimated tokens per second",
+    scale: "linear",
+    rows: rows.some(({ bars }) => bars) ? rows : [],
+    legend: [
+      { mark: "bar", tone: "good", label: "Kept" },
+      { mark: "bar", tone: "plain", label: "Not kept" },
+      { mark: "tick", tone: "plain", label: "The best until then" },
+    ],
+  };
+}
+
+/** Trials of the same settings stay together, and the settings that gained most come first. */
+function effectChart(run: TuneHeader): Chart {
+  const rated = run.trials
+    .flatMap((trial, index) => (trial.ratio ? { trial, ratio: trial.ratio, index } : []))
+    .sort((a, b) => b.ratio - a.ratio);
+  const groupOf = ({ changed }: Trial): string =>
+    String(changed.filter((name) => name !== "batch"));
+  const groups = [...new Set(rated.map(({ trial }) => groupOf(trial)))];
+  const rows = groups
+    .flatMap((group) => rated.filter(({ trial }) => groupOf(trial) === group))
+    .map(({ trial, ratio, index }): ChartRow => {
+      const tone: Tone = trial.chosen ? "good" : ratio < 1 ? "warn" : "plain";
+      const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;
+      return { label, text: times(ratio), tone, bars: [{ value: ratio, tone }], tick: 1 };
+    });
+  return {
+    title: run.goal.weights ? "Weighted speed, by change" : "Speed of a whole request, by change",
+    caption: "Each change against the best setting until then, in short probes. None is proven.",
+    rowsLabel: "Trial and its change",
+    axisLabel: "Estimated speed ratio (log scale)",
+    scale: "ratio",
+    rows,
+    legend: [
+      { mark: "bar", tone: "good", label: "Kept" },
+      { mark: "bar", tone: "plain", label: "Not kept" },
+      { mark: "bar", tone: "warn", label: "Slower" },
+    ],
+  };
+}

@@ -1,0 +1,74 @@
+/** The sentences that say what a tune found, and how far it is proven. */
+import { isDeepStrictEqual } from "node:util";
+import { counted } from "../../../system/wording.ts";
+import { EDITED_BASELINE } from "../../../engines/command/changes.ts";
+import { parseCommand } from "../../../engines/command/command.ts";
+import { SERVING } from "../../../engines/command/flags.ts";
+import type { TuneAlternative, TuneRun } from "../record.ts";
+import { ratioInterval, times } from "../../../report/wording.ts";
+import type { Trial } from "../search/problem.ts";
+
+export function baselineWon({ winner, baseline }: TuneRun): boolean {
+  return isDeepStrictEqual(winner, baseline);
+}
+
+export function baselineName({ command, baseline, goal, warnings }: TuneRun): string {
+  if (command)
+    return warnings.some(({ id }) => id === EDITED_BASELINE)
+      ? "your command as edited"
+      : "your command";
+  const own = baseline?.measuredBy === "embedded" ? "node-llama-cpp's defaults" : "the defaults";
+  return own + (Object.keys(goal.pins).length > 0 ? " with your pins" : "");
+}
+
+/** What led the probes when the budget ended before it could be confirmed. */
+export function bestSoFar(run: TuneRun): TuneAlternative | undefined {
+  if (!baselineWon(run) || run.gain?.low !== null) return undefined;
+  return run.alternatives.find(({ reason }) => reason === "unproven");
+}
+
+/** Leads into the winner's command. */
+export function headline(run: TuneRun): string {
+  const { gain, winner, command } = run;
+  const name = baselineName(run);
+  if (!run.baseline)
+    return `${sentence(name)} ${command ? "does" : "do"} not hold at a context of ${run.workload.ctx}. This does:`;
+  const evidence = gain && `${ratioInterval(gain)}, ${counted(winner.pp.samples.length, "pair")}`;
+  if (gain && !baselineWon(run)) return `${times(gain.ratio)} as fast as ${name} (${evidence}):`;
+
+  const keep = command ? "Keep it:" : "Keep them:";
+  if (gain?.low === null) {
+    return `The budget ended before any setting was proven faster than ${name}${bestSoFar(run) ? `, which ${command ? "is" : "are"}:` : `. ${keep}`}`;
+  }
+  const unbeaten = `${sentence(name)} ${command ? "is" : "are"} as fast as anything tried.`;
+  if (!gain || (gain.ratio === 1 && gain.low === gain.high)) return `${unbeaten} ${keep}`;
+  const lead =
+    gain.verdict === "inconclusive" ? `No setting is proven faster than ${name}.` : unbeaten;
+  return `${lead} The best other setting was ${times(gain.ratio)} as fast (${evidence}). ${keep}`;
+}
+
+export function verification({ verified, winner, workload, command }: TuneRun): string {
+  if (verified !== "no") {
+    const slot =
+      command &&
+      command.slotCtx < workload.ctx &&
+      `the ${command.slotCtx} tokens that one request can use`;
+    const filled = verified === "full" ? `, and filled ${slot || "it"}` : "";
+    const untried = (command ? parseCommand(command.argv).options : [])
+      .map(({ spelling }) => spelling)
+      .filter((spelling) => SERVING.test(spelling));
+    const without = untried.length > 0 ? ` The trials left out ${untried.join(", ")}.` : "";
+    return `Verified: llama-server ran this command at a context of ${workload.ctx}${filled}.${without}`;
+  }
+  return winner.measuredBy === "embedded"
+    ? "Unverified in llama-server, which has defaults and speeds of its own. To tune and prove the command itself, put llama.cpp on PATH or name it with --engine."
+    : "Unverified: llama-bench did the measuring, since a build has no llama-server beside it.";
+}
+
+function sentence(text: string): string {
+  return text.startsWith("node-") ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function trialCount(trials: readonly Trial[]): string {
+  return counted(trials.filter(({ status }) => status !== "skipped").length, "trial");
+}

@@ -1,0 +1,82 @@
+import { LlamatachError } from "../../system/errors.ts";
+import { checksum } from "../../model/checksum.ts";
+import type { TunePlan, TuneRun } from "./record.ts";
+import { keepRun } from "../../runs/save.ts";
+import { finishedTune } from "./finished-run.ts";
+import type { Target } from "../../system/target/target.ts";
+import { forecast } from "./search/forecast.ts";
+import { search } from "./search/search.ts";
+import { whileMeasuring } from "../../measure/lock.ts";
+import { onTarget } from "../../system/target/on-target.ts";
+import { checkTuneOptions, type TuneOptions, type TuneSubject } from "./options.ts";
+import { rooflines } from "../../measure/rooflines.ts";
+import { type Tuning, beginTuning } from "./tuning.ts";
+import { modelTask } from "./model-task.ts";
+
+/** Finds the fastest settings, and proves their gain over the defaults or over the command. */
+export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<TuneRun> {
+  return withTuning(subject, options, async ({ header, problem, control, target }) => {
+    const outcome = await search(problem, control);
+    const found = finishedTune(header, problem.model, outcome);
+    const stored = (await keepRun(found)) === found;
+    // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
+    const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
+    const { winner } = found;
+    const roofline = await rooflines(target, problem, signal)(
+      outcome.winner.candidate.engine,
+      winner,
+      winner.timed,
+    ).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error)));
+    const run = roofline ? { ...found, roofline } : found;
+    if (roofline) await keepRun(run);
+    const sums =
+      options.hash === false
+        ? null
+        : await checksum(problem.model, target, { ...options, signal }).catch(() => null);
+    const hashed = { ...run, model: { ...run.model, ...sums } };
+    const last = await keepRun(hashed);
+    return stored ? hashed : last;
+  });
+}
+
+/** Times the baseline once, and forecasts the tune from that. The same tune then goes on from it. */
+export function planTune(subject: TuneSubject, options: TuneOptions = {}): Promise<TunePlan> {
+  return withTuning(subject, options, async ({ header, problem, control, save }) => {
+    const expected = await forecast(problem, control);
+    await save("interrupted");
+    return { ...header, kind: "plan", budgetSeconds: options.budgetSeconds ?? null, ...expected };
+  });
+}
+
+async function withTuning<T>(
+  subject: TuneSubject,
+  options: TuneOptions,
+  work: (tuning: Tuning) => Promise<T>,
+): Promise<T> {
+  checkTuneOptions(options);
+  return onTarget(options, (target, given) => withTuningOn(target, subject, given, work));
+}
+
+async function withTuningOn<T>(
+  machine: Target,
+  subject: TuneSubject,
+  options: TuneOptions,
+  work: (tuning: Tuning) => Promise<T>,
+): Promise<T> {
+  const openTask =
+    typeof subject === "string"
+      ? await modelTask(subject, machine, options)
+      : await (await import("./command-task.ts")).commandTask(subject.command, machine, options);
+  return whileMeasuring(machine, options, async (target) => {
+    const tuning = await beginTuning(target, openTask, options);
+    try {
+      return await work(tuning);
+    } catch (error) {
+      const outOfTime = error instanceof LlamatachError && error.code === "budget-too-short";
+      await tuning
+        .save(options.signal?.aborted || outOfTime ? "interrupted" : "failed")
+        .catch(() => {});
+      throw error;
+    }
+  });
+}

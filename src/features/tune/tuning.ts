@@ -1,0 +1,176 @@
+/** One tune under way: its stored record, and the problem and the controls of its search. */
+import { randomInt } from "node:crypto";
+import { LlamatachError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import { MIB } from "../../system/units.ts";
+import { HIDDEN, hideSecrets, isSecretVariable } from "../../engines/command/secrets.ts";
+import { DEFAULT_MARGIN_BYTES, type Engine } from "../../engines/engine.ts";
+import { EMBEDDED } from "../../engines/locate.ts";
+import { openEngine } from "../../engines/open.ts";
+import { cacheRank } from "../../engines/settings.ts";
+import { CACHE_TYPES } from "../../model/model.ts";
+import { findResumable, markResumable } from "./resume.ts";
+import type { TuneHeader, UnfinishedTune } from "./record.ts";
+import { newRun, saveRun, unlessStored } from "../../runs/save.ts";
+import { keyOn } from "../../system/store/cache.ts";
+import type { Target } from "../../system/target/target.ts";
+import type { Goal, Problem, SearchControl, Trial } from "./search/problem.ts";
+import { type TuneOptions, weightsOf } from "./options.ts";
+import type { OpenTask, Task } from "./model-task.ts";
+
+/** Variables that decide which devices an engine uses, and how. */
+const ENGINE_VARIABLE = /^(GGML|OMP|HSA|VK|RADV|ONEAPI|SYCL)_|_VISIBLE_DEVICES$/;
+const LOADER_VARIABLE = /^(DY)?LD_LIBRARY_PATH$/;
+const SERVER_VARIABLE = /^LLAMA_(ARG_|LOG_|API_KEY$|CACHE$)/;
+
+export interface Tuning {
+  target: Target;
+  header: TuneHeader;
+  problem: Problem;
+  control: SearchControl;
+  save: (status: UnfinishedTune["status"]) => Promise<void>;
+}
+
+/** Starts the budget's clock, opens the engines, and resumes the same tune if one was cut off. */
+export async function beginTuning(
+  target: Target,
+  openTask: OpenTask,
+  options: TuneOptions,
+): Promise<Tuning> {
+  const { budgetSeconds, timeoutSeconds, signal, onEvent } = options;
+  const now = (): number => performance.now() / 1000;
+  const deadline = now() + (budgetSeconds ?? Infinity);
+  const deadlineSignal = budgetSeconds
+    ? AbortSignal.timeout(Math.ceil(budgetSeconds * 1000))
+    : undefined;
+  const task = await openTask(target);
+  const { model, hardware, engines, stamps, rpc, command, prompt } = task;
+  const goal = goalOf(task, options);
+  const environment = variablesInForce(target, task);
+
+  const devices = engines.map(({ facts }) => facts.devices?.map((device) => device.description));
+  const key = [
+    model.shards,
+    stamps,
+    devices,
+    hardware.cpu,
+    goal,
+    rpc,
+    command,
+    environment,
+    prompt,
+  ];
+  const earlier = options.fresh ? null : await findResumable(keyOn(target, key));
+  const { workload, ...aims } = goal;
+  const header: TuneHeader = {
+    ...newRun("tune"),
+    ...(earlier && { id: earlier.id, createdAt: earlier.createdAt }),
+    hardware,
+    model: model.summary,
+    engines: engines.map((engine) => engine.facts),
+    rpc,
+    command,
+    environment,
+    workload,
+    ownPrompt: prompt !== null,
+    goal: aims,
+    seed: earlier?.seed ?? randomInt(2 ** 31),
+    trials: earlier?.trials ?? [],
+    warnings: [...task.warnings, ...doubtsOf(earlier, task.warnings)],
+  };
+  const journal = earlier?.journal ?? {};
+  const save: Tuning["save"] = (status) => saveRun({ ...header, status, journal });
+  let storing = true;
+  // A store that takes nothing stops the work before it begins, but not once trials exist.
+  const checkpoint = async (trials: Trial[]): Promise<void> => {
+    header.trials = trials;
+    const [warning] = await unlessStored("The newest trial", save("running"));
+    if (warning && storing) onEvent?.({ type: "warning", warning });
+    storing = !warning;
+  };
+  await Promise.all([save("running"), markResumable(keyOn(target, key), header.id)]);
+  onEvent?.({ type: "start", run: { ...header }, resumed: earlier !== null });
+  for (const warning of header.warnings) onEvent?.({ type: "warning", warning });
+
+  const withPrompt = (engine: Engine): Engine =>
+    prompt ? { ...engine, open: (one) => engine.open(one, prompt) } : engine;
+  const problem: Problem = {
+    ...goal,
+    model,
+    hardware,
+    engines: engines.map(withPrompt),
+    reference: await referenceEngine(target, task, signal),
+    given: task.given,
+    reservedBytes: task.reservedBytes,
+    seed: header.seed,
+  };
+  const control = {
+    now,
+    deadline,
+    deadlineSignal,
+    timeoutSeconds,
+    signal,
+    journal,
+    checkpoint,
+    onEvent,
+  };
+  return { target, header, problem, control, save };
+}
+
+function goalOf(task: Task, options: TuneOptions): Goal {
+  const { mode = "quick", verify = "load", marginMiB } = options;
+  // A cache type that the user already runs with, or pins, is one that they accept.
+  const accepted = cacheRank({ ctk: "q8_0", ctv: "q8_0", ...task.given, ...task.pins });
+  return {
+    workload: task.workload,
+    mode,
+    minKv: options.minKv ?? CACHE_TYPES[Math.max(accepted, 1)] ?? "q8_0",
+    marginBytes:
+      marginMiB === undefined ? (task.marginBytes ?? DEFAULT_MARGIN_BYTES) : marginMiB * MIB,
+    verify,
+    pins: task.pins,
+    weights: weightsOf(options),
+  };
+}
+
+/** llama-server's own variables count only for a command; otherwise the trials leave them out. */
+function variablesInForce({ env }: Target, { command, engines }: Task): Record<string, string> {
+  const ownBuild = engines.some(({ facts }) => facts.kind !== "embedded");
+  const counts = (name: string): boolean =>
+    ENGINE_VARIABLE.test(name) ||
+    (ownBuild && LOADER_VARIABLE.test(name)) ||
+    (command !== null && SERVER_VARIABLE.test(name));
+  const shown = (name: string, value: string = env[name] ?? ""): string =>
+    isSecretVariable(name) || hideSecrets([value])[0] !== value ? HIDDEN : value;
+  const names = Object.keys(env).filter(
+    (name) => counts(name) && (env[name] || ENGINE_VARIABLE.test(name)),
+  );
+  return Object.fromEntries(names.sort().map((name) => [name, shown(name)]));
+}
+
+/** A busy machine spoilt the measurements that are kept, though it is quiet now. */
+function doubtsOf(earlier: UnfinishedTune | null, current: readonly Warning[]): Warning[] {
+  const busy = ({ id }: Warning): boolean => id === "busy-machine";
+  if (!earlier?.warnings.some(busy) || current.some(busy)) return [];
+  const message = "The machine was busy when this tune began. Use --fresh to measure it all again.";
+  return [{ id: "busy-machine", message }];
+}
+
+/** The embedded engine, where the user's first build shows a sign of being slow. */
+async function referenceEngine(
+  target: Target,
+  { hardware, engines, command }: Task,
+  signal: AbortSignal | undefined,
+): Promise<Engine | null> {
+  const facts = engines[0]?.facts;
+  // A command's wrapper and flags would be blamed on its build.
+  if (!facts || facts.kind === "embedded" || command) return null;
+  const onCpu = !facts.devices?.length;
+  const suspect = onCpu && (facts.unusedSimd?.length !== 0 || hardware.gpus.length > 0);
+  if (!suspect && !facts.debugBuild) return null;
+  const opening = openEngine(target, EMBEDDED, { cpu: hardware.cpu, cached: onCpu, signal });
+  return opening.then(
+    ({ engine }) => engine,
+    (error: unknown) => (error instanceof LlamatachError ? null : Promise.reject(error)),
+  );
+}

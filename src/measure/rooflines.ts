@@ -1,0 +1,35 @@
+/** The roofline of a tune's winner, or of a benchmark's result. */
+import { modelRoofline } from "./model-roofline.ts";
+import type { Timing } from "./placement.ts";
+import type { Engine, Workload } from "../engines/engine.ts";
+import { type Bandwidth, knownBandwidth, type Unknown } from "../hardware/bandwidth.ts";
+import { cpuCacheBytes } from "../hardware/cpu-cache.ts";
+import type { Hardware } from "../hardware/hardware.ts";
+import type { Roofline } from "../hardware/roofline.ts";
+import type { Model } from "../model/model.ts";
+import type { Result } from "../runs/run.ts";
+import type { Target } from "../system/target/target.ts";
+
+export type RooflineOf = (
+  engine: Engine,
+  result: Pick<Result, "settings" | "tg"> & Pick<Timing, "memory">,
+  timed: Workload,
+) => Promise<Roofline>;
+
+/** RAM is probed at most once, and only if the limit needs it and no earlier figure is kept. */
+export function rooflines(
+  target: Target,
+  { model, hardware }: { model: Model; hardware: Hardware },
+  signal: AbortSignal | undefined,
+): RooflineOf {
+  let probed: Promise<Bandwidth | Unknown> | undefined;
+  const ram = (): Promise<Bandwidth | Unknown> =>
+    (probed ??= knownBandwidth(target, { hardware, rounds: 4, signal }));
+  return async ({ facts, traits: { outputFirst } }, { settings, tg, memory }, timed) => {
+    const lengths = { ctx: timed.ctx, depth: timed.depth + timed.genTokens / 2 };
+    return modelRoofline(
+      { model, facts, outputFirst, settings, memory, ...lengths, tokensPerSecond: tg.median },
+      { hardware, cpuCacheBytes: await cpuCacheBytes(target, signal), ram },
+    );
+  };
+}

@@ -1,0 +1,128 @@
+/** Holds runs against each other. Any kind of run that has subjects can be judged and gated. */
+
+import type { Warning } from "../../system/events.ts";
+import { someOf } from "../../system/wording.ts";
+import { type Drift, driftBetween } from "../../measure/stats/drift.ts";
+import type { Figure } from "../../measure/stats/figure.ts";
+import { type FigurePair, gatePasses, judgeRows } from "../../measure/stats/gate.ts";
+import type { Difference, Judgement } from "./judgement.ts";
+import { type Match, matchFigures, matchWithFirst } from "./match.ts";
+import { differencesOf, type Subject } from "./subjects.ts";
+
+export interface Contestant {
+  subjects: Subject[];
+  reference: readonly Figure[];
+}
+
+/** Figures that belong together, before any statistics. */
+export interface Contest {
+  pairs: FigurePair[];
+  differences: Difference[];
+  drift: Drift[];
+  /** The base has a figure that the new run lacks, so a loss in it is not ruled out. */
+  incomplete: boolean;
+  warnings: Warning[];
+}
+
+export interface GateRules {
+  threshold: number;
+  /** `null` where nothing is to fail. */
+  strict: boolean | null;
+}
+
+/** The kernel keeps a little more or less of the RAM from one boot to the next. */
+const RAM_TOLERANCE = 0.05;
+
+/** The subjects of one run, which took turns. */
+export function contestWithin(subjects: readonly Subject[]): Contest {
+  const matches = matchWithFirst(subjects).filter(
+    ({ base, other }) => base.figure.samples.length === other.figure.samples.length,
+  );
+  const pairs = matches.map((match) => ({
+    ...figuresOf(match),
+    paired: true,
+    doubt: null,
+    shifts: [],
+  }));
+  return { pairs, differences: [], drift: [], incomplete: false, warnings: [] };
+}
+
+/** Two runs that were made at different times. */
+export function contestBetween(base: Contestant, other: Contestant): Contest {
+  const { matches, onlyBase, onlyOther } = matchFigures(base.subjects, other.subjects);
+  const oneMachine = matches.every((match) => sameMachine(match.base.subject, match.other.subject));
+  const drift = oneMachine ? driftBetween(base.reference, other.reference) : [];
+  const moved = drift.some((figure) => figure.moved);
+  const pairs = matches.map((match): FigurePair => {
+    const same = sameMachine(match.base.subject, match.other.subject);
+    const doubt = same ? (moved ? "machine-moved" : null) : "other-machine";
+    if (doubt === "machine-moved" && match.other.subject.isKernels) {
+      // A kernel may feel the machine's move more than the reference does, so twice it is allowed.
+      const shifts = drift.flatMap(({ low, high }) => [low ** 2, high ** 2]);
+      return { ...figuresOf(match), paired: false, doubt, allowedFor: true, shifts };
+    }
+    const shifts = moved ? [] : drift.map(({ ratio }) => ratio);
+    return { ...figuresOf(match), paired: false, doubt, shifts };
+  });
+  const found = matches.flatMap((match) => differencesOf(match.base.subject, match.other.subject));
+  const differences = [...new Map(found.map((one) => [JSON.stringify(one), one])).values()];
+  const warnings = [
+    ...unmatchedWarnings("the base", onlyBase),
+    ...unmatchedWarnings("the new run", onlyOther),
+    ...differenceWarnings(differences),
+  ];
+  if (oneMachine && drift.length === 0) {
+    const message =
+      "The two do not both hold a reference measurement, so a change in the machine's own speed would pass for one in the software. `bench` makes one with --save-baseline or --baseline.";
+    warnings.push({ id: "drift-unchecked", message });
+  }
+  return { pairs, differences, drift, incomplete: onlyBase.length > 0, warnings };
+}
+
+export function judge(contests: readonly Contest[], { threshold, strict }: GateRules): Judgement {
+  const rows = judgeRows(
+    contests.flatMap(({ pairs }) => pairs),
+    threshold,
+  );
+  const unsure = strict && contests.some(({ incomplete }) => incomplete);
+  return {
+    rows,
+    differences: contests.flatMap(({ differences }) => differences),
+    drift: contests.flatMap(({ drift }) => drift),
+    gate:
+      strict === null ? null : { threshold, strict, passed: !unsure && gatePasses(rows, strict) },
+    warnings: contests.flatMap(({ warnings }) => warnings),
+  };
+}
+
+function figuresOf({ name, base, other }: Match): Pick<FigurePair, "name" | "base" | "other"> {
+  return { name, base: base.figure, other: other.figure };
+}
+
+function sameMachine(base: Subject, other: Subject): boolean {
+  const [a, b] = [base.machine.memoryBytes, other.machine.memoryBytes];
+  if (a && b && Math.abs(Math.log(a / b)) > RAM_TOLERANCE) return false;
+  const telling = ["CPU", "usable threads", "GPUs", "architecture"];
+  return !differencesOf(base, other).some(({ name }) => telling.includes(name));
+}
+
+function unmatchedWarnings(side: string, names: readonly string[]): Warning[] {
+  if (names.length === 0) return [];
+  return [
+    { id: "unmatched", message: `Not compared, since only ${side} has it: ${someOf(names)}.` },
+  ];
+}
+
+function differenceWarnings(differences: readonly Difference[]): Warning[] {
+  const warnings: Warning[] = [];
+  const instrument = differences.find(({ name }) => name === "instrument");
+  if (instrument) {
+    const message = `The base was timed by ${instrument.base} and the new run by ${instrument.other}. They time different spans, which can explain part of a ratio.`;
+    warnings.push({ id: "other-instrument", message });
+  }
+  if (differences.some(({ topic }) => topic === "model")) {
+    const message = "The models differ, so the ratio compares them too.";
+    warnings.push({ id: "other-model", message });
+  }
+  return warnings;
+}

@@ -1,0 +1,123 @@
+import { InputError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import { someOf } from "../../system/wording.ts";
+import { findBaseline } from "../baselines.ts";
+import { type Contestant, type GateRules } from "./judge.ts";
+import type { Side } from "./judgement.ts";
+import type { AnyRun } from "../measurement.ts";
+import { subjectsOf } from "./subjects.ts";
+import { DEFAULT_THRESHOLD } from "../../measure/stats/gate.ts";
+import { badOption } from "../../system/checks.ts";
+
+export interface GateOptions {
+  /** Adds a `gate` to the result, which does not pass if a figure has regressed. */
+  failOnRegression?: boolean | undefined;
+  /** The extra time, memory or other cost that is tolerated, in percent. Default: 5. */
+  thresholdPercent?: number | undefined;
+  /** As `failOnRegression`, and nor does it pass while a regression is not ruled out. */
+  strict?: boolean | undefined;
+}
+
+/** A run that the user named, ready to be compared. */
+export interface Named extends Contestant {
+  side: Side;
+  /** No engine of it failed. */
+  whole: boolean;
+  warnings: Warning[];
+}
+
+const MAX_PERCENT = 1000;
+/** These put a run's figures in doubt wherever they are used. */
+const LASTING_WARNINGS: readonly string[] = ["busy-machine", "gpu-in-use", "no-prompt-depth"];
+/** What a run took over from its own baseline says nothing of its figures. */
+const OF_ITS_BASELINE = /^When .+ was measured: /;
+
+export function gateRules({ failOnRegression, thresholdPercent, strict }: GateOptions): GateRules {
+  if (
+    thresholdPercent !== undefined &&
+    !(thresholdPercent >= 0 && thresholdPercent <= MAX_PERCENT)
+  ) {
+    throw badOption("--threshold", thresholdPercent, `a percentage from 0 to ${MAX_PERCENT}`);
+  }
+  return {
+    threshold: thresholdPercent === undefined ? DEFAULT_THRESHOLD : thresholdPercent / 100,
+    strict: failOnRegression || strict ? strict === true : null,
+  };
+}
+
+export function idleThresholdWarnings(options: GateOptions): Warning[] {
+  if (options.thresholdPercent === undefined || gateRules(options).strict !== null) return [];
+  const message = "--threshold fails nothing without --fail-on-regression.";
+  return [{ id: "no-gate", message }];
+}
+
+/** A baseline, a run, a file or a model's last run, if it is finished and holds figures. */
+export async function findNamed(name: string, command?: string): Promise<Named> {
+  const run = /\.gguf$/i.test(name)
+    ? await (await import("../../features/report/report.ts")).report(name, {
+        tune: false,
+        hash: false,
+      })
+    : await findBaseline(name, command);
+  const subjects = subjectsOf(run);
+  if (run.kind !== "imported" && run.status !== "done") {
+    const fix = "Measure it again, and let it finish.";
+    throw new InputError("run-unfinished", `${name} did not finish: it is ${run.status}.`, fix);
+  }
+  if (figureNames(subjects).length === 0) {
+    const fix =
+      "Give a run of `bench`, `tune` or `microbench`, or a file of llama-bench's or llama-dyno's.";
+    throw new InputError("nothing-to-compare", `${name} holds no samples to compare.`, fix);
+  }
+  const failures = failureWarnings(run);
+  const lasting = run.warnings.filter(
+    ({ id, message }) =>
+      run.kind === "imported" || (LASTING_WARNINGS.includes(id) && !OF_ITS_BASELINE.test(message)),
+  );
+  return {
+    whole: failures.length === 0,
+    side: { name, id: run.id, createdAt: run.createdAt },
+    subjects,
+    reference: ("reference" in run && run.reference) || [],
+    warnings: [...failures, ...trimmedWarnings(run), ...lasting].map(({ id, message }) => ({
+      id,
+      message: `When ${name} was measured: ${message}`,
+    })),
+  };
+}
+
+function failureWarnings(run: AnyRun): Warning[] {
+  if (run.kind === "microbench") {
+    const lost = [
+      ...run.libraries.flatMap(({ variant, failure }) => (failure ? `the library ${variant}` : [])),
+      ...run.failed.map(({ name }) => name),
+    ];
+    return lost.length > 0 ? [{ id: "engine-failed", message: `${someOf(lost)} failed.` }] : [];
+  }
+  if (run.kind !== "bench") return [];
+  return run.results.flatMap(({ engine, failure }) =>
+    failure ? { id: "engine-failed", message: `${engine} failed. ${failure.message}` } : [],
+  );
+}
+
+/** `winnerViews` names generation by the length that was asked for. */
+function trimmedWarnings(run: AnyRun): Warning[] {
+  if (run.kind !== "tune" || run.status !== "done") return [];
+  const [timed, asked] = [run.winner.timed.genTokens, run.workload.genTokens];
+  const message = `Its confirming runs timed the first ${timed} of ${asked} generated tokens.`;
+  return timed < asked ? [{ id: "trimmed-generation", message }] : [];
+}
+
+export function figureNames(subjects: Contestant["subjects"]): string[] {
+  return subjects.flatMap(({ figures }) => figures.map(({ name }) => name));
+}
+
+export function nothingShared(base: Named, other: string, names: readonly string[]): InputError {
+  return new InputError(
+    "nothing-to-compare",
+    `The workloads differ: ${base.side.name} has ${someOf(figureNames(base.subjects))}, and ${other} has ${someOf(names)}.`,
+    base.subjects[0]?.isKernels
+      ? "Measure both with `microbench`, with the same filter and --model."
+      : "Measure both in one way: as commands, or as models with the same --prompt-tokens, --gen-tokens and --depth.",
+  );
+}

@@ -1,0 +1,87 @@
+/** What may leave this machine. docs/sharing.md lists the rules. */
+import { homedir, hostname, userInfo } from "node:os";
+import { folderRemover, homeOwners } from "./folders.ts";
+import { findHosts } from "./hosts.ts";
+import { nameRemover } from "./names.ts";
+import { withoutTokens } from "./secrets.ts";
+import { type Found, mapStrings, stringsOf } from "./strings.ts";
+
+/** Who and where we are. A run may come from elsewhere, so its own strings are searched too. */
+export interface Identity {
+  home: string;
+  users: readonly string[];
+  hosts: readonly string[];
+}
+
+/** A driver's 31.0.15.46 is no address. */
+const VERSION = /(^|[._])(release|driver|runtime|version)$/;
+const TARGET = /(^|\.)system\.target$/;
+const MAIL = /(?<![\w.+-])[\w.+-]+@(?:[a-z\d-]+\.)+(?!gguf\b)[a-z]{2,}\b/gi;
+const LOGIN = /(?<![\w.-])[\w.-]+(?=@(?:HOST\d|\d+\.\d+\.\d+\.\d))/g;
+
+/** The same run, with no folder, user name, host name, address, serial number or token. */
+export function redact<T extends object>(run: T, identity: Identity = localIdentity()): T {
+  // Each trial repeats most of the strings of the one before.
+  const keyOf = ({ field, before, text }: Found): string => `${field}\0${before}\0${text}`;
+  const strings = [...new Map(stringsOf(run).map((found) => [keyOf(found), found])).values()];
+  const hosts = findHosts(strings);
+  // ssh://USER@HOST:PORT, or any part of it.
+  const target = strings.find(({ field }) => TARGET.test(field))?.text ?? "";
+  const [, login, machine] = /^(?:ssh:\/\/)?(?:(.+)@)?([^:]+)/.exec(target) ?? [];
+  const users = [...identity.users, ...homeOwners(strings), ...(login ? [login] : [])];
+  const ours = [...identity.hosts, ...(machine ? [machine] : [])];
+  const withoutFolders = folderRemover(strings, identity.home, users);
+  const withoutNames = nameRemover(
+    new Map([
+      ...users.map((user) => [user.toLowerCase(), "USER"] as const),
+      ...ours.flatMap((host) => spellings(host.toLowerCase(), "HOST")),
+      ...[...hosts.names].flatMap(([host, standIn]) => spellings(host, standIn)),
+    ]),
+    strings,
+  );
+  const cleaned = (found: Found): string => {
+    if (/(^|\.)directory$/.test(found.field)) return ".";
+    if (TARGET.test(found.field)) return "HOST";
+    const named = hosts
+      .hideNames(withoutFolders(withoutTokens(found)))
+      .replace(MAIL, "USER@HOST")
+      .replace(LOGIN, "USER");
+    const text = VERSION.test(found.field) ? named : hosts.hideAddresses(named);
+    const hidden = withoutNames({ ...found, text });
+    // A server can only listen on an address that its machine has.
+    const listens =
+      found.before === "--host" ||
+      /^(--host|LLAMA_ARG_HOST)=/.test(hidden) ||
+      found.field.endsWith(".LLAMA_ARG_HOST");
+    return listens ? hidden.replace(/(?<=^|=)HOST\d*$/, "127.0.0.1") : hidden;
+  };
+  const texts = new Map(strings.map((found) => [keyOf(found), cleaned(found)]));
+  return mapStrings(run, (found) => texts.get(keyOf(found)) ?? "");
+}
+
+/** A host with and without its domain. */
+function spellings(host: string, standIn: string): [string, string][] {
+  return [
+    [host, standIn],
+    [host.replace(/\..*/, ""), standIn],
+  ];
+}
+
+function localIdentity(): Identity {
+  const { USER, LOGNAME, USERNAME, SUDO_USER, HOSTNAME, COMPUTERNAME } = process.env;
+  const given = (names: (string | undefined)[]): string[] => names.flatMap((name) => name || []);
+  return {
+    home: homedir(),
+    users: given([accountName(), USER, LOGNAME, USERNAME, SUDO_USER]),
+    hosts: given([hostname(), HOSTNAME, COMPUTERNAME]),
+  };
+}
+
+function accountName(): string | undefined {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container may run under a number that has no account.
+    return undefined;
+  }
+}

@@ -1,0 +1,43 @@
+import { existsSync } from "node:fs";
+import { InputError } from "../errors.ts";
+import { readText } from "../text-file.ts";
+import { MIB } from "../units.ts";
+import { localTarget } from "../target/local.ts";
+import { writeJsonAtomically } from "./files.ts";
+import { waitForLock } from "./lock.ts";
+import { storePaths } from "./paths.ts";
+
+/** The user's stored choices. Those of a later release are kept as they are. */
+export async function readSettings(): Promise<Record<string, unknown>> {
+  const path = storePaths().settings;
+  if (!existsSync(path)) return {};
+  const refuse = (cause: string): InputError =>
+    new InputError(
+      "settings-unreadable",
+      `The settings in ${path} cannot be read. ${cause}`,
+      "Mend that file, or remove it.",
+    );
+  const text = await readText(path, MIB, refuse);
+  let value: unknown;
+  try {
+    value = JSON.parse(text.trim() || "{}");
+  } catch {
+    throw refuse("It is not whole JSON.");
+  }
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    throw refuse('It is not an object, such as {"repo": "OWNER/NAME"}.');
+  return value as Record<string, unknown>;
+}
+
+/** `value` may read the settings, and no other command changes them meanwhile. `null` removes it. */
+export async function changeSetting(name: string, value: () => unknown): Promise<void> {
+  const held = await waitForLock(localTarget, "settings", "", {});
+  try {
+    await writeJsonAtomically(storePaths().settings, {
+      ...(await readSettings()),
+      [name]: (await value()) ?? undefined,
+    });
+  } finally {
+    await held.release();
+  }
+}

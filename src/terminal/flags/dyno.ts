@@ -1,0 +1,50 @@
+/** llama-dyno's spellings, so that its users' scripts go on working. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { InputError } from "../../system/errors.ts";
+import { lowerCase } from "./values.ts";
+
+/** The weight of the prompt in each of its presets. */
+const PRESETS: Readonly<Record<string, number>> = {
+  balanced: 0.3,
+  generation: 0.1,
+  prompt: 0.7,
+  interactive: 0.5,
+};
+/** Commander allows only one letter after one dash. */
+const LONG_SHORTS: Readonly<Record<string, string>> = { "-ngl": "--ngl", "-ub": "--ubatch" };
+
+export interface DynoFlags {
+  ollama?: boolean;
+  lmstudio?: boolean;
+  host?: string;
+}
+
+export function presetWeight(text: string): number {
+  const name = lowerCase(text);
+  if (Object.hasOwn(PRESETS, name)) return PRESETS[name] as number;
+  throw new InvalidArgumentError(`Give one of ${Object.keys(PRESETS).join(", ")}.`);
+}
+
+export function expandShortFlags(argv: readonly string[]): string[] {
+  if (argv[0] === "report")
+    return argv.flatMap((word) => (word.startsWith("--json=") ? word.split(/=(.*)/s, 2) : word));
+  return argv.map((word) => word.replace(/^-(ngl|ub)(?==|$)/, (flag) => LONG_SHORTS[flag] ?? flag));
+}
+
+/** Accepted only so that the refusal can say why. */
+export function addApplicationFlags(command: Command): Command {
+  for (const flags of ["--ollama", "--lmstudio", "--host <url>"])
+    command.addOption(new Option(flags).hideHelp());
+  return command;
+}
+
+export function refuseApplications({ ollama, lmstudio, host }: DynoFlags): void {
+  const flag =
+    (ollama && "--ollama") || (lmstudio && "--lmstudio") || (host !== undefined && "--host");
+  if (!flag) return;
+  throw new InputError(
+    "not-supported",
+    `${flag} asks to measure a running Ollama or LM Studio, which llamatach does not do yet.`,
+    "Leave it out and give the model's name: its file is found in either store, and measured in llama.cpp.",
+  );
+}

@@ -1,0 +1,64 @@
+/** The flags that say what a model is asked: a workload to time, or a text to write. */
+import type { Command } from "commander";
+import type { WorkloadOptions } from "../../measure/workload.ts";
+import { addAlias } from "./flags.ts";
+import { decimal, lowerCase, tokens, whole } from "./values.ts";
+
+export const REQUEST_GROUP = "Request:";
+
+export interface TextFlags {
+  prompt?: string;
+  promptTokens?: number;
+  genTokens?: number;
+  ctx?: number;
+  temp?: number;
+  seed?: number;
+}
+
+export function addCtxFlag(command: Command): Command {
+  const help = "context size (default: 4096, or the model's limit if lower)";
+  return command.option("--ctx <n>", help, tokens);
+}
+
+export function addDepthFlag(command: Command): Command {
+  return command.option("--depth <n>", "tokens already in the context (default: 0)", tokens);
+}
+
+export function addPromptFlag(command: Command): Command {
+  return command.option("-p, --prompt <text>", "the text to go on from, with no chat template");
+}
+
+export function addPromptTokensFlag(command: Command, usual: string): Command {
+  const help = `length of a random prompt (default: ${usual})`;
+  return command.option("--prompt-tokens <n>", help, tokens);
+}
+
+export function addGenTokensFlag(command: Command, usual: string): Command {
+  command.option("-n, --gen-tokens <n>", `tokens to generate (default: ${usual})`, tokens);
+  return addAlias(command, "--tokens <n>");
+}
+
+export function addSamplerFlags(command: Command, temperature: number): Command {
+  command.option("--temp <t>", `temperature; 0 is greedy (default: ${temperature})`, decimal);
+  addAlias(command, "--temperature <t>");
+  return command.option("--seed <n>", "seed of the sampler (default: 1)", whole);
+}
+
+export function addWorkloadFlags(command: Command): Command {
+  command
+    .optionsGroup("Workload:")
+    .option("--workload <name>", "standard, chat, agent or rag (default: standard)", lowerCase);
+  addPromptTokensFlag(command, "512");
+  addGenTokensFlag(command, "128");
+  return addCtxFlag(addDepthFlag(command));
+}
+
+export function workloadOptions({
+  workload,
+  promptTokens,
+  genTokens,
+  depth,
+  ctx,
+}: WorkloadOptions): WorkloadOptions {
+  return { workload, promptTokens, genTokens, depth, ctx };
+}

@@ -1,0 +1,46 @@
+/** Which commands follow each result. Each works as printed, from where the user stands. */
+import type { Hardware } from "../hardware/hardware.ts";
+import type { Step } from "../report/next.ts";
+import type { AnyRun } from "../runs/measurement.ts";
+import type { CommonFlags } from "./flags/flags.ts";
+import { type Io, isTerminal, type Output, shellFor, styleFor } from "./io.ts";
+
+export type Absent = false | null | undefined;
+
+export async function printAnswer(
+  io: Io,
+  answer: string,
+  next: readonly (Step | Absent)[],
+  output: Output = io.stdout,
+): Promise<void> {
+  const { nextLines } = await import("../report/next.ts");
+  const steps = next.filter((step) => step !== false && step !== null && step !== undefined);
+  const lines = nextLines(steps, styleFor(output, io), shellFor(io));
+  output.write(answer + (lines.length > 0 ? `\n${lines.join("\n")}\n` : ""));
+}
+
+/** After a document, which may be piped or redirected, and must stay as it is. */
+export async function suggest(io: Io, next: readonly (Step | Absent)[]): Promise<void> {
+  if (isTerminal(io.stdout, io)) await printAnswer(io, "", next, io.stderr);
+}
+
+export function step(purpose: string, ...words: (string | readonly string[])[]): Step {
+  return [purpose, ["llamatach", ...words.flat()]];
+}
+
+/** What keeps the next command on this one's engines and machine. */
+export function sameEngines({ engine = [], target, copyModel }: CommonFlags): string[] {
+  return [
+    ...engine.flatMap((one) => ["--engine", one]),
+    ...(target === undefined ? [] : ["--target", target]),
+    ...(copyModel ? ["--copy-model"] : []),
+  ];
+}
+
+export function sameMachine({ system: { target } }: Hardware): string[] {
+  return target ? ["--target", target] : [];
+}
+
+export function page({ id, kind }: Pick<AnyRun, "id" | "kind">): Step {
+  return step("As a page", "report", id, "-o", `${kind}.html`);
+}
