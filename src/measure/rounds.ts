@@ -1,0 +1,39 @@
+/** Paired rounds: every arm is sampled once a round, so that all of them meet the same conditions. */
+
+export interface Round<Arm> {
+  /** From 0. */
+  index: number;
+  /** The arms that are still active, in this round's order. */
+  order: Arm[];
+  /** For this round and the rest, at the pace so far; `null` in the first. */
+  secondsLeft: number | null;
+}
+
+export interface RoundPlan<Arm> {
+  arms: readonly Arm[];
+  rounds: number;
+  /** An arm that has failed is left out, and the rounds end when none is left. */
+  isActive?: (arm: Arm) => boolean;
+  /** `repeat` measures the same round again, and `stop` ends the rounds without counting it. */
+  measure: (round: Round<Arm>) => Promise<"repeat" | "stop" | void>;
+  /** Called with the number of rounds done. */
+  after?: (done: number) => Promise<void>;
+}
+
+/** Rounds alternate direction (AB, BA, AB...), so steady drift cancels. Gives how many were done. */
+export async function runRounds<Arm>(plan: RoundPlan<Arm>): Promise<number> {
+  const { arms, rounds, isActive = () => true } = plan;
+  const startedMs = performance.now();
+  let index = 0;
+  while (index < rounds && arms.some(isActive)) {
+    const order = (index % 2 === 0 ? arms : arms.toReversed()).filter(isActive);
+    const seconds = (performance.now() - startedMs) / 1000;
+    const secondsLeft = index === 0 ? null : (seconds / index) * (rounds - index);
+    const next = await plan.measure({ index, order, secondsLeft });
+    if (next === "stop") break;
+    if (next === "repeat") continue;
+    index++;
+    await plan.after?.(index);
+  }
+  return index;
+}
