@@ -1,4 +1,4 @@
-import { makeStyle, type Style } from "../report/layout.ts";
+import { makeStyle, type Style, wrap } from "../report/layout.ts";
 import { type Shell, shellNamed } from "../report/shell-names.ts";
 
 export type Output = NodeJS.WritableStream & { isTTY?: boolean; columns?: number; rows?: number };
@@ -30,4 +30,9 @@ export function shellFor({ env }: Io): Shell | undefined {
 export function printJson(io: Io, document: object): void {
   io.printedJson = true;
   io.stdout.write(`${JSON.stringify(document, null, 2)}\n`);
+}
+
+/** A remark beside the result, on stderr. */
+export function printNotice(io: Io, text: string): void {
+  io.stderr.write(`${wrap(text).join("\n")}\n`);
 }

@@ -1,0 +1,72 @@
+/**
+ * The steps that commands share: refuse a bad `-o`, show progress, print JSON or the answer with
+ * its next steps, and write the report. Each loads its code when it runs, so `--help` stays quick.
+ */
+import type { Section } from "../report/document/document.ts";
+import type { Step } from "../report/next.ts";
+import type { Run } from "../runs/run.ts";
+import type { Observed, Warning } from "../system/events.ts";
+import { failIfUnstored, type Invocation } from "./invocation.ts";
+import { type Io, type Output, printJson, styleFor } from "./io.ts";
+import { type Absent, printAnswer } from "./next-steps.ts";
+import type { Progress } from "./progress.ts";
+import { reportWriter } from "./run-file.ts";
+
+/** How a result is printed without `--json`. */
+export interface Presentation<Result> {
+  answer: (result: Result) => Section[] | Promise<Section[]>;
+  next?: (result: Result) => readonly (Step | Absent)[];
+  /** Default: stdout. */
+  to?: Output;
+}
+
+export interface CommandSteps<Result> extends Presentation<Result> {
+  /** Spread `observed` into the options of the library's function. */
+  work: (observed: Observed, progress: Progress) => Promise<Result>;
+  /** Whether the command exits with 1, though it prints its result. */
+  failed?: (result: Result) => boolean;
+  /** `-o`, with the files that the work may read, which it must not replace. */
+  report?: Result extends Run
+    ? { path: string | undefined; sources: readonly (string | undefined)[] }
+    : never;
+}
+
+export async function runCommand<Result extends { warnings: readonly Warning[] }>(
+  invocation: Invocation,
+  flags: { json?: boolean },
+  steps: CommandSteps<Result>,
+): Promise<Result> {
+  const { io } = invocation;
+  const write = await reportWriter(io, steps.report?.path, steps.report?.sources);
+  const result = await withProgress(io, steps.work);
+  if (steps.failed?.(result)) invocation.status = 1;
+  failIfUnstored(invocation, result);
+  await printResult(io, flags, result, steps);
+  if (steps.report) await write(result as Result & Run);
+  return result;
+}
+
+/** The first half of `runCommand`, for a command with a step of its own before the answer. */
+export async function withProgress<Result>(
+  io: Io,
+  work: CommandSteps<Result>["work"],
+): Promise<Result> {
+  const progress = new (await import("./progress.ts")).Progress(io);
+  const observed: Observed = { signal: io.signal, onEvent: (event) => progress.report(event) };
+  return progress.during(() => work(observed, progress));
+}
+
+/** The second half. */
+export async function printResult<Result extends object>(
+  io: Io,
+  flags: { json?: boolean },
+  result: Result,
+  { answer, next, to = io.stdout }: Presentation<Result>,
+): Promise<void> {
+  if (flags.json) return printJson(io, result);
+  const [sections, { terminalSections }] = await Promise.all([
+    answer(result),
+    import("../report/document/terminal.ts"),
+  ]);
+  await printAnswer(io, terminalSections(sections, styleFor(to, io)), next?.(result) ?? [], to);
+}
