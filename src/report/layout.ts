@@ -1,4 +1,6 @@
 /** Terminal text in 80 columns. Whatever passes through here is stripped of control characters. */
+import { padEnd, padStart, textWidth, truncate, widest } from "./width.ts";
+
 export const WIDTH = 80;
 const GAP = "  ";
 
@@ -27,7 +29,7 @@ export function printable(text: string): string {
 export function wrap(
   text: string,
   first: string = "",
-  rest: string = " ".repeat(first.length),
+  rest: string = " ".repeat(textWidth(first)),
 ): string[] {
   const lines: string[] = [];
   for (const paragraph of printable(text).split("\n")) {
@@ -35,7 +37,7 @@ export function wrap(
     const [head = "", ...words] = body.split(" ");
     let line = (lines.length === 0 ? first : rest) + indent + head;
     for (const word of words) {
-      if (line.length + 1 + word.length <= WIDTH) line += ` ${word}`;
+      if (textWidth(line) + 1 + textWidth(word) <= WIDTH) line += ` ${word}`;
       else {
         lines.push(line);
         line = rest + indent + word;
@@ -47,14 +49,15 @@ export function wrap(
 }
 
 export function clip(text: string, width: number): string {
-  const line = printable(text).replace(/\s+/g, " ");
-  return line.length <= width ? line : `${line.slice(0, Math.max(0, width - 1))}…`;
+  return truncate(printable(text).replace(/\s+/g, " "), width);
 }
 
 /** Labels with their values beside them. A row without a value is left out. */
 export function fields(rows: readonly [label: string, value: string | null | false][]): string[] {
-  const width = Math.max(...rows.map(([label]) => label.length)) + 2;
-  return rows.flatMap(([label, value]) => (value ? wrap(value, label.padEnd(width)) : []));
+  const width = widest(rows.map(([label]) => label)) + GAP.length;
+  return rows.flatMap(([label, value]) =>
+    value ? wrap(value, padEnd(printable(label), width)) : [],
+  );
 }
 
 /** `align` has an `l` or an `r` for each column, or an `s` for an `l` that may be shortened to fit. */
@@ -62,7 +65,7 @@ export function table(rows: readonly (readonly string[])[], align: string): stri
   const cells = rows.map((row) => row.map((cell) => clip(cell, WIDTH)));
   const columns = cells.reduce((most, row) => Math.max(most, row.length), 0);
   const widths = Array.from({ length: columns }, (_, column) =>
-    cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
+    widest(cells.map((row) => row[column] ?? "")),
   );
   const total = widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length);
   for (let over = total - WIDTH; over > 0; over--) {
@@ -72,8 +75,7 @@ export function table(rows: readonly (readonly string[])[], align: string): stri
   }
   const fit = (cell: string, column: number): string => {
     const width = widths[column] ?? 0;
-    if (align[column] === "r") return cell.padStart(width);
-    return cell.length > width ? clip(cell, width) : cell.padEnd(width);
+    return align[column] === "r" ? padStart(cell, width) : padEnd(truncate(cell, width), width);
   };
   return cells.map((row) => row.map(fit).join(GAP).trimEnd());
 }

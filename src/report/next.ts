@@ -2,6 +2,7 @@
 import { printable, type Style, WIDTH } from "./layout.ts";
 import { commandLines, shellWords } from "./shell.ts";
 import { type Shell, shellOf } from "./shell-names.ts";
+import { textWidth } from "./width.ts";
 
 export type Step = readonly [purpose: string, argv: readonly string[]];
 
@@ -16,7 +17,7 @@ export function nextLines(
   const lines = steps.flatMap(([purpose, argv]) => {
     const label = `  ${purpose.padEnd(width)}  `;
     const line = printable(shellWords(argv, shell).join(" "));
-    if (label.length + line.length <= WIDTH) return style.dim(label) + line;
+    if (textWidth(label + line) <= WIDTH) return style.dim(label) + line;
     const below = commandLines(argv, shell, WIDTH - 2).map((part) => `  ${printable(part)}`);
     return [style.dim(label.trimEnd()), ...below];
   });

@@ -3,6 +3,7 @@ import { ASSIGNMENT } from "../engines/command/flags.ts";
 import { HIDDEN, variableOfFlag } from "../engines/command/secrets.ts";
 import { WIDTH } from "./layout.ts";
 import type { Shell } from "./shell-names.ts";
+import { textWidth } from "./width.ts";
 
 const QUOTERS: Readonly<Record<Shell, (word: string) => string>> = {
   posix: posixWord,
@@ -33,7 +34,7 @@ export function commandLines(
   const lines: string[] = [];
   let line = `  ${groups[0] ?? ""}`;
   for (const group of groups.slice(1)) {
-    if (line.length + 1 + group.length + more.length <= width) line += ` ${group}`;
+    if (textWidth(`${line} ${group}${more}`) <= width) line += ` ${group}`;
     else {
       lines.push(line + more);
       line = `    ${group}`;

@@ -1,11 +1,12 @@
 /** Which commands follow each result. Each works as printed, from where the user stands. */
 import type { Hardware } from "../hardware/hardware.ts";
+import type { Absent } from "../report/document/document.ts";
 import type { Step } from "../report/next.ts";
 import type { AnyRun } from "../runs/measurement.ts";
 import type { CommonFlags } from "./flags/flags.ts";
 import { type Io, isTerminal, type Output, shellFor, styleFor } from "./io.ts";
 
-export type Absent = false | null | undefined;
+export type { Absent };
 
 export async function printAnswer(
   io: Io,

@@ -19,8 +19,11 @@ export interface Section {
   blocks: Block[];
 }
 
-export type Block =
-  | { type: "lead" | "text" | "note"; text: string }
+/** A terminal leaves no blank line above a block that is `attached`. */
+export type Block = Content & { attached?: boolean };
+
+type Content =
+  | { type: "lead" | "text" | "note"; text: string; tone?: Tone }
   // A page wraps text itself, so it takes `unbroken` where there is one.
   | { type: "code"; language: string; lines: string[]; unbroken?: string[] }
   | { type: "warnings"; warnings: readonly Warning[] }
@@ -37,6 +40,7 @@ export type Tone = "plain" | "good" | "bad" | "accent" | "warn";
 
 export interface Table {
   type: "table";
+  /** A terminal leaves out a heading whose cells are all empty. */
   heading: string[];
   /** An `l` or an `r` for each column, or an `s` for an `l` that a terminal shortens to one line. */
   align: string;
@@ -106,7 +110,7 @@ export interface ChartRow {
 
 const PICTURES: readonly Block["type"][] = ["figures", "charts", "shares", "picture"];
 
-type Absent = false | null | undefined;
+export type Absent = false | null | undefined;
 
 /** Leaves out blocks that are absent or empty. A section with none left is not shown. */
 export function section(title: string | null, blocks: readonly (Block | Absent | "")[]): Section {
@@ -115,6 +119,33 @@ export function section(title: string | null, blocks: readonly (Block | Absent |
 
 export function detail(title: string, blocks: readonly (Block | Absent | "")[]): Section {
   return { ...section(title, blocks), detail: true };
+}
+
+/** The sentence that answers the question, in bold. */
+export function lead(text: string | Absent, tone: Tone = "plain"): Block | null {
+  return text ? { type: "lead", text, tone } : null;
+}
+
+export function paragraph(text: string | Absent, tone: Tone = "plain"): Block | null {
+  return text ? { type: "text", text, tone } : null;
+}
+
+/** An aside, which is dimmed. */
+export function note(text: string | Absent): Block | null {
+  return text ? { type: "note", text } : null;
+}
+
+export function warningList(warnings: readonly Warning[]): Block {
+  return { type: "warnings", warnings };
+}
+
+/** A table whose rows have no tone, bar or link. */
+export function plainTable(heading: string[], align: string, rows: readonly string[][]): Block {
+  return { type: "table", heading, align, rows: rows.map((cells) => ({ cells })) };
+}
+
+export function attached(block: Block | Absent): Block | null {
+  return block ? { ...block, attached: true } : null;
 }
 
 /** A row without a value is left out. */

@@ -1,4 +1,5 @@
 import { fields, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
+import { truncate, widest } from "../width.ts";
 import { warningLines } from "../wording.ts";
 import { type Block, type Document, type Section, type Table, textSections } from "./document.ts";
 import { brokenLines, shortenedName } from "./lines.ts";
@@ -17,21 +18,28 @@ export function terminalSections(sections: Section[], style: Style): string {
 
 function sectionLines(document: Pick<Document, "sections">, style: Style): string[][] {
   return textSections(document).flatMap(({ title, blocks }) => {
-    const [first = [], ...rest] = blocks.map((block) => blockLines(block, style));
-    return [[...(title ? wrap(title.toUpperCase()).map(style.bold) : []), ...first], ...rest];
+    const paragraphs = [title ? wrap(title.toUpperCase()).map(style.bold) : []];
+    for (const [index, block] of blocks.entries()) {
+      const above = index === 0 || block.attached ? (paragraphs.pop() ?? []) : [];
+      paragraphs.push([...above, ...blockLines(block, style)]);
+    }
+    return paragraphs;
   });
 }
 
 function blockLines(block: Block, style: Style): string[] {
   switch (block.type) {
     case "lead":
-      return wrap(block.text).map(style.bold);
+      return wrap(block.text).map((line) => style.bold(painted(line, block.tone, style)));
     case "text":
-      return wrap(block.text);
+      return wrap(block.text).map((line) => painted(line, block.tone, style));
     case "note":
       return wrap(block.text).map(style.dim);
     case "code":
-      return block.lines.map((line) => `  ${printable(line)}`);
+      return block.lines.map((line) => {
+        const change = line.startsWith("+") ? "good" : "bad";
+        return painted(`  ${printable(line)}`, block.language === "diff" ? change : "plain", style);
+      });
     case "warnings":
       return warningLines(block.warnings, style);
     case "fields":
@@ -49,7 +57,7 @@ function blockLines(block: Block, style: Style): string[] {
 }
 
 function tableLines({ heading, align, rows }: Table, style: Style): string[] {
-  const all = [{ cells: heading, tone: "heading" }, ...rows];
+  const all = heading.some(Boolean) ? [{ cells: heading, tone: "heading" }, ...rows] : rows;
   const widths = fittedWidths(
     all.map(({ cells }) => cells),
     align,
@@ -78,21 +86,20 @@ function painted(line: string, tone: string | undefined, style: Style): string {
 
 /** Unlike `clip`, it keeps runs of spaces. */
 function cut(text: string): string {
-  const line = printable(text).replace(/[\n\t]/g, " ");
-  return line.length <= WIDTH ? line : `${line.slice(0, WIDTH - 1)}…`;
+  return truncate(printable(text).replace(/[\n\t]/g, " "), WIDTH);
 }
 
 /** Narrows the widest columns of text until the table fits. Numbers are never broken. */
 function fittedWidths(rows: readonly string[][], align: string): number[] {
   const widths = Array.from(align, (_, column) =>
-    rows.reduce((most, row) => Math.max(most, Math.min(WIDTH, row[column]?.length ?? 0)), 1),
+    Math.min(WIDTH, widest(rows.map((row) => row[column] ?? "")) || 1),
   );
   let excess = widths.reduce((sum, width) => sum + width + 2, -2) - WIDTH;
   for (; excess > 0; excess--) {
     const texts = widths.map((width, column) => (align[column] === "r" ? 0 : width));
-    const widest = Math.max(...texts);
-    if (widest <= NARROWEST_COLUMN) break;
-    widths[texts.indexOf(widest)] = widest - 1;
+    const most = Math.max(...texts);
+    if (most <= NARROWEST_COLUMN) break;
+    widths[texts.indexOf(most)] = most - 1;
   }
   return widths;
 }
