@@ -1,4 +1,5 @@
 import { median } from "simple-statistics";
+import type { InferOutput } from "valibot";
 import { formatBytes, MIB } from "../system/units.ts";
 import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
 import type { Target } from "../system/target/target.ts";
@@ -7,6 +8,7 @@ import { cpuCacheBytes } from "./cpu-cache.ts";
 import type { Hardware } from "./hardware.ts";
 import { busyLimit } from "./load.ts";
 import { BLOCK_BYTES, STREAM_COUNTS } from "./read-loop.ts";
+import type { bandwidthSchema } from "./schema.ts";
 
 /** Each thread costs some 10 MiB and 15 ms to start. */
 const MAX_THREADS = 128;
@@ -28,19 +30,7 @@ export interface Sweep {
 }
 
 /** How fast the CPU can read RAM. */
-export interface Bandwidth {
-  /** That of the best window, since it serves as a ceiling. */
-  bytesPerSecond: number;
-  /** The median of the best loop. It is well below the best where other guests share the memory. */
-  typicalBytesPerSecond: number;
-  threads: number;
-  /** The CPU's caches together; `null` where the system does not say. */
-  cacheBytes: number | null;
-  /** Other programs were running, so the true figure may be higher. */
-  disturbed: boolean;
-  /** ISO 8601, in UTC. */
-  measuredAt: string;
-}
+export type Bandwidth = InferOutput<typeof bandwidthSchema>;
 
 /** Why a figure is not known, as a sentence. */
 export interface Unknown {

@@ -1,44 +1,11 @@
 /** The most tokens a second that memory allows, since each token reads all its weights once. */
+import type { InferOutput } from "valibot";
 import type { Bandwidth } from "./bandwidth.ts";
+import type { rooflineSchema } from "./schema.ts";
 
-export const CEILING_SOURCES = ["measured", "reported", "published"] as const;
-
+export type Roofline = InferOutput<typeof rooflineSchema>;
 /** One memory that each token reads from. */
-export interface Ceiling {
-  /** `RAM`, or a GPU's name. */
-  place: string;
-  bytesPerToken: number;
-  bytesPerSecond: number;
-  /** Measured here, reported by the driver, or published by the maker. */
-  source: (typeof CEILING_SOURCES)[number];
-}
-
-export const CAVEATS = [
-  /** What a token reads fits in the CPU's caches, so RAM sets no limit. */
-  "fits-cache",
-  /** A tenth or more of it may stay in them, so the true limit may be higher. */
-  "partly-cached",
-  /** The bandwidth was measured beside other work. */
-  "disturbed",
-  /** The speed is above the limit with none of these to explain it. */
-  "exceeded",
-] as const;
-
-export interface Roofline {
-  /** Active weights, and the cache at the depth that was timed. */
-  bytesPerToken: number;
-  /** They are read one after another. Empty when a bandwidth is unknown or was not needed. */
-  ceilings: Ceiling[];
-  cpuCacheBytes: number | null;
-  /** `null` when a bandwidth is unknown, and with `fits-cache`. */
-  limitTokensPerSecond: number | null;
-  tokensPerSecond: number | null;
-  /** Of the limit. `null` where either speed is, and above the limit, which then is no limit. */
-  share: number | null;
-  caveat: (typeof CAVEATS)[number] | null;
-  /** Why there is no limit, when a bandwidth is unknown. */
-  unknown: string | null;
-}
+export type Ceiling = Roofline["ceilings"][number];
 
 const NOTABLE_CACHE_SHARE = 0.1;
 

@@ -1,15 +1,13 @@
 import { createHash } from "node:crypto";
 import { basename } from "node:path";
+import type { InferOutput } from "valibot";
 import type { Observed } from "../system/events.ts";
 import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
 import type { Target } from "../system/target/target.ts";
 import type { Model, Shard } from "./model.ts";
+import type { checksumSchema } from "./schema.ts";
 
-export interface Checksum {
-  /** The file's SHA-256. For a split model, that of its shards' digests in hex, joined in order. */
-  sha256: string;
-  shardSha256: string[];
-}
+export type Checksum = InferOutput<typeof checksumSchema>;
 
 /** Reads the whole model, which disturbs the page cache, so never call it before a measurement. */
 export async function checksum(

@@ -1,28 +1,8 @@
+import type { InferOutput } from "valibot";
+import type { modelSummarySchema } from "./schema.ts";
+
 /** What a run records of a model, and `info` prints. */
-export interface ModelSummary {
-  name: string;
-  /** Absolute; the first shard of a split model. */
-  path: string;
-  source: "file" | "ollama" | "lmstudio" | "hub" | "demo" | "random";
-  architecture: string;
-  /** From the header, never the file's name, such as `Q4_K_M`. */
-  quant: string;
-  /** All shards together. */
-  sizeBytes: number;
-  shards: number;
-  parameters: number;
-  layers: number;
-  /** 0 for a dense model. */
-  experts: number;
-  activeExperts: number;
-  vocabulary: number | null;
-  /** The longest context that the model was trained for. */
-  contextLimit: number | null;
-  /** Weights read to generate one token: active experts only, and one row of each lookup table. */
-  bytesPerToken: number;
-  /** Largest first. */
-  tensorTypes: { type: string; tensors: number; sizeBytes: number }[];
-}
+export type ModelSummary = InferOutput<typeof modelSummarySchema>;
 
 export interface Shard {
   path: string;

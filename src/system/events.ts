@@ -1,9 +1,8 @@
+import type { InferOutput } from "valibot";
+import type { warningSchema } from "./schema.ts";
+
 /** A doubt about a result. It travels with the numbers into every output. */
-export interface Warning {
-  /** Stable name, such as `busy-machine`. */
-  id: string;
-  message: string;
-}
+export type Warning = InferOutput<typeof warningSchema>;
 
 /** The warning of a result that was measured, but that the store would not take. */
 export const NOT_STORED = "not-stored";

@@ -1,16 +1,17 @@
+import * as v from "valibot";
+import { amount, maybeNumber } from "../../system/schema.ts";
 import { geometricInterval, geometricMean } from "./interval.ts";
 
-export const VERDICTS = ["faster", "slower", "no-change", "inconclusive"] as const;
-export type Verdict = (typeof VERDICTS)[number];
-
-export interface Comparison {
+export const comparisonSchema = v.object({
   /** Above 1 is faster. */
-  ratio: number;
+  ratio: amount,
   /** The 95% interval; `null` when there were too few pairs for one. */
-  low: number | null;
-  high: number | null;
-  verdict: Verdict;
-}
+  low: maybeNumber,
+  high: maybeNumber,
+  verdict: v.picklist(["faster", "slower", "no-change", "inconclusive"]),
+});
+export type Comparison = v.InferOutput<typeof comparisonSchema>;
+export type Verdict = Comparison["verdict"];
 
 /** A difference inside this band is not worth acting on, however sure we are of it. */
 export const NOISE_BAND = 0.02;

@@ -1,30 +1,33 @@
-import type { Comparison } from "./comparison.ts";
-import type { Figure } from "./figure.ts";
+import * as v from "valibot";
+import { count } from "../../system/schema.ts";
+import { comparisonSchema } from "./comparison.ts";
+import { figureSchema } from "./figure.ts";
 
-export const OUTCOMES = ["passed", "regressed", "undecided"] as const;
-export type Outcome = (typeof OUTCOMES)[number];
-
-export const REASONS = [
+const reason = v.picklist([
   "too-few-runs",
   "one-process",
   "many-figures",
   "machine-moved",
   "other-machine",
   "not-repeated",
-] as const;
-export type Reason = (typeof REASONS)[number];
+]);
+export type Reason = v.InferOutput<typeof reason>;
+
+export const rowSchema = v.object({
+  ...v.pick(figureSchema, ["name", "unit", "better"]).entries,
+  ...comparisonSchema.entries,
+  /** The geometric mean of each side, or the median if either kept no samples. */
+  base: v.number(),
+  other: v.number(),
+  /** The sides took turns in one run. */
+  paired: v.boolean(),
+  /** Whether a loss above the threshold was ruled out, shown, or neither. */
+  outcome: v.picklist(["passed", "regressed", "undecided"]),
+  /** Why the verdict is `inconclusive` or the outcome `undecided`. */
+  reason: v.nullable(reason),
+  /** On each side, where more runs would settle it. */
+  runsNeeded: v.nullable(count),
+});
 
 /** One figure on two sides. A ratio above 1, and `faster`, mean better, whatever the unit. */
-export interface Row extends Comparison, Pick<Figure, "name" | "unit" | "better"> {
-  /** The geometric mean of each side, or the median if either kept no samples. */
-  base: number;
-  other: number;
-  /** The sides took turns in one run. */
-  paired: boolean;
-  /** Whether a loss above the threshold was ruled out, shown, or neither. */
-  outcome: Outcome;
-  /** Why the verdict is `inconclusive` or the outcome `undecided`. */
-  reason: Reason | null;
-  /** On each side, where more of them are the cure. */
-  runsNeeded: number | null;
-}
+export type Row = v.InferOutput<typeof rowSchema>;

@@ -1,15 +1,23 @@
 import { median, medianAbsoluteDeviation, sampleVariance } from "simple-statistics";
+import * as v from "valibot";
+import { amount, maybeNumber, type Schema } from "../../system/schema.ts";
 import { geometricInterval } from "./interval.ts";
 
-export interface Summary {
-  median: number;
+export const summaryFields = {
+  median: amount,
   /** The sample variance; `null` for one sample. */
-  variance: number | null;
+  variance: v.nullable(amount),
   /** The 95% interval; `null` unless there are two or more samples from separate processes. */
-  low: number | null;
-  high: number | null;
-  samples: number[];
-}
+  low: maybeNumber,
+  high: maybeNumber,
+  samples: v.array(amount),
+} satisfies v.ObjectEntries;
+
+const speed: Schema<number> = v.pipe(v.number(), v.gtValue(0));
+
+/** Of a speed or a time, which is never 0. */
+export const summarySchema = v.object({ ...summaryFields, median: speed, samples: v.array(speed) });
+export type Summary = v.InferOutput<typeof summarySchema>;
 
 /** Repeats inside one process share most of their noise, so they earn no interval. */
 export function summarise(samples: readonly number[], independent: boolean): Summary {
