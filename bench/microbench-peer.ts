@@ -7,10 +7,10 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
 import { MIB } from "../src/system/units.ts";
-import { type Case, catalogueOf } from "../src/features/microbench/kernels/catalogue.ts";
-import { type KernelProcess, withProcess } from "../src/features/microbench/kernels/client.ts";
-import { USUAL } from "../src/features/microbench/kernels/dimensions.ts";
-import { type Library, openLibraries } from "../src/features/microbench/kernels/libraries.ts";
+import { type Case, catalogueOf } from "../src/features/microbench/benchmarks/catalogue.ts";
+import { type KernelProcess, withProcess } from "../src/features/microbench/worker/client.ts";
+import { DEFAULT_DIMENSIONS } from "../src/features/microbench/benchmarks/dimensions.ts";
+import { type Library, openLibraries } from "../src/features/microbench/libraries/open.ts";
 import { locateLibraries } from "../src/features/microbench/kernels/locate.ts";
 import { figureName, parseFilter, select } from "../src/features/microbench/kernels/names.ts";
 import {
@@ -18,10 +18,10 @@ import {
   type Sample,
   SEED_ELEMENTS,
 } from "../src/features/microbench/kernels/protocol.ts";
-import { quantiseWeights } from "../src/features/microbench/kernels/weights.ts";
+import { quantiseWeights } from "../src/features/microbench/libraries/weights.ts";
 import { Ggml } from "../src/features/microbench/worker/ggml.ts";
 import { bytesIn } from "../src/features/microbench/worker/memory.ts";
-import { roundOrder } from "../src/measure/stats/interleave.ts";
+import { runRounds } from "../src/measure/rounds.ts";
 import { localTarget } from "../src/system/target/local.ts";
 import { percent, Targets } from "./simulator/targets.ts";
 
@@ -58,22 +58,22 @@ function compile(name: string, text: string): string {
 const original = readFileSync(join(source, "tests", "test-quantize-perf.cpp"), "utf8");
 const peer = compile("peer", original);
 // The peer hands vec_dot its activations in the weights' format, which the kernel misreads.
-const mendedPeer = compile(
-  "mended",
+const fixedPeer = compile(
+  "fixed",
   original.replace(
     "qfns_cpu->from_float(test_data2",
     "ggml_get_type_traits_cpu(qfns_cpu->vec_dot_type)->from_float(test_data2",
   ),
 );
 
-const reach = { target: localTarget, timeoutMs: 300_000 };
-const opened = await openLibraries(reach, await locateLibraries(localTarget, build), "best");
+const host = { target: localTarget, timeoutMs: 300_000 };
+const opened = await openLibraries(host, await locateLibraries(localTarget, build), "best");
 const { paths, facts } = opened.libraries[0] as Library;
 // The peer skips the formats that it cannot both quantise and dequantise.
 const formats = (facts?.formats ?? []).filter(
   ({ name, quantises, dequantises }) => quantises && dequantises && name !== "q8_K",
 );
-const rows = select(catalogueOf(formats, USUAL), filter)
+const rows = select(catalogueOf(formats, DEFAULT_DIMENSIONS), filter)
   .flatMap(({ cases }) => cases)
   .filter(({ operation }) => operation in OPERATIONS)
   .map((task) => ({
@@ -81,11 +81,11 @@ const rows = select(catalogueOf(formats, USUAL), filter)
     ours: [] as Sample[],
     alike: [] as Sample[],
     theirs: [] as number[],
-    mended: [] as number[],
+    fixed: [] as number[],
   }));
 const bare = { paths, weights: {}, threads: 1, beyondCacheBytes: 64 * MIB };
 const { weights } = await quantiseWeights(
-  reach,
+  host,
   bare,
   [...new Set(rows.map(({ task }) => task.format))],
   { processes: 1 },
@@ -122,28 +122,32 @@ function cosineWeights(): Record<string, string> {
 }
 
 const cosines = cosineWeights();
-for (let round = 0; round < Number(flags.runs); round++) {
-  await withProcess(reach, { ...bare, weights }, (worker) =>
-    withProcess(reach, { ...bare, weights: cosines }, async (twin) => {
-      for (const { task, ours, theirs, alike, mended } of rows) {
+const measure = ({ order }: { order: string[] }): Promise<void> =>
+  withProcess(host, { ...bare, weights }, (worker) =>
+    withProcess(host, { ...bare, weights: cosines }, async (twin) => {
+      for (const { task, ours, theirs, alike, fixed } of rows) {
         const expectedNs = (): number => ours[0]?.nanoseconds ?? NaN;
-        for (const side of roundOrder(["ours", "theirs", "alike", "mended"], round)) {
+        for (const side of order) {
           if (side === "ours") ours.push(await ourSample(worker, task));
           else if (side === "alike") alike.push(await ourSample(twin, task));
           else if (side === "theirs") theirs.push(peerNanoseconds(peer, task, expectedNs()));
           else if (task.operation === "dot")
-            mended.push(peerNanoseconds(mendedPeer, task, expectedNs()));
+            fixed.push(peerNanoseconds(fixedPeer, task, expectedNs()));
         }
       }
     }),
   );
-}
+await runRounds({
+  arms: ["ours", "theirs", "alike", "fixed"],
+  rounds: Number(flags.runs),
+  measure,
+});
 
 const targets = new Targets();
 console.log("Our time over the peer's");
 const over = (samples: Sample[], times: number[]): number =>
   median(samples.map(({ nanoseconds }, round) => nanoseconds / (times[round] ?? NaN)));
-const gaps = rows.map(({ task, ours, theirs, alike, mended }) => {
+const gaps = rows.map(({ task, ours, theirs, alike, fixed }) => {
   const ratio = over(ours, theirs);
   const gap = Math.abs(ratio - 1);
   targets.atMost(figureName(task), gap, MAX_GAP, (value) =>
@@ -151,8 +155,8 @@ const gaps = rows.map(({ task, ours, theirs, alike, mended }) => {
   );
   if (gap <= MAX_GAP) return gap;
   targets.note("  on the peer's own weights", `${over(alike, theirs).toFixed(3)}x`);
-  if (mended.length > 0)
-    targets.note("  with its activations mended", `${over(ours, mended).toFixed(3)}x`);
+  if (fixed.length > 0)
+    targets.note("  with its activations fixed", `${over(ours, fixed).toFixed(3)}x`);
   return gap;
 });
 const overheads = rows.map(({ ours }) =>

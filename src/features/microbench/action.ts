@@ -1,9 +1,8 @@
 import { resolve } from "node:path";
-import { isWhole, listMicrobenchmarks, microbench } from "./microbench.ts";
+import { isComplete, listMicrobenchmarks, microbench } from "./microbench.ts";
 import { InputError } from "../../system/errors.ts";
 import { wrap } from "../../report/layout.ts";
-import { renderMicrobench } from "./report/answer.ts";
-import { renderList } from "./report/list.ts";
+import { renderList, renderMicrobench } from "./report/answer.ts";
 import { kernelFlamegraph } from "./report/profile.ts";
 import type { MicrobenchRun } from "./record.ts";
 import type { CommonFlags } from "../../terminal/flags/flags.ts";
@@ -59,7 +58,7 @@ export async function microbenchAction(
   const run = await progress.during(() =>
     microbench(filter, { ...selection, ...gateOptions(flags), runs, threads, profile }),
   );
-  if (!isWhole(run) || run.gate?.passed === false || (profile && !run.profile))
+  if (!isComplete(run) || run.gate?.passed === false || (profile && !run.profile))
     invocation.status = 1;
   failIfUnstored(invocation, run);
   if (flags.json) printJson(io, run);

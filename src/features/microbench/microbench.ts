@@ -1,21 +1,26 @@
 import type { Observed } from "../../system/events.ts";
 import { MAX_THREADS } from "../../engines/settings.ts";
 import { busyWarnings } from "../../hardware/load.ts";
-import { benchmarksOf, failuresOf, idOf } from "./kernels/benchmark.ts";
-import { figureName } from "./kernels/names.ts";
+import { cpuCacheBytes } from "../../hardware/cpu-cache.ts";
+import { figureName, isRowOf } from "./kernels/names.ts";
 import { contestWithin } from "../../runs/gate/judge.ts";
 import type { MicrobenchList, MicrobenchRun } from "./record.ts";
 import { FORMAT, type Judged } from "../../runs/run.ts";
 import { subjectsOf } from "../../runs/gate/subjects.ts";
 import { DEFAULT_THRESHOLD, judgeRows, MAX_RUNS } from "../../measure/stats/gate.ts";
-import type { Target } from "../../system/target/target.ts";
 import { checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regression-gate.ts";
 import { planOf, readSelection, type Selection, type SelectionOptions } from "./plan.ts";
-import { sampleWarnings, surveyedHeader, withPast } from "./finished-run.ts";
-import { type MicrobenchEvent, Rounds } from "./rounds.ts";
+import { sampleWarnings, surveyedHeader, withHistory } from "./run-facts.ts";
+import {
+  type Measurement,
+  type MicrobenchEvent,
+  prepareMeasurements,
+  resultsOf,
+  takeSamples,
+} from "./rounds.ts";
 
 export interface MicrobenchOptions
   extends SelectionOptions,
@@ -45,7 +50,7 @@ export async function microbench(
   return onTarget(options, async (target, watched) => {
     const selection = await readSelection(target, filter, watched);
     return whileMeasuring(target, watched, (locked) =>
-      measure(locked, selection, referee, watched),
+      measure({ ...selection, host: { ...selection.host, target: locked } }, referee, watched),
     );
   });
 }
@@ -55,45 +60,28 @@ export function listMicrobenchmarks(
   filter: string | null = null,
   options: SelectionOptions & Observed = {},
 ): Promise<MicrobenchList> {
-  return onTarget(options, (target, watched) => list(target, filter, watched));
-}
-
-async function list(
-  target: Target,
-  filter: string | null,
-  options: SelectionOptions & Observed,
-): Promise<MicrobenchList> {
-  const selection = await readSelection(target, filter, options);
-  const reach = { target, timeoutMs: selection.timeoutMs, signal: options.signal };
-  const { lanes, ...plan } = await planOf(reach, {
-    ...selection,
-    pattern: selection.pattern ?? /^/,
+  return onTarget(options, async (target, watched) => {
+    const selection = await readSelection(target, filter, watched);
+    const { selected, ...plan } = await planOf({ ...selection, pattern: selection.pattern ?? /^/ });
+    const benchmarks = selected
+      .flatMap((one) => one.benchmarks)
+      .map(({ id, extra }) => ({ ...id, extra }));
+    return { format: FORMAT, kind: "microbench-list", benchmarks, ...plan };
   });
-  const benchmarks = lanes.flatMap(({ library, entries }) =>
-    entries.flatMap(({ cases, extra }) =>
-      cases.map((task) => ({ ...idOf({ task, library }), extra })),
-    ),
-  );
-  return { format: FORMAT, kind: "microbench-list", benchmarks, ...plan };
 }
 
 async function measure(
-  target: Target,
   selection: Selection,
   referee: Referee,
   options: MicrobenchOptions,
 ): Promise<MicrobenchRun & Judged> {
-  const { builds, pattern } = selection;
-  const {
-    runs = referee.wanted || builds.length > 1 ? GATE_RUNS : RUNS,
-    threads = 1,
-    signal,
-  } = options;
-  const reach = { target, timeoutMs: selection.timeoutMs, signal };
-  const plan = await planOf(reach, selection);
-  const names = plan.lanes.flatMap(({ entries }) =>
-    entries.flatMap(({ cases }) => cases.map(figureName)),
-  );
+  const { host, builds, pattern } = selection;
+  const { target, signal } = host;
+  // Only builds are judged against each other. A build's plainer variants are meant to be slower.
+  const comparesBuilds = builds.length > 1;
+  const { runs = referee.wanted || comparesBuilds ? GATE_RUNS : RUNS, threads = 1 } = options;
+  const plan = await planOf(selection);
+  const names = plan.selected.flatMap((one) => one.benchmarks).map(({ id }) => figureName(id));
   referee.checkPlan(builds.length, names, "Add --baseline NAME, or a second --engine.");
   const baseline = referee.limitBaseline(
     (name) => names.includes(name) || (pattern?.test(name) ?? true),
@@ -102,47 +90,40 @@ async function measure(
   const profiler = options.profile ? await import("./profile.ts") : null;
   await profiler?.checkProfile(target, plan.libraries.length, options);
 
-  const header = await surveyedHeader(reach, selection, plan, options);
+  const header = await surveyedHeader(selection, plan, options);
   const { hardware, warnings } = header;
-  const rounds = await Rounds.prepare(reach, plan, hardware, { ...options, threads });
-  const record = (): MicrobenchRun => ({
-    ...header,
-    runs,
-    threads,
-    benchmarks: benchmarksOf(rounds.tallies).map((one) => ({
-      ...one,
-      baseSamples: null,
-      history: [],
-    })),
-    failed: failuresOf(rounds.tallies),
-    race: [],
-    earlier: [],
-    profile: null,
-  });
-  // Builds are rivals. Of one build's variants, the plainer are meant to be slower.
-  const rivals = builds.length > 1;
-  await rounds.measure(runs, referee, hardware, () =>
-    referee.suspects(subjectsOf(record()), rivals),
-  );
+  const { cpu, memory } = hardware;
+  const cacheBytes = await cpuCacheBytes(target, signal);
+  const preparation = { ...options, threads, processes: cpu.usableThreads, cacheBytes };
+  const measurements = await prepareMeasurements(host, plan, preparation);
+  const record = (): MicrobenchRun => {
+    const results = resultsOf(measurements, runs);
+    return { ...header, runs, threads, ...results, race: [], earlier: [], profile: null };
+  };
+  const take = (some: Measurement[], before: number): Promise<void> => {
+    const after = (done: number): Promise<void> =>
+      referee.afterRound(target, cpu, { done, rounds: before + runs }, options);
+    return takeSamples(host, some, { ...options, memory, rounds: runs, before, after });
+  };
+  await take(measurements, 0);
+  const losses = referee.suspects(subjectsOf(record()), comparesBuilds);
+  const again = measurements.filter(({ id }) => losses.some((row) => isRowOf(row, id)));
+  await take(again, runs);
   if (!warnings.some(({ id }) => id === "busy-machine"))
     warnings.push(...(await busyWarnings(target, hardware)));
 
-  const run = await withPast(record(), baseline);
-  warnings.push(...sampleWarnings(run.benchmarks, rounds.cacheBytes));
+  const run = await withHistory(record(), baseline);
+  warnings.push(...sampleWarnings(run.benchmarks, cacheBytes));
   const subjects = subjectsOf(run);
-  const race = rivals ? [] : judgeRows(contestWithin(subjects).pairs, DEFAULT_THRESHOLD);
-  const profiled = await profiler?.profileKernels(rounds, run, options);
+  const race = comparesBuilds ? [] : judgeRows(contestWithin(subjects).pairs, DEFAULT_THRESHOLD);
+  const profiled = await profiler?.profileKernels(host, measurements, run, options);
   warnings.push(...(profiled?.warnings ?? []));
   signal?.throwIfAborted();
-  return referee.conclude(
-    { ...run, race, profile: profiled?.profile ?? null },
-    subjects,
-    isWhole(run),
-    rivals,
-  );
+  const finished = { ...run, race, profile: profiled?.profile ?? null };
+  return referee.conclude(finished, subjects, isComplete(run), comparesBuilds);
 }
 
 /** No library and no benchmark failed. */
-export function isWhole({ failed, libraries }: MicrobenchRun): boolean {
+export function isComplete({ failed, libraries }: MicrobenchRun): boolean {
   return failed.length === 0 && libraries.every(({ failure }) => failure === null);
 }

@@ -2,15 +2,16 @@
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed, Warning } from "../../system/events.ts";
 import { EMBEDDED } from "../../engines/locate.ts";
-import { catalogueOf, type Entry } from "./kernels/catalogue.ts";
-import type { Reach } from "./kernels/client.ts";
-import { type Dimensions, dimensionsOf, USUAL } from "./kernels/dimensions.ts";
-import { type Library, openLibraries, type VariantChoice } from "./kernels/libraries.ts";
+import { type Case, catalogueOf, type Entry } from "./benchmarks/catalogue.ts";
+import type { WorkerHost } from "./worker/client.ts";
+import { type Dimensions, dimensionsOf, DEFAULT_DIMENSIONS } from "./benchmarks/dimensions.ts";
+import { type Library, openLibraries, type VariantChoice } from "./libraries/open.ts";
 import { type Libraries, locateLibraries } from "./kernels/locate.ts";
 import { byGroup, parseFilter, select } from "./kernels/names.ts";
 import type { ModelSummary } from "../../model/model.ts";
 import { type ResolveOptions, resolveModel } from "../../model/resolve.ts";
-import type { MicrobenchRun } from "./record.ts";
+import { elementsOf } from "./kernels/protocol.ts";
+import type { BenchmarkId, MicrobenchRun } from "./record.ts";
 import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";
 import { checkSeconds } from "../../system/checks.ts";
@@ -35,13 +36,13 @@ export interface Selection {
   choice: VariantChoice;
   model: ModelSummary | null;
   dimensions: Dimensions;
-  timeoutMs: number;
+  host: WorkerHost;
   warnings: Warning[];
 }
 
 export interface Plan extends Pick<MicrobenchRun, "libraries" | "unfit" | "absent"> {
   /** The libraries that loaded, each with what the filter picks of it. */
-  lanes: { library: Library; entries: Entry[] }[];
+  selected: { library: Library; benchmarks: { id: BenchmarkId; task: Case; extra: boolean }[] }[];
 }
 
 const TIMEOUT_SECONDS = 300;
@@ -75,16 +76,16 @@ export async function readSelection(
     builds,
     choice,
     model: opened?.model.summary ?? null,
-    dimensions: opened ? dimensionsOf(opened.model) : USUAL,
-    timeoutMs: timeoutSeconds * 1000,
+    dimensions: opened ? dimensionsOf(opened.model) : DEFAULT_DIMENSIONS,
+    host: { target, timeoutMs: timeoutSeconds * 1000, signal: options.signal },
     warnings: opened?.warnings ?? [],
   };
 }
 
-export async function planOf(reach: Reach, selection: Selection): Promise<Plan> {
-  const { builds, choice, dimensions, pattern } = selection;
+export async function planOf(selection: Selection): Promise<Plan> {
+  const { host, builds, choice, dimensions, pattern } = selection;
   const opened = [];
-  for (const build of builds) opened.push(await openLibraries(reach, build, choice));
+  for (const build of builds) opened.push(await openLibraries(host, build, choice));
   const libraries = opened.flatMap((one) => one.libraries);
   const catalogues = libraries.flatMap((library) =>
     library.facts ? { library, all: catalogueOf(library.facts.formats, dimensions) } : [],
@@ -95,21 +96,25 @@ export async function planOf(reach: Reach, selection: Selection): Promise<Plan> 
       "Use a build of llama.cpp 5649 or later, made for this machine, or --engine embedded.";
     throw new WorkError("engine-broken", message, fix);
   }
-  const lanes = catalogues.map(({ library, all }) => ({ library, entries: select(all, pattern) }));
-  const absent = lanes.flatMap(({ library: { engine, variant }, entries }) =>
-    entries.flatMap(({ name, absent: reason }) =>
-      reason ? { name, engine, variant, reason } : [],
-    ),
-  );
-  if (!lanes.some(({ entries }) => entries.some(({ cases }) => cases.length > 0))) {
-    throw nothingMatches(
-      selection.filter,
-      absent,
-      catalogues.flatMap(({ all }) => all),
-    );
+  const absent: Plan["absent"] = [];
+  const selected = catalogues.map(({ library, all }) => {
+    const { engine, variant } = library;
+    const benchmarks = select(all, pattern).flatMap(({ name, cases, extra, absent: reason }) => {
+      if (reason) absent.push({ name, engine, variant, reason });
+      return cases.map((task) => {
+        const { shape, place } = task;
+        const id = { name, size: elementsOf(shape), shape, place, engine, variant };
+        return { id, task, extra };
+      });
+    });
+    return { library, benchmarks };
+  });
+  if (selected.every(({ benchmarks }) => benchmarks.length === 0)) {
+    const entries = catalogues.flatMap(({ all }) => all);
+    throw nothingMatches(selection.filter, absent, entries);
   }
   return {
-    lanes,
+    selected,
     absent,
     libraries: libraries.map(({ engine, variant, paths, failure }) => ({
       engine,
@@ -128,12 +133,8 @@ function nothingMatches(
 ): InputError {
   const groups = byGroup(all.flatMap(({ name, absent }) => (absent ? [] : name)));
   const why = lacked ? ` ${lacked.name} is absent: ${lacked.reason}.` : "";
-  return new InputError(
-    "no-benchmark",
-    `No benchmark matches ${JSON.stringify(filter)}.${why}`,
-    [
-      "A name is GROUP/FORMAT. There are:",
-      ...groups.map(([group, formats]) => `  ${group}: ${formats.join(" ")}`),
-    ].join("\n"),
-  );
+  const message = `No benchmark matches ${JSON.stringify(filter)}.${why}`;
+  const lines = groups.map(([group, formats]) => `  ${group}: ${formats.join(" ")}`);
+  const fix = ["A name is GROUP/FORMAT. There are:", ...lines].join("\n");
+  return new InputError("no-benchmark", message, fix);
 }

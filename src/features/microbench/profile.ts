@@ -1,16 +1,30 @@
 /** `microbench --profile`: it follows the timing, so that the recorder slows no sample. */
 import { InputError, LlamatachError, WorkError } from "../../system/errors.ts";
 import type { Observed, Warning } from "../../system/events.ts";
-import { recordKernels } from "./kernels/profile.ts";
 import { sampledMix } from "../mix/analysis/sampled.ts";
 import { findObstacle } from "../profile/recording/recorder.ts";
 import type { MicrobenchRun } from "./record.ts";
 import { saveRun, unlessStored } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
-import type { Rounds } from "./rounds.ts";
+import type { Measurement } from "./rounds.ts";
 import { profileRunOf } from "../profile/stored-run.ts";
+import type { Profile, Stack } from "../profile/stacks/profile.ts";
+import { withCapture } from "../profile/recording/capture.ts";
+import type { Recording } from "../profile/recording/recording.ts";
+import type { PhaseWindow } from "../profile/recording/sampler.ts";
+import { inPhases } from "../profile/stacks/selection.ts";
+import type { Case } from "./benchmarks/catalogue.ts";
+import { type Answer, type WorkerHost, withProcess } from "./worker/client.ts";
+import { figureName } from "./kernels/names.ts";
 
 const KEPT_HOTSPOTS = 40;
+/** The benchmarks share the first equally, and each gets at least the second. */
+const SECONDS = { all: 3, each: 0.1 } as const;
+/** In all. Each holds a copy of the stack, so a longer recording takes them at a lower rate. */
+const SAMPLES = 1500;
+/** A recorder knows only a model's phases, and takes whatever is in none for loading. */
+const LOOPS = "generation";
+const GGML = /^(lib)?ggml/;
 
 /** Refuses before anything is timed. */
 export async function checkProfile(
@@ -28,7 +42,8 @@ export async function checkProfile(
 
 /** Stores it as a run of `profile` too. What goes wrong is a warning, so that the times are kept. */
 export async function profileKernels(
-  { rig, tallies }: Rounds,
+  host: WorkerHost,
+  measurements: readonly Measurement[],
   { subject, hardware, engines, model }: MicrobenchRun,
   observed: Observed,
 ): Promise<Pick<MicrobenchRun, "profile" | "warnings">> {
@@ -43,12 +58,8 @@ export async function profileKernels(
       });
       return null;
     };
-  const [setup] = rig.setups.values();
-  const tasks = tallies.flatMap(({ task, failure }) => (failure ? [] : task));
-  const recording =
-    setup &&
-    tasks.length > 0 &&
-    (await recordKernels(rig.reach, setup, tasks, observed).catch(warn("profile")));
+  const timed = measurements.filter(({ failure }) => !failure);
+  const recording = await recordKernels(host, timed, observed).catch(warn("profile"));
   if (!recording) return { profile: null, warnings };
   const { profile, recorder } = recording;
   const run = profileRunOf(
@@ -61,18 +72,11 @@ export async function profileKernels(
   warnings.push(...run.warnings);
   if (!run.profile) return { profile: null, warnings: warnings.map(withoutRate) };
   warnings.push(...(await unlessStored(`Run ${run.id}`, saveRun(run))));
-  const mixed = await sampledMix(rig.reach.target, profile, observed).catch(
-    warn("instruction mix"),
-  );
+  const mixed = await sampledMix(host.target, profile, observed).catch(warn("instruction mix"));
   const { id, samples, hotspots } = run;
+  const kept = { id, samples, hotspots: hotspots.slice(0, KEPT_HOTSPOTS), stacks: run.profile };
   return {
-    profile: {
-      id,
-      samples,
-      hotspots: hotspots.slice(0, KEPT_HOTSPOTS),
-      stacks: run.profile,
-      mix: mixed?.mix ?? null,
-    },
+    profile: { ...kept, mix: mixed?.mix ?? null },
     warnings: [...warnings, ...(mixed?.warnings ?? [])].map(withoutRate),
   };
 }
@@ -80,4 +84,67 @@ export async function profileKernels(
 /** A recorder's advice may name `profile`'s --freq, which `microbench` lacks. */
 function withoutRate({ id, message }: Warning): Warning {
   return { id, message: message.replace(/ [^.]*--freq[^.]*\./g, "") };
+}
+
+/** Records the loops that call the kernels, and nothing of their set-up. */
+async function recordKernels(
+  host: WorkerHost,
+  measurements: readonly Measurement[],
+  observed: Observed,
+): Promise<Recording | null> {
+  const [first] = measurements;
+  if (!first) return null;
+  const seconds = Math.max(SECONDS.each, SECONDS.all / measurements.length);
+  // An odd rate does not keep step with the system's timer.
+  const frequency = Math.round(SAMPLES / (seconds * measurements.length)) | 1;
+  return withCapture(host.target, { ...observed, frequency }, async (capture) => {
+    const target: Target = {
+      ...host.target,
+      spawn: (command) => capture.spawn(command, false).child,
+    };
+    const windows: PhaseWindow[] = [];
+    observed.onEvent?.({ type: "status", message: "Recording the kernels" });
+    await withProcess({ ...host, target }, first.setup, async (process) => {
+      for (const { task } of measurements) {
+        if (windows.length > 0) await capture.enter("load");
+        valueOf<"prepare">(await process.call("prepare", { task }), task);
+        await capture.enter(LOOPS);
+        const span = valueOf<"spin">(await process.call("spin", { seconds }), task);
+        windows.push({ phase: LOOPS, ...span });
+      }
+      await capture.stop();
+    });
+    const recording = await capture.read(windows);
+    return { ...recording, profile: loopsOf(recording.profile) };
+  });
+}
+
+function valueOf<Op extends "prepare" | "spin">(
+  answer: Answer<Op>,
+  task: Case,
+): Extract<Answer<Op>, { value: unknown }>["value"] {
+  if ("value" in answer) return answer.value;
+  const message = `${figureName(task)} failed while it was recorded. ${answer.failure.message}`;
+  throw new WorkError("kernel-failed", message, "Leave it out with a filter.");
+}
+
+/** Each stack starts where it enters ggml. One that never does is the call's overhead, and keeps its leaf. */
+function loopsOf(whole: Profile): Profile {
+  const { stacks, binaries, ...rest } = inPhases(whole, [LOOPS]);
+  const merged = new Map<string, Stack>();
+  for (const stack of stacks) {
+    const entry = stack.frames.findIndex((index) => GGML.test(whole.frames[index]?.library ?? ""));
+    const frames = stack.frames.slice(entry);
+    const key = `${stack.thread} ${frames.join()}`;
+    const { samples = 0, weight = 0 } = merged.get(key) ?? {};
+    const sums = { samples: samples + stack.samples, weight: weight + stack.weight };
+    merged.set(key, { thread: stack.thread, frames, phase: null, ...sums });
+  }
+  return {
+    ...rest,
+    stacks: [...merged.values()],
+    binaries: binaries
+      .map((binary) => ({ ...binary, hits: binary.hits.map((hit) => ({ ...hit, phase: null })) }))
+      .filter(({ hits }) => hits.length > 0),
+  };
 }

@@ -1,103 +1,72 @@
 /** What `microbench` stores. Times are nanoseconds. */
 import * as v from "valibot";
-import { FAILURE_KINDS, type Failure } from "../../engines/engine.ts";
-import type { Benchmark, BenchmarkId, FailedBenchmark } from "./kernels/benchmark.ts";
-import { PLACES } from "./kernels/protocol.ts";
-import type { Mix } from "../mix/analysis/mix.ts";
-import { storedProfile } from "../profile/stacks/schemas.ts";
-import type { StoredProfile } from "../profile/stacks/stored.ts";
-import type { Row } from "../../measure/stats/row.ts";
+import { FAILURE_KINDS } from "../../engines/engine.ts";
+import { failureSchema } from "../../engines/schema.ts";
 import type { Judged } from "../../runs/run.ts";
 import * as part from "../../runs/schema-parts.ts";
-import { type Schema, count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
-import { failureSchema } from "../../engines/schema.ts";
-import type { StudyHeader } from "../../runs/study.ts";
+import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
 import { mixSchema } from "../mix/record.ts";
-import { type ProfileRun, profileRun } from "../profile/record.ts";
-
-export interface TimedLibrary {
-  /** The `id` of one of the run's engines. */
-  engine: string;
-  variant: string;
-  path: string;
-  /** It did not load, and has no benchmarks. */
-  failure: Failure | null;
-}
-
-export interface Absence extends Pick<TimedLibrary, "engine" | "variant"> {
-  name: string;
-  reason: string;
-}
-
-export interface StoredBenchmark extends Benchmark {
-  /** The samples of the baseline's figure that it was held against. */
-  baseSamples: number[] | null;
-  /** Its median in each run of `earlier`, or `null` where that run lacks it. */
-  history: (number | null)[];
-}
-
-/** Of the loops that call the kernels. */
-export interface KernelProfile extends Pick<ProfileRun, "id" | "samples" | "hotspots"> {
-  stacks: StoredProfile;
-  /** `null`, with a warning, where the library cannot be disassembled. */
-  mix: Mix | null;
-}
-
-export interface MicrobenchRun extends StudyHeader, Partial<Judged> {
-  kind: "microbench";
-  filter: string | null;
-  /** The processes of each library, without those that measured suspects again. */
-  runs: number;
-  /** Of the operations in graphs. The kernels of rows have one. */
-  threads: number;
-  libraries: TimedLibrary[];
-  /** The variants that were left out of a race, since they need another CPU. */
-  unfit: string[];
-  formats: { name: string; bitsPerWeight: number }[];
-  benchmarks: StoredBenchmark[];
-  failed: FailedBenchmark[];
-  absent: Absence[];
-  /** Each later variant of one build against the first. No gate looks at these. */
-  race: Row[];
-  /** The last runs of these builds on this CPU, oldest first. */
-  earlier: { id: string; createdAt: string }[];
-  /** `null` unless it was asked for. Its `id` is that of a run of `profile`. */
-  profile: KernelProfile | null;
-}
+import { profileRun } from "../profile/record.ts";
+import { storedProfile } from "../profile/stacks/schemas.ts";
+import { PLACES } from "./kernels/protocol.ts";
 
 const time = v.pipe(v.number(), v.gtValue(0));
-const library = { engine: v.string(), variant: v.string() } satisfies v.ObjectEntries;
 
-const benchmarkId = {
+/** `engine` is the `id` of one of the run's engines. */
+const libraryId = v.object({ engine: v.string(), variant: v.string() });
+
+/** One kernel of one library at one size. */
+const benchmarkId = v.object({
+  /** `group/format`. */
   name: v.string(),
+  /** The elements of one call. Those of a product are its multiplications. */
   size: count,
   shape: v.array(count),
   place: v.picklist(PLACES),
-  ...library,
-} satisfies v.ObjectEntries;
+  ...libraryId.entries,
+});
 
-const benchmark: Schema<StoredBenchmark> = v.object({
-  ...benchmarkId,
+const benchmark = v.object({
+  ...benchmarkId.entries,
+  /** Of one call. */
   median: time,
   variance: maybeNumber,
   low: maybeNumber,
   high: maybeNumber,
+  /** One from each process. */
   samples: v.pipe(v.array(time), v.minLength(1)),
   elementsPerSecond: v.number(),
+  /** Read and written. */
   bytesPerSecond: v.number(),
+  /** The root mean square of the round trip's error, as a share of the weights'. */
   error: maybeNumber,
+  /** The share of `median` that a call with no elements takes. It is not subtracted. */
   overhead: v.number(),
+  /** Timed calls, in all the processes. */
   iterations: count,
-  outliers: v.object({
-    lowSevere: count,
-    lowMild: count,
-    highMild: count,
-    highSevere: count,
-  }),
+  outliers: v.object({ lowSevere: count, lowMild: count, highMild: count, highSevere: count }),
+  /** How many of the last samples were taken because the ones before showed a loss. */
   remeasured: count,
+  /** The buffer type that rearranged the weights, such as `CPU_REPACK`. */
   layout: maybeText,
+  /** The samples of the baseline's figure that it was compared with. */
   baseSamples: v.nullable(v.array(v.number())),
+  /** Its median in each run of `earlier`, or `null` where that run lacks it. */
   history: v.array(maybeNumber),
+});
+
+const failedBenchmark = v.object({
+  ...benchmarkId.entries,
+  cause: v.picklist([...FAILURE_KINDS, "wrong-result"]),
+  message: v.string(),
+});
+
+/** Of the loops that call the kernels. Its `id` is that of a run of `profile`. */
+const kernelProfile = v.object({
+  ...v.pick(profileRun, ["id", "samples", "hotspots"]).entries,
+  stacks: storedProfile,
+  /** `null`, with a warning, where the library cannot be disassembled. */
+  mix: v.nullable(mixSchema),
 });
 
 export const microbenchRun = v.object({
@@ -105,32 +74,34 @@ export const microbenchRun = v.object({
   ...part.judged,
   kind: v.literal("microbench"),
   filter: maybeText,
+  /** The processes of each library, without those that measured a loss again. */
   runs: count,
+  /** Of the operations in graphs. The kernels of rows have one. */
   threads: count,
+  /** One with a `failure` did not load, and has no benchmarks. */
   libraries: v.array(
-    v.object({ ...library, path: v.string(), failure: v.nullable(failureSchema) }),
+    v.object({ ...libraryId.entries, path: v.string(), failure: v.nullable(failureSchema) }),
   ),
+  /** The variants that were left out of a race, since they need another CPU. */
   unfit: texts,
   formats: v.array(v.object({ name: v.string(), bitsPerWeight: v.number() })),
   benchmarks: v.array(benchmark),
-  failed: v.array(
-    v.object({
-      ...benchmarkId,
-      cause: v.picklist([...FAILURE_KINDS, "wrong-result"]),
-      message: v.string(),
-    }),
-  ),
-  absent: v.array(v.object({ name: v.string(), ...library, reason: v.string() })),
+  failed: v.array(failedBenchmark),
+  absent: v.array(v.object({ name: v.string(), ...libraryId.entries, reason: v.string() })),
+  /** Each later variant of one build against the first. No gate looks at these. */
   race: v.array(part.row),
+  /** The last runs of these builds on this CPU, oldest first. */
   earlier: v.array(v.object({ id: v.string(), createdAt: v.string() })),
-  profile: v.nullable(
-    v.object({
-      ...v.pick(profileRun, ["id", "samples", "hotspots"]).entries,
-      stacks: storedProfile,
-      mix: v.nullable(mixSchema),
-    }),
-  ),
-}) satisfies Schema<MicrobenchRun>;
+  /** `null` unless it was asked for. */
+  profile: v.nullable(kernelProfile),
+});
+
+export type LibraryId = v.InferOutput<typeof libraryId>;
+export type BenchmarkId = v.InferOutput<typeof benchmarkId>;
+export type StoredBenchmark = v.InferOutput<typeof benchmark>;
+export type FailedBenchmark = v.InferOutput<typeof failedBenchmark>;
+export type KernelProfile = v.InferOutput<typeof kernelProfile>;
+export type MicrobenchRun = v.InferOutput<typeof microbenchRun> & Partial<Judged>;
 
 /** What `microbench --list` gives. It is not stored. */
 export interface MicrobenchList

@@ -1,17 +1,19 @@
-/** Takes the samples of a `microbench`, and more of those that look like a loss. */
+/** Takes the samples. A round starts a process for each library, and samples every benchmark once. */
+import { median } from "simple-statistics";
+import type { Failure } from "../../engines/engine.ts";
+import type { Hardware } from "../../hardware/hardware.ts";
+import { runRounds } from "../../measure/rounds.ts";
+import { classifyOutliers } from "../../measure/stats/outliers.ts";
+import { summarise } from "../../measure/stats/summary.ts";
 import type { Observed, ProgressEvent } from "../../system/events.ts";
 import { MIB } from "../../system/units.ts";
-import { cpuCacheBytes } from "../../hardware/cpu-cache.ts";
-import type { Hardware } from "../../hardware/hardware.ts";
-import type { Tally } from "./kernels/benchmark.ts";
-import type { Reach } from "./kernels/client.ts";
-import type { Library } from "./kernels/libraries.ts";
-import { figureName, isRowOf } from "./kernels/names.ts";
-import type { Setup } from "./kernels/protocol.ts";
-import { fail, measureRound, type Rig } from "./kernels/rounds.ts";
-import { quantiseWeights } from "./kernels/weights.ts";
+import type { Case } from "./benchmarks/catalogue.ts";
+import { figureName } from "./kernels/names.ts";
+import type { Sample, Setup } from "./kernels/protocol.ts";
+import { quantiseWeights } from "./libraries/weights.ts";
 import type { Plan } from "./plan.ts";
-import type { Referee } from "../../runs/gate/regression-gate.ts";
+import type { BenchmarkId, FailedBenchmark, MicrobenchRun } from "./record.ts";
+import { KernelProcess, type WorkerHost } from "./worker/client.ts";
 
 export interface SampleEvent {
   type: "sample";
@@ -20,7 +22,7 @@ export interface SampleEvent {
   /** From 1. */
   round: number;
   rounds: number;
-  /** Only suspects are being measured. */
+  /** Only the benchmarks that showed a loss are being measured. */
   again: boolean;
   /** The share of all these rounds that is done. */
   done: number;
@@ -28,111 +30,149 @@ export interface SampleEvent {
 
 export type MicrobenchEvent = ProgressEvent | SampleEvent;
 
+/** A benchmark while it is measured. */
+export interface Measurement {
+  id: BenchmarkId;
+  task: Case;
+  /** One object for all the benchmarks of a library. */
+  setup: Setup;
+  samples: Sample[];
+  /** `undefined` until its result has been checked. */
+  error?: number | null;
+  failure?: Pick<FailedBenchmark, "cause" | "message">;
+}
+
+interface RoundOptions extends Observed<MicrobenchEvent> {
+  memory: Hardware["memory"];
+  rounds: number;
+  /** The rounds that these benchmarks have had already. */
+  before: number;
+  /** Called with the number of rounds done, those before included. */
+  after: (done: number) => Promise<void>;
+}
+
 /** Twice the caches, within these bounds. Every sample fills this much memory first. */
 export const BEYOND_CACHE_BYTES = { least: 64 * MIB, most: 256 * MIB } as const;
 /** What one process may need, apart from that. */
 const PROCESS_BYTES: number = 512 * MIB;
 
-export class Rounds {
-  readonly tallies: Tally[];
-  readonly rig: Rig;
-  readonly cacheBytes: number | null;
-  readonly #observed: Observed<MicrobenchEvent>;
-
-  /** Has each library quantise the weights that its benchmarks need. */
-  static async prepare(
-    reach: Reach,
-    { lanes }: Plan,
-    { cpu, memory }: Hardware,
-    options: Observed<MicrobenchEvent> & { threads: number },
-  ): Promise<Rounds> {
-    const cacheBytes = await cpuCacheBytes(reach.target, reach.signal);
-    const { least, most } = BEYOND_CACHE_BYTES;
-    const beyondCacheBytes = Math.min(most, Math.max(least, 2 * (cacheBytes ?? most)));
-    const [setups, tallies] = [new Map<Library, Setup>(), [] as Tally[]];
-    for (const { library, entries } of lanes) {
-      const tasks = entries.flatMap(({ cases }) => cases);
-      const formats = (library.facts?.formats ?? []).filter(
-        ({ name, quantised }) =>
-          quantised &&
-          tasks.some(({ format, operation }) => format === name && operation !== "quantise"),
-      );
-      const setup = {
-        paths: library.paths,
-        weights: {},
-        threads: options.threads,
-        beyondCacheBytes,
-      };
-      const { weights, failures } = await quantiseWeights(
-        reach,
-        setup,
-        formats.map(({ name }) => name),
-        {
-          ...options,
-          processes: cpu.usableThreads,
-        },
-      );
-      setups.set(library, { ...setup, weights });
-      for (const task of tasks) {
-        const tally: Tally = { task, library, samples: [], remeasured: 0 };
-        const failure = task.operation !== "quantise" && failures.get(task.format);
-        if (failure) fail(tally, failure);
-        tallies.push(tally);
-      }
+/** Has each library quantise the weights that its benchmarks need. */
+export async function prepareMeasurements(
+  host: WorkerHost,
+  { selected }: Plan,
+  options: Observed & { threads: number; processes: number; cacheBytes: number | null },
+): Promise<Measurement[]> {
+  const { least, most } = BEYOND_CACHE_BYTES;
+  const beyondCacheBytes = Math.min(most, Math.max(least, 2 * (options.cacheBytes ?? most)));
+  const measurements: Measurement[] = [];
+  for (const { library, benchmarks } of selected) {
+    const reading = benchmarks.filter(({ task }) => task.operation !== "quantise");
+    const formats = (library.facts?.formats ?? []).flatMap(({ name, quantised }) =>
+      quantised && reading.some(({ task }) => task.format === name) ? name : [],
+    );
+    const bare = { paths: library.paths, weights: {}, threads: options.threads, beyondCacheBytes };
+    const { weights, failures } = await quantiseWeights(host, bare, formats, options);
+    const setup = { ...bare, weights };
+    for (const { id, task } of benchmarks) {
+      const measurement: Measurement = { id, task, setup, samples: [] };
+      const failure = task.operation !== "quantise" && failures.get(task.format);
+      if (failure) fail(measurement, failure);
+      measurements.push(measurement);
     }
-    const room = memory.availableBytes ?? memory.totalBytes / 2;
-    const together = Math.max(1, Math.floor(room / (PROCESS_BYTES + 2 * beyondCacheBytes)));
-    return new Rounds({ reach, setups, together }, tallies, cacheBytes, options);
   }
+  return measurements;
+}
 
-  private constructor(
-    rig: Rig,
-    tallies: Tally[],
-    cacheBytes: number | null,
-    observed: Observed<MicrobenchEvent>,
-  ) {
-    [this.rig, this.tallies, this.cacheBytes, this.#observed] = [
-      rig,
-      tallies,
-      cacheBytes,
-      observed,
-    ];
-  }
-
-  /** `suspects` gives the rows that show a loss in the samples so far. */
-  async measure(
-    runs: number,
-    referee: Referee,
-    { cpu }: Hardware,
-    suspects: () => string[],
-  ): Promise<void> {
-    const { target } = this.rig.reach;
-    const take = async (tallies: Tally[], before: number): Promise<void> => {
-      let done = 0;
-      for (let round = 1; round <= runs; round++) {
-        const onSample = ({ task }: Tally): void => {
-          const progress = {
-            round,
-            rounds: runs,
-            again: before > 0,
-            done: ++done / (runs * tallies.length),
-          };
-          this.#observed.onEvent?.({ type: "sample", name: figureName(task), ...progress });
-        };
-        await measureRound({ ...this.rig, onSample }, tallies, before + round - 1);
-        await referee.afterRound(
-          target,
-          cpu,
-          { done: before + round, rounds: before + runs },
-          this.#observed,
-        );
+/** The libraries take turns on each benchmark, so that the samples of a pair are moments apart. */
+export async function takeSamples(
+  host: WorkerHost,
+  measurements: readonly Measurement[],
+  { memory, rounds, before, after, onEvent }: RoundOptions,
+): Promise<void> {
+  const setups = [...new Set(measurements.map(({ setup }) => setup))];
+  const processBytes = PROCESS_BYTES + 2 * (setups[0]?.beyondCacheBytes ?? 0);
+  const room = memory.availableBytes ?? memory.totalBytes / 2;
+  const atOnce = Math.max(1, Math.floor(room / processBytes));
+  const names = [...new Set(measurements.map(({ id }) => figureName(id)))];
+  let taken = 0;
+  const sampleAll = async (some: Setup[], round: number): Promise<void> => {
+    const workers = some.map((setup) => {
+      const own = measurements.filter((one) => one.setup === setup);
+      const byName = new Map(own.map((one) => [figureName(one.id), one]));
+      return { byName, process: new KernelProcess(host, setup) };
+    });
+    try {
+      for (const name of names) {
+        for (const { byName, process } of workers) {
+          const measurement = byName.get(name);
+          if (!measurement) continue;
+          if (!measurement.failure) await sample(process, measurement);
+          const done = ++taken / (rounds * measurements.length);
+          onEvent?.({ type: "sample", name, round, rounds, again: before > 0, done });
+        }
       }
-    };
-    await take(this.tallies, 0);
-    const rows = suspects();
-    const again = this.tallies.filter(({ task }) => rows.some((row) => isRowOf(row, task)));
-    if (again.length === 0) return;
-    await take(again, runs);
-    for (const tally of again) tally.remeasured = runs;
+    } finally {
+      await Promise.all(workers.map(({ process }) => process.stop()));
+    }
+  };
+  await runRounds({
+    // The direction goes on alternating from the rounds before.
+    arms: before % 2 === 0 ? setups : setups.toReversed(),
+    rounds,
+    measure: async ({ index, order }) => {
+      while (order.length > 0) await sampleAll(order.splice(0, atOnce), index + 1);
+    },
+    after: (done) => after(before + done),
+  });
+}
+
+async function sample(process: KernelProcess, measurement: Measurement): Promise<void> {
+  const { task } = measurement;
+  if (measurement.error === undefined) {
+    const checked = await process.call("check", { task });
+    if ("failure" in checked) return fail(measurement, checked.failure);
+    if ("wrong" in checked.value) {
+      const message = `Its result is wrong: ${checked.value.wrong}.`;
+      measurement.failure = { cause: "wrong-result", message };
+      // It may have written where it should not.
+      return process.stop();
+    }
+    measurement.error = checked.value.error;
   }
+  const timed = await process.call("time", { task });
+  if ("failure" in timed) return fail(measurement, timed.failure);
+  measurement.samples.push(timed.value);
+}
+
+function fail(measurement: Measurement, { kind, message }: Failure): void {
+  measurement.failure = { cause: kind, message };
+}
+
+/** Any samples after the first `runs` measured a loss again. */
+export function resultsOf(
+  measurements: readonly Measurement[],
+  runs: number,
+): Pick<MicrobenchRun, "benchmarks" | "failed"> {
+  const benchmarks = measurements.flatMap(({ id, samples, error = null, failure }) => {
+    const [first] = samples;
+    if (!first || failure) return [];
+    const times = samples.map(({ nanoseconds }) => Number(nanoseconds.toPrecision(6)));
+    const summary = summarise(times, true);
+    return {
+      ...id,
+      ...summary,
+      elementsPerSecond: (1e9 * id.size) / summary.median,
+      bytesPerSecond: (1e9 * first.bytes) / summary.median,
+      error,
+      overhead: median(samples.map((one) => one.overheadNanoseconds)) / summary.median,
+      iterations: samples.reduce((sum, { iterations }) => sum + iterations, 0),
+      outliers: classifyOutliers(times),
+      remeasured: samples.length - runs,
+      layout: first.layout,
+      baseSamples: null,
+      history: [],
+    };
+  });
+  const failed = measurements.flatMap(({ id, failure }) => (failure ? { ...id, ...failure } : []));
+  return { benchmarks, failed };
 }

@@ -1,14 +1,9 @@
 /** How benchmarks are named, and picked by a filter. */
 import { runInNewContext } from "node:vm";
 import { InputError } from "../../../system/errors.ts";
-import type { Entry } from "./catalogue.ts";
-import type { Place } from "./protocol.ts";
+import type { Case, Entry } from "../benchmarks/catalogue.ts";
 
-interface Named {
-  name: string;
-  shape: readonly number[];
-  place: Place;
-}
+type Named = Pick<Case, "name" | "shape" | "place">;
 
 const MAX_FILTER_LENGTH = 1000;
 const MAX_MATCHING_MS = 2000;
@@ -40,11 +35,8 @@ export function parseFilter(filter: string | null): RegExp | null {
     return new RegExp(filter.trim().replace(/(?<![.\\\])]|\\[a-z])\*+/gi, ".*"), "i");
   } catch {
     const fix = "Give part of a name, or a regular expression such as 'vec_dot/q[45]_K'.";
-    throw new InputError(
-      "bad-filter",
-      `The filter ${JSON.stringify(filter.slice(0, 80))} is not a pattern.`,
-      fix,
-    );
+    const message = `The filter ${JSON.stringify(filter.slice(0, 80))} is not a pattern.`;
+    throw new InputError("bad-filter", message, fix);
   }
 }
 

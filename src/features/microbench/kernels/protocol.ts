@@ -73,14 +73,14 @@ export interface Sample {
 }
 
 /** `error` is that of the round trip, where the task has a format. */
-export type Verdict = { error: number | null } | { wrong: string };
+export type CheckResult = { error: number | null } | { wrong: string };
 
 export interface Calls {
   /** How well a CPU library suits this CPU: 0 if it cannot run, `null` if it does not say. */
   score: { request: { paths: LibraryPaths }; reply: { score: number | null } };
   open: { request: Setup; reply: LibraryFacts };
   quantise: { request: { format: string }; reply: { weights: string } };
-  check: { request: { task: Task }; reply: Verdict };
+  check: { request: { task: Task }; reply: CheckResult };
   time: { request: { task: Task }; reply: Sample };
   /** Sets a task up for `spin`, which calls it as `time` does for a profiler to watch. */
   prepare: { request: { task: Task }; reply: object };

@@ -1,11 +1,11 @@
 /** What `microbench` prints. `report` has the rest. */
 
-import type { MicrobenchRun } from "../record.ts";
+import type { MicrobenchList, MicrobenchRun } from "../record.ts";
 import type { Row } from "../../../measure/stats/row.ts";
 import { type Block, type Section, section } from "../../../report/document/document.ts";
 import { terminalSections } from "../../../report/document/terminal.ts";
 import { findingBlocks, gateSentence, rowLines } from "../../../report/judgement.ts";
-import { page, type Style, wrap } from "../../../report/layout.ts";
+import { page, type Style, table, wrap } from "../../../report/layout.ts";
 import { warningLines } from "../../../report/wording.ts";
 import {
   absenceNotes,
@@ -19,7 +19,8 @@ import {
 } from "./findings.ts";
 import { briefProfileSections } from "./profile.ts";
 import { groupTables, overviewTable, variantTables } from "./tables.ts";
-import { laneLabel, ofLane } from "./wording.ts";
+import { libraryLabel, ofLibrary } from "./wording.ts";
+import { sizeLabel } from "../kernels/names.ts";
 
 /** More benchmarks than one group has get a row for each format instead. */
 const MAX_BENCHMARKS = 60;
@@ -53,7 +54,7 @@ export function renderMicrobench(run: MicrobenchRun, style: Style): string {
     ),
     lines(alone && { type: "lead", text: fastestSentence(run.benchmarks) }, raceTable(run)),
     compared(
-      `Against ${run.libraries[0] && laneLabel(run.libraries[0], run)}`,
+      `Against ${run.libraries[0] && libraryLabel(run.libraries[0], run)}`,
       rows.filter(({ paired }) => paired),
     ),
     compared(
@@ -74,8 +75,8 @@ export function renderMicrobench(run: MicrobenchRun, style: Style): string {
 
 function timeSections(run: MicrobenchRun): Section[] {
   return run.libraries.map((library) => {
-    const own = ofLane(run.benchmarks, library);
-    const where = `${laneLabel(library, run)} on ${run.hardware.cpu.name ?? "this CPU"}`;
+    const own = ofLibrary(run.benchmarks, library);
+    const where = `${libraryLabel(library, run)} on ${run.hardware.cpu.name ?? "this CPU"}`;
     const overview = overviewTable(own, run.formats);
     const short = own.length > MAX_BENCHMARKS && overview.rows.length > MAX_ROWS;
     const note = short ? "" : layoutNote(own);
@@ -98,4 +99,26 @@ function mostChanged(rows: Row[]): Row[] {
 function sectionLines(sections: Section[], style: Style): string[] {
   const text = terminalSections(sections, style).trimEnd();
   return text === "" ? [] : text.split("\n");
+}
+
+/** A line for each name, so that it can be searched. */
+export function renderList(
+  { benchmarks, absent, libraries, unfit }: MicrobenchList,
+  style: Style,
+): string {
+  const rows = [...new Set(benchmarks.map(({ name }) => name))].map((name) => {
+    const own = benchmarks.filter((one) => one.name === name);
+    const sizes = new Set(own.map(({ shape, place }) => `${sizeLabel(shape)} ${place}`));
+    return [name, [...sizes].join(", "), own[0]?.extra ? "+" : ""];
+  });
+  const variants = libraries.map(({ variant, failure }) =>
+    failure ? `${variant} (it does not load)` : variant,
+  );
+  const notes = [
+    benchmarks.some(({ extra }) => extra) ? "+ Timed only when a filter names it." : [],
+    absenceNotes(absent),
+    `Variants: ${[...new Set(variants)].join(", ")}.`,
+    unfit.length > 0 ? `This CPU cannot run ${unfit.join(", ")}.` : [],
+  ].flat();
+  return page([table(rows, "lsl"), notes.flatMap((note) => wrap(note)).map(style.dim)]);
 }

@@ -17,7 +17,7 @@ import { verdictWord } from "../../../report/figures.ts";
 import { dateLabel } from "../../../report/sections/identity.ts";
 import { times } from "../../../report/wording.ts";
 import { anchorOf } from "./tables.ts";
-import { laneLabel, outlierLabel, time } from "./wording.ts";
+import { libraryLabel, outlierLabel, time } from "./wording.ts";
 
 interface Unit {
   nanoseconds: number;
@@ -28,23 +28,23 @@ export function benchmarkSections(run: MicrobenchRun): Section[] {
   const byName = new Map<string, StoredBenchmark[]>();
   for (const one of run.benchmarks)
     byName.set(figureName(one), [...(byName.get(figureName(one)) ?? []), one]);
-  return [...byName.values()].map((lanes) => {
-    const first = lanes[0] as StoredBenchmark;
+  return [...byName.values()].map((benchmarks) => {
+    const first = benchmarks[0] as StoredBenchmark;
     const unit =
       first.median < 1e6
         ? { nanoseconds: 1e3, axisLabel: "Microseconds for one call" }
         : { nanoseconds: 1e6, axisLabel: "Milliseconds for one call" };
     const charts = [
-      distribution(run, lanes, unit),
+      distribution(run, benchmarks, unit),
       change(run, first),
-      ...lanes.map((one) => history(run, one, unit)),
+      ...benchmarks.map((one) => history(run, one, unit)),
     ];
     const title = `${first.name} ${sizeLabel(first.shape)}, ${first.place === "cache" ? "in the cache" : "from memory"}`;
     return { ...section(title, [chartList(charts)]), id: anchorOf(first) };
   });
 }
 
-function distribution(run: MicrobenchRun, lanes: StoredBenchmark[], unit: Unit): Chart {
+function distribution(run: MicrobenchRun, benchmarks: StoredBenchmark[], unit: Unit): Chart {
   const row = (label: string, samples: number[], tone: Tone): ChartRow => {
     const dots = samples.map((sample) => sample / unit.nanoseconds);
     const interval = geometricInterval(dots);
@@ -57,18 +57,18 @@ function distribution(run: MicrobenchRun, lanes: StoredBenchmark[], unit: Unit):
       interval: interval && [interval.low, interval.high],
     };
   };
-  const overhead = Math.max(...lanes.map((one) => one.overhead));
+  const overhead = Math.max(...benchmarks.map((one) => one.overhead));
   return {
     title: "Distribution",
     caption: `Outliers are named. The call itself takes ${(100 * overhead).toFixed(2)}% of the time.`,
     rowsLabel: "Library",
     axisLabel: unit.axisLabel,
     scale: "range",
-    rows: lanes.flatMap((one) => [
+    rows: benchmarks.flatMap((one) => [
       ...(one.baseSamples?.length
         ? [row(`baseline ${run.against?.name}`, one.baseSamples, "plain")]
         : []),
-      row(laneLabel(one, run), one.samples, "accent"),
+      row(libraryLabel(one, run), one.samples, "accent"),
     ]),
     legend: [
       { mark: "dot", tone: "accent", label: "a process" },
@@ -114,7 +114,7 @@ function history(run: MicrobenchRun, benchmark: StoredBenchmark, unit: Unit): Ch
   });
   const several = run.libraries.length > 1;
   return {
-    title: several ? `History of ${laneLabel(benchmark, run)}` : "History",
+    title: several ? `History of ${libraryLabel(benchmark, run)}` : "History",
     caption:
       earlier.length > 0
         ? "The medians of this build's last runs on this CPU."

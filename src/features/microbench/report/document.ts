@@ -18,7 +18,7 @@ import {
 } from "./findings.ts";
 import { profileSections } from "./profile.ts";
 import { groupTables, overviewTable, variantTables } from "./tables.ts";
-import { laneLabel, ofLane } from "./wording.ts";
+import { libraryLabel, ofLibrary } from "./wording.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
 import { gateLead, judgedSections } from "../../../report/sections/judged.ts";
 import type { Shell } from "../../../report/shell-names.ts";
@@ -26,7 +26,7 @@ import type { Shell } from "../../../report/shell-names.ts";
 export function microbenchDocument(run: MicrobenchRun, _shell: Shell): Document {
   const { rows = [], libraries } = run;
   const first = libraries.find(({ failure }) => !failure);
-  const ofFirst = first ? ofLane(run.benchmarks, first) : [];
+  const ofFirst = first ? ofLibrary(run.benchmarks, first) : [];
   const overview = overviewTable(ofFirst, run.formats);
   const document = studyDocument(run, [
     section(null, [
@@ -43,15 +43,15 @@ export function microbenchDocument(run: MicrobenchRun, _shell: Shell): Document 
       first && overview.rows.length > 1
         ? [
             overview,
-            note(`${laneLabel(first, run)}. Speeds are Gelem/s, in the cache unless marked.`),
+            note(`${libraryLabel(first, run)}. Speeds are Gelem/s, in the cache unless marked.`),
           ]
         : [],
     ),
     section("Variants", variantTables(run)),
     ...libraries.map((library): Section => {
-      const own = ofLane(run.benchmarks, library);
-      const notes = [layoutNote(own), ...absenceNotes(ofLane(run.absent, library))];
-      return section(`Benchmarks of ${laneLabel(library, run)}`, [
+      const own = ofLibrary(run.benchmarks, library);
+      const notes = [layoutNote(own), ...absenceNotes(ofLibrary(run.absent, library))];
+      return section(`Benchmarks of ${libraryLabel(library, run)}`, [
         ...groupTables(own),
         ...notes.map(note),
       ]);

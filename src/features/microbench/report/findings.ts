@@ -1,18 +1,17 @@
 /** What a run comes to, in sentences. */
 import type { Warning } from "../../../system/events.ts";
 import { counted, someOf } from "../../../system/wording.ts";
-import type { Benchmark } from "../kernels/benchmark.ts";
+import type { StoredBenchmark, MicrobenchRun } from "../record.ts";
 import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
 import { PLACES } from "../kernels/protocol.ts";
-import type { Absence, MicrobenchRun } from "../record.ts";
 import { geometricMean } from "../../../measure/stats/interval.ts";
 import type { Row } from "../../../measure/stats/row.ts";
 import type { Block, Table } from "../../../report/document/document.ts";
 import { times } from "../../../report/wording.ts";
-import { giga, laneLabel, outlierLabel, time } from "./wording.ts";
+import { giga, libraryLabel, outlierLabel, time } from "./wording.ts";
 
 /** Of `vec_dot` if it was timed, since inference runs that, and else of the first group. */
-export function fastestSentence(benchmarks: readonly Benchmark[]): string {
+export function fastestSentence(benchmarks: readonly StoredBenchmark[]): string {
   const groups = byGroup(benchmarks.map(({ name }) => name)).map(([group]) => group);
   const group = groups.includes("vec_dot") ? "vec_dot" : groups[0];
   const parts = PLACES.flatMap((place) => {
@@ -31,7 +30,7 @@ export function fastestSentence(benchmarks: readonly Benchmark[]): string {
   return parts.join(" ") || "No benchmark gave a time.";
 }
 
-function overlaps(best: Benchmark, other: Benchmark): boolean {
+function overlaps(best: StoredBenchmark, other: StoredBenchmark): boolean {
   return (other.low ?? 0) / other.size <= (best.high ?? Infinity) / best.size;
 }
 
@@ -88,7 +87,7 @@ export function methodNotes({ benchmarks, runs, threads, unfit }: MicrobenchRun)
   ].flatMap((note) => note || []);
 }
 
-export function layoutNote(benchmarks: readonly Benchmark[]): string {
+export function layoutNote(benchmarks: readonly StoredBenchmark[]): string {
   const layouts = [...new Set(benchmarks.flatMap(({ layout }) => layout ?? []))];
   return layouts.length > 0
     ? `* Its weights are rearranged as llama.cpp would (${layouts.join(", ")}).`
@@ -96,7 +95,7 @@ export function layoutNote(benchmarks: readonly Benchmark[]): string {
 }
 
 /** One for each reason. */
-export function absenceNotes(absent: readonly Absence[]): string[] {
+export function absenceNotes(absent: MicrobenchRun["absent"]): string[] {
   return [...new Set(absent.map(({ reason }) => reason))].map((reason) => {
     const groups = byGroup(absent.flatMap((one) => (one.reason === reason ? one.name : [])));
     const names = groups.map(([group, formats]) => `${group}/${formats.join(" ")}`);
@@ -108,12 +107,12 @@ export function absenceNotes(absent: readonly Absence[]): string[] {
 export function allWarnings(run: MicrobenchRun): Warning[] {
   const lost = new Map<string, string[]>();
   for (const one of run.failed) {
-    const key = `${run.libraries.length > 1 ? ` in ${laneLabel(one, run)}` : ""}. ${one.message}`;
+    const key = `${run.libraries.length > 1 ? ` in ${libraryLabel(one, run)}` : ""}. ${one.message}`;
     lost.set(key, [...(lost.get(key) ?? []), figureName(one)]);
   }
   const messages = [
     ...run.libraries.flatMap((one) =>
-      one.failure ? `${laneLabel(one, run)} did not load. ${one.failure.message}` : [],
+      one.failure ? `${libraryLabel(one, run)} did not load. ${one.failure.message}` : [],
     ),
     ...[...lost].map(([cause, names]) => `No time for ${someOf(names)}${cause}`),
   ];

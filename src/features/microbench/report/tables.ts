@@ -1,10 +1,9 @@
 /** The benchmarks of one library, in full and in short. */
-import type { Benchmark } from "../kernels/benchmark.ts";
+import type { StoredBenchmark, MicrobenchRun } from "../record.ts";
 import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
 import type { Place } from "../kernels/protocol.ts";
-import type { MicrobenchRun } from "../record.ts";
 import type { Table } from "../../../report/document/document.ts";
-import { errorLabel, giga, reachLabel, time } from "./wording.ts";
+import { errorLabel, giga, marginLabel, time } from "./wording.ts";
 
 type Column = [heading: string, group: string, place: Place];
 
@@ -19,12 +18,12 @@ const OVERVIEW: readonly Column[] = [
 const VARIANTS_IN_TABLE = 4;
 
 /** Where a page shows the benchmark. */
-export function anchorOf(benchmark: Benchmark): string {
+export function anchorOf(benchmark: StoredBenchmark): string {
   return figureName(benchmark).replace(/\W/g, "-");
 }
 
 /** A table for each group. */
-export function groupTables(benchmarks: readonly Benchmark[]): Table[] {
+export function groupTables(benchmarks: readonly StoredBenchmark[]): Table[] {
   return byGroup(benchmarks.map(({ name }) => name)).map(([group]) => ({
     type: "table",
     heading: [group, "Size", "In", "Time", "95%", "Gelem/s", "GB/s", "Error"],
@@ -38,7 +37,7 @@ export function groupTables(benchmarks: readonly Benchmark[]): Table[] {
           sizeLabel(one.shape),
           one.place,
           time(one.median),
-          reachLabel(one),
+          marginLabel(one),
           giga(one.elementsPerSecond),
           giga(one.bytesPerSecond),
           errorLabel(one.error),
@@ -49,10 +48,10 @@ export function groupTables(benchmarks: readonly Benchmark[]): Table[] {
 
 /** A row for each format, the smallest first: its accuracy beside its speeds. */
 export function overviewTable(
-  benchmarks: readonly Benchmark[],
+  benchmarks: readonly StoredBenchmark[],
   formats: MicrobenchRun["formats"],
 ): Table {
-  const isIn = ([, group, place]: Column, one: Benchmark): boolean =>
+  const isIn = ([, group, place]: Column, one: StoredBenchmark): boolean =>
     one.name.startsWith(group) && one.place === place;
   const columns = OVERVIEW.filter((column) => benchmarks.some((one) => isIn(column, one)));
   const rows = formats

@@ -1,10 +1,7 @@
-import type { Benchmark } from "../kernels/benchmark.ts";
-import type { MicrobenchRun, TimedLibrary } from "../record.ts";
+import type { StoredBenchmark, MicrobenchRun, LibraryId } from "../record.ts";
 import type { Outliers } from "../../../measure/stats/outliers.ts";
 import { figureValue } from "../../../report/figures.ts";
 import { engineLabel } from "../../../report/wording.ts";
-
-export type Lane = Pick<TimedLibrary, "engine" | "variant">;
 
 const OUTLIER_WORDS: Readonly<Record<keyof Outliers, string>> = {
   lowSevere: "low severe",
@@ -29,7 +26,7 @@ export function errorLabel(error: number | null): string {
 }
 
 /** The longer arm of the 95% interval, rounded up. */
-export function reachLabel({ median, low, high }: Benchmark): string {
+export function marginLabel({ median, low, high }: StoredBenchmark): string {
   if (low === null || high === null) return "-";
   return `±${Math.ceil(100 * Math.max(high / median - 1, 1 - low / median))}%`;
 }
@@ -42,10 +39,13 @@ export function outlierLabel(all: readonly Outliers[]): string {
     .join(", ");
 }
 
-export function laneLabel({ engine, variant }: Lane, { engines }: MicrobenchRun): string {
+export function libraryLabel({ engine, variant }: LibraryId, { engines }: MicrobenchRun): string {
   return engineLabel(engine, engines) + (variant === "default" ? "" : `, ${variant}`);
 }
 
-export function ofLane<T extends Lane>(items: readonly T[], { engine, variant }: Lane): T[] {
+export function ofLibrary<T extends LibraryId>(
+  items: readonly T[],
+  { engine, variant }: LibraryId,
+): T[] {
   return items.filter((item) => item.engine === engine && item.variant === variant);
 }

@@ -14,17 +14,8 @@ type Native<Result> = (...args: unknown[]) => Result;
 /** From, to, and the number of elements. */
 export type RowFunction = (from: Pointer | Uint8Array, to: Pointer | Uint8Array, n: number) => void;
 
-const ROW = koffi.proto("void", ["void *", "void *", "int64"]);
-const DOT = koffi.proto("void", [
-  "int",
-  "void *",
-  "size_t",
-  "void *",
-  "size_t",
-  "void *",
-  "size_t",
-  "int",
-]);
+const ROW = koffi.proto("void Row(void *, void *, int64)");
+const DOT = koffi.proto("void Dot(int, void *, size_t, void *, size_t, void *, size_t, int)");
 const LIST_OF = koffi.proto("void *", ["void *"]);
 const FEATURE = koffi.struct({ name: "str", value: "str" });
 koffi.struct("InitParams", { size: "size_t", buffer: "void *", noAlloc: "bool" });

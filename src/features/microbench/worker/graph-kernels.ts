@@ -1,8 +1,8 @@
 /** The operations that ggml runs as nodes of a graph, set up as llama.cpp sets them up. */
-import { elementsOf, type Task, type Verdict } from "../kernels/protocol.ts";
+import { elementsOf, type Task, type CheckResult } from "../kernels/protocol.ts";
 import type { Ggml } from "./ggml.ts";
 import { Graphs } from "./graph.ts";
-import { copiesOf, inTurns, type Kernel, type Workshop } from "./kernel.ts";
+import { copiesOf, cycle, type Environment, type Kernel, UNWRITTEN } from "./kernel.ts";
 import { bytesIn, floatsIn, type Pointer, type Region } from "./memory.ts";
 import {
   dotMismatch,
@@ -17,6 +17,7 @@ const GRAPH_ELEMENTS = { product: 2 ** 24, other: 2 ** 20 } as const;
 const MAX_REPEATS = 256;
 const CHECKED_SUMS = 64;
 const MUL_MAT = "void *ggml_mul_mat(void *, void *, void *)";
+const SUPPORTS = "bool ggml_backend_dev_supports_op(void *, void *)";
 const NODES: Readonly<Record<Elementwise, (ggml: Ggml, context: Pointer, x: Pointer) => Pointer>> =
   {
     softmax: (ggml, ...args) => ggml.call("void *ggml_soft_max(void *, void *)", ...args),
@@ -25,13 +26,13 @@ const NODES: Readonly<Record<Elementwise, (ggml: Ggml, context: Pointer, x: Poin
     silu: (ggml, ...args) => ggml.call("void *ggml_silu(void *, void *)", ...args),
   };
 
-export function productKernel(task: Task, shop: Workshop): Kernel {
-  const { ggml, inputs } = shop;
+export function productKernel(task: Task, env: Environment): Kernel {
+  const { ggml, inputs } = env;
   const { format } = task;
   const [columns = 0, rows = 0, tokens = 1] = task.shape;
-  const graphs = new Graphs(ggml, shop.threads);
-  const [held] = shop.arena.carve([ggml.rowBytes(format, columns * rows)]) as [Region];
-  const copies = copiesOf(task, held.bytes.length, shop);
+  const graphs = new Graphs(ggml, env.threads);
+  const [held] = env.arena.allocate([ggml.rowBytes(format, columns * rows)]) as [Region];
+  const copies = copiesOf(task, held.bytes.length, env);
   const repeats = repeatsOf(task, GRAPH_ELEMENTS.product);
   const type = preferredBufferType(task, ggml);
 
@@ -50,17 +51,17 @@ export function productKernel(task: Task, shop: Workshop): Kernel {
 
   const context = graphs.context(copies + repeats);
   const x = graphs.matrix(context, "f32", columns, tokens);
-  const nextWeights = inTurns(weights);
+  const nextWeights = cycle(weights);
   const batches = batchesOf(copies, repeats, () => ggml.call(MUL_MAT, context, nextWeights(), x));
   const buffer = graphs.allocate(context);
   graphs.bytes(buffer, x).fill(bytesIn(inputs.activations));
-  const results = batches.flat().map((node) => graphs.bytes(buffer, node).fill(0xff));
+  const results = batches.flat().map((node) => graphs.bytes(buffer, node).fill(UNWRITTEN));
   const calls = callsOf(graphs, batches);
   return {
     ...calls,
     bytes: held.bytes.length + 4 * tokens * (columns + rows),
     layout: type ? ggml.call<string>("const char *ggml_backend_buft_name(void *)", type) : null,
-    check(): Verdict {
+    check(): CheckResult {
       calls.call();
       const decoded = inputs.decode(format, inputs.weightsIn(format));
       const got = floatsIn(results[repeats - 1] as Buffer);
@@ -81,27 +82,27 @@ export function productKernel(task: Task, shop: Workshop): Kernel {
   };
 }
 
-export function elementwiseKernel(task: Task, operation: Elementwise, shop: Workshop): Kernel {
-  const { ggml, inputs } = shop;
+export function elementwiseKernel(task: Task, operation: Elementwise, env: Environment): Kernel {
+  const { ggml, inputs } = env;
   const [columns = 0, rows = 0] = task.shape;
-  const graphs = new Graphs(ggml, shop.threads);
+  const graphs = new Graphs(ggml, env.threads);
   const bytes = 2 * 4 * columns * rows;
-  const [copies, repeats] = [copiesOf(task, bytes, shop), repeatsOf(task, GRAPH_ELEMENTS.other)];
+  const [copies, repeats] = [copiesOf(task, bytes, env), repeatsOf(task, GRAPH_ELEMENTS.other)];
   const context = graphs.context(2 * (copies + repeats));
   const sources = Array.from({ length: copies }, () =>
     graphs.matrix(context, "f32", columns, rows),
   );
-  const nextSource = inTurns(sources);
+  const nextSource = cycle(sources);
   const batches = batchesOf(copies, repeats, () => NODES[operation](ggml, context, nextSource()));
   const buffer = graphs.allocate(context);
   const [given] = sources.map((x) => graphs.bytes(buffer, x).fill(bytesIn(inputs.activations)));
-  const [result] = batches.flat().map((node) => graphs.bytes(buffer, node).fill(0xff));
+  const [result] = batches.flat().map((node) => graphs.bytes(buffer, node).fill(UNWRITTEN));
   const calls = callsOf(graphs, batches);
   return {
     ...calls,
     bytes,
     layout: null,
-    check(): Verdict {
+    check(): CheckResult {
       calls.call();
       for (const row of spreadOver(rows, 4)) {
         const of = (all: Buffer | undefined): Float32Array =>
@@ -122,17 +123,9 @@ function preferredBufferType({ format, shape }: Task, ggml: Ggml): Pointer | und
     const context = graphs.context(3);
     const weights = graphs.matrix(context, format, columns, rows);
     graphs.allocate(context, type);
-    const node = ggml.call(
-      MUL_MAT,
-      context,
-      weights,
-      graphs.matrix(context, "f32", columns, tokens),
-    );
-    const supported = ggml.call<boolean>(
-      "bool ggml_backend_dev_supports_op(void *, void *)",
-      device,
-      node,
-    );
+    const x = graphs.matrix(context, "f32", columns, tokens);
+    const node = ggml.call(MUL_MAT, context, weights, x);
+    const supported = ggml.call<boolean>(SUPPORTS, device, node);
     graphs.release();
     return supported;
   })?.type;
@@ -153,7 +146,7 @@ function callsOf(
   graphs: Graphs,
   batches: Pointer[][],
 ): Pick<Kernel, "call" | "callEmpty" | "repeats" | "release"> {
-  const next = inTurns(batches.map((nodes) => graphs.runner(nodes)));
+  const next = cycle(batches.map((nodes) => graphs.runner(nodes)));
   return {
     call: () => next()(),
     callEmpty: graphs.runner([]),

@@ -6,6 +6,11 @@ import { bytesAt, type Pointer } from "./memory.ts";
 const TENSOR_BYTES = 2048;
 const THREADPOOL_PARAMS_BYTES = 8192;
 
+const NEW_MATRIX = "void *ggml_new_tensor_2d(void *, int, int64, int64)";
+const NEW_GRAPH = "void *ggml_new_graph_custom(void *, size_t, bool)";
+const ALLOCATE = "void *ggml_backend_alloc_ctx_tensors_from_buft(void *, void *)";
+const ALLOCATED_SIZE = "size_t ggml_backend_buffer_get_alloc_size(void *, void *)";
+
 /** Owns what it makes until it is released. */
 export class Graphs {
   readonly #ggml: Ggml;
@@ -27,45 +32,25 @@ export class Graphs {
 
   matrix(context: Pointer, format: string, columns: number, rows: number): Pointer {
     const { id } = this.#ggml.traits(format);
-    return this.#ggml.call(
-      "void *ggml_new_tensor_2d(void *, int, int64, int64)",
-      context,
-      id,
-      columns,
-      rows,
-    );
+    return this.#ggml.call(NEW_MATRIX, context, id, columns, rows);
   }
 
   /** Gives memory to every tensor of a context, in the plain buffer type unless another is named. */
   allocate(context: Pointer, type?: Pointer): Pointer {
-    const buffer = this.#ggml.call(
-      "void *ggml_backend_alloc_ctx_tensors_from_buft(void *, void *)",
-      context,
-      type ?? this.#ggml.call("void *ggml_backend_cpu_buffer_type()"),
-    );
-    return this.#hold("ggml_backend_buffer_free", buffer);
+    type ??= this.#ggml.call("void *ggml_backend_cpu_buffer_type()");
+    return this.#hold("ggml_backend_buffer_free", this.#ggml.call(ALLOCATE, context, type));
   }
 
   /** A tensor's memory, as its buffer lays it out. */
   bytes(buffer: Pointer, tensor: Pointer): Buffer {
-    const ggml = this.#ggml;
-    const length = ggml.call<number>(
-      "size_t ggml_backend_buffer_get_alloc_size(void *, void *)",
-      buffer,
-      tensor,
-    );
-    return bytesAt(ggml.call("void *ggml_get_data(void *)", tensor), length);
+    const length = this.#ggml.call<number>(ALLOCATED_SIZE, buffer, tensor);
+    return bytesAt(this.#ggml.call("void *ggml_get_data(void *)", tensor), length);
   }
 
   /** A function that computes these nodes. */
   runner(nodes: readonly Pointer[]): () => void {
     const [ggml, backend, size] = [this.#ggml, this.#backend, 2 * nodes.length + 2];
-    const graph = ggml.call(
-      "void *ggml_new_graph_custom(void *, size_t, bool)",
-      this.context(nodes.length),
-      size,
-      false,
-    );
+    const graph = ggml.call(NEW_GRAPH, this.context(nodes.length), size, false);
     for (const node of nodes)
       ggml.call("void ggml_build_forward_expand(void *, void *)", graph, node);
     const compute = ggml.func<number>("int ggml_backend_graph_compute(void *, void *)");
@@ -84,10 +69,8 @@ export class Graphs {
   #threadpool(threads: number): Pointer {
     const params = Buffer.alloc(THREADPOOL_PARAMS_BYTES);
     this.#ggml.call("void ggml_threadpool_params_init(void *, int)", params, threads);
-    return this.#hold(
-      "ggml_threadpool_free",
-      this.#ggml.call("void *ggml_threadpool_new(void *)", params),
-    );
+    const pool = this.#ggml.call("void *ggml_threadpool_new(void *)", params);
+    return this.#hold("ggml_threadpool_free", pool);
   }
 
   #hold(free: string, pointer: Pointer | null): Pointer {

@@ -1,7 +1,10 @@
-import type { Setup, Task, Verdict } from "../kernels/protocol.ts";
+import type { Setup, Task, CheckResult } from "../kernels/protocol.ts";
 import type { Ggml } from "./ggml.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Arena } from "./memory.ts";
+
+/** Written over an output, so that a kernel which leaves it alone is caught: as floats it is NaN. */
+export const UNWRITTEN = 0xff;
 
 /** A task with its data in place. */
 export interface Kernel {
@@ -13,23 +16,28 @@ export interface Kernel {
   repeats: number;
   bytes: number;
   layout: string | null;
-  check(): Verdict;
+  check(): CheckResult;
   release(): void;
 }
 
-export interface Workshop extends Pick<Setup, "threads" | "beyondCacheBytes"> {
+/** What all the kernels of one process share. */
+export interface Environment extends Pick<Setup, "threads" | "beyondCacheBytes"> {
   ggml: Ggml;
   inputs: Inputs;
   arena: Arena;
 }
 
 /** Enough that each has left the cache before its turn comes again. */
-export function copiesOf({ place }: Task, bytes: number, { beyondCacheBytes }: Workshop): number {
+export function copiesOf(
+  { place }: Task,
+  bytes: number,
+  { beyondCacheBytes }: Environment,
+): number {
   return place === "cache" ? 1 : Math.ceil(beyondCacheBytes / bytes);
 }
 
-/** Gives the items in order, round and round. */
-export function inTurns<T>(items: readonly T[]): () => T {
+/** Gives the next item on each call, and starts again after the last. */
+export function cycle<T>(items: readonly T[]): () => T {
   let next = 0;
   return () => {
     if (next === items.length) next = 0;

@@ -6,15 +6,15 @@ import type { Request, Task } from "../kernels/protocol.ts";
 import { Ggml, scoreOf } from "./ggml.ts";
 import { elementwiseKernel, productKernel } from "./graph-kernels.ts";
 import { Inputs } from "./inputs.ts";
-import type { Kernel, Workshop } from "./kernel.ts";
+import type { Kernel, Environment } from "./kernel.ts";
 import { Arena } from "./memory.ts";
 import { conversionKernel, dotKernel } from "./row-kernels.ts";
 import { spinKernel, timeKernel } from "./timing.ts";
 
-let shop: Workshop | null = null;
+let env: Environment | null = null;
 let kernel: Kernel | null = null;
 
-function kernelFor(task: Task, open: Workshop): Kernel {
+function kernelFor(task: Task, open: Environment): Kernel {
   const { operation } = task;
   if (operation === "dequantise" || operation === "quantise") return conversionKernel(task, open);
   if (operation === "dot") return dotKernel(task, open);
@@ -28,21 +28,16 @@ function answer(request: Request): object {
   if (request.op === "open") {
     const { paths, weights, threads, beyondCacheBytes } = request;
     const ggml = new Ggml(paths);
-    shop = {
-      ggml,
-      inputs: new Inputs(ggml, weights),
-      arena: new Arena(),
-      threads,
-      beyondCacheBytes,
-    };
+    const [inputs, arena] = [new Inputs(ggml, weights), new Arena()];
+    env = { ggml, inputs, arena, threads, beyondCacheBytes };
     return ggml.facts();
   }
-  if (!shop) throw new Error("no library is open");
+  if (!env) throw new Error("no library is open");
   if (request.op === "quantise")
-    return { weights: shop.inputs.weightsIn(request.format).toString("base64") };
+    return { weights: env.inputs.weightsIn(request.format).toString("base64") };
   if (request.op !== "spin") {
     kernel?.release();
-    kernel = kernelFor(request.task, shop);
+    kernel = kernelFor(request.task, env);
   }
   if (!kernel) throw new Error("no task is prepared");
   if (request.op === "check") return kernel.check();

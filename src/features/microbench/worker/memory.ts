@@ -29,7 +29,7 @@ export class Arena {
   #block: Buffer = Buffer.alloc(0);
 
   /** Regions of these lengths, which last until the next call. */
-  carve(lengths: readonly number[]): Region[] {
+  allocate(lengths: readonly number[]): Region[] {
     const padded = (length: number): number => Math.ceil(length / PAGE_BYTES) * PAGE_BYTES;
     const total = lengths.reduce((sum, length) => sum + padded(length), PAGE_BYTES);
     if (this.#block.length < total)

@@ -1,5 +1,5 @@
-/** What a kernel's result is held against. These run in doubles, and are never timed. */
-import { SEED_ELEMENTS, type Verdict } from "../kernels/protocol.ts";
+/** What a kernel's result is compared with. These run in doubles, and are never timed. */
+import { SEED_ELEMENTS, type CheckResult } from "../kernels/protocol.ts";
 
 /** The round-trip error of each format on normal weights in llama.cpp v0.4.0. */
 const USUAL_ERRORS: Readonly<Record<string, number>> = {
@@ -39,7 +39,7 @@ const SUM_TOLERANCE = 0.05;
 const FLOAT_TOLERANCE = 1e-3;
 export const RMS_EPSILON = 1e-5;
 
-export function roundTrip(format: string, original: Float32Array, back: Float32Array): Verdict {
+export function roundTrip(format: string, original: Float32Array, back: Float32Array): CheckResult {
   const error = relativeError(original, back);
   const usual = USUAL_ERRORS[format];
   const limit = usual === undefined ? MAX_ERROR : usual * ERROR_ALLOWANCE;

@@ -1,31 +1,28 @@
 /** The kernels that work on one long row, called through ggml's own table of formats. */
-import { elementsOf, SEED_ELEMENTS, type Task, type Verdict } from "../kernels/protocol.ts";
+import { elementsOf, SEED_ELEMENTS, type Task, type CheckResult } from "../kernels/protocol.ts";
 import { ROW_ELEMENTS } from "./inputs.ts";
-import { copiesOf, inTurns, type Kernel, type Workshop } from "./kernel.ts";
+import { copiesOf, cycle, type Environment, type Kernel, UNWRITTEN } from "./kernel.ts";
 import { bytesIn, type Region } from "./memory.ts";
 import { dotMismatch, roundTrip } from "./references.ts";
 
 type Pair = [Region, Region];
 
-/** Written over an output, so that a kernel which leaves it alone is caught: as floats it is NaN. */
-const UNWRITTEN = 0xff;
-
 /** `to_float` or `from_float`. */
-export function conversionKernel(task: Task, shop: Workshop): Kernel {
-  const { ggml, inputs } = shop;
+export function conversionKernel(task: Task, env: Environment): Kernel {
+  const { ggml, inputs } = env;
   const { format } = task;
   const [size, packing] = [elementsOf(task.shape), task.operation === "quantise"];
   const seed = packing ? bytesIn(inputs.weights) : inputs.weightsIn(format);
   const resultBytes = packing ? ggml.rowBytes(format, SEED_ELEMENTS) : 4 * SEED_ELEMENTS;
-  const { copies, first, facts } = layOut(task, shop, [seed, resultBytes]);
+  const { copies, first, facts } = layOut(task, env, [seed, resultBytes]);
   const convert = ggml.rowFunction(format, packing ? "fromFloat" : "toFloat");
-  const next = inTurns(copies);
+  const next = cycle(copies);
   const run = (pair: Pair, n: number): void => convert(pair[0].pointer, pair[1].pointer, n);
   return {
     ...facts,
     call: () => run(next(), size),
     callEmpty: () => run(first, 0),
-    check(): Verdict {
+    check(): CheckResult {
       run(first, size);
       const output = first[1].bytes;
       // The input repeats, so the output must equal itself moved by one seed.
@@ -38,15 +35,15 @@ export function conversionKernel(task: Task, shop: Workshop): Kernel {
   };
 }
 
-export function dotKernel(task: Task, shop: Workshop): Kernel {
-  const { ggml, inputs } = shop;
+export function dotKernel(task: Task, env: Environment): Kernel {
+  const { ggml, inputs } = env;
   const { format } = task;
   const size = elementsOf(task.shape);
   const partner = ggml.traits(ggml.traits(format).vecDotType).name;
   const seeds: [Buffer, Buffer] = [inputs.weightsIn(format), inputs.activationsIn(partner)];
-  const { copies, first, facts, spare } = layOut(task, shop, seeds);
+  const { copies, first, facts, spare } = layOut(task, env, seeds);
   const dot = ggml.dotFunction(format);
-  const next = inTurns(copies);
+  const next = cycle(copies);
   const run = (pair: Pair, n: number): void =>
     dot(n, spare.pointer, 0, pair[0].pointer, 0, pair[1].pointer, 0, 1);
   const sum = (start: number, length: number): number => {
@@ -61,7 +58,7 @@ export function dotKernel(task: Task, shop: Workshop): Kernel {
     ...facts,
     call: () => run(next(), size),
     callEmpty: () => run(first, 0),
-    check(): Verdict {
+    check(): CheckResult {
       const weights = inputs.decode(format, seeds[0]);
       const mismatch = (got: number, start: number, length: number): string | null =>
         dotMismatch(got, [weights, start], [inputs.activations, start], length);
@@ -78,7 +75,7 @@ export function dotKernel(task: Task, shop: Workshop): Kernel {
 /** Tiles each operand's seed to the task's size. An output is given by its bytes for one seed. */
 function layOut(
   task: Task,
-  shop: Workshop,
+  env: Environment,
   operands: [Buffer, Buffer | number],
 ): {
   copies: Pair[];
@@ -89,8 +86,8 @@ function layOut(
   const tiles = elementsOf(task.shape) / SEED_ELEMENTS;
   const lengths = operands.map((one) => tiles * (typeof one === "number" ? one : one.length));
   const bytes = lengths.reduce((sum, length) => sum + length);
-  const count = copiesOf(task, bytes, shop);
-  const [spare, ...regions] = shop.arena.carve([
+  const count = copiesOf(task, bytes, env);
+  const [spare, ...regions] = env.arena.allocate([
     4,
     ...Array.from({ length: count }, () => lengths).flat(),
   ]);

@@ -1,13 +1,10 @@
 /** ggml's tables of formats. It exports neither their length nor their layout, so both are checked. */
 import koffi, { type LibraryHandle } from "koffi";
+import type { Format } from "../kernels/protocol.ts";
 import type { Pointer } from "./memory.ts";
 
-export interface Traits {
+export interface Traits extends Pick<Format, "name" | "blockSize" | "blockBytes" | "quantised"> {
   id: number;
-  name: string;
-  blockSize: number;
-  blockBytes: number;
-  quantised: boolean;
   toFloat: Pointer | null;
   fromFloat: Pointer | null;
   vecDot: Pointer | null;
@@ -89,11 +86,8 @@ function ikTraits(library: LibraryHandle): Traits[] {
   return Array.from({ length: BF16 + 1 }, (_, id) => {
     const entry = entryOf(id) as Entry & Pick<Traits, "fromFloat">;
     if (entry.name === null || !isPlausible(entry)) return [];
-    return described(id, entry, () => ({
-      fromFloat: entry.fromFloat,
-      vecDot: null,
-      vecDotType: 0,
-    }));
+    const cpuEntry = { fromFloat: entry.fromFloat, vecDot: null, vecDotType: 0 };
+    return described(id, entry, () => cpuEntry);
   }).flat();
 }
 

@@ -2,13 +2,14 @@ import { GIB } from "../../../system/units.ts";
 import { MARK } from "../../../engines/embedded/protocol.ts";
 import type { Failure } from "../../../engines/engine.ts";
 import { EngineProcess } from "../../../engines/engine-process.ts";
-import type { Command, Target } from "../../../system/target/target.ts";
+import type { Target } from "../../../system/target/target.ts";
 import { workerArgv } from "../../../system/target/worker.ts";
-import type { Calls, Setup } from "./protocol.ts";
+import type { Calls, Setup } from "../kernels/protocol.ts";
 
 export type Answer<Op extends keyof Calls> = { value: Calls[Op]["reply"] } | { failure: Failure };
 
-export interface Reach {
+/** Where the processes run, and what ends them. */
+export interface WorkerHost {
   target: Target;
   /** For one check or sample. */
   timeoutMs: number;
@@ -21,20 +22,15 @@ const KEEP_MEMORY = { MALLOC_MMAP_MAX_: "0", MALLOC_TRIM_THRESHOLD_: String(GIB)
 /** A short limit on samples must not cut short the loading of a library, or its iq tables. */
 const SET_UP_MS = 300_000;
 
-function workerCommand(target: Target): Command {
-  const argv = workerArgv(target, "features/microbench/worker/main.js");
-  return { argv, env: { NODE_OPTIONS: undefined, ...KEEP_MEMORY } };
-}
-
 /** A process that calls ggml. One that crashes fails its request, and another takes the next. */
 export class KernelProcess {
-  readonly #reach: Reach;
+  readonly #host: WorkerHost;
   readonly #setup: Setup | null;
   #process: EngineProcess<unknown> | null = null;
 
   /** Each new process opens `setup` first. */
-  constructor(reach: Reach, setup: Setup | null) {
-    this.#reach = reach;
+  constructor(host: WorkerHost, setup: Setup | null) {
+    this.#host = host;
     this.#setup = setup;
   }
 
@@ -52,8 +48,10 @@ export class KernelProcess {
   }
 
   async #ask<Op extends keyof Calls>(op: Op, request: Calls[Op]["request"]): Promise<Answer<Op>> {
-    const { target, timeoutMs, signal } = this.#reach;
-    this.#process ??= new EngineProcess(target, workerCommand(target), (line) =>
+    const { target, timeoutMs, signal } = this.#host;
+    const argv = workerArgv(target, "features/microbench/worker/main.js");
+    const env = { NODE_OPTIONS: undefined, ...KEEP_MEMORY };
+    this.#process ??= new EngineProcess(target, { argv, env }, (line) =>
       line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as unknown) : undefined,
     );
     this.#process.send(JSON.stringify({ op, ...request }));
@@ -64,13 +62,13 @@ export class KernelProcess {
   }
 }
 
-/** Lends a process to `work`, and ends it afterwards. */
+/** Starts a process for `work`, and ends it afterwards. */
 export async function withProcess<T>(
-  reach: Reach,
+  host: WorkerHost,
   setup: Setup | null,
   work: (process: KernelProcess) => Promise<T>,
 ): Promise<T> {
-  const process = new KernelProcess(reach, setup);
+  const process = new KernelProcess(host, setup);
   try {
     return await work(process);
   } finally {

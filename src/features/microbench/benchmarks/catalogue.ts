@@ -8,7 +8,7 @@ import {
   type Operation,
   type Place,
   type Task,
-} from "./protocol.ts";
+} from "../kernels/protocol.ts";
 
 export interface Case extends Task {
   /** `group/format`. */

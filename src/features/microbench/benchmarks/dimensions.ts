@@ -22,7 +22,7 @@ export interface Dimensions {
 }
 
 /** Llama 3 8B's, and Mistral 7B's. */
-export const USUAL: Dimensions = {
+export const DEFAULT_DIMENSIONS: Dimensions = {
   embedding: 4096,
   feedForward: 14336,
   heads: 32,
@@ -45,7 +45,7 @@ export function dimensionsOf({ metadata, tensors, summary }: Model): Dimensions 
       ? { format: tensor.type, columns, rows, inLayer }
       : [];
   });
-  const embedding = header.count("embedding_length") || USUAL.embedding;
+  const embedding = header.count("embedding_length") || DEFAULT_DIMENSIONS.embedding;
   return {
     embedding,
     feedForward:
@@ -53,7 +53,10 @@ export function dimensionsOf({ metadata, tensors, summary }: Model): Dimensions 
       header.count("feed_forward_length") ||
       4 * embedding,
     heads: header.count("attention.head_count") || 1,
-    context: Math.min(summary.contextLimit || USUAL.context, USUAL.context),
+    context: Math.min(
+      summary.contextLimit || DEFAULT_DIMENSIONS.context,
+      DEFAULT_DIMENSIONS.context,
+    ),
     matrices: [...new Map(matrices.map((one) => [JSON.stringify(one), one])).values()],
   };
 }

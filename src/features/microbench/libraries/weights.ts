@@ -2,8 +2,8 @@
 import type { Observed } from "../../../system/events.ts";
 import type { Failure } from "../../../engines/engine.ts";
 import { readCached, writeCached } from "../../../system/store/cache.ts";
-import { type Reach, withProcess } from "./client.ts";
-import { SEED_ELEMENTS, type Setup } from "./protocol.ts";
+import { type WorkerHost, withProcess } from "../worker/client.ts";
+import { SEED_ELEMENTS, type Setup } from "../kernels/protocol.ts";
 
 export interface Quantised {
   weights: Setup["weights"];
@@ -15,13 +15,13 @@ const SEED_VERSION = 1;
 const MAX_PROCESSES = 6;
 
 export async function quantiseWeights(
-  reach: Reach,
+  host: WorkerHost,
   setup: Setup,
   formats: readonly string[],
   { processes, onEvent }: Observed & { processes: number },
 ): Promise<Quantised> {
   // The base library holds the quantisers, so variants share the result, and so do rebuilds of it.
-  const library = await reach.target.hash(setup.paths.base, undefined, reach.signal);
+  const library = await host.target.hash(setup.paths.base, undefined, host.signal);
   const keyOf = (format: string): unknown => [library, format, SEED_ELEMENTS, SEED_VERSION];
   const done: Quantised = { weights: {}, failures: new Map() };
   const waiting: string[] = [];
@@ -37,16 +37,15 @@ export async function quantiseWeights(
     format === "iq1_s" ? "" : format.replace(/^(?!iq)/, "~");
   waiting.sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
   const work = (): Promise<void> =>
-    withProcess(reach, setup, async (process) => {
+    withProcess(host, setup, async (process) => {
       for (let format; (format = waiting.shift()); ) {
         const answer = await process.call("quantise", { format });
-        if ("failure" in answer) done.failures.set(format, answer.failure);
-        else
-          await writeCached(
-            "kernel-weights",
-            keyOf(format),
-            (done.weights[format] = answer.value.weights),
-          );
+        if ("failure" in answer) {
+          done.failures.set(format, answer.failure);
+          continue;
+        }
+        done.weights[format] = answer.value.weights;
+        await writeCached("kernel-weights", keyOf(format), answer.value.weights);
       }
     });
   await Promise.all(Array.from({ length: Math.min(processes, MAX_PROCESSES) }, work));

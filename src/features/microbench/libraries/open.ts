@@ -1,9 +1,9 @@
 /** Picks the CPU libraries of a build that are to be timed, and asks each what it has. */
 import { InputError } from "../../../system/errors.ts";
 import type { Failure } from "../../../engines/engine.ts";
-import { type Reach, withProcess } from "./client.ts";
-import type { Libraries } from "./locate.ts";
-import type { LibraryFacts, LibraryPaths } from "./protocol.ts";
+import { type WorkerHost, withProcess } from "../worker/client.ts";
+import type { Libraries } from "../kernels/locate.ts";
+import type { LibraryFacts, LibraryPaths } from "../kernels/protocol.ts";
 
 export interface Library {
   /** The `id` of its engine. */
@@ -18,29 +18,21 @@ export interface Library {
 /** The one that ggml itself would load, all that this CPU can run, or those of these names. */
 export type VariantChoice = "best" | "all" | readonly string[];
 
-export interface Chosen {
-  /** The best first, unless they were named. */
-  libraries: Library[];
-  /** The variants that need another CPU. */
-  unfit: string[];
-}
-
+/** Gives the best first, unless they were named. The `unfit` variants need another CPU. */
 export async function openLibraries(
-  reach: Reach,
+  host: WorkerHost,
   build: Libraries,
   choice: VariantChoice,
-): Promise<Chosen> {
+): Promise<{ libraries: Library[]; unfit: string[] }> {
   const asked = typeof choice === "string" ? build.variants : named(build, choice);
-  const scored = await withProcess(reach, null, async (process) => {
+  const scored = await withProcess(host, null, async (process) => {
     const all = [];
     for (const { name, paths } of asked) {
       const answer = await process.call("score", { paths });
       const failure = "failure" in answer ? answer.failure : null;
       const score = "value" in answer ? (answer.value.score ?? 0.5) : -1;
-      all.push({
-        score,
-        library: { engine: build.id, variant: name, paths, facts: null, failure },
-      });
+      const library = { engine: build.id, variant: name, paths, facts: null, failure };
+      all.push({ score, library });
     }
     return all;
   });
@@ -53,7 +45,7 @@ export async function openLibraries(
   if (typeof choice === "string") fit.sort((a, b) => b.score - a.score);
   const libraries: Library[] = [];
   for (const { library } of choice === "best" ? fit.slice(0, 1) : fit) {
-    libraries.push(library.failure ? library : await described(reach, library));
+    libraries.push(library.failure ? library : await described(host, library));
   }
   return { libraries, unfit };
 }
@@ -67,8 +59,8 @@ function named({ id, variants }: Libraries, names: readonly string[]): Libraries
   });
 }
 
-async function described(reach: Reach, library: Library): Promise<Library> {
+async function described(host: WorkerHost, library: Library): Promise<Library> {
   const setup = { paths: library.paths, weights: {}, threads: 1, beyondCacheBytes: 0 };
-  const answer = await withProcess(reach, null, (process) => process.call("open", setup));
+  const answer = await withProcess(host, null, (process) => process.call("open", setup));
   return "failure" in answer ? { ...library, ...answer } : { ...library, facts: answer.value };
 }

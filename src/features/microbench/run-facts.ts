@@ -7,12 +7,11 @@ import type { EngineFacts } from "../../engines/engine.ts";
 import { openEngine } from "../../engines/open.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import { simdFromSystemInfo, unusedSimd } from "../../hardware/simd.ts";
-import type { Benchmark } from "./kernels/benchmark.ts";
-import type { Reach } from "./kernels/client.ts";
-import type { Library } from "./kernels/libraries.ts";
+import type { StoredBenchmark, MicrobenchRun } from "./record.ts";
+import type { WorkerHost } from "./worker/client.ts";
+import type { Library } from "./libraries/open.ts";
 import type { Libraries } from "./kernels/locate.ts";
 import { figureName } from "./kernels/names.ts";
-import type { MicrobenchRun } from "./record.ts";
 import { matchFigures } from "../../runs/gate/match.ts";
 import { storedRuns } from "../../runs/of-model.ts";
 import { newRun } from "../../runs/save.ts";
@@ -31,16 +30,15 @@ type Header = Omit<
 
 /** Looks at the machine and the builds, just before they are timed. */
 export async function surveyedHeader(
-  reach: Reach,
-  { builds, choice, filter, model, warnings: ofModel }: Selection,
-  { lanes, ...plan }: Plan,
+  { host, builds, choice, filter, model, warnings: ofModel }: Selection,
+  { selected, ...plan }: Plan,
   observed: Observed,
 ): Promise<Header> {
-  const { hardware, warnings: seen } = await surveyMachine(reach.target, observed);
+  const { hardware, warnings: seen } = await surveyMachine(host.target, observed);
   const engines = [];
   for (const build of builds) {
-    const lane = lanes.find(({ library }) => library.engine === build.id);
-    engines.push(await engineFacts(reach, build, lane?.library, hardware.cpu));
+    const timed = selected.find(({ library }) => library.engine === build.id);
+    engines.push(await engineFacts(host, build, timed?.library, hardware.cpu));
   }
   const warnings = [
     ...ofModel,
@@ -49,7 +47,7 @@ export async function surveyedHeader(
     ...(typeof choice === "string" ? engines.flatMap((one) => buildWarnings(one, [])) : []),
   ];
   for (const warning of warnings) observed.onEvent?.({ type: "warning", warning });
-  const bits = lanes
+  const bits = selected
     .flatMap(({ library }) => library.facts?.formats ?? [])
     .map(({ name, blockBytes, blockSize }) => [name, (8 * blockBytes) / blockSize] as const);
   return {
@@ -68,7 +66,7 @@ export async function surveyedHeader(
 
 /** A llama-bench knows the build's version best. The instruction sets are the timed library's own. */
 async function engineFacts(
-  { target, signal }: Reach,
+  { target, signal }: WorkerHost,
   build: Libraries,
   library: Library | undefined,
   cpu: Cpu,
@@ -100,7 +98,7 @@ async function engineFacts(
 }
 
 export function sampleWarnings(
-  benchmarks: readonly Benchmark[],
+  benchmarks: readonly StoredBenchmark[],
   cacheBytes: number | null,
 ): Warning[] {
   const warnings: Warning[] = [];
@@ -121,11 +119,11 @@ export function sampleWarnings(
 }
 
 /** Adds the baseline's samples and the earlier runs' medians, so that a page needs this run alone. */
-export async function withPast(
+export async function withHistory(
   run: MicrobenchRun,
   baseline: readonly Subject[],
 ): Promise<MicrobenchRun> {
-  const keyOf = (one: Benchmark): string =>
+  const keyOf = (one: StoredBenchmark): string =>
     JSON.stringify([one.engine, one.variant, figureName(one)]);
   const keys = new Set(run.benchmarks.map(keyOf));
   const past: { id: string; createdAt: string; medians: Map<string, number> }[] = [];
@@ -142,11 +140,11 @@ export async function withPast(
   const subjects = subjectsOf(run);
   const { matches } = matchFigures(baseline, subjects);
   const benchmarks = run.benchmarks.map((one) => {
-    const lane = run.libraries.findIndex(
+    const library = run.libraries.findIndex(
       ({ engine, variant }) => engine === one.engine && variant === one.variant,
     );
     const match = matches.find(
-      ({ other }) => other.subject === subjects[lane] && other.figure.name === figureName(one),
+      ({ other }) => other.subject === subjects[library] && other.figure.name === figureName(one),
     );
     return {
       ...one,
