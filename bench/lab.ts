@@ -9,9 +9,8 @@ import { locateEngines } from "../src/engines/locate.ts";
 import { type Bandwidth, measureBandwidth } from "../src/hardware/bandwidth.ts";
 import { detectHost } from "../src/hardware/host.ts";
 import { buildLab } from "../src/features/lab/build/build.ts";
-import { openLab } from "../src/features/lab/variants/folder.ts";
-import { initLab } from "../src/features/lab/variants/init.ts";
-import type { Generation } from "../src/features/lab/variants/program.ts";
+import { initLab, openLab } from "../src/features/lab/sources/folder.ts";
+import type { Generation } from "../src/features/lab/program.ts";
 import { labWeights } from "../src/features/lab/weights/weights.ts";
 import { convertGpt2 } from "../src/model/demo/convert.ts";
 import { demoModel } from "../src/model/demo/demo.ts";
@@ -46,8 +45,8 @@ const f32Gguf = await madeOnce(madePath("lab", "gpt2-F32.gguf"), target, {}, asy
 );
 const folder = mkdtempSync(join(tmpdir(), "llamatach-bench-"));
 process.on("exit", () => rmSync(folder, { recursive: true }));
-await initLab(target, folder);
-const lab = await openLab(target, folder);
+await initLab(folder);
+const lab = await openLab(folder);
 const names = lab.recipe.variants.map(({ name }) => name).filter((name) => !SCALAR.has(name));
 const { variants } = await buildLab(target, lab, { variants: names }, {});
 

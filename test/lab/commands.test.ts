@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { writeTinyWeights } from "../../src/features/lab/weights/tiny.ts";
+import { writeTinyWeights } from "../../src/features/lab/weights/models.ts";
 import { expectValidRun, llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 import { addProgram, program } from "../support/programs.ts";

@@ -1,16 +1,16 @@
 import { expect, test } from "vitest";
-import { planLanes } from "../../src/features/lab/variants/race.ts";
+import { planTiming } from "../../src/features/lab/comparison/timing.ts";
 import { renderReport } from "../../src/features/report/render.ts";
 import { expectValidRun } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 
 test("only a variant far slower than the fastest of 32 bits writes fewer tokens", () => {
   const lengths = (tokens, ...speeds) => {
-    const entrants = speeds.map((speed, index) => ({
+    const passed = speeds.map((speed, index) => ({
       roughTokensPerSecond: speed,
       quantized: index === 3,
     }));
-    return planLanes(entrants, tokens).map((lane) => lane.tokens);
+    return planTiming(passed, tokens).map((one) => one.tokens);
   };
   expect(lengths(150, 10, 30, 50, 200)).toEqual([10, 150, 150, 150]);
   expect(lengths(150, 0.1, 50)).toEqual([8, 150]);

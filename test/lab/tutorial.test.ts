@@ -4,7 +4,7 @@ import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { writeTinyWeights } from "../../src/features/lab/weights/tiny.ts";
+import { writeTinyWeights } from "../../src/features/lab/weights/models.ts";
 import { BIN, expectValidRun, llamatach } from "../cli/llamatach.ts";
 import { openPage, PHONE } from "../support/browser.ts";
 import { tempFolder } from "../support/folders.ts";

@@ -1,7 +1,7 @@
 /** What a stored comparison of the lab shows of one variant: the user's, or else the fastest. */
 import { counted } from "../../system/wording.ts";
 import type { Skipped } from "./diagnose/finding.ts";
-import { USER } from "../lab/variants/recipe.ts";
+import { USER } from "../lab/sources/recipe.ts";
 import type { LabRun } from "../lab/record.ts";
 import { type Examination, noProfile } from "./examination.ts";
 

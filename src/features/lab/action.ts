@@ -5,9 +5,15 @@ import { labBuild, labCheck, labInit } from "./lab.ts";
 import { labRun } from "./run.ts";
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import { RECIPE_FILE } from "./variants/recipe.ts";
-import { renderBuild, renderCheck, renderInit, renderTextEnd } from "./report/answers.ts";
-import { renderLab, renderWatched } from "./report/terminal.ts";
+import { RECIPE_FILE } from "./sources/recipe.ts";
+import {
+  renderBuild,
+  renderCheck,
+  renderInit,
+  renderLab,
+  renderTextEnd,
+  renderWatched,
+} from "./report/terminal.ts";
 import type { View } from "./report/view.ts";
 import { printable, wrap } from "../../report/layout.ts";
 import type { Step } from "../../report/next.ts";

@@ -1,7 +1,7 @@
 /** What the lab's other commands give. None of these is stored. */
 import type { Warning } from "../../system/events.ts";
 import type { Build } from "./build/build.ts";
-import type { Initialised } from "./variants/init.ts";
+import type { Initialised } from "./sources/folder.ts";
 import type { Verdict } from "./variants/result.ts";
 import type { LabSetting } from "./record.ts";
 import type { FORMAT } from "../../runs/run.ts";

@@ -1,5 +1,5 @@
 /** Which commands follow each of the lab's. They keep its folder, machine, model and threads. */
-import { SCALAR, USER } from "./variants/recipe.ts";
+import { SCALAR, USER } from "./sources/recipe.ts";
 import { ranked } from "./report/answer.ts";
 import { builtPath, shortPath, type View } from "./report/view.ts";
 import type { Step } from "../../report/next.ts";
@@ -13,8 +13,8 @@ export function afterInit({ folder }: LabInit, view: View): Step[] {
 }
 
 export function afterBuild(build: LabBuild, view: View, flags: LabFlags): Step[] {
-  const sound = build.variants.filter(({ fault }) => !fault);
-  const first = sound.find(({ name }) => name === SCALAR) ?? sound[0];
+  const compiled = build.variants.filter(({ fault }) => !fault);
+  const first = compiled.find(({ name }) => name === SCALAR) ?? compiled[0];
   if (!first || !build.weights) return [];
   const same = sameLab(build.folder, flags, view);
   return [

@@ -1,6 +1,6 @@
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import { ARCHES, type Arch } from "./variants/recipe.ts";
+import { ARCHES, type Arch } from "./sources/recipe.ts";
 import { SVE_BITS } from "../mix/analysis/emulator.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkChoice, checkSeconds, checkWhole } from "../../system/checks.ts";

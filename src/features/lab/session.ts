@@ -1,11 +1,12 @@
 /** What the lab's commands do before their own work. */
+import { whileMeasuring } from "../../measure/lock.ts";
 import { InputError } from "../../system/errors.ts";
 import { archOf, type Build, buildLab, type Variant } from "./build/build.ts";
-import { openLab } from "./variants/folder.ts";
-import type { Rig } from "./variants/program.ts";
-import { findVariant, SCALAR } from "./variants/recipe.ts";
-import { buildThere, mirrorFolder } from "./variants/remote.ts";
-import { checkModel, weightsOn } from "./weights/weights.ts";
+import { openLab } from "./sources/folder.ts";
+import type { RunContext } from "./program.ts";
+import { findVariant, SCALAR } from "./sources/recipe.ts";
+import { buildRemote, mirrorFolder } from "./build/remote.ts";
+import { checkModel, linkWeights, weightsOn } from "./weights/weights.ts";
 import { emulatorArgv } from "../mix/analysis/emulator.ts";
 import type { LabSetting } from "./record.ts";
 import { fingerprint } from "../../system/store/cache.ts";
@@ -15,10 +16,11 @@ import type { Target } from "../../system/target/target.ts";
 import { checkLabOptions, type LabOptions } from "./options.ts";
 
 export interface Session {
-  build: Build;
-  /** Those that were asked for. The build has the scalar one too. */
+  /** All that were built, which always include the scalar one. */
+  variants: Variant[];
+  /** Those that were asked for. */
   chosen: Variant[];
-  rig: Rig;
+  context: RunContext;
   setting: LabSetting;
 }
 
@@ -39,7 +41,7 @@ export async function withBuild<T>(
 ): Promise<T> {
   const arch = checkLabOptions(target, options);
   if (options.model !== undefined) await checkModel(target, options.model);
-  const lab = await openLab(localTarget, options.dir);
+  const lab = await openLab(options.dir);
   const asked = names.map((name) => findVariant(lab.recipe, name).name);
   const [folder] = await localTarget.stat([lab.folder]);
   const name = `lab-${fingerprint(target.remote ? mirrorFolder(target, lab) : (folder?.realPath ?? ""))}`;
@@ -49,16 +51,13 @@ export async function withBuild<T>(
     const variants = asked.length > 0 ? [...asked, ...extra] : undefined;
     const request = { arch, variants, kleidiai: options.kleidiai };
     const build = target.remote
-      ? await buildThere(localTarget, target, lab, request, options)
+      ? await buildRemote(target, lab, request, options)
       : await buildLab(target, lab, request, options);
     const chosen = build.variants.filter(({ name }) => !variants || asked.includes(name));
     if (chosen.length > 0) return await work(build, chosen);
     const reasons = build.leftOut.map(({ name, reason }) => `${name} is left out: ${reason}.`);
-    throw new InputError(
-      "lab-left-out",
-      reasons.join("\n"),
-      "`llamatach lab build` lists those that can be built.",
-    );
+    const fix = "`llamatach lab build` lists those that can be built.";
+    throw new InputError("lab-left-out", reasons.join("\n"), fix);
   } finally {
     await lock.release();
   }
@@ -72,22 +71,27 @@ export async function withSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { signal, onEvent, threads = 1, sveBits, timeoutSeconds } = options;
-  return withBuild(target, names, [SCALAR], options, async (build, chosen) => {
-    const { folder, buildFolder, arch, emulated, compiler, leftOut } = build;
-    const emulator = emulated ? await emulatorArgv(target, { sveBits }) : [];
-    const weights = await weightsOn(localTarget, target, options.model, options);
+  return withBuild(target, names, [SCALAR], options, async ({ variants, ...build }, chosen) => {
+    const emulator = build.emulated ? await emulatorArgv(target, { sveBits }) : [];
+    const weights = await weightsOn(target, options.model, options);
     const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
-    const rig = { target, weights, threads, emulator, timeoutMs, signal, onEvent };
-    const setting = {
-      folder,
-      buildFolder,
-      arch,
-      emulated,
-      compiler,
-      weights: weights.name,
-      threads,
-      leftOut,
-    };
-    return work({ build, chosen, rig, setting });
+    const context = { target, weights, threads, emulator, sveBits, timeoutMs, signal, onEvent };
+    const setting = { ...build, weights: weights.name, threads };
+    return work({ variants, chosen, context, setting });
+  });
+}
+
+/** The same, while no other llamatach measures on the machine. */
+export function withTimedSession<T>(
+  target: Target,
+  names: readonly string[],
+  options: LabOptions & { model: string },
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  return withSession(target, names, options, async ({ context, ...session }) => {
+    await linkWeights(target, session.setting.buildFolder, context.weights);
+    return whileMeasuring(target, options, (locked) =>
+      work({ ...session, context: { ...context, target: locked } }),
+    );
   });
 }

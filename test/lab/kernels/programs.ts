@@ -3,8 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, vi } from "vitest";
 import { buildLab } from "../../../src/features/lab/build/build.ts";
-import { openLab } from "../../../src/features/lab/variants/folder.ts";
-import { initLab } from "../../../src/features/lab/variants/init.ts";
+import { initLab, openLab } from "../../../src/features/lab/sources/folder.ts";
 import { writeWeights } from "../../../src/features/lab/weights/file.ts";
 import { bytesOf, transposedPieces } from "../../../src/model/demo/safetensors.ts";
 import { normal, seededRandom } from "../../../src/system/random.ts";
@@ -22,7 +21,7 @@ export function useLab() {
   const lab = { folder, model: join(folder, "odd.bin") };
   beforeAll(async () => {
     vi.stubEnv("LLAMATACH_HOME", tempFolder());
-    await initLab(localTarget, folder);
+    await initLab(folder);
     const tensors = await writeOddModel(lab.model);
     const config = { n_embd: ODD.embedding, n_head: ODD.heads, n_layer: ODD.layers };
     const model = {
@@ -55,7 +54,7 @@ async function writeOddModel(path) {
 
 /** The path of a variant's binary; `null` if this machine cannot have it. */
 export async function built({ folder }, name, request = {}, target = localTarget) {
-  const lab = await openLab(target, folder);
+  const lab = await openLab(folder);
   const [variant] = (await buildLab(target, lab, { ...request, variants: [name] }, {})).variants;
   expect(variant?.fault ?? null).toBeNull();
   if (name !== "gpt2_user") expect(variant?.compilerWarnings ?? null).toBeNull();

@@ -1,12 +1,12 @@
 /** Compiles one variant. An object's name holds all that it is made from, so none goes stale. */
-import { join } from "node:path";
 import { fingerprint, keyOn, readCached, writeCached } from "../../../system/store/cache.ts";
 import type { Target } from "../../../system/target/target.ts";
 import type { Compiler } from "./compiler.ts";
-import { sourceKeys } from "./source-key.ts";
+import { dirname, join } from "node:path";
 
+const INCLUDE = /^\uFEFF?\s*#\s*include\s*"([^"\n]+)"/gm;
 const COMPILE_MS = 120_000;
-/** The first error is the one to mend, so it must stay on the screen. */
+/** The first error is the one to fix, so it must stay on the screen. */
 const MAX_MESSAGE_LINES = 16;
 
 export interface BinaryPlan {
@@ -23,7 +23,7 @@ export interface BinaryPlan {
   jobs: number;
 }
 
-export interface Made {
+export interface Binary {
   /** Changes when the binary does; `null` if there is none. */
   key: string | null;
   rebuilt: boolean;
@@ -37,7 +37,7 @@ export async function makeBinary(
   plan: BinaryPlan,
   signal: AbortSignal | undefined,
   onStart: () => void,
-): Promise<Made> {
+): Promise<Binary> {
   const { name, compiler, sources, flags, libraries, folder, buildFolder } = plan;
   const [path, objectFolder] = [join(buildFolder, name), join(buildFolder, `${name}.objects`)];
   const keys = await sourceKeys(target, folder, sources);
@@ -48,7 +48,7 @@ export async function makeBinary(
   const paths = objects.map((object) => object.path);
   const key = fingerprint([paths, libraries]);
   const [binary, ...present] = await target.stat([path, ...paths]);
-  const known = await readCached<Made>("lab", keyOn(target, [path, binary]));
+  const known = await readCached<Binary>("lab", keyOn(target, [path, binary]));
   if (known?.key === key) return { ...known, rebuilt: false };
 
   onStart();
@@ -74,9 +74,9 @@ export async function makeBinary(
   const steps = objects
     .filter((_, index) => !present[index])
     .map((object) => ({ args: ["-c", object.source], path: object.path }));
-  let sound = true;
-  while (sound && steps.length > 0) sound = await make(steps.splice(0, plan.jobs));
-  sound &&= await make([{ args: [...paths, ...libraries], path }]);
+  let compiled = true;
+  while (compiled && steps.length > 0) compiled = await make(steps.splice(0, plan.jobs));
+  compiled &&= await make([{ args: [...paths, ...libraries], path }]);
 
   // A file that was saved meanwhile may have gone into an object that has its old name.
   const after = await sourceKeys(target, folder, sources);
@@ -87,8 +87,9 @@ export async function makeBinary(
   if (current.length < paths.length) return makeBinary(target, plan, signal, onStart);
 
   const message = shortened([...new Set(said)].join("").replaceAll(`${folder}/`, ""));
-  const made = { key: sound ? key : null, rebuilt: true, message };
-  if (sound) await writeCached("lab", keyOn(target, [path, ...(await target.stat([path]))]), made);
+  const made = { key: compiled ? key : null, rebuilt: true, message };
+  if (compiled)
+    await writeCached("lab", keyOn(target, [path, ...(await target.stat([path]))]), made);
   return made;
 }
 
@@ -101,4 +102,28 @@ function shortened(text: string): string {
   const start = Math.max(0, error - 1);
   const shown = lines.slice(start, start + MAX_MESSAGE_LINES);
   return [...shown, `(${lines.length - shown.length} more lines)`].join("\n");
+}
+
+/** For each C file, a name that changes when it does, or a file that it includes in quotes. */
+async function sourceKeys(
+  target: Target,
+  folder: string,
+  names: readonly string[],
+): Promise<string[]> {
+  const texts = new Map<string, string | null>();
+  const included = (path: string): string[] =>
+    [...(texts.get(path) ?? "").matchAll(INCLUDE)].map(([, name = ""]) =>
+      name.startsWith("/") ? name : join(dirname(path), name),
+    );
+  const roots = names.map((name) => join(folder, name));
+  for (let paths = roots; paths.length > 0; ) {
+    const read = await target.readTexts(paths);
+    for (const [index, path] of paths.entries()) texts.set(path, read[index] ?? null);
+    paths = [...new Set(paths.flatMap(included))].filter((path) => !texts.has(path));
+  }
+  return roots.map((root) => {
+    const reached = new Set([root]);
+    for (const path of reached) for (const next of included(path)) reached.add(next);
+    return fingerprint([...reached].map((path) => texts.get(path)));
+  });
 }

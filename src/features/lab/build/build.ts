@@ -9,13 +9,14 @@ import {
 import type { Observed } from "../../../system/events.ts";
 import { detectHost } from "../../../hardware/host.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Fault, LeftOut } from "../variants/fault.ts";
-import type { Lab } from "../variants/folder.ts";
-import { ARCHES, type Arch, findVariant, type VariantRecipe } from "../variants/recipe.ts";
+import type { LabSetting } from "../record.ts";
+import type { Fault } from "../variants/result.ts";
+import type { Lab } from "../sources/folder.ts";
+import { ARCHES, type Arch, findVariant, type VariantRecipe } from "../sources/recipe.ts";
 import { makeBinary } from "./binary.ts";
 import { findCompiler } from "./compiler.ts";
 import { lackingFeatures, withoutNative } from "./cpu-flags.ts";
-import { findKleidiai, kleidiaiLack } from "./kleidiai.ts";
+import { findKleidiai, whyNoKleidiai } from "./kleidiai.ts";
 
 export interface BuildRequest {
   /** Default: the target's own. */
@@ -28,6 +29,7 @@ export interface BuildRequest {
 }
 
 export interface Variant extends Pick<VariantRecipe, "name" | "kernel" | "summary" | "kleidiai"> {
+  /** On the target. */
   path: string;
   /** Changes when the binary does; `null` if it did not compile. */
   key: string | null;
@@ -36,16 +38,8 @@ export interface Variant extends Pick<VariantRecipe, "name" | "kernel" | "summar
   fault: Fault | null;
 }
 
-export interface Build {
-  folder: string;
-  /** On the target, as each variant's path is. */
-  buildFolder: string;
-  arch: Arch;
-  /** The target needs an emulator for the binaries. */
-  emulated: boolean;
-  compiler: string;
+export interface Build extends Omit<LabSetting, "weights" | "threads"> {
   variants: Variant[];
-  leftOut: LeftOut[];
 }
 
 export function archOf(target: Target, asked: Arch | undefined): Arch {
@@ -66,14 +60,12 @@ export async function buildLab(
   request: BuildRequest,
   observed: Observed,
 ): Promise<Build> {
-  try {
-    return await buildAll(target, lab, request, observed);
-  } catch (error) {
+  return buildAll(target, lab, request, observed).catch((error: unknown) => {
     if (error instanceof LlamatachError || observed.signal?.aborted || !systemCode(error))
       throw error;
     const message = `Cannot build in ${lab.folder}: ${messageOf(error)}`;
     throw new WorkError("bad-output", message, "Check that you can write there.");
-  }
+  });
 }
 
 async function buildAll(
@@ -90,24 +82,24 @@ async function buildAll(
   const compiler = await findCompiler(target, cross ? arch : null, signal);
   const { cpu } = await detectHost(runner, signal);
   const jobs = sent ? (await target.system()).allowedCpus : cpu.usableThreads;
-  const buildFolder = join(
-    folder,
-    `build${sent ? "-target" : ""}${sent || emulated ? `-${arch}` : ""}`,
-  );
+  const suffix = `${sent ? "-target" : ""}${sent || emulated ? `-${arch}` : ""}`;
+  const buildFolder = join(folder, `build${suffix}`);
+  // Static, so that it needs no library where it runs.
+  const linking = emulated || sent ? ["-static"] : [];
   await target.makeFolder(buildFolder);
   const kleidiai = await findKleidiai(target, request.kleidiai, buildFolder);
 
-  const [variants, leftOut]: [Variant[], LeftOut[]] = [[], []];
+  const [variants, leftOut]: [Variant[], Build["leftOut"]] = [[], []];
   for (const variant of recipe.variants.filter((one) => asked.includes(one))) {
-    const { name, kernel, summary, [arch]: way } = variant;
-    const lacking = way && !emulated ? lackingFeatures(cpu, way.needs) : [];
-    if (!way || lacking.length > 0) {
-      const reason = way ? `this CPU has no ${lacking.join(" or ")}` : otherArch(arch);
+    const { name, kernel, summary, [arch]: platform } = variant;
+    const lacking = platform && !emulated ? lackingFeatures(cpu, platform.needs) : [];
+    if (!platform || lacking.length > 0) {
+      const reason = platform ? `this CPU has no ${lacking.join(" or ")}` : otherArch(arch);
       leftOut.push({ name, reason });
       continue;
     }
     const extra = variant.kleidiai ? kleidiai : { flags: [], libraries: [], stamp: null };
-    const own = (emulated && way.crossFlags) || way.flags;
+    const own = (emulated && platform.crossFlags) || platform.flags;
     const plan = {
       name,
       compiler,
@@ -116,19 +108,14 @@ async function buildAll(
       jobs,
       sources: [`${kernel}.c`, ...recipe.sources],
       flags: [...recipe.flags, ...(sent ? withoutNative(own, arch, cpu) : own), ...extra.flags],
-      // Static, so that it needs no library where it runs.
-      libraries: [
-        ...extra.libraries,
-        ...recipe.libraries,
-        ...(emulated || sent ? ["-static"] : []),
-      ],
+      libraries: [...extra.libraries, ...recipe.libraries, ...linking],
       // What -march=native means depends on the CPU.
       stamp: [cpu.name, cpu.simd, extra.stamp],
     };
     const { key, rebuilt, message } = await makeBinary(target, plan, signal, () =>
       onEvent?.({ type: "status", message: `Compiling ${name}` }),
     );
-    const reason = !key && variant.kleidiai && kleidiaiLack(message, kleidiai);
+    const reason = !key && variant.kleidiai && whyNoKleidiai(message, kleidiai);
     if (reason) leftOut.push({ name, reason });
     else {
       variants.push({

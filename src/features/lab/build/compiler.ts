@@ -1,7 +1,7 @@
 import { split } from "shlex";
 import { InputError, WorkError } from "../../../system/errors.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Arch } from "../variants/recipe.ts";
+import type { Arch } from "../sources/recipe.ts";
 
 const NATIVE: readonly string[] = ["cc", "gcc", "clang"];
 const CROSS: Readonly<Record<Arch, { programs: string[]; packages: string }>> = {

@@ -1,7 +1,7 @@
 /** What a CPU can run. */
 import type { Cpu } from "../../../hardware/hardware.ts";
 import { simdFromFeatures, simdFromX86Flags } from "../../../hardware/simd.ts";
-import type { Arch } from "../variants/recipe.ts";
+import type { Arch } from "../sources/recipe.ts";
 
 const NATIVE = /^-m(arch|cpu)=native$/;
 /** The compilers' name for each feature. */

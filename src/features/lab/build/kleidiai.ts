@@ -56,7 +56,7 @@ async function inFolder(target: Target, root: string): Promise<Kleidiai | null> 
 }
 
 /** Why a variant is left out, if the compiler's complaint is that KleidiAI is missing or old. */
-export function kleidiaiLack(message: string, kleidiai: Kleidiai): string | null {
+export function whyNoKleidiai(message: string, kleidiai: Kleidiai): string | null {
   // x.c:3:10: fatal error: kai/ukernels/matmul/pack/kai_rhs_pack.h: No such file or directory
   const header = /fatal error: '?kai\/(?:\S*\/)?([\w.]+)'?:? (?:No such file|file not found)/;
   const lacks =

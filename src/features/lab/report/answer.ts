@@ -1,12 +1,12 @@
 /** A comparison's answer, the same in the terminal and on a page. */
-import { SCALAR } from "../variants/recipe.ts";
+import { SCALAR } from "../sources/recipe.ts";
 import type { VariantResult } from "../variants/result.ts";
 import type { LabRun } from "../record.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
 import type { Block } from "../../../report/document/document.ts";
 import { speed, times } from "../../../report/wording.ts";
 import { faultBlocks, leftOutNote } from "./faults.ts";
-import { countTable, insightBlocks, speedNote, speedTable } from "./tables.ts";
+import { countTable, hotspotBlocks, speedNote, speedTable } from "./tables.ts";
 
 export function leadOf(run: LabRun): Block {
   const { variants, emulated } = run;
@@ -25,7 +25,7 @@ export function answerBlocks(run: LabRun): (Block | null)[] {
   return [
     ...(run.emulated ? [countTable(run)] : [speedTable(run), speedNote(run)]),
     ...faultBlocks(run.variants),
-    ...insightBlocks(run),
+    ...hotspotBlocks(run),
     leftOutNote(run.leftOut),
     { type: "warnings", warnings: run.warnings },
   ];

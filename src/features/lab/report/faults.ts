@@ -1,6 +1,6 @@
 /** Why variants have no speed, or are missing. */
-import type { Fault, LeftOut } from "../variants/fault.ts";
-import type { Verdict } from "../variants/result.ts";
+import type { Fault, Verdict } from "../variants/result.ts";
+import type { LabSetting } from "../record.ts";
 import type { Block } from "../../../report/document/document.ts";
 
 export const FAULT_WORDS: Readonly<Record<Fault["kind"], string>> = {
@@ -43,7 +43,7 @@ export function faultBlocks(
 }
 
 /** More than `mostNames` with one reason are only counted. */
-export function leftOutNote(leftOut: readonly LeftOut[], mostNames: number = 2): Block | null {
+export function leftOutNote(leftOut: LabSetting["leftOut"], mostNames: number = 2): Block | null {
   const reasons = [...new Set(leftOut.map(({ reason }) => reason))];
   const lines = reasons.map((reason) => {
     const names = leftOut.filter((one) => one.reason === reason).map(({ name }) => name);

@@ -2,7 +2,7 @@
 
 import { formatBytes } from "../../../system/units.ts";
 import { counted, grouped, wholePercent } from "../../../system/wording.ts";
-import { SCALAR } from "../variants/recipe.ts";
+import { SCALAR } from "../sources/recipe.ts";
 import type { VariantResult } from "../variants/result.ts";
 import { entriesOf } from "../../mix/analysis/classes.ts";
 import type { Mix } from "../../mix/analysis/mix.ts";
@@ -19,7 +19,7 @@ const BASES: Readonly<Record<Mix["basis"], string>> = {
   emulated: "emulated: the shares are of the instructions executed for one token",
   counted: "counted by the CPU",
 };
-const DOUBTS = {
+const CAVEATS = {
   "partly-cached": "The CPU's cache may keep a part of the weights, which would raise the limit.",
   disturbed: "Other programs ran while RAM was timed, so the true limit may be higher.",
   exceeded: "A speed is over it, so the bandwidth varies, as on a shared host.",
@@ -57,7 +57,7 @@ export function countTable({ variants }: LabRun): Table {
   };
 }
 
-export function insightBlocks({ variants }: LabRun): Block[] {
+export function hotspotBlocks({ variants }: LabRun): Block[] {
   const known = variants.filter(({ hotspot, mix }) => hotspot ?? mix);
   const basis = known.find(({ mix }) => mix)?.mix?.basis;
   const table: Table = {
@@ -91,10 +91,10 @@ export function speedNote({ variants, tokens, threads, weights }: LabRun): Block
   const rooflines = timed.flatMap(({ roofline }) => roofline ?? []);
   const ram = rooflines.flatMap(({ ceilings }) => ceilings)[0];
   const limit = ram && `The roofline is what RAM allows at ${formatBandwidth(ram.bytesPerSecond)}.`;
-  const doubts = rooflines.map(({ caveat, unknown }) =>
-    unknown ? `The roofline is unknown. ${unknown}` : caveat && DOUBTS[caveat],
+  const caveats = rooflines.map(({ caveat, unknown }) =>
+    unknown ? `The roofline is unknown. ${unknown}` : caveat && CAVEATS[caveat],
   );
-  return { type: "note", text: [how, limit, ...new Set(doubts)].filter(Boolean).join(" ") };
+  return { type: "note", text: [how, limit, ...new Set(caveats)].filter(Boolean).join(" ") };
 }
 
 export function limitTable({ variants }: LabRun): Table {

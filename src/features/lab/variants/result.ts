@@ -1,39 +1,45 @@
-import type { Roofline } from "../../../hardware/roofline.ts";
-import type { Mix } from "../../mix/analysis/mix.ts";
-import type { Comparison } from "../../../measure/stats/comparison.ts";
-import type { Summary } from "../../../measure/stats/summary.ts";
-import type { Variant } from "../build/build.ts";
-import type { Fault } from "./fault.ts";
+import * as v from "valibot";
+import { roofline } from "../../../runs/roofline-schema.ts";
+import * as part from "../../../runs/schema-parts.ts";
+import { count, maybeNumber, maybeText } from "../../../system/schema.ts";
+import { mixSchema } from "../../mix/record.ts";
 
-export interface Verdict extends Pick<Variant, "name" | "kernel" | "summary" | "compilerWarnings"> {
+/** Why a variant gets no speed. */
+const fault = v.object({
+  kind: v.picklist(["compile-error", "wrong", "crash", "endless-loop"]),
+  /** The compiler's own words, or a sentence. */
+  message: v.string(),
+});
+
+const verdict = v.object({
+  name: v.string(),
+  kernel: v.string(),
+  summary: v.string(),
+  compilerWarnings: maybeText,
   /** It compiled, passed every check, and finished every run. */
-  correct: boolean;
-  fault: Fault | null;
-}
-
-/** From runs of their own, which are not timed. */
-export interface Insight {
-  /** The function with the most time or, under emulation, the most instructions. */
-  hotspot: { name: string; share: number } | null;
-  /** Of generation. If nothing could be sampled, the static mix of the kernel. */
-  mix: Mix | null;
-}
+  correct: v.boolean(),
+  fault: v.nullable(fault),
+});
 
 /** The speeds are `null` for a variant that is not correct, and under emulation. */
-export interface VariantResult extends Verdict, Insight {
+export const variantResult = v.object({
+  ...verdict.entries,
   /** The median of `speed`. */
-  tokensPerSecond: number | null;
-  speed: Summary | null;
+  tokensPerSecond: maybeNumber,
+  speed: v.nullable(part.summary),
   /** In each sample. */
-  tokens: number | null;
+  tokens: v.nullable(count),
   /** Over the scalar variant, round by round; `null` for that one itself. */
-  speedUp: Comparison | null;
-  roofline: Roofline | null;
+  speedUp: v.nullable(part.comparison),
+  roofline: v.nullable(roofline),
   /** Executed for one token. Only under emulation. */
-  instructionsPerToken: number | null;
-}
+  instructionsPerToken: maybeNumber,
+  /** The function with the most time or, under emulation, the most instructions. */
+  hotspot: v.nullable(v.object({ name: v.string(), share: v.number() })),
+  /** Of generation. If nothing could be sampled, the static mix of the kernel. */
+  mix: v.nullable(mixSchema),
+});
 
-export function verdictOf(variant: Variant, fault: Fault | null): Verdict {
-  const { name, kernel, summary, compilerWarnings } = variant;
-  return { name, kernel, summary, compilerWarnings, correct: fault === null, fault };
-}
+export type Fault = v.InferOutput<typeof fault>;
+export type Verdict = v.InferOutput<typeof verdict>;
+export type VariantResult = v.InferOutput<typeof variantResult>;

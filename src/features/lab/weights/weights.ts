@@ -6,10 +6,10 @@ import { madeOnce, madePath } from "../../../model/demo/made-once.ts";
 import { fingerprint } from "../../../system/store/cache.ts";
 import { storePaths } from "../../../system/store/paths.ts";
 import { sendFile } from "../../../system/store/send.ts";
+import { localTarget } from "../../../system/target/local.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { HEADER_BYTES, MAGIC } from "./file.ts";
-import { writeTinyWeights } from "./tiny.ts";
-import { writeTrainedWeights } from "./trained.ts";
+import { writeTinyWeights, writeTrainedWeights } from "./models.ts";
 
 const DEFAULT_MODEL = "gpt2";
 export const TINY_MODEL = "tiny";
@@ -47,24 +47,23 @@ export async function checkModel(target: Target, model: string): Promise<void> {
   if (!nameOf(model)) await ownWeights(target, model);
 }
 
-/** For another machine. A named model is made `here` and sent once; a path is one on the target. */
+/** For another machine. A named model is made here and sent once; a path is one on the target. */
 export async function weightsOn(
-  here: Target,
   target: Target,
   model: string,
   observed: Observed,
 ): Promise<Weights> {
   if (!target.remote || !nameOf(model)) return labWeights(target, model, observed);
-  const weights = await labWeights(here, model, observed);
+  const weights = await labWeights(localTarget, model, observed);
   // The header holds a checksum of all the rest.
-  const hash = fingerprint((await here.read(weights.path, 0, HEADER_BYTES)).toString("hex"));
+  const hash = fingerprint((await localTarget.read(weights.path, 0, HEADER_BYTES)).toString("hex"));
   const path = join(storePaths(target).models, "lab", hash, basename(weights.path));
   await sendFile(weights.path, target, path, observed);
   return { ...weights, path };
 }
 
-export async function hasDefaultWeights(target: Target): Promise<boolean> {
-  return Boolean((await target.stat([cachedPath(DEFAULT_MODEL)]))[0]);
+export async function hasDefaultWeights(): Promise<boolean> {
+  return Boolean((await localTarget.stat([cachedPath(DEFAULT_MODEL)]))[0]);
 }
 
 /** Of a file that a binary has accepted. */

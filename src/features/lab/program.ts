@@ -1,13 +1,13 @@
 /** Runs a built variant, and tells what went wrong with it. */
 import * as v from "valibot";
-import { InputError } from "../../../system/errors.ts";
-import type { Observed } from "../../../system/events.ts";
-import { formatDuration } from "../../../system/units.ts";
-import type { Command, Exit, Target } from "../../../system/target/target.ts";
-import { timedRun } from "../../../system/target/timed-run.ts";
-import type { Variant } from "../build/build.ts";
-import type { Fault } from "./fault.ts";
-import type { Weights } from "../weights/weights.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import { formatDuration } from "../../system/units.ts";
+import type { Command, Exit, Target } from "../../system/target/target.ts";
+import { timedRun } from "../../system/target/timed-run.ts";
+import type { Variant } from "./build/build.ts";
+import type { Fault } from "./variants/result.ts";
+import type { Weights } from "./weights/weights.ts";
 
 const BAD_INPUT_STATUS = 2;
 const SIGNALS: Readonly<Record<string, string>> = {
@@ -19,35 +19,35 @@ const SIGNALS: Readonly<Record<string, string>> = {
 };
 
 /** What all the runs of one command share. */
-export interface Rig extends Observed {
+export interface RunContext extends Observed {
   target: Target;
   weights: Weights;
   threads: number;
   /** The words before a binary: none, or an emulator's. */
   emulator: readonly string[];
+  /** The length of the emulator's SVE vectors. */
+  sveBits: number | undefined;
   /** Replaces each limit on a run. */
   timeoutMs: number | undefined;
 }
 
-export interface Generation {
-  prompt: number[];
-  tokens: number[];
-  tokensPerSecond: number;
-  bytesPerToken: number;
-}
-
 export type Faulty = { fault: Fault };
 
-const generation: v.GenericSchema<Generation> = v.object({
+const generation = v.object({
   prompt: v.array(v.number()),
   tokens: v.array(v.number()),
   tokensPerSecond: v.pipe(v.number(), v.finite(), v.gtValue(0)),
   bytesPerToken: v.number(),
 });
+export type Generation = v.InferOutput<typeof generation>;
 
 /** Without the emulator. */
-export function modelCommand(rig: Rig, { path }: Variant, args: readonly string[]): Command {
-  const shared = ["--model", rig.weights.path, "--matmul-threads", String(rig.threads)];
+export function modelCommand(
+  context: RunContext,
+  { path }: Variant,
+  args: readonly string[],
+): Command {
+  const shared = ["--model", context.weights.path, "--matmul-threads", String(context.threads)];
   return { argv: [path, ...shared, ...args] };
 }
 
@@ -57,34 +57,40 @@ export function greedy(tokens: number): string[] {
 }
 
 export async function generate(
-  rig: Rig,
+  context: RunContext,
   variant: Variant,
   args: readonly string[],
   limitMs: number,
 ): Promise<Generation | Faulty> {
-  return reportOf(rig, modelCommand(rig, variant, args), generation, limitMs, "on the model");
+  return reportOf(
+    context,
+    modelCommand(context, variant, args),
+    generation,
+    limitMs,
+    "on the model",
+  );
 }
 
 /** The JSON line that a run ends with, or why there is none. */
 export async function reportOf<Report>(
-  rig: Rig,
+  context: RunContext,
   { argv }: Command,
   schema: v.GenericSchema<unknown, Report>,
   limitMs: number,
   where: string,
 ): Promise<Report | Faulty> {
-  const { target, emulator, signal, timeoutMs = limitMs } = rig;
+  const { target, emulator, signal, timeoutMs = limitMs } = context;
   const run = await timedRun(target, { argv: [...emulator, ...argv] }, null, { timeoutMs, signal });
   // A kernel that is being debugged prints too.
   const line = /.*(\{"kernel":[^\n]*)/s.exec(run.stdout.toString())?.[1];
   const report = v.safeParse(v.pipe(v.string(), v.parseJson(), schema), line);
   if (report.success && !run.timedOut) return report.output;
-  return { fault: faultOf(rig, { ...run, stderr: run.stderr.toString() }, timeoutMs, where) };
+  return { fault: faultOf(context, { ...run, stderr: run.stderr.toString() }, timeoutMs, where) };
 }
 
 /** Throws if the cause is the input, and so no fault of the kernel's. */
 export function faultOf(
-  { weights }: Rig,
+  { weights }: RunContext,
   { code, signal, startError, timedOut, stderr }: Exit & { timedOut: boolean; stderr: string },
   timeoutMs: number,
   where: string,

@@ -1,6 +1,6 @@
-/** Polls, since that works on any target, and however an editor saves. */
+/** Polls, since that works however an editor saves. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Target } from "../../../system/target/target.ts";
+import { localTarget } from "../../../system/target/local.ts";
 import { sourcePaths } from "./folder.ts";
 
 const POLL_MS = 150;
@@ -10,12 +10,14 @@ const POLL_MS = 150;
  * signal that it was given, and starts it afresh.
  */
 export async function onEachSave(
-  target: Target,
   folder: string,
   signal: AbortSignal | undefined,
   work: (signal: AbortSignal) => Promise<void>,
 ): Promise<never> {
-  const look = (): Promise<string> => snapshot(target, folder);
+  const look = async (): Promise<string> => {
+    const paths = await sourcePaths(localTarget, folder);
+    return JSON.stringify([paths, await localTarget.stat(paths).catch(() => null)]);
+  };
   const pause = (): Promise<void> => sleep(POLL_MS, undefined, { signal });
   for (let seen = await look(); ; ) {
     const stale = new AbortController();
@@ -37,9 +39,4 @@ export async function onEachSave(
       await pause();
     }
   }
-}
-
-async function snapshot(target: Target, folder: string): Promise<string> {
-  const paths = await sourcePaths(target, folder);
-  return JSON.stringify([paths, await target.stat(paths).catch(() => null)]);
 }

@@ -6,27 +6,27 @@ import type { Observed } from "../../../system/events.ts";
 import { fingerprint } from "../../../system/store/cache.ts";
 import { storeError } from "../../../system/store/files.ts";
 import { storePaths } from "../../../system/store/paths.ts";
+import { localTarget } from "../../../system/target/local.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { type Build, type BuildRequest, buildLab } from "../build/build.ts";
-import { type Lab, sourcePaths } from "./folder.ts";
+import { type Build, type BuildRequest, buildLab } from "./build.ts";
+import { type Lab, sourcePaths } from "../sources/folder.ts";
 
 /** Where the target keeps its copy of a lab. */
 export function mirrorFolder(target: Target, { folder }: Lab): string {
   return join(storePaths(target).cache, "lab", fingerprint(folder));
 }
 
-/** With the target's compiler or, if it has none, with one of `here`. */
-export async function buildThere(
-  here: Target,
+/** With the target's compiler or, if it has none, with this machine's. */
+export async function buildRemote(
   target: Target,
   lab: Lab,
   request: BuildRequest,
   observed: Observed,
 ): Promise<Build> {
   const mirror = mirrorFolder(target, lab);
-  const sources = await sourcePaths(here, lab.folder);
+  const sources = await sourcePaths(localTarget, lab.folder);
   const names = sources.map((path) => basename(path));
-  await send(here, sources, target, mirror, observed);
+  await send(sources, target, mirror, observed);
   const copies = await sourcePaths(target, mirror);
   await target.remove(copies.filter((path) => !names.includes(basename(path))));
   try {
@@ -37,18 +37,17 @@ export async function buildThere(
     // Only Linux runs a static program that was linked elsewhere.
     if (!lacking || target.platform !== "linux") throw error;
   }
-  const build = await buildLab(here, lab, { ...request, runner: target }, observed);
+  const build = await buildLab(localTarget, lab, { ...request, runner: target }, observed);
   const buildFolder = join(mirror, "sent");
   const variants = build.variants.map((one) => ({ ...one, path: join(buildFolder, one.name) }));
   const made = build.variants.filter(({ fault }) => !fault).map(({ path }) => path);
   await target.remove(variants.filter(({ fault }) => fault).map(({ path }) => path));
-  await send(here, made, target, buildFolder, observed);
+  await send(made, target, buildFolder, observed);
   return { ...build, buildFolder, variants };
 }
 
 /** Sends each file unless the folder has one of its name and hash. */
 async function send(
-  here: Target,
   paths: readonly string[],
   target: Target,
   folder: string,
@@ -59,7 +58,7 @@ async function send(
   const files = await Promise.all(
     paths.map(async (path) => {
       const copy = join(folder, basename(path));
-      const [own, other] = await Promise.all([hash(here, path), hash(target, copy)]);
+      const [own, other] = await Promise.all([hash(localTarget, path), hash(target, copy)]);
       return own === null || own === other ? [] : [{ path, copy }];
     }),
   );

@@ -1,8 +1,8 @@
-/** Holds what a variant computes on the model against the scalar variant. */
+/** Compares what a variant computes on the model with the scalar variant's logits. */
 import { join } from "node:path";
 import type { Variant } from "../build/build.ts";
-import type { Fault } from "./fault.ts";
-import { type Faulty, type Generation, generate, greedy, type Rig } from "./program.ts";
+import type { Fault } from "../variants/result.ts";
+import { type Faulty, type Generation, generate, greedy, type RunContext } from "../program.ts";
 import { vocabularyOf } from "../weights/weights.ts";
 
 /**
@@ -17,16 +17,16 @@ export interface Logits extends Generation {
 }
 
 export async function logitsOf(
-  rig: Rig,
+  context: RunContext,
   variant: Variant,
   tokens: number,
   limitMs: number,
 ): Promise<Logits | Faulty> {
-  const { target, weights } = rig;
+  const { target, weights } = context;
   const scratch = await target.scratch();
   try {
     const path = join(scratch.path, "logits");
-    const run = await generate(rig, variant, [...greedy(tokens), "--logits", path], limitMs);
+    const run = await generate(context, variant, [...greedy(tokens), "--logits", path], limitMs);
     if ("fault" in run) return run;
     const vocabulary = await vocabularyOf(target, weights);
     const [file] = await target.stat([path]);
@@ -49,7 +49,7 @@ export function sharedTokens(a: Generation, b: Generation): number {
 
 /** The first logit that is too far off, if any is. */
 export function logitFault(
-  { weights, threads }: Rig,
+  { weights, threads }: RunContext,
   quantized: boolean,
   own: Logits,
   reference: Logits,

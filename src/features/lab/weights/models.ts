@@ -1,8 +1,31 @@
+import { bytesOf, pieces, transposedPieces } from "../../../model/demo/safetensors.ts";
+import { normal, seededRandom } from "../../../system/random.ts";
+import { type Shape, type WeightsSource, writeWeights } from "./file.ts";
 import type { Observed } from "../../../system/events.ts";
 import { fetchGpt2, type Gpt2Name, openGpt2 } from "../../../model/demo/gpt2.ts";
-import { pieces, transposedPieces } from "../../../model/demo/safetensors.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { type WeightsSource, writeWeights } from "./file.ts";
+
+const TINY: Shape = { context: 256, embedding: 128, heads: 2, layers: 2 };
+const SPREAD = 0.08;
+
+/** A GPT-2 with seeded random weights, whose tokens are single bytes. */
+export function writeTinyWeights(
+  path: string,
+  { seed = 1, ...shape }: Partial<Shape> & { seed?: number } = {},
+): Promise<void> {
+  const random = seededRandom(seed);
+  const bytes = Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte));
+  return writeWeights(path, {
+    ...TINY,
+    ...shape,
+    epsilon: 1e-5,
+    tokens: [...bytes, Buffer.from("<|endoftext|>")],
+    *tensor({ role, count }) {
+      const mean = role === "gain" ? 1 : 0;
+      yield bytesOf(new Float32Array(count).map(() => mean + SPREAD * normal(random)));
+    },
+  });
+}
 
 /** Downloads a model if need be, and writes it in the lab's layout. */
 export async function writeTrainedWeights(

@@ -3,12 +3,12 @@ import * as v from "valibot";
 import { InputError } from "../../../system/errors.ts";
 import { decodeText } from "../../../system/text-file.ts";
 import { KIB } from "../../../system/units.ts";
-import type { Target } from "../../../system/target/target.ts";
+import { localTarget } from "../../../system/target/local.ts";
 
 export const RECIPE_FILE = "variants.json";
 export const ARCHES = ["x64", "arm64"] as const;
 export type Arch = (typeof ARCHES)[number];
-/** The variant that the others are held against, and the one that the user writes. */
+/** The variant that the others are compared with, and the one that the user writes. */
 export const SCALAR = "gpt2";
 export const USER = "gpt2_user";
 
@@ -16,7 +16,7 @@ const MAX_BYTES: number = 256 * KIB;
 
 const words = v.array(v.string());
 const plainName = v.pipe(v.string(), v.regex(/^\w[\w-]*$/, "Use letters, digits, _ and -"));
-const way = v.object({
+const platform = v.object({
   /** CPU features, as /proc/cpuinfo names them. */
   needs: v.optional(words, []),
   flags: words,
@@ -29,8 +29,8 @@ const variant = v.object({
   kernel: plainName,
   summary: v.optional(v.string(), ""),
   kleidiai: v.optional(v.boolean(), false),
-  x64: v.optional(way),
-  arm64: v.optional(way),
+  x64: v.optional(platform),
+  arm64: v.optional(platform),
 });
 const recipe = v.object({
   sources: v.array(v.pipe(v.string(), v.regex(/^\w[\w-]*\.c$/, "Name a .c file in the folder"))),
@@ -49,12 +49,12 @@ const recipe = v.object({
 export type Recipe = v.InferOutput<typeof recipe>;
 export type VariantRecipe = v.InferOutput<typeof variant>;
 
-export async function readRecipe(target: Target, path: string): Promise<Recipe> {
+export async function readRecipe(path: string): Promise<Recipe> {
   const refuse = (cause: string): InputError => {
-    const fix = "Mend it, or remove it and run `llamatach lab init` for a fresh one.";
+    const fix = "Fix it, or remove it and run `llamatach lab init` for a fresh one.";
     return new InputError("lab-bad-recipe", `Cannot use ${path}: ${cause}.`, fix);
   };
-  const bytes = await target.read(path, 0, MAX_BYTES + 1).catch(() => null);
+  const bytes = await localTarget.read(path, 0, MAX_BYTES + 1).catch(() => null);
   if (!bytes) throw refuse("it is not a file that you may read");
   if (bytes.length > MAX_BYTES) throw refuse("it is over 256 KiB");
   const read = v.safeParse(v.pipe(v.string(), v.parseJson(), recipe), decodeText(bytes));
