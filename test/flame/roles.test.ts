@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { callTree } from "../../src/features/profile/stacks/call-tree.ts";
+import { callTree } from "../../src/features/profile/stacks/paths.ts";
 import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
 import { importFile } from "../../src/features/profile/import/import.ts";
 import { isFallback, roleOf } from "../../src/features/profile/stacks/roles.ts";

@@ -4,7 +4,8 @@ import { markedFrame, markedRole, markOf, pathsOf } from "../stacks/paths.ts";
 import type { Profile } from "../stacks/profile.ts";
 import { sumOf } from "../stacks/selection.ts";
 import type { ProfilePair } from "../pair.ts";
-import type { Graph, GraphPath } from "./flame/graph.ts";
+import type { Graph } from "./flame/graph.ts";
+import type { Path } from "../stacks/call-tree.ts";
 
 export const ALIGNED = "Callers that only one of the two has are left out of the picture.";
 /** About as many separate branches as the eye takes in. Chance colours one in 1 picture of 20. */
@@ -23,7 +24,7 @@ export function differentialGraph(
   const phased = (pair.phases?.length ?? 0) > 1;
   const frames: Graph["frames"] = [];
   const indexes = new Map<string, number>();
-  const merged = (profile: Profile): GraphPath[] => {
+  const merged = (profile: Profile): Path[] => {
     const own = pathsOf(profile, phased);
     const places = own.frames.map((frame, index) => {
       // A phase is kept apart from a function of the same name.
@@ -66,11 +67,7 @@ export function differentialGraph(
 }
 
 /** One renamed or added caller near the root would otherwise make all that it calls look new. */
-function withCallersOf(
-  paths: readonly GraphPath[],
-  others: readonly GraphPath[],
-  phased: boolean,
-): GraphPath[] {
+function withCallersOf(paths: readonly Path[], others: readonly Path[], phased: boolean): Path[] {
   const [own, theirs] = [totals(paths), totals(others)];
   const kept = phased ? 1 : 0;
   const isShared = (frame: number): boolean =>
@@ -85,7 +82,7 @@ function withCallersOf(
 }
 
 /** For each frame, the share of the time in the stacks that hold it. */
-function totals(paths: readonly GraphPath[]): Map<number, number> {
+function totals(paths: readonly Path[]): Map<number, number> {
   const whole = sumOf(paths).weight;
   const shares = new Map<number, number>();
   for (const { marks, weight } of paths) {
@@ -96,8 +93,8 @@ function totals(paths: readonly GraphPath[]): Map<number, number> {
 }
 
 /** The share of the time that lies in the same stacks on both sides. */
-function overlap(first: readonly GraphPath[], second: readonly GraphPath[]): number {
-  const sharesOf = (paths: readonly GraphPath[]): Map<string, number> => {
+function overlap(first: readonly Path[], second: readonly Path[]): number {
+  const sharesOf = (paths: readonly Path[]): Map<string, number> => {
     const total = sumOf(paths).weight;
     const shares = new Map<string, number>();
     for (const { marks, weight } of paths) {

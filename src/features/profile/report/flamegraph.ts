@@ -3,11 +3,11 @@ import type { Profile } from "../stacks/profile.ts";
 import { sumOf } from "../stacks/selection.ts";
 import type { Picture } from "../../../report/document/document.ts";
 import { Html, html } from "../../../report/markup.ts";
-import { type Graph, plain, scriptData } from "./flame/graph.ts";
-import { FLAME_SCRIPT } from "./flame/script.ts";
-import { PX, stillPicture } from "./flame/still.ts";
+import { flameData, type Graph, scriptData } from "./flame/graph.ts";
+import { STILL_WIDTH, stillPicture } from "./flame/still.ts";
 import { FLAME_CSS } from "./flame/style.ts";
 import { sampleCount } from "./wording.ts";
+import { browserScript } from "../../../report/html/browser-script.ts";
 
 export interface FlamegraphOptions {
   title: string;
@@ -19,6 +19,7 @@ export interface FlamegraphOptions {
 
 /** libxml2, which most image viewers use, refuses a text of more than 10 MB. */
 const PART_LENGTH = 1_000_000;
+const SCRIPT = "features/profile/report/flame/browser/main.ts";
 
 /** One file that needs no other. Several phases become its lowest bands. */
 export function flamegraphSvg(profile: Profile, options: FlamegraphOptions): string {
@@ -31,13 +32,18 @@ export function flamegraphBlock(profile: Profile): Picture {
 }
 
 export function graphSvg(graph: Graph): string {
-  const extras = `<style>${FLAME_CSS}</style>\n<script><![CDATA[${FLAME_SCRIPT}]]></script>\n`;
+  const extras = `<style>${FLAME_CSS}</style>\n<script><![CDATA[${browserScript(SCRIPT)}]]></script>\n`;
   const svg = svgElement(graph, new Html(extras));
   return `<?xml version="1.0" encoding="UTF-8"?>\n${svg.markup}`;
 }
 
 export function graphBlock(graph: Graph): Picture {
-  return { type: "picture", markup: svgElement(graph, null), css: FLAME_CSS, script: FLAME_SCRIPT };
+  return {
+    type: "picture",
+    markup: svgElement(graph, null),
+    css: FLAME_CSS,
+    script: browserScript(SCRIPT),
+  };
 }
 
 function graphOf(
@@ -55,13 +61,14 @@ function graphOf(
 }
 
 function svgElement(graph: Graph, extras: Html | null): Html {
-  const { markup, height } = stillPicture(graph);
-  const data = scriptData(graph);
-  const parts = Array.from({ length: Math.ceil(data.length / PART_LENGTH) }, (_, index) =>
-    data.slice(index * PART_LENGTH, (index + 1) * PART_LENGTH),
+  const data = flameData(graph);
+  const { markup, height } = stillPicture(data, graph.paths);
+  const json = scriptData(data, graph.paths);
+  const parts = Array.from({ length: Math.ceil(json.length / PART_LENGTH) }, (_, index) =>
+    json.slice(index * PART_LENGTH, (index + 1) * PART_LENGTH),
   );
-  const name = graph.title ? `Flamegraph: ${plain(graph.title)}` : "Flamegraph";
-  return html`<svg xmlns="http://www.w3.org/2000/svg" class="flamegraph" width="${PX.width}" height="${height}" viewBox="0 0 ${PX.width} ${height}" role="img" aria-label="${name}">
+  const name = data.title ? `Flamegraph: ${data.title}` : "Flamegraph";
+  return html`<svg xmlns="http://www.w3.org/2000/svg" class="flamegraph" width="${STILL_WIDTH}" height="${height}" viewBox="0 0 ${STILL_WIDTH} ${height}" role="img" aria-label="${name}">
 ${markup}
 ${parts.map((part) => html`<metadata>${new Html(part)}</metadata>\n`)}${extras}</svg>\n`;
 }

@@ -1,7 +1,7 @@
 /** A profile's time by role, function, thread and library, and its call tree. */
 
 import { counted, grouped, percent } from "../../../system/wording.ts";
-import { type Call, callTree } from "../stacks/call-tree.ts";
+import { type NamedCall, callTree } from "../stacks/paths.ts";
 import type { Analysis, Hotspot, Share } from "../stacks/hotspots.ts";
 import type { Profile } from "../stacks/profile.ts";
 import { type Role, roleLabel } from "../stacks/roles.ts";
@@ -135,7 +135,7 @@ export function shareTable(
 
 /** A call that is its caller's only one stays in the same column, marked by an arrow. */
 export function treeListing(profile: Profile, least: number, inverted: boolean = false): Listing {
-  const linesOf = (call: Call, level: number, only: boolean): Listing["lines"] => {
+  const linesOf = (call: NamedCall, level: number, only: boolean): Listing["lines"] => {
     const figures = [call.total, call.self].map((share) =>
       (share > 0 ? percent(share) : "-").padStart(6),
     );

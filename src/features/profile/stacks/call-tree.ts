@@ -1,85 +1,115 @@
-/** Stacks merged from the root. Only what is wide enough to show is ever built. */
-import { markedFrame, markedRole, type Path, type Paths, pathsOf } from "./paths.ts";
-import type { Frame, Profile, Weighed } from "./profile.ts";
-import type { Role } from "./roles.ts";
-import { sumOf } from "./selection.ts";
+/** Stacks merged from the root. The flamegraph's script uses it too, so it imports nothing. */
+
+/** A stack with a role for each frame. */
+export interface Path {
+  /** The outermost first. There may be millions, so each is one number: `frame * roleCount + role`. */
+  marks: number[];
+  samples: number;
+  weight: number;
+  /** In a comparison: its weight in the first profile, on the scale of `weight`. */
+  before?: number;
+}
+
+export interface Call {
+  /** An index into the frames, or `ROOT`. */
+  frame: number;
+  depth: number;
+  paths: Path[];
+  samples: number;
+  weight: number;
+  before: number;
+  /** The size of the paths that end here. */
+  self: number;
+  /** Filled in by `calleesOf` and `roleOf`. */
+  callees: Call[] | null;
+  role: number | null;
+}
 
 export interface TreeOptions {
-  /** A call with a smaller share is left out. Default: 0.005. */
-  least?: number | undefined;
-  /** The innermost frames are the roots, and their callers the branches. */
-  inverted?: boolean | undefined;
+  roleCount: number;
+  /** Each path starts with its phase. The phases stay at the root, in their order. */
+  phased: boolean;
+  /** The innermost frames come first, and their callers branch from them. */
+  inverted: boolean;
+  /** The figure that gives a call its size. Default: `weight`. */
+  size?: "weight" | "before";
 }
 
-export interface Call extends Pick<Frame, "name" | "library"> {
-  /** Shares of the whole profile. */
-  self: number;
-  total: number;
-  role: Role | null;
-  /** The largest first. */
-  callees: Call[];
-}
+export const ROOT = -1;
+/** No view goes deeper. Real stacks are shorter: perf stops at 127 frames. */
+export const MAX_TREE_DEPTH = 500;
 
-export interface Branch<One extends Path> extends Weighed {
-  frame: number;
-  role: Role | null;
-  paths: One[];
-  /** The weight of the paths that end here. */
-  self: number;
-  branches: Branch<One>[];
-}
-
-/** Deeper than any real stack: perf stops at 127 frames. */
-export const DEEPEST = 500;
-
-/** The roots are the phases, where there are several. */
-export function callTree(profile: Profile, options: TreeOptions = {}): Call[] {
-  const all = pathsOf(profile);
-  const whole = sumOf(all.paths).weight;
-  const callOf = ({ frame, role, self, weight, branches }: Branch<Path>): Call => ({
-    name: all.frames[frame]?.name ?? "",
-    library: all.frames[frame]?.library ?? null,
-    self: self / whole,
-    total: weight / whole,
-    role,
-    callees: branches.map(callOf),
-  });
-  return rootOf(all, options).branches.map(callOf);
-}
-
-/** The root stands for every path, and its frame is -1. */
-export function rootOf<One extends Path>(
-  { paths: all, phased }: Paths<One>,
-  { least = 0.005, inverted = false }: TreeOptions,
-): Branch<One> {
-  const narrowest = least * sumOf(all).weight;
-  const markAt = ({ marks }: Path, depth: number): number =>
-    marks[!inverted || (phased && depth === 0) ? depth : marks.length - depth - (phased ? 0 : 1)] ??
-    0;
-  const grow = (frame: number, paths: One[], depth: number): Branch<One> => {
-    const groups = new Map<number, { weight: number; paths: One[] }>();
-    const roles = new Map<Role | null, number>();
-    let self = 0;
-    for (const path of paths) {
-      const role = depth > 0 ? markedRole(markAt(path, depth - 1)) : null;
-      roles.set(role, (roles.get(role) ?? 0) + path.weight);
-      if (path.marks.length === depth) {
-        self += path.weight;
-        continue;
-      }
-      const next = markedFrame(markAt(path, depth));
-      const group = groups.get(next) ?? { weight: 0, paths: [] };
-      if (group.paths.push(path) === 1) groups.set(next, group);
-      group.weight += path.weight;
-    }
-    const branches = [...groups]
-      .filter(([, { weight }]) => weight >= narrowest && weight > 0 && depth < DEEPEST)
-      .sort(
-        ([a, one], [b, other]) => (phased && depth === 0 ? 0 : other.weight - one.weight) || a - b,
-      )
-      .map(([next, group]) => grow(next, group.paths, depth + 1));
-    const role = [...roles].sort((a, b) => b[1] - a[1])[0]?.[0] ?? null;
-    return { frame, role, paths, self, branches, ...sumOf(paths) };
+export function emptyCall(frame: number, depth: number): Call {
+  return {
+    frame,
+    depth,
+    paths: [],
+    samples: 0,
+    weight: 0,
+    before: 0,
+    self: 0,
+    callees: null,
+    role: null,
   };
-  return grow(-1, all, 0);
+}
+
+/** A call's callees are grouped when they are first asked for, so a view costs only what it shows. */
+export class CallTree {
+  readonly root: Call = emptyCall(ROOT, 0);
+  readonly options: Required<TreeOptions>;
+
+  constructor(
+    paths: readonly Path[],
+    { roleCount, phased, inverted, size = "weight" }: TreeOptions,
+  ) {
+    this.options = { roleCount, phased, inverted, size };
+    for (const path of paths) this.#add(this.root, path);
+  }
+
+  sizeOf(call: Call): number {
+    return call[this.options.size];
+  }
+
+  /** The largest first. */
+  calleesOf(call: Call): Call[] {
+    if (call.callees) return call.callees;
+    const groups = new Map<number, Call>();
+    for (const path of call.paths) {
+      if (path.marks.length === call.depth) continue;
+      const frame = Math.floor(this.#markAt(path, call.depth) / this.options.roleCount);
+      let group = groups.get(frame);
+      if (!group) groups.set(frame, (group = emptyCall(frame, call.depth + 1)));
+      this.#add(group, path);
+    }
+    const arePhases = this.options.phased && call.depth === 0;
+    return (call.callees = [...groups.values()]
+      .filter((callee) => this.sizeOf(callee) > 0)
+      .sort((a, b) => (arePhases ? 0 : this.sizeOf(b) - this.sizeOf(a)) || a.frame - b.frame));
+  }
+
+  /** The number of the role that has most of it. 0 is no role. */
+  roleOf(call: Call): number {
+    if (call.frame < 0 || call.role !== null) return call.role ?? 0;
+    const { roleCount, size } = this.options;
+    const sizes = new Float64Array(roleCount);
+    for (const path of call.paths) {
+      const role = this.#markAt(path, call.depth - 1) % roleCount;
+      sizes[role] = (sizes[role] ?? 0) + (path[size] ?? 0);
+    }
+    return (call.role = sizes.indexOf(Math.max(...sizes)));
+  }
+
+  #markAt({ marks }: Path, depth: number): number {
+    const first = this.options.phased ? 1 : 0;
+    const reversed = this.options.inverted && depth >= first;
+    return marks[reversed ? marks.length - 1 - depth + first : depth] ?? 0;
+  }
+
+  #add(call: Call, path: Path): void {
+    call.paths.push(path);
+    call.samples += path.samples;
+    call.weight += path.weight;
+    call.before += path.before ?? 0;
+    if (path.marks.length === call.depth) call.self += path[this.options.size] ?? 0;
+  }
 }

@@ -1,6 +1,13 @@
 /** Where a profile's time went. A share runs from 0 to 1, and is of the weight. */
 import type { Profile, Stack, Weighed } from "./profile.ts";
-import { isFallback, OUTSIDE, type Role, type Standing, stackRoles, stepper } from "./roles.ts";
+import {
+  isFallback,
+  NO_ROLE,
+  type Role,
+  type RoleState,
+  stackRoles,
+  roleStepper,
+} from "./roles.ts";
 import { sumOf } from "./selection.ts";
 
 export interface Hotspot {
@@ -48,21 +55,21 @@ interface Tally {
 export function analyse(profile: Profile): Analysis {
   const { frames, stacks, threads } = profile;
   const whole = sumOf(stacks);
-  const step = stepper(frames);
+  const step = roleStepper(frames);
   const tallies: (Tally | undefined)[] = frames.map(() => undefined);
   const roles = new Map<Stack, Role | null>();
   for (const stack of stacks) {
-    let standing: Standing = OUTSIDE;
+    let state: RoleState = NO_ROLE;
     let tally: Tally | undefined;
     for (const frame of stack.frames) {
-      standing = step(standing, frame);
-      tally = tallies[frame] ??= { own: [], total: 0, counted: null, work: standing.work };
-      if (tally.work !== standing.work) tally.work = null;
+      state = step(state, frame);
+      tally = tallies[frame] ??= { own: [], total: 0, counted: null, work: state.work };
+      if (tally.work !== state.work) tally.work = null;
       if (tally.counted !== stack) tally.total += stack.weight;
       tally.counted = stack;
     }
     tally?.own.push(stack);
-    roles.set(stack, standing.role);
+    roles.set(stack, state.role);
   }
   const roleOf = (stack: Stack): Role | null => roles.get(stack) ?? null;
   const hotspots = frames.flatMap(({ name, library }, index): Hotspot[] => {

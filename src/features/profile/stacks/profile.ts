@@ -55,3 +55,17 @@ export interface Profile {
   /** `null` where the source does not say. */
   lostSamples: number | null;
 }
+
+/** How many outermost frames two stacks have in common. */
+export function sharedLength(a: readonly number[], b: readonly number[]): number {
+  const shorter = Math.min(a.length, b.length);
+  let length = 0;
+  while (length < shorter && a[length] === b[length]) length++;
+  return length;
+}
+
+/** In this order, a stack shares most of its frames with the one before. */
+export function compareStacks(a: readonly number[], b: readonly number[]): number {
+  const at = sharedLength(a, b);
+  return at < a.length && at < b.length ? (a[at] ?? 0) - (b[at] ?? 0) : a.length - b.length;
+}

@@ -36,33 +36,35 @@ export function roleLabel(role: Role | null): string {
   return role === null ? "No role" : ROLE_LABELS[role];
 }
 
-/** Where a walk down a stack stands. */
-export interface Standing {
+/** What is known of a stack from its outermost frame down to this one. */
+export interface RoleState {
   /** Of a sample that ends here. */
   role: Role | null;
   /** The work that this frame is a part of, which a callee with no role of its own is given. */
   work: Role | null;
 }
 
-export const OUTSIDE: Standing = { role: null, work: null };
+export const NO_ROLE: RoleState = { role: null, work: null };
 
 type Kind = Rule | "helper" | "plain";
 type Named = Pick<Frame, "name" | "library">;
 
 /** The role of a sample with this stack, the outermost frame first. One frame is enough. */
 export function roleOf(stack: readonly Named[]): Role | null {
-  const step = stepper(stack);
-  return stack.reduce((caller, _, index) => step(caller, index), OUTSIDE).role;
+  const step = roleStepper(stack);
+  return stack.reduce((caller, _, index) => step(caller, index), NO_ROLE).role;
 }
 
 /** The role of each of the profile's stacks. */
 export function stackRoles({ frames, stacks }: Profile): (Role | null)[] {
-  const step = stepper(frames);
-  return stacks.map((stack) => stack.frames.reduce(step, OUTSIDE).role);
+  const step = roleStepper(frames);
+  return stacks.map((stack) => stack.frames.reduce(step, NO_ROLE).role);
 }
 
 /** Gives the step from a caller to one of `frames`. Each name is matched once. */
-export function stepper(frames: readonly Named[]): (caller: Standing, frame: number) => Standing {
+export function roleStepper(
+  frames: readonly Named[],
+): (caller: RoleState, frame: number) => RoleState {
   const kinds: (Kind | undefined)[] = frames.map(() => undefined);
   return (caller, frame) => {
     const kind = (kinds[frame] ??= kindOf(frames[frame] as Named));

@@ -4,7 +4,14 @@ import type { Warning } from "../../../system/events.ts";
 import { MIB } from "../../../system/units.ts";
 import { MAX_STACK_FRAMES } from "../import/limits.ts";
 import { NumberReader, NumberWriter } from "./packed-numbers.ts";
-import { PHASES, type Profile, type ProfilePhase, type Stack, type Weighed } from "./profile.ts";
+import {
+  compareStacks,
+  PHASES,
+  type Profile,
+  type ProfilePhase,
+  sharedLength,
+  type Weighed,
+} from "./profile.ts";
 import { OTHER_STACKS } from "./stand-ins.ts";
 import { thinProfile } from "./thin.ts";
 
@@ -71,8 +78,8 @@ function pack(profile: Profile, thinnedSamples: number): StoredProfile {
   for (const { library, known } of profile.frames)
     out.write(2 * (codes.get(library) ?? 0) + Number(known));
 
-  // In this order, a stack shares most of its frames with the one before, and leaves them out.
-  const stacks = profile.stacks.toSorted(byFrames);
+  // Each stack leaves out the frames that it shares with the one before.
+  const stacks = profile.stacks.toSorted((a, b) => compareStacks(a.frames, b.frames));
   out.write(stacks.length);
   let before: readonly number[] = [];
   for (const { frames } of stacks) {
@@ -113,18 +120,6 @@ function pack(profile: Profile, thinnedSamples: number): StoredProfile {
   };
   unpacked.set(stored, new WeakRef({ ...profile, stacks, binaries }));
   return stored;
-}
-
-function sharedLength(a: readonly number[], b: readonly number[]): number {
-  const shorter = Math.min(a.length, b.length);
-  let length = 0;
-  while (length < shorter && a[length] === b[length]) length++;
-  return length;
-}
-
-function byFrames({ frames: a }: Stack, { frames: b }: Stack): number {
-  const at = sharedLength(a, b);
-  return at < a.length && at < b.length ? (a[at] ?? 0) - (b[at] ?? 0) : a.length - b.length;
 }
 
 /** The profile that was packed, with its stacks and hits in another order. It may be shared. */

@@ -1,4 +1,5 @@
-import { ROWS_AT_ONCE } from "./page-script.ts";
+/** Laying out 10,000 rows takes a browser seconds, for each key that is typed. */
+export const ROWS_AT_ONCE = 200;
 
 /** On a narrow screen each row becomes a card, and the headings a line of buttons. */
 export const PAGE_CSS: string = `

@@ -13,8 +13,8 @@ import {
   tableTitle,
   tally,
 } from "./labels.ts";
-import { PAGE_SCRIPT } from "./page-script.ts";
-import { PAGE_CSS } from "./page-style.ts";
+import { browserScript } from "../../../report/html/browser-script.ts";
+import { PAGE_CSS, ROWS_AT_ONCE } from "./page-style.ts";
 
 const TITLE = "Benchmark results";
 
@@ -29,7 +29,8 @@ export function resultsPage(results: Results): string {
 </form>
 <p role="status"></p>
 ${results.tables.map(section)}`;
-  return htmlPage({ title: TITLE, body, css: PAGE_CSS, script: PAGE_SCRIPT });
+  const script = browserScript("features/results/report/browser/sort-and-filter.ts");
+  return htmlPage({ title: TITLE, body, css: PAGE_CSS, script });
 }
 
 function section(table: ResultTable, index: number): Html {
@@ -40,7 +41,7 @@ function section(table: ResultTable, index: number): Html {
 <tbody>
 ${table.rows.map(line)}</tbody>
 </table>
-<button hidden></button>
+<button data-rows="${ROWS_AT_ONCE}" hidden></button>
 </section>
 `;
 }

@@ -1,35 +1,52 @@
 /** What a flamegraph shows, for both the still picture and the script that replaces it. */
 
 import { percent } from "../../../../system/wording.ts";
-import { MARKED_ROLES, markedRole, type Path, type Paths } from "../../stacks/paths.ts";
-import { roleLabel } from "../../stacks/roles.ts";
+import { MARKED_ROLES, markedRole, type Paths } from "../../stacks/paths.ts";
+import type { Path } from "../../stacks/call-tree.ts";
+import { roleLabel, ROLES } from "../../stacks/roles.ts";
 import { sumOf } from "../../stacks/selection.ts";
 import { printable } from "../../../../report/layout.ts";
 import { CHANGE_COLOURS, NEUTRAL, roleColour } from "../colours.ts";
+import type { FlameData, LegendEntry } from "./layout.ts";
+import { compareStacks, sharedLength } from "../../stacks/profile.ts";
 
-export interface GraphPath extends Path {
-  /** In a differential flamegraph: its weight in the first profile, on the scale of `weight`. */
-  before?: number;
-}
-
-export interface Graph extends Paths<GraphPath> {
+export interface Graph extends Paths {
   title: string;
   subtitle: string;
   inverted: boolean;
   /** What a width is a share of. */
   measure: string;
-  /** A change is noise while its square is below these times the weights before and after. */
-  noise: [before: number, after: number] | null;
+  noise: FlameData["noise"];
 }
 
-export interface Key {
-  label: string;
-  colour: string;
+export function flameData(graph: Graph): FlameData {
+  const { frames, phased, inverted, noise } = graph;
+  const axisLabel = (callers: string): string =>
+    plain(`Width: share of ${graph.measure}. Each function ${callers}, the widest first.`);
+  return {
+    title: plain(graph.title),
+    subtitle: plain(graph.subtitle),
+    axisLabels: {
+      upright: axisLabel("stands on its caller"),
+      inverted: axisLabel("hangs above its callers"),
+    },
+    legend: legendOf(graph),
+    roles: [
+      { label: "", colour: NEUTRAL },
+      ...ROLES.map((role) => ({ label: roleLabel(role), colour: roleColour(role) })),
+    ],
+    changes: noise ? CHANGE_COLOURS : [],
+    names: frames.map(({ name }) => plain(name)),
+    libraries: frames.map(({ library }) => plain(library ?? "")),
+    phased,
+    inverted,
+    noise,
+  };
 }
 
-export function legendOf({ paths, noise }: Graph): Key[] {
+function legendOf({ paths, noise }: Graph): LegendEntry[] {
   if (noise)
-    return CHANGE_COLOURS.map(({ label, colour }) => ({ label, colour })).toSpliced(2, 0, {
+    return (CHANGE_COLOURS as readonly LegendEntry[]).toSpliced(2, 0, {
       label: "Within noise",
       colour: NEUTRAL,
     });
@@ -51,15 +68,8 @@ export function legendOf({ paths, noise }: Graph): Key[] {
   return [...keys, { label, colour: NEUTRAL }];
 }
 
-export function axisLabel({ measure }: Graph, inverted: boolean): string {
-  const callers = inverted
-    ? "Each function hangs above its callers"
-    : "Each function stands on its caller";
-  return `Width: share of ${measure}. ${callers}, the widest first.`;
-}
-
 /** On one line, and without the two characters that XML forbids besides the controls. */
-export function plain(text: string): string {
+function plain(text: string): string {
   return printable(text)
     .replace(/[\n\t]/g, " ")
     .replace(/[\uFFFE\uFFFF]/g, "\uFFFD");
@@ -69,41 +79,18 @@ export function plain(text: string): string {
  * The JSON that the script reads. For each path, `stacks` holds how many marks it shares with the
  * path before, how many more it has, those marks, its samples, its weight and any weight before.
  */
-export function scriptData(graph: Graph): string {
-  const { frames, paths, phased, inverted, noise } = graph;
-  const sorted = paths.toSorted(({ marks: a }, { marks: b }) => {
-    const shared = sharedLength(a, b);
-    return (a[shared] ?? -1) - (b[shared] ?? -1);
-  });
+export function scriptData(data: FlameData, paths: readonly Path[]): string {
+  const sorted = paths.toSorted((a, b) => compareStacks(a.marks, b.marks));
   const stacks = sorted.map(({ marks, samples, weight, before = 0 }, index) => {
     const shared = sharedLength(sorted[index - 1]?.marks ?? [], marks);
-    const weights = noise ? [weight, before].map((one) => Number(one.toPrecision(6))) : [weight];
+    const weights = data.noise
+      ? [weight, before].map((one) => Number(one.toPrecision(6)))
+      : [weight];
     return [shared, marks.length - shared].concat(marks.slice(shared), samples, weights).join();
   });
-  const rest = JSON.stringify({
-    title: plain(graph.title),
-    subtitle: plain(graph.subtitle),
-    axisLabels: [false, true].map((one) => plain(axisLabel(graph, one))),
-    legend: legendOf(graph),
-    roles: MARKED_ROLES.map((role) => ({
-      label: role && roleLabel(role),
-      colour: roleColour(role),
-    })),
-    changes: noise && CHANGE_COLOURS,
-    names: frames.map(({ name }) => plain(name)),
-    libraries: frames.map(({ library }) => plain(library ?? "")),
-    phased,
-    inverted,
-    noise,
-  }).replace(
+  const rest = JSON.stringify(data).replace(
     /[<>&\uD800-\uDFFF]/g,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
   return `${rest.slice(0, -1)},"stacks":[${stacks.join()}]}`;
-}
-
-function sharedLength(a: readonly number[], b: readonly number[]): number {
-  let length = 0;
-  while (length < a.length && a[length] === b[length]) length++;
-  return length;
 }
