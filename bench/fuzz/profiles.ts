@@ -3,7 +3,7 @@ import { InputError } from "../../src/system/errors.ts";
 import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
 import { type Imported, importFile } from "../../src/features/profile/import/import.ts";
 import { condense } from "../../src/features/profile/import/perf-condense.ts";
-import { type Unpacking, unpack } from "../../src/features/profile/import/source.ts";
+import { type UnpackHandlers, unpack } from "../../src/features/profile/import/source.ts";
 import { importText } from "../../src/features/profile/import/text.ts";
 import type { Profile } from "../../src/features/profile/stacks/profile.ts";
 import {
@@ -15,7 +15,7 @@ import { fixtures, holding, type Parser, type Parsers } from "./parser.ts";
 
 const MACHINE = holding(Buffer.alloc(0));
 
-const TOLD: Unpacking = {
+const TOLD: UnpackHandlers = {
   onCutShort() {},
   refuse: (cause, fix) => new InputError("profile-unreadable", cause, fix),
 };

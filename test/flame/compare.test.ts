@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { standsOut } from "../../src/features/profile/stacks/changes.ts";
+import { isSignificant } from "../../src/features/profile/stacks/changes.ts";
 import { markedFrame } from "../../src/features/profile/stacks/paths.ts";
 import { profileComparisonAnswer } from "../../src/features/profile/report/comparison.ts";
 import { differentialGraph } from "../../src/features/profile/report/differential.ts";
@@ -93,7 +93,7 @@ test("finds a change in about one pair in 20 that chance alone drew", () => {
     return runOf(profileOf(names.map((name) => [name, 1])));
   });
   const alarms = runs.filter(
-    (run, index) => index % 2 && compareProfiles(runs[index - 1], run).rows.some(standsOut),
+    (run, index) => index % 2 && compareProfiles(runs[index - 1], run).rows.some(isSignificant),
   );
   expect(alarms.length).toBeLessThanOrEqual(9);
 });

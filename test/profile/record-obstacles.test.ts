@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { counterValue } from "../../src/features/profile/stacks/counter-report.ts";
 import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
-import { startingPerf } from "../../src/features/profile/stacks/perf-programs.ts";
+import { startingPerf } from "../../src/features/profile/import/perf-data.ts";
 import { recordCommand } from "../../src/features/profile/recording/command.ts";
 import { probePerf } from "../../src/features/profile/recording/perf-probe.ts";
 import { findObstacle } from "../../src/features/profile/recording/recorder.ts";

@@ -1,8 +1,7 @@
 /** Holds one mix against another. */
 import type { Warning } from "../../system/events.ts";
 import { CLASSES, type InstructionClass } from "./analysis/classes.ts";
-import { sharedBasis } from "./analysis/compare.ts";
-import type { Basis, Mix } from "./analysis/mix.ts";
+import { type Basis, type Mix, sharedBasis } from "./analysis/mix.ts";
 import type { Comparison } from "../../measure/stats/comparison.ts";
 import type { Side } from "../../runs/gate/judgement.ts";
 import type { MixRun } from "./record.ts";

@@ -13,7 +13,7 @@ import { onTarget } from "../../system/target/on-target.ts";
 import type { CommandSubject } from "../../measure/options.ts";
 import { checkMixOptions, chooseBasis, DEFAULT_LOOPS, type MixOptions } from "./options.ts";
 import { mixOfProfile, mixRunOf, recordingOptions } from "./of-profile.ts";
-import { readSubject, type Subject, widened } from "./subject.ts";
+import { readSubject, type Subject, namingOtherSubjects } from "./subject.ts";
 
 export type { MixOptions };
 
@@ -50,7 +50,7 @@ async function mixOn(
     throw new InputError("bad-usage", message, "Leave it out.");
   }
   const run = await mixOf(target, named, options).catch((error: unknown) => {
-    throw widened(error);
+    throw namingOtherSubjects(error);
   });
   return named.kind === "mix" && run === named.run ? run : keepRun(run);
 }

@@ -2,7 +2,7 @@
 import { InputError, WorkError } from "../../system/errors.ts";
 import { detectHardware } from "../../hardware/detect.ts";
 import { armEvents, countedMix } from "./analysis/counted.ts";
-import type { Basis, Mixed } from "./analysis/mix.ts";
+import type { Basis, MixResult } from "./analysis/mix.ts";
 import { sampledMix } from "./analysis/sampled.ts";
 import { unpackProfile } from "../profile/stacks/stored.ts";
 import { targetFlag } from "../../report/wording.ts";
@@ -31,7 +31,7 @@ const BARE_FREQUENCY = 997;
 
 export function mixRunOf(
   facts: MixFacts,
-  { mix, warnings }: Mixed,
+  { mix, warnings }: MixResult,
   { functions = [] }: MixOptions,
 ): MixRun {
   const { subject, warnings: earlier = [], ...rest } = facts;

@@ -57,7 +57,7 @@ async function ofRun(run: Run, name: string): Promise<Subject> {
 }
 
 /** The search for a model comes last, so its errors must name the other subjects too. */
-export function widened(error: unknown): unknown {
+export function namingOtherSubjects(error: unknown): unknown {
   if (!(error instanceof InputError)) return error;
   const others =
     "`mix` takes a binary or a library, a profile's id, a perf.data, a model, or a command after --.";

@@ -81,14 +81,14 @@ export function compareProfiles(
     ),
     warnings: [
       ...pair.warnings,
-      ...unlike(base, other),
+      ...mismatches(base, other),
       ...carried(base, "Base"),
       ...carried(other, "New"),
     ],
   };
 }
 
-function unlike(...runs: [ProfileRun, ProfileRun]): Warning[] {
+function mismatches(...runs: [ProfileRun, ProfileRun]): Warning[] {
   const topics: Record<string, (run: ProfileRun) => unknown> = {
     CPU: ({ recorder, hardware }) => recorder && hardware.cpu.name,
     model: ({ model }) => model && `${model.name} ${model.quant}`,

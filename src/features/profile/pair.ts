@@ -1,17 +1,15 @@
 /** Puts the weights of two stored profiles on one scale. */
 import { InputError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
-import type { Levelled } from "./stacks/changes.ts";
-import type { Profile, ProfilePhase } from "./stacks/profile.ts";
+import type { ScaledProfiles } from "./stacks/changes.ts";
+import { type Profile, type ProfilePhase, weighsSamples } from "./stacks/profile.ts";
 import { inPhases, phasesOf, sumOf } from "./stacks/selection.ts";
-import { unpackProfile } from "./stacks/stored.ts";
-import { weighsSamples } from "./stacks/weights.ts";
-import type { ProfileRun } from "./record.ts";
+import { type ProfileRun, sampledOf } from "./record.ts";
 
 /** What is compared: the time for the same tokens, the time of a whole command, or only shares. */
 export type Basis = "tokens" | "command" | "shares";
 
-export interface ProfilePair extends Levelled {
+export interface ProfilePair extends ScaledProfiles {
   basis: Basis;
   event: string | null;
   phases: ProfilePhase[] | null;
@@ -32,7 +30,7 @@ export function pairOf(baseRun: ProfileRun, otherRun: ProfileRun): ProfilePair {
     throw new InputError("nothing-to-compare", message, "Record both with the same --phase.");
   }
   const basis = basisOf(baseRun, otherRun);
-  const levelled = (run: ProfileRun, shown: Profile): Profile => {
+  const scaled = (run: ProfileRun, shown: Profile): Profile => {
     const profile = phases ? inPhases(shown, phases) : shown;
     const whole = sumOf(profile.stacks).weight;
     const unit = countsPeriods(profile)
@@ -49,7 +47,7 @@ export function pairOf(baseRun: ProfileRun, otherRun: ProfileRun): ProfilePair {
     }));
     return { ...profile, stacks };
   };
-  const [base, other] = [levelled(baseRun, first), levelled(otherRun, second)];
+  const [base, other] = [scaled(baseRun, first), scaled(otherRun, second)];
   const uncounted =
     [baseRun, otherRun].some(({ profile }) => profile?.event === null) &&
     [base, other].some(({ stacks }) => sumOf(stacks).samples > MOST_SAMPLES);
@@ -59,12 +57,11 @@ export function pairOf(baseRun: ProfileRun, otherRun: ProfileRun): ProfilePair {
   return { base, other, shares: basis === "shares", basis, event, phases, warnings };
 }
 
-function shownOf({ id, profile, phases, samples }: ProfileRun): Profile {
-  const whole = profile && samples > 0 ? unpackProfile(profile) : null;
-  const shown = whole && phases ? inPhases(whole, phases) : whole;
+function shownOf(run: ProfileRun): Profile {
+  const shown = sampledOf(run)?.shown;
   if (shown?.stacks.some(({ weight }) => weight > 0)) return shown;
   const fix = "Compare two profiles that have stacks.";
-  throw new InputError("nothing-to-compare", `Profile ${id} has no samples.`, fix);
+  throw new InputError("nothing-to-compare", `Profile ${run.id} has no samples.`, fix);
 }
 
 /** Folded stacks name no event, and are taken to be of the other's. */

@@ -5,18 +5,19 @@ import type { Warning } from "../../system/events.ts";
 import { ASSIGNMENT } from "../../engines/command/flags.ts";
 import { type Program, readProgram } from "../bench/command-line.ts";
 import { detectHardware } from "../../hardware/detect.ts";
-import { gpuWarning, usesGpu } from "./stacks/gpu.ts";
+import { gpuWarning, usesGpu } from "./stacks/quality.ts";
 import type { HeapReport } from "./stacks/heap-report.ts";
 import type { Profile } from "./stacks/profile.ts";
 import { recordCommand } from "./recording/command.ts";
 import { trackCommand } from "./recording/heap.ts";
 import { findHeaptrack } from "./recording/heaptrack.ts";
-import { Replay } from "./recording/replay.ts";
 import type { ProfiledCommand, ProfileRun } from "./record.ts";
 import type { Target } from "../../system/target/target.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import type { ProfileOptions } from "./options.ts";
 import { profileRunOf } from "./stored-run.ts";
+import { PassThrough, Readable } from "node:stream";
+import { MIB } from "../../system/units.ts";
 
 const SUBJECT_CHARS = 60;
 
@@ -34,7 +35,7 @@ export async function profileCommand(
     const { hardware } = await detectHardware(target, waiting.signal);
     const subject = subjectOf(shown);
     onEvent?.({ type: "status", message: `Recording ${subject}` });
-    const replay = heaptrack && options.input && new Replay(options.input);
+    const replay = heaptrack && options.input && new InputReplay(options.input);
     const recording = await recordCommand(target, command, {
       ...options,
       timeoutMs,
@@ -110,4 +111,29 @@ function heapWarnings(heap: HeapReport | null, { threads }: Profile): Warning[] 
   const message =
     "heaptrack follows only the first process. If that starts the program of interest, name that program itself.";
   return wrapped ? [{ id: "heap-of-wrapper", message }] : [];
+}
+
+const MAX_KEPT_BYTES: number = 64 * MIB;
+
+/** Gives a program's second run the input that its first one got. */
+class InputReplay {
+  readonly first: PassThrough = new PassThrough();
+  readonly #source: NodeJS.ReadableStream;
+  readonly #chunks: Buffer[] = [];
+  #sizeBytes = 0;
+
+  constructor(source: NodeJS.ReadableStream) {
+    this.#source = source;
+    source.pipe(this.first);
+    source.on("data", (chunk: Buffer | string) => {
+      this.#sizeBytes += chunk.length;
+      if (this.#sizeBytes <= MAX_KEPT_BYTES) this.#chunks.push(Buffer.from(chunk));
+    });
+  }
+
+  /** `null` if there was too much to keep. */
+  second(): Readable | null {
+    this.#source.unpipe(this.first).pause();
+    return this.#sizeBytes <= MAX_KEPT_BYTES ? Readable.from(this.#chunks) : null;
+  }
 }

@@ -6,7 +6,7 @@ import { EMBEDDED } from "../../engines/locate.ts";
 import { openEngine } from "../../engines/open.ts";
 import { promptTooLong } from "../../engines/prompt-limit.ts";
 import { detectHardware } from "../../hardware/detect.ts";
-import { gpuWarning } from "./stacks/gpu.ts";
+import { gpuWarning } from "./stacks/quality.ts";
 import { trackModel } from "./recording/heap.ts";
 import { findHeaptrack } from "./recording/heaptrack.ts";
 import { recordModel } from "./recording/model.ts";

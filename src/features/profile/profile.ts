@@ -52,12 +52,14 @@ async function profileOn(
       ? await importProfile(target, source.path, options)
       : await (await import("./profile-model.ts"))
           .profileModel(target, subject, options)
-          .catch((error: unknown) => Promise.reject(subject === null ? error : widened(error)));
+          .catch((error: unknown) =>
+            Promise.reject(subject === null ? error : namingOtherSubjects(error)),
+          );
   return keepRun(run);
 }
 
 /** What was taken for a model may be one of the other subjects, without its flag. */
-function widened(error: unknown): unknown {
+function namingOtherSubjects(error: unknown): unknown {
   if (!(error instanceof InputError) || !["model-not-found", "model-not-gguf"].includes(error.code))
     return error;
   const others = "A program goes after --, and a profiler's file or a run's id after --from.";

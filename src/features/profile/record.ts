@@ -1,135 +1,83 @@
 /** What `profile` stores. Neither a prompt nor a program's output is kept. */
 import * as v from "valibot";
-import type { Settings } from "../../engines/settings.ts";
-import type { HeapReport } from "./stacks/heap-report.ts";
-import type { Hotspot, Share } from "./stacks/hotspots.ts";
-import { PHASES, type ProfilePhase } from "./stacks/profile.ts";
-import type { Quality } from "./stacks/quality.ts";
+import { heapReportSchema } from "./stacks/heap-report.ts";
+import { hotspotSchema } from "./stacks/hotspots.ts";
+import { PHASES, type Profile } from "./stacks/profile.ts";
+import { qualitySchema } from "./stacks/quality.ts";
 import {
-  CALL_GRAPHS,
-  type GenerationHeap,
-  type PhaseCounters,
-  type Recorder,
+  generationHeapSchema,
+  phaseCountersSchema,
+  recorderSchema,
 } from "./recording/recording.ts";
-import { ROLES, type Role } from "./stacks/roles.ts";
-import { counterReport, heapReport, storedProfile } from "./stacks/schemas.ts";
-import type { StoredProfile } from "./stacks/stored.ts";
+import { storedProfile, unpackProfile } from "./stacks/stored.ts";
 import * as part from "../../runs/schema-parts.ts";
-import { type Schema, count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
+import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
 import { settingsSchema } from "../../engines/schema.ts";
-import type { StudyHeader } from "../../runs/study.ts";
+import { inPhases } from "./stacks/selection.ts";
 
 /** The request that a model was given. Its speeds were measured while it was recorded. */
-export interface ProfiledRequest {
+const requestSchema = v.object({
   /** `null` when the engine was left to choose. */
-  settings: Settings | null;
-  ctx: number;
-  promptTokens: number;
-  genTokens: number;
-  pp: number | null;
-  tg: number | null;
+  settings: v.nullable(settingsSchema),
+  ctx: count,
+  promptTokens: count,
+  genTokens: count,
+  pp: maybeNumber,
+  tg: maybeNumber,
   /** Some of the model ran on a GPU or an RPC server, where no sample is taken. */
-  offloaded: boolean;
-}
+  offloaded: v.boolean(),
+});
 
-export interface ProfiledCommand {
+const commandSchema = v.object({
   /** With each key and token hidden. */
-  argv: string[];
+  argv: texts,
   /** `null` if a signal ended it. */
-  exitCode: number | null;
-  signal: string | null;
+  exitCode: maybeNumber,
+  signal: maybeText,
   /** Ctrl-C or `--timeout` ended it, which is no failure of its own. */
-  stopped: boolean;
-  seconds: number;
-}
-
-export interface ProfileRun extends StudyHeader {
-  kind: "profile";
-  /** One of these three is set: a model, a command, or the format of an imported file. */
-  request: ProfiledRequest | null;
-  command: ProfiledCommand | null;
-  importedFrom: string | null;
-  /** `null` for an imported file, whose machine may not be that of `hardware`. */
-  recorder: Recorder | null;
-  /** Those that `samples`, `hotspots`, `roles` and `quality` cover. `null` where there are none. */
-  phases: ProfilePhase[] | null;
-  samples: number;
-  /** The leaders by self and by total time, in the order of self time. `profile` has the rest. */
-  hotspots: Hotspot[];
-  roles: Share<Role | null>[];
-  /** `null` without samples. */
-  quality: Quality | null;
-  counters: PhaseCounters[];
-  peakResidentBytes: number | null;
-  /** Of the whole process, loading included. */
-  heap: HeapReport | null;
-  generationHeap: GenerationHeap | null;
-  /** Every stack of every phase. `null` without samples. */
-  profile: StoredProfile | null;
-}
-
-const phase = v.picklist(PHASES);
-const role = v.nullable(v.picklist(ROLES));
+  stopped: v.boolean(),
+  seconds: v.number(),
+});
+export type ProfiledCommand = v.InferOutput<typeof commandSchema>;
 
 export const profileRun = v.object({
   ...part.studyHeader,
   kind: v.literal("profile"),
-  request: v.nullable(
-    v.object({
-      settings: v.nullable(settingsSchema),
-      ctx: count,
-      promptTokens: count,
-      genTokens: count,
-      pp: maybeNumber,
-      tg: maybeNumber,
-      offloaded: v.boolean(),
-    }),
-  ),
-  command: v.nullable(
-    v.object({
-      argv: texts,
-      exitCode: maybeNumber,
-      signal: maybeText,
-      stopped: v.boolean(),
-      seconds: v.number(),
-    }),
-  ),
+  /** One of these three is set: a model, a command, or the format of an imported file. */
+  request: v.nullable(requestSchema),
+  command: v.nullable(commandSchema),
   importedFrom: maybeText,
-  recorder: v.nullable(
-    v.object({
-      tool: v.picklist(["perf", "sample"]),
-      frequency: v.number(),
-      callGraph: v.picklist(CALL_GRAPHS),
-      kernel: v.boolean(),
-    }),
-  ),
-  phases: v.nullable(v.array(phase)),
+  /** `null` for an imported file, whose machine may not be that of `hardware`. */
+  recorder: v.nullable(recorderSchema),
+  /** Those that `samples`, `hotspots`, `roles` and `quality` cover. `null` where there are none. */
+  phases: v.nullable(v.array(v.picklist(PHASES))),
   samples: v.number(),
-  hotspots: v.array(
-    v.object({
-      name: v.string(),
-      library: maybeText,
-      self: v.number(),
-      total: v.number(),
-      samples: v.number(),
-      role,
-      fallback: v.boolean(),
-    }),
+  /** The leaders by self and by total time, in the order of self time. `profile` has the rest. */
+  hotspots: v.array(hotspotSchema),
+  roles: v.array(
+    v.object({ name: hotspotSchema.entries.role, share: v.number(), samples: v.number() }),
   ),
-  roles: v.array(v.object({ name: role, share: v.number(), samples: v.number() })),
-  quality: v.nullable(
-    v.object({
-      unknownShare: v.number(),
-      brokenShare: maybeNumber,
-      lostShare: maybeNumber,
-      margin: v.number(),
-    }),
-  ),
-  counters: v.array(v.object({ phase: v.nullable(phase), report: counterReport })),
+  /** `null` without samples. */
+  quality: v.nullable(qualitySchema),
+  counters: v.array(phaseCountersSchema),
   peakResidentBytes: maybeNumber,
-  heap: v.nullable(heapReport),
-  generationHeap: v.nullable(
-    v.object({ allocationsPerToken: v.number(), report: v.nullable(heapReport) }),
-  ),
+  /** Of the whole process, loading included. */
+  heap: v.nullable(heapReportSchema),
+  generationHeap: v.nullable(generationHeapSchema),
+  /** Every stack of every phase. `null` without samples. */
   profile: v.nullable(storedProfile),
-}) satisfies Schema<ProfileRun>;
+});
+export type ProfileRun = v.InferOutput<typeof profileRun>;
+
+export interface Sampled {
+  whole: Profile;
+  /** In the phases that the run reports. */
+  shown: Profile;
+}
+
+/** `null` if the run has no samples to show. */
+export function sampledOf({ profile, phases, samples }: ProfileRun): Sampled | null {
+  if (!profile || samples === 0) return null;
+  const whole = unpackProfile(profile);
+  return { whole, shown: phases ? inPhases(whole, phases) : whole };
+}

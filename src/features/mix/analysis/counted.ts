@@ -4,8 +4,8 @@ import type { Warning } from "../../../system/events.ts";
 import { percent } from "../../../system/wording.ts";
 import type { CounterReport } from "../../profile/stacks/counter-report.ts";
 import { type InstructionClass, kind } from "./classes.ts";
-import type { Mixed } from "./mix.ts";
-import { Tally } from "./tally.ts";
+import type { MixResult } from "./mix.ts";
+import { Tally } from "./routine.ts";
 
 /** Arm's common events, by their numbers and perf's names. `null` is every instruction. */
 const EVENTS: readonly [code: number, name: string, counts: InstructionClass | null][] = [
@@ -30,7 +30,7 @@ export function armEvents(sve: boolean): string[] {
 }
 
 /** The reports are summed. One with no SVE event is taken to be of a core without SVE. */
-export function countedMix(reports: readonly CounterReport[]): Mixed {
+export function countedMix(reports: readonly CounterReport[]): MixResult {
   const counters = reports.flatMap((report) => report.counters);
   const counts = new Map<InstructionClass | null, number>();
   let running = 1;
@@ -62,7 +62,7 @@ export function countedMix(reports: readonly CounterReport[]): Mixed {
   const facts = { functions: [], loops: [], coverage: null, sveBits: null };
   return {
     mix: { basis: "counted", architecture: "aarch64", ...shares, ...facts },
-    warnings: doubts(tally.total / all - 1, running),
+    warnings: counterWarnings(tally.total / all - 1, running),
   };
 }
 
@@ -72,7 +72,7 @@ function uncounted(name: string, reason: string): InputError {
   return new InputError("no-counters", message, fix);
 }
 
-function doubts(excess: number, running: number): Warning[] {
+function counterWarnings(excess: number, running: number): Warning[] {
   const turns = `The core has too few counters for all the events, so each ran for as little as ${percent(Math.min(running, 0.999))} of the time, and its count is perf's estimate.`;
   const over = `The events sum to ${percent(excess)} more than all instructions, and were scaled down to fit.`;
   return [

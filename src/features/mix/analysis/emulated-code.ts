@@ -6,7 +6,7 @@ import { codeSegments } from "./elf.ts";
 import { functionTable, namesOf, type Span } from "./function-table.ts";
 import { rangeAt } from "./instruction.ts";
 import type { Executed, Mapping, QemuLog } from "./qemu-log.ts";
-import { type Routine, routineOf } from "./routine.ts";
+import { type WeightedFunction, weightedFunction } from "./routine.ts";
 
 /** A file in memory: `shift` leads from its own addresses to those at which it ran. */
 interface Loaded {
@@ -16,12 +16,12 @@ interface Loaded {
 
 type Ran = [address: number, executed: Executed];
 
-export async function emulatedRoutines(
+export async function emulatedFunctions(
   target: Target,
   log: QemuLog,
   { program, sysroot, cwd }: { program: CodeFile; sysroot: string; cwd?: string | undefined },
   signal?: AbortSignal,
-): Promise<Routine[]> {
+): Promise<WeightedFunction[]> {
   // qemu looks for an absolute path under the sysroot first.
   const open = async (path: string): Promise<CodeFile | null> => {
     const places = path.startsWith("/") ? [sysroot + path, path] : [`${cwd ?? "."}/${path}`];
@@ -46,7 +46,7 @@ export async function emulatedRoutines(
     ...(loader?.elf ? [{ file: loader, shift: entry - loader.elf.entry }] : []),
   ];
 
-  const routines: Routine[] = [];
+  const routines: WeightedFunction[] = [];
   for (const [mapping, executed] of log.executed()) {
     let left: Ran[] = [...executed].sort(([a], [b]) => a - b);
     for (const loaded of mapping ? await locate(mapping) : preloaded) {
@@ -64,7 +64,7 @@ async function sortInto(
   { file, shift }: Loaded,
   ran: readonly Ran[],
   signal?: AbortSignal,
-): Promise<{ routines: Routine[]; left: Ran[] }> {
+): Promise<{ routines: WeightedFunction[]; left: Ran[] }> {
   const table = file.elf ? await functionTable(target, file.path, file.elf) : [];
   const groups = new Map<Span | null, Ran[]>();
   for (const one of ran) {
@@ -81,11 +81,16 @@ async function sortInto(
   return { routines, left: groups.get(null) ?? [] };
 }
 
-function routineFrom(name: string, file: CodeFile | null, ran: Ran[], shift: number): Routine {
+function routineFrom(
+  name: string,
+  file: CodeFile | null,
+  ran: Ran[],
+  shift: number,
+): WeightedFunction {
   const code = ran.map(([address, { word, text }]) =>
     aarch64Instruction(address - shift, word, text),
   );
-  return routineOf(
+  return weightedFunction(
     name,
     file,
     code,

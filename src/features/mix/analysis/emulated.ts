@@ -2,15 +2,15 @@
 import { InputError, WorkError } from "../../../system/errors.ts";
 import type { Command, Target } from "../../../system/target/target.ts";
 import { programFile } from "./code-file.ts";
-import { emulatedRoutines } from "./emulated-code.ts";
+import { emulatedFunctions } from "./emulated-code.ts";
 import { DEFAULT_SVE_BITS, emulatorArgv, findSysroot } from "./emulator.ts";
 import { eachLine } from "./lines.ts";
-import type { Mixed, MixRequest } from "./mix.ts";
-import { matchNames, noSuchFunction } from "./names.ts";
+import type { MixResult, MixRequest } from "./mix.ts";
+import { askedOf } from "./names.ts";
 import { QemuLog } from "./qemu-log.ts";
-import { type Routine, routineOf } from "./routine.ts";
+import { type WeightedFunction, weightedFunction } from "./routine.ts";
 import { summarise } from "./summary.ts";
-import { inWorkshop } from "./workshop.ts";
+import { withObjdump } from "./disassembler.ts";
 
 export interface EmulatedRequest extends MixRequest {
   /** One of `SVE_BITS`. Default: 256. */
@@ -30,7 +30,7 @@ interface Ending {
   output: string;
 }
 
-export type Emulated = Mixed & Ending;
+export type Emulated = MixResult & Ending;
 
 const STATUS = "llamatach: exit ";
 /** qemu opens its log by name, which takes a real pipe. The program's output goes to stderr. */
@@ -47,14 +47,12 @@ export async function emulatedMix(
   const { routines: whole, ...ending } = await emulate(target, command, request);
   const shorter = minus ? await emulate(target, minus, request) : null;
   const all = shorter ? subtracted(whole, shorter.routines) : whole;
-  const names = all.toSorted((a, b) => b.tally.total - a.tally.total).map(({ name }) => name);
-  const matched = functions.length > 0 ? matchNames(functions, names) : null;
-  if (matched?.size === 0) throw noSuchFunction(functions, names, "that ran");
-  const routines = all.filter(({ name }) => matched?.has(name) ?? true);
+  const heaviest = all.toSorted((a, b) => b.tally.total - a.tally.total);
+  const routines = askedOf(functions, heaviest, "that ran");
   const facts = { basis: "emulated", architecture: "aarch64", sveBits } as const;
   const { exitCode, output } = shorter?.exitCode ? shorter : ending;
-  const mixed = await inWorkshop(target, request, (workshop) =>
-    summarise(workshop, routines, facts, request),
+  const mixed = await withObjdump(target, request, (context) =>
+    summarise(context, routines, facts, request),
   );
   return { ...mixed, exitCode, output };
 }
@@ -63,7 +61,7 @@ async function emulate(
   target: Target,
   command: Command,
   { sveBits, sysroot: asked, signal, onEvent, onOutput }: EmulatedRequest,
-): Promise<Ending & { routines: Routine[] }> {
+): Promise<Ending & { routines: WeightedFunction[] }> {
   const [name = "", ...args] = command.argv;
   const program = await programFile(target, command);
   if (program?.architecture !== "aarch64" || !program.elf) {
@@ -91,7 +89,7 @@ async function emulate(
     onEvent?.({ type: "status", message });
   };
   const { tail: output } = await eachLine(child, onLine, signal);
-  const routines = await emulatedRoutines(
+  const routines = await emulatedFunctions(
     target,
     log,
     { program, sysroot, cwd: command.cwd },
@@ -105,7 +103,10 @@ async function emulate(
   throw new WorkError("emulation-failed", `${program.name} did not run under qemu: ${cause}`, fix);
 }
 
-function subtracted(whole: readonly Routine[], part: readonly Routine[]): Routine[] {
+function subtracted(
+  whole: readonly WeightedFunction[],
+  part: readonly WeightedFunction[],
+): WeightedFunction[] {
   const counts = new Map(
     part.flatMap(({ library, code, weights }) =>
       code.map(({ address }, index) => [`${library} ${address}`, weights[index]] as const),
@@ -115,6 +116,6 @@ function subtracted(whole: readonly Routine[], part: readonly Routine[]): Routin
     const left = code.map(({ address }, index) =>
       Math.max(0, (weights[index] ?? 0) - (counts.get(`${library} ${address}`) ?? 0)),
     );
-    return left.some(Boolean) ? routineOf(name, file, code, left) : [];
+    return left.some(Boolean) ? weightedFunction(name, file, code, left) : [];
   });
 }

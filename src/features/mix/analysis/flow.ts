@@ -36,7 +36,7 @@ export function loopsIn(code: readonly Instruction[]): Range[] {
 }
 
 /** The heaviest run of at most `length` places in `range`. */
-export function hottestStretch(weights: readonly number[], range: Range, length: number): Range {
+export function hottestRange(weights: readonly number[], range: Range, length: number): Range {
   let [best, gain, bestGain] = [range.start, 0, 0];
   for (let start = range.start + 1; start + length <= range.end; start++) {
     gain += (weights[start + length - 1] ?? 0) - (weights[start - 1] ?? 0);

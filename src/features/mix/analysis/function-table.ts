@@ -43,7 +43,7 @@ export async function functionTable(target: Target, path: string, elf: Elf): Pro
   });
 }
 
-export function placeName(file: Pick<CodeFile, "name">, start: number): string {
+export function placeName(file: CodeFile, start: number): string {
   return `${file.name}+${hex(start)}`;
 }
 

@@ -1,83 +1,93 @@
 /** What every basis gives. */
+import * as v from "valibot";
 import type { Observed, Warning } from "../../../system/events.ts";
-import {
-  type Architecture,
-  type ByClass,
-  entriesOf,
-  extensionOf,
-  type InstructionClass,
-} from "./classes.ts";
+import { ARCHITECTURES, type ByClass, CLASSES, entriesOf, extensionOf } from "./classes.ts";
+import { count, maybeNumber, maybeText, type Schema } from "../../../system/schema.ts";
+import { InputError } from "../../../system/errors.ts";
 
 export const BASES = ["static", "sampled", "counted", "emulated"] as const;
 export type Basis = (typeof BASES)[number];
 
-export interface Shares {
+const byClass: Schema<ByClass> = v.object(
+  Object.fromEntries(CLASSES.map((name) => [name, v.optional(v.number())])),
+);
+
+const sharesSchema = v.object({
   /** They sum to 1. */
-  classes: ByClass;
+  classes: byClass,
   /** The floating-point and vector arithmetic alone, by class. It sums to 1, or is empty. */
-  arithmetic: ByClass;
+  arithmetic: byClass,
   /** The vector part of `arithmetic`; `null` if the code does no such arithmetic. */
-  vectorShare: number | null;
+  vectorShare: maybeNumber,
   /** In the file, or executed. `null` when sampled, since samples weigh by time. */
-  instructions: number | null;
-}
+  instructions: maybeNumber,
+});
+export type Shares = v.InferOutput<typeof sharesSchema>;
 
-export interface FunctionMix extends Shares {
-  /** One with no symbol is named for its place: `libm.so.6+0x4a10`. */
-  name: string;
+const functionSchema = v.object({
+  ...sharesSchema.entries,
   /** The file's name, without its folder. */
-  library: string;
+  library: v.string(),
   /** Of the whole mix. */
-  share: number;
-}
+  share: v.number(),
+  /** One with no symbol is named for its place: `libm.so.6+0x4a10`. */
+  name: v.string(),
+});
+export type FunctionMix = v.InferOutput<typeof functionSchema>;
 
-export interface LoopLine {
-  address: number;
-  text: string;
-  class: InstructionClass;
+const loopLineSchema = v.object({
+  address: v.number(),
+  text: v.string(),
+  class: v.picklist(CLASSES),
   /** Its block's share of the whole mix, on the first line of each basic block. */
-  blockShare: number | null;
+  blockShare: maybeNumber,
   /** Where the source line changes, if there is debug information. */
-  source: { file: string; line: number; text: string | null } | null;
-}
+  source: v.nullable(v.object({ file: v.string(), line: count, text: maybeText })),
+});
+export type LoopLine = v.InferOutput<typeof loopLineSchema>;
 
-export interface Loop extends Shares {
-  function: string;
-  library: string;
+const loopSchema = v.object({
+  ...sharesSchema.entries,
+  library: v.string(),
   /** Of the whole mix, without the loops inside it. */
-  share: number;
-  lines: LoopLine[];
+  share: v.number(),
+  function: v.string(),
+  lines: v.array(loopLineSchema),
   /** Instructions left off `lines`, which keeps the hottest stretch of a long loop. */
-  omitted: number;
-}
+  omitted: count,
+});
+export type Loop = v.InferOutput<typeof loopSchema>;
 
 /** Where the sampled time went. The shares sum to 1. */
-export interface Coverage {
+const coverageSchema = v.object({
   /** In the mix. */
-  samples: number;
-  covered: number;
-  waiting: number;
-  loading: number;
+  samples: count,
+  covered: v.number(),
+  waiting: v.number(),
+  loading: v.number(),
   /** In other phases or functions than those asked for. */
-  unasked: number;
+  unasked: v.number(),
   /** In the kernel, in generated code, in files that are gone, or spread too thinly to read. */
-  unread: number;
-}
+  unread: v.number(),
+});
+export type Coverage = v.InferOutput<typeof coverageSchema>;
 
-export interface Mix extends Shares {
-  basis: Basis;
-  architecture: Architecture;
+export const mixSchema = v.object({
+  ...sharesSchema.entries,
+  basis: v.picklist(BASES),
+  architecture: v.picklist(ARCHITECTURES),
   /** The largest first. Empty when counted. */
-  functions: FunctionMix[];
+  functions: v.array(functionSchema),
   /** The hottest first. */
-  loops: Loop[];
+  loops: v.array(loopSchema),
   /** Only when sampled. */
-  coverage: Coverage | null;
+  coverage: v.nullable(coverageSchema),
   /** Only when emulated. */
-  sveBits: number | null;
-}
+  sveBits: maybeNumber,
+});
+export type Mix = v.InferOutput<typeof mixSchema>;
 
-export interface Mixed {
+export interface MixResult {
   mix: Mix;
   warnings: Warning[];
 }
@@ -99,4 +109,14 @@ export function extensionShares({ arithmetic }: Shares): { name: string; share: 
     sums.set(extensionOf(name), (sums.get(extensionOf(name)) ?? 0) + share);
   }
   return [...sums].map(([name, share]) => ({ name, share })).sort((a, b) => b.share - a.share);
+}
+
+/** Shares of time, of a file and of executed instructions differ even for the same code. */
+export function sharedBasis(mixes: readonly { name: string; basis: Basis }[]): Basis {
+  const [first = { name: "", basis: "static" }] = mixes;
+  const odd = mixes.find(({ basis }) => basis !== first.basis);
+  if (!odd) return first.basis;
+  const message = `The mix ${first.name} is ${first.basis} and ${odd.name} is ${odd.basis}, so their shares are not of the same thing.`;
+  const fix = `Make both the same way, such as with \`llamatach mix --basis ${first.basis}\`.`;
+  throw new InputError("bases-differ", message, fix);
 }

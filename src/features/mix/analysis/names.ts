@@ -21,6 +21,19 @@ export function matchNames(asked: readonly string[], names: readonly string[]): 
   );
 }
 
+/** Those of `all` that are asked for, or all of them if none is. Throws if none matches. */
+export function askedOf<T extends { name: string }>(
+  asked: readonly string[],
+  all: T[],
+  place: string,
+): T[] {
+  if (asked.length === 0) return all;
+  const names = all.map(({ name }) => name);
+  const matched = matchNames(asked, names);
+  if (matched.size === 0) throw noSuchFunction(asked, names, place);
+  return all.filter(({ name }) => matched.has(name));
+}
+
 /** `names` come in the order in which to suggest them. */
 export function noSuchFunction(
   asked: readonly string[],

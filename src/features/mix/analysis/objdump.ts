@@ -8,8 +8,9 @@ import { codeSegments } from "./elf.ts";
 import { hex, type Instruction, type Range, rangeAt } from "./instruction.ts";
 import { eachLine } from "./lines.ts";
 import { isOnlyPrefix, x86Instruction } from "./x86.ts";
+import { KIB } from "../../../system/units.ts";
 
-export interface Reading {
+export interface DisassemblyRequest {
   tool: Disassembler;
   file: CodeFile;
   /** Default: all the code. */
@@ -43,7 +44,7 @@ const DATA = /^\.(?:word|short|byte|long)\b/;
 /** LLVM decodes only the extensions that it is told of. `all` came in version 15. */
 const LLVM_ARM = "--mattr=+v8.6a,+sve2,+sme,+fullfp16,+fp16fml,+crypto,+all";
 
-export async function disassemble(reading: Reading): Promise<void> {
+export async function disassemble(reading: DisassemblyRequest): Promise<void> {
   const { tool, file, signal } = reading;
   signal?.throwIfAborted();
   const argv = [tool.program, ...flagsFor(reading), tool.path];
@@ -55,7 +56,7 @@ export async function disassemble(reading: Reading): Promise<void> {
   throw new WorkError("objdump-failed", message, "Check that the file is whole.");
 }
 
-function flagsFor({ tool, file, range, bare, onSource }: Reading): string[] {
+function flagsFor({ tool, file, range, bare, onSource }: DisassemblyRequest): string[] {
   const x86 = file.architecture === "x86-64";
   const flags = [
     ...(x86 ? ["-M", "intel"] : []),
@@ -74,7 +75,12 @@ function flagsFor({ tool, file, range, bare, onSource }: Reading): string[] {
   return ["-D", "-w", "-b", "binary", "-m", gnuMachine(file), shift, ...flags];
 }
 
-function lineReader({ file, onInstruction, onLabel, onSource }: Reading): (line: string) => void {
+function lineReader({
+  file,
+  onInstruction,
+  onLabel,
+  onSource,
+}: DisassemblyRequest): (line: string) => void {
   let prefix: { address: number; bytes: string; text: string } | null = null;
   // objdump repeats the callers for each instruction, and the innermost line only when it changes.
   let [innermost, given] = ["", ""];
@@ -110,4 +116,33 @@ function lineReader({ file, onInstruction, onLabel, onSource }: Reading): (line:
       bytes.length < LONGEST_BYTES_CHARS && isOnlyPrefix(text) ? { address, bytes, text } : null;
     if (!prefix) onInstruction(x86Instruction(address, bytes, text), bytes);
   };
+}
+
+/** Reading through a gap this small costs less than starting objdump again. */
+const BRIDGED_BYTES = 4 * KIB;
+const SIDE_BY_SIDE = 4;
+
+/** Disassembles each of `ranges`, which must not overlap, and nothing of the rest of the file. */
+export async function readRanges(
+  reading: Pick<DisassemblyRequest, "tool" | "file" | "bare" | "signal">,
+  ranges: readonly Range[],
+): Promise<Instruction[][]> {
+  const filled = ranges.map(({ start, end }) => ({ start, end, code: [] as Instruction[] }));
+  const sorted = filled.toSorted((a, b) => a.start - b.start);
+  const queue: Range[] = [];
+  for (const { start, end } of sorted) {
+    const last = queue.at(-1);
+    if (last && start - last.end <= BRIDGED_BYTES) last.end = end;
+    else queue.push({ start, end });
+  }
+  const onInstruction = (instruction: Instruction): void => {
+    rangeAt(sorted, instruction.address)?.code.push(instruction);
+  };
+  const work = async (): Promise<void> => {
+    for (let range = queue.pop(); range; range = queue.pop()) {
+      await disassemble({ ...reading, range, onInstruction });
+    }
+  };
+  await Promise.all(Array.from({ length: SIDE_BY_SIDE }, work));
+  return filled.map(({ code }) => code);
 }

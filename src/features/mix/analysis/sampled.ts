@@ -2,21 +2,27 @@
 import { InputError, WorkError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import { MIB } from "../../../system/units.ts";
-import type { Binary, Hit, Profile, ProfilePhase, Weighed } from "../../profile/stacks/profile.ts";
+import type { Binary, Hit, Profile, ProfilePhase } from "../../profile/stacks/profile.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { fileName } from "./code-file.ts";
 
 import { basicBlocks } from "./flow.ts";
-import { type Fault, type HotFunction, hotFunctions } from "./hot-code.ts";
+import {
+  type Fault,
+  type HotFunction,
+  hotFunctions,
+  type SampledTime,
+  sampledTime,
+} from "./hot-code.ts";
 import type { Instruction } from "./instruction.ts";
-import type { Coverage, Mixed, MixRequest } from "./mix.ts";
-import { matchNames, noSuchFunction } from "./names.ts";
-import { readRanges } from "./ranges.ts";
-import { type Routine, routineOf } from "./routine.ts";
-import { coverageWarnings, faultWarnings } from "./sampled-doubts.ts";
-import { type SampledTime, sampledTime } from "./sampled-time.ts";
+import type { Coverage, MixResult, MixRequest } from "./mix.ts";
+import { askedOf } from "./names.ts";
+import { readRanges } from "./objdump.ts";
+import { type WeightedFunction, weightedFunction } from "./routine.ts";
 import { summarise } from "./summary.ts";
-import { inWorkshop, type Workshop } from "./workshop.ts";
+import { withObjdump, type ObjdumpContext } from "./disassembler.ts";
+import { percent } from "../../../system/wording.ts";
+import { sumOf } from "../../profile/stacks/selection.ts";
 
 export interface SampledRequest extends MixRequest {
   /** Default: all but loading. */
@@ -36,16 +42,16 @@ export function sampledMix(
   target: Target,
   profile: Profile,
   request: SampledRequest = {},
-): Promise<Mixed> {
-  return inWorkshop(target, request, (workshop) => mixOf(workshop, profile, request));
+): Promise<MixResult> {
+  return withObjdump(target, request, (context) => mixOf(context, profile, request));
 }
 
 async function mixOf(
-  workshop: Workshop,
+  context: ObjdumpContext,
   profile: Profile,
   request: SampledRequest,
-): Promise<Mixed> {
-  const { target, toolFor } = workshop;
+): Promise<MixResult> {
+  const { target, objdumpFor } = context;
   const { functions = [], signal, onEvent } = request;
   if (profile.binaries.length === 0) {
     const message = "This profile has no addresses that can be traced to files.";
@@ -67,7 +73,7 @@ async function mixOf(
   }
   const spreads = files.map(async (file) => {
     const own = hot.filter((one) => one.file === file);
-    const read = await readRanges({ tool: await toolFor(file), file, bare: true, signal }, own);
+    const read = await readRanges({ tool: await objdumpFor(file), file, bare: true, signal }, own);
     return own.map((one, index) => spread(one, read[index] ?? []));
   });
   const routines = (await Promise.all(spreads)).flat();
@@ -76,15 +82,15 @@ async function mixOf(
     const message = `No sample lies on an instruction of ${first.name}.`;
     throw new WorkError("nothing-to-mix", message, "The file may have changed. Record again.");
   }
-  const samples = Math.round(hot.reduce((sum, one) => sum + one.samples, 0));
+  const samples = Math.round(sumOf(hot).samples);
   const coverage = coverageOf(
     time,
     samples,
     covered,
-    functions.length > 0 ? weightOf(asked) : null,
+    functions.length > 0 ? sumOf(asked).weight : null,
   );
   const facts = { basis: "sampled", architecture: first.architecture, coverage } as const;
-  const mixed = await summarise(workshop, routines, facts, request);
+  const mixed = await summarise(context, routines, facts, request);
   return { ...mixed, warnings: [...warnings, ...coverageWarnings(coverage), ...mixed.warnings] };
 }
 
@@ -100,11 +106,11 @@ async function askedFunctions(
     return share > 0 ? { ...hit, samples: hit.samples * share, weight: hit.weight * share } : [];
   };
   const working = binaries.map((one): Binary => ({ ...one, hits: one.hits.flatMap(kept) }));
-  const total = weightOf(working.flatMap(({ hits }) => hits));
+  const total = sumOf(working.flatMap(({ hits }) => hits)).weight;
   const faults: { name: string; fault: Fault; share: number }[] = [];
   const traced = await Promise.all(
     working.map(async (binary) => {
-      const share = weightOf(binary.hits) / total;
+      const share = sumOf(binary.hits).weight / total;
       if (!(share > (functions.length > 0 ? 0 : NEGLIGIBLE))) return [];
       const found = await hotFunctions(target, binary, frames, recordedAt);
       if (typeof found !== "string") return found;
@@ -114,19 +120,11 @@ async function askedFunctions(
   );
   const warnings = faultWarnings(faults);
   const all = traced.flat().sort((a, b) => b.weight - a.weight);
-  if (functions.length === 0) return { asked: all, warnings };
-  const names = all.map(({ name }) => name);
-  const matched = matchNames(functions, names);
-  if (matched.size === 0) throw noSuchFunction(functions, names, "with samples");
-  return { asked: all.filter(({ name }) => matched.has(name)), warnings };
-}
-
-function weightOf(items: readonly Weighed[]): number {
-  return items.reduce((sum, { weight }) => sum + weight, 0);
+  return { asked: askedOf(functions, all, "with samples"), warnings };
 }
 
 function hottest(sorted: readonly HotFunction[]): HotFunction[] {
-  const total = weightOf(sorted);
+  const total = sumOf(sorted).weight;
   let wanting = ENOUGH * total;
   const affordable = sorted.filter(({ file, weight }) => {
     const large = file.elf?.segments.some(
@@ -140,15 +138,15 @@ function hottest(sorted: readonly HotFunction[]): HotFunction[] {
   });
 }
 
-/** A sample lands just after the slow instruction, so it speaks only for its block. */
-function spread({ name, file, hits }: HotFunction, code: Instruction[]): Routine {
+/** A sample lands just after the slow instruction, so it is counted for its whole block. */
+function spread({ name, file, hits }: HotFunction, code: Instruction[]): WeightedFunction {
   const weights = code.map(() => 0);
   for (const { start, end } of basicBlocks(code)) {
     const block = code.slice(start, end);
     const weight = block.reduce((sum, { address }) => sum + (hits.get(address) ?? 0), 0);
     weights.fill(weight / block.length, start, end);
   }
-  return routineOf(name, file, code, weights);
+  return weightedFunction(name, file, code, weights);
 }
 
 /** `named` is the weight of the functions asked for, if any were. */
@@ -174,4 +172,44 @@ function coverageOf(
     unasked: share(parts.unasked),
     unread: share(total - covered - parts.waiting - parts.loading - parts.unasked),
   };
+}
+
+/** Leaving out a changed file with more of the work than this would give a mix of something else. */
+const TOLERATED: Readonly<Record<Fault, number>> = { changed: 0.05, missing: 0.5 };
+const WORDS: Readonly<Record<Fault, string>> = {
+  changed: "has changed since the profile was recorded",
+  missing: "is not on this machine, or cannot be read",
+};
+/** Below this a share is uncertain by over 7 points. */
+const FEW_SAMPLES = 200;
+const MUCH_UNREAD = 0.2;
+
+/** Throws if too much of the work was in such files. */
+function faultWarnings(
+  faults: readonly { name: string; fault: Fault; share: number }[],
+): Warning[] {
+  return (["changed", "missing"] as const).flatMap((fault) => {
+    const own = faults.filter((one) => one.fault === fault).sort((a, b) => b.share - a.share);
+    const share = own.reduce((sum, one) => sum + one.share, 0);
+    if (!own[0]) return [];
+    const more = own.length > 1 ? `, like ${own.length - 1} more` : "";
+    const message = `${own[0].name} ${WORDS[fault]}${more}, so ${percent(share)} of the work cannot be traced to instructions.`;
+    if (share <= TOLERATED[fault]) return { id: `binary-${fault}`, message };
+    const fix = "Record the profile again, or put back the build that it was recorded from.";
+    throw new InputError(`binary-${fault}`, message, fix);
+  });
+}
+
+function coverageWarnings({ samples, covered, unread }: Coverage): Warning[] {
+  const warnings: Warning[] = [];
+  if (samples < FEW_SAMPLES) {
+    const message = `The mix rests on only ${samples} of the samples, so its shares are rough. Record a longer run, or raise --freq.`;
+    warnings.push({ id: "few-samples", message });
+  }
+  const lost = unread / (covered + unread);
+  if (lost > MUCH_UNREAD) {
+    const message = `${percent(lost)} of the work is not in the mix: it ran in the kernel, in generated code, or in files that were not read.`;
+    warnings.push({ id: "much-unread", message });
+  }
+  return warnings;
 }

@@ -8,13 +8,12 @@ import { type CodeFile, openCodeFile } from "./code-file.ts";
 import { codeSegments, type Elf } from "./elf.ts";
 import { functionTable, namesOf, readableNames, type Span } from "./function-table.ts";
 import { type Instruction, rangeAt } from "./instruction.ts";
-import type { Mixed, MixRequest } from "./mix.ts";
-import { matchNames, noSuchFunction } from "./names.ts";
-import { disassemble, type Reading } from "./objdump.ts";
-import { readRanges } from "./ranges.ts";
-import { type Routine, routineOf } from "./routine.ts";
+import type { MixResult, MixRequest } from "./mix.ts";
+import { askedOf, matchNames, noSuchFunction } from "./names.ts";
+import { disassemble, type DisassemblyRequest, readRanges } from "./objdump.ts";
+import { type WeightedFunction, weightedFunction } from "./routine.ts";
 import { summarise } from "./summary.ts";
-import { inWorkshop, type Workshop } from "./workshop.ts";
+import { withObjdump, type ObjdumpContext } from "./disassembler.ts";
 
 /** About two minutes of objdump. */
 const MAX_CODE_BYTES = 64 * MIB;
@@ -23,21 +22,29 @@ const MAX_KEPT_BYTES = 2 * MIB;
 /** Arm's marks of code and data, and an assembler's local labels. */
 const INNER_LABEL = /^(?:\$[xd]|\.L|ltmp\d)/;
 
-type Source = Pick<Reading, "tool" | "file" | "signal">;
+type Source = Pick<DisassemblyRequest, "tool" | "file" | "signal">;
 
-export function staticMix(target: Target, path: string, request: MixRequest = {}): Promise<Mixed> {
-  return inWorkshop(target, request, (workshop) => mixOf(workshop, path, request));
+export function staticMix(
+  target: Target,
+  path: string,
+  request: MixRequest = {},
+): Promise<MixResult> {
+  return withObjdump(target, request, (context) => mixOf(context, path, request));
 }
 
-async function mixOf(workshop: Workshop, path: string, request: MixRequest): Promise<Mixed> {
-  const { target, toolFor } = workshop;
+async function mixOf(
+  context: ObjdumpContext,
+  path: string,
+  request: MixRequest,
+): Promise<MixResult> {
+  const { target, objdumpFor } = context;
   const { signal, onEvent } = request;
   const file = await openCodeFile(target, path);
   if (!file) {
     const fix = "Give an executable, a library, an object file or an archive of them.";
     throw new InputError("not-a-binary", `${path} is not a file of machine code.`, fix);
   }
-  const source = { file, tool: await toolFor(file), signal };
+  const source = { file, tool: await objdumpFor(file), signal };
   onEvent?.({ type: "status", message: `Disassembling ${file.name}` });
   const routines = file.elf
     ? await byTable(target, source, file.elf, request)
@@ -47,7 +54,7 @@ async function mixOf(workshop: Workshop, path: string, request: MixRequest): Pro
     throw new InputError("nothing-to-mix", `${path} holds no instructions.`, fix);
   }
   return summarise(
-    workshop,
+    context,
     routines,
     { basis: "static", architecture: file.architecture },
     request,
@@ -59,14 +66,14 @@ async function byTable(
   source: Source,
   elf: Elf,
   { functions = [], signal, onEvent }: MixRequest,
-): Promise<Routine[]> {
+): Promise<WeightedFunction[]> {
   const { file } = source;
   const table = await functionTable(target, file.path, elf);
   if (functions.length === 0) checkSize(file, table);
   const names = await namesOf(target, file, table, signal);
   const matched = functions.length > 0 ? matchNames(functions, names) : null;
   const spans = table
-    .map((span, index) => ({ ...span, routine: routineOf(names[index] ?? "", file, []) }))
+    .map((span, index) => ({ ...span, routine: weightedFunction(names[index] ?? "", file, []) }))
     .filter(
       ({ routine, symbol }) =>
         !matched || matched.has(routine.name) || functions.includes(symbol ?? ""),
@@ -74,7 +81,9 @@ async function byTable(
   if (matched && spans.length === 0) throw noSuchFunction(functions, names, `in ${file.name}`);
   if (matched && sizeOf(spans) <= MAX_KEPT_BYTES) {
     const read = await readRanges(source, spans);
-    return spans.map(({ routine }, index) => routineOf(routine.name, file, read[index] ?? []));
+    return spans.map(({ routine }, index) =>
+      weightedFunction(routine.name, file, read[index] ?? []),
+    );
   }
   checkSize(file, table);
   const [first, totalBytes] = [table[0]?.start ?? 0, sizeOf(table)];
@@ -96,9 +105,9 @@ async function byLabel(
   target: Target,
   source: Source,
   { functions = [], signal }: MixRequest,
-): Promise<Routine[]> {
+): Promise<WeightedFunction[]> {
   const { file } = source;
-  let routine = routineOf(file.name, file, []);
+  let routine = weightedFunction(file.name, file, []);
   const routines = [routine];
   await disassemble({
     ...source,
@@ -106,7 +115,7 @@ async function byLabel(
       if (INNER_LABEL.test(label)) return;
       // Mach-O puts an underscore before each name.
       const symbol = ["elf", "pe"].includes(file.format) ? label : label.replace(/^_/, "");
-      routine = routineOf(symbol, file, []);
+      routine = weightedFunction(symbol, file, []);
       routines.push(routine);
     },
     onInstruction: (instruction) => {
@@ -119,10 +128,8 @@ async function byLabel(
   const symbols = routines.map(({ name }) => name);
   const names = await readableNames(target, symbols, signal);
   const named = routines.map((one, index) => ({ ...one, name: names[index] ?? one.name }));
-  if (functions.length === 0) return named;
-  const matched = matchNames(functions, names);
-  if (matched.size === 0) throw noSuchFunction(functions, names.slice(1), `in ${file.name}`);
-  return named.filter(({ name }) => matched.has(name));
+  // The first holds only what comes before any label.
+  return functions.length > 0 ? askedOf(functions, named.slice(1), `in ${file.name}`) : named;
 }
 
 function sizeOf(spans: readonly Span[]): number {

@@ -3,26 +3,25 @@
 import type { Warning } from "../../../system/events.ts";
 import { percent } from "../../../system/wording.ts";
 import { hottestLoops } from "./loops.ts";
-import type { FunctionMix, Mix, Mixed, MixRequest } from "./mix.ts";
-import type { Routine } from "./routine.ts";
-import { Tally } from "./tally.ts";
-import type { Workshop } from "./workshop.ts";
+import type { FunctionMix, Mix, MixResult, MixRequest } from "./mix.ts";
+import { type WeightedFunction, Tally } from "./routine.ts";
+import type { ObjdumpContext } from "./disassembler.ts";
 
 const LISTED_FUNCTIONS = 100;
 const TOLERATED_UNKNOWN = 0.005;
 
 export async function summarise(
-  workshop: Workshop,
-  routines: readonly Routine[],
+  context: ObjdumpContext,
+  routines: readonly WeightedFunction[],
   facts: Pick<Mix, "basis" | "architecture"> & Partial<Pick<Mix, "coverage" | "sveBits">>,
   request: MixRequest,
-): Promise<Mixed> {
+): Promise<MixResult> {
   const { basis, architecture, coverage = null, sveBits = null } = facts;
   const counts = basis !== "sampled";
   const heaviest = routines.toSorted((a, b) => b.tally.total - a.tally.total);
   const whole = new Tally();
   // A function's clones and cold parts share its name.
-  const named = new Map<string, Pick<Routine, "name" | "library" | "tally">>();
+  const named = new Map<string, Pick<WeightedFunction, "name" | "library" | "tally">>();
   for (const { name, library, tally } of heaviest) {
     const key = `${library}\0${name}`;
     const entry = named.get(key) ?? { name, library, tally: new Tally() };
@@ -42,7 +41,7 @@ export async function summarise(
         ...tally.shares(counts),
       }),
     );
-  const loops = await hottestLoops(workshop, heaviest, { basis, total: whole.total }, request);
+  const loops = await hottestLoops(context, heaviest, { basis, total: whole.total }, request);
   const mix = { basis, architecture, ...whole.shares(counts), functions, loops, coverage, sveBits };
   return { mix, warnings: unknownWarnings(mix) };
 }

@@ -2,7 +2,7 @@
 
 import { counted, percent } from "../../../system/wording.ts";
 import { isVector } from "../analysis/classes.ts";
-import { hottestStretch } from "../analysis/flow.ts";
+import { hottestRange } from "../analysis/flow.ts";
 import type { Loop } from "../analysis/mix.ts";
 import type { Block, Listing } from "../../../report/document/document.ts";
 import { clip, WIDTH } from "../../../report/layout.ts";
@@ -46,10 +46,10 @@ function sizeText({ lines, omitted }: Loop, shown: number): string {
 /** The hottest `count` instructions in a row, and among equals those with the most vector work. */
 function linesOf(loop: Loop, count: number): Listing["lines"] {
   const weights = lineWeights(loop);
-  const telling = loop.lines.map(
+  const relevance = loop.lines.map(
     ({ class: name }, at) => (weights[at] ?? 0) * (isVector(name) ? 2 : 1),
   );
-  const { start, end } = hottestStretch(telling, { start: 0, end: weights.length }, count);
+  const { start, end } = hottestRange(relevance, { start: 0, end: weights.length }, count);
   const shown = loop.lines.slice(start, end);
   const hottest = Math.max(...weights);
   const classWidth = Math.max(...shown.map((line) => line.class.length));

@@ -2,8 +2,7 @@
 
 import { grouped, percent } from "../../../system/wording.ts";
 import { CLASSES } from "../analysis/classes.ts";
-import { sharedBasis } from "../analysis/compare.ts";
-import type { Mix } from "../analysis/mix.ts";
+import { type Mix, sharedBasis } from "../analysis/mix.ts";
 import { type Section, section, type Table } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import { stackedBars } from "./bars.ts";

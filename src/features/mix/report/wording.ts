@@ -22,8 +22,8 @@ const LABELS: Readonly<Record<string, string>> = {
 
 /** Times the vector instructions. A vectorised loop's counters and addresses stay well below it. */
 const INTEGER_HEAVY = 4;
-/** A smaller vector share flatters nobody. */
-const FLATTERING = 0.05;
+/** A smaller vector share misleads nobody. */
+const LEAST_FOR_CAVEAT = 0.05;
 
 /** Of the arithmetic. A few stray instructions do not make it the code's extension. */
 const LEAST_EXTENSION = 0.005;
@@ -49,17 +49,17 @@ export function mainExtension(shares: Shares): string {
   return first && first.share >= LEAST_EXTENSION ? extensionLabel(first.name) : "-";
 }
 
-/** `vectorShare` leaves out integers, so it flatters a quantised kernel that is mostly scalar. */
+/** `vectorShare` leaves out integers, so it overstates a quantised kernel that is mostly scalar. */
 export function verdictOf(mix: Mix): string {
   const { integer = 0 } = mix.classes;
   const vector = entriesOf(mix.classes).reduce(
     (sum, [name, share]) => sum + (isVector(name) ? share : 0),
     0,
   );
-  const flattered =
-    (mix.vectorShare ?? 0) > Math.max(vector, FLATTERING) && integer > INTEGER_HEAVY * vector;
+  const overstated =
+    (mix.vectorShare ?? 0) > Math.max(vector, LEAST_FOR_CAVEAT) && integer > INTEGER_HEAVY * vector;
   const caveat = ` But vector instructions are only ${percent(vector)} of the mix, and scalar integer ones, which that figure leaves out, are ${percent(integer)}.`;
-  return arithmeticVerdict(mix) + (flattered && mix.basis !== "static" ? caveat : "");
+  return arithmeticVerdict(mix) + (overstated && mix.basis !== "static" ? caveat : "");
 }
 
 function arithmeticVerdict(mix: Mix): string {

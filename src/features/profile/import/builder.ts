@@ -4,25 +4,24 @@ import type { Target } from "../../../system/target/target.ts";
 import {
   type Binary,
   type Frame,
-  PHASES,
-  type ProfilePhase,
+  FRAMES_LEFT_OUT,
+  OTHER_FUNCTIONS,
+  OTHER_STACKS,
+  PHASE_CODES,
   type Stack,
 } from "../stacks/profile.ts";
-import { FRAMES_LEFT_OUT, OTHER_FUNCTIONS, OTHER_STACKS } from "../stacks/stand-ins.ts";
 import { demangle, isMangled } from "./demangle.ts";
-import { FrameTable, shortened } from "./frame-table.ts";
 import type { Stacks } from "./imported.ts";
 import * as limit from "./limits.ts";
 import { frameOf } from "./names.ts";
 import { type Counted, StackTable } from "./stack-table.ts";
+import { Skipped } from "./lines.ts";
 
-/** A phase's number is its place here. */
-export const PHASE_LIST: readonly (ProfilePhase | null)[] = [null, ...PHASES];
 /** A lane is one phase of one event. */
-const LANES: number = limit.MAX_EVENTS * PHASE_LIST.length;
+const LANES: number = limit.MAX_EVENTS * PHASE_CODES.length;
 
 export function laneOf(event: number, phase: number): number {
-  return event * PHASE_LIST.length + phase;
+  return event * PHASE_CODES.length + phase;
 }
 
 /** What only some formats have. */
@@ -30,11 +29,13 @@ export interface Extras {
   event?: { name: string | null; number: number };
   binaries?: Binary[];
   lostSamples?: number | null;
+  warnings?: Warning[];
 }
 
 export class ProfileBuilder {
   /** The frames of the sample in hand. */
   depth = 0;
+  readonly skipped = new Skipped();
   private readonly path: number[] = [];
   private readonly names = new FrameTable();
   private readonly table = new StackTable();
@@ -115,7 +116,7 @@ export class ProfileBuilder {
 
     const merged = new StackTable();
     for (const { frames, group, samples, weight } of this.table.stacks) {
-      if (Math.floor((group % LANES) / PHASE_LIST.length) !== event.number) continue;
+      if (Math.floor((group % LANES) / PHASE_CODES.length) !== event.number) continue;
       for (let at = 0; at < frames.length; at++) frames[at] = renumber(frames[at] ?? 0);
       const stack = merged.find(frames, frames.length, group) ?? merged.add(frames, group);
       stack.samples += samples;
@@ -129,17 +130,18 @@ export class ProfileBuilder {
     const stacks = merged.stacks.map(({ frames, group, samples, weight }): Stack => {
       const old = Math.floor(group / LANES);
       const thread = (places[old] ??= threads.push(allThreads[old] ?? "") - 1);
-      const phase = PHASE_LIST[group % PHASE_LIST.length] ?? null;
+      const phase = PHASE_CODES[group % PHASE_CODES.length] ?? null;
       return { frames, thread, phase, samples, weight };
     });
     const { frames } = names;
     const profile = { event: event.name, frames, threads, stacks, binaries, lostSamples };
-    return { profile: stacks.length > 0 ? profile : null, warnings: this.warnings(frames) };
+    const warnings = [...(extras.warnings ?? []), ...this.warnings(frames)];
+    return { profile: stacks.length > 0 ? profile : null, warnings };
   }
 
   private warnings(frames: readonly Frame[]): Warning[] {
     const mangled = frames.filter(({ name }) => isMangled(name)).length;
-    const doubts: [boolean, string, string][] = [
+    const checks: [boolean, string, string][] = [
       [
         this.tooDeep,
         "stacks-too-deep",
@@ -161,6 +163,44 @@ export class ProfileBuilder {
         `${mangled} of the function names could not be demangled. That needs a recent c++filt (in binutils) or llvm-cxxfilt.`,
       ],
     ];
-    return doubts.filter(([holds]) => holds).map(([, id, message]) => ({ id, message }));
+    const own = checks.filter(([holds]) => holds).map(([, id, message]) => ({ id, message }));
+    return [...this.skipped.warnings(), ...own];
   }
+}
+
+/** Gives each distinct frame a number. */
+class FrameTable {
+  readonly frames: Frame[] = [];
+  overflowed = false;
+  private readonly libraries = new Map<string | null, Map<string, number>>();
+  private chars = 0;
+
+  number(frame: Frame): number {
+    const { library, known } = frame;
+    const name = shortened(frame.name);
+    const found = this.libraries.get(library)?.get(name);
+    if (found !== undefined) return found;
+    if (this.frames.length < limit.MAX_FUNCTIONS && this.chars < limit.MAX_NAMES_CHARS)
+      return this.add({ name, library, known });
+    this.overflowed = true;
+    return this.standIn(OTHER_FUNCTIONS);
+  }
+
+  /** These have room even in a full table. */
+  standIn(name: string): number {
+    return this.libraries.get(null)?.get(name) ?? this.add({ name, library: null, known: true });
+  }
+
+  private add(frame: Frame): number {
+    const names = this.libraries.get(frame.library) ?? new Map<string, number>();
+    this.libraries.set(frame.library, names.set(frame.name, this.frames.length));
+    this.chars += frame.name.length + (frame.library?.length ?? 0);
+    return this.frames.push(frame) - 1;
+  }
+}
+
+function shortened(name: string): string {
+  if (name.length <= limit.MAX_NAME_CHARS) return name;
+  // Through bytes, since a slice would keep the long string alive.
+  return Buffer.from(`${name.slice(0, limit.MAX_NAME_CHARS - 1)}…`).toString();
 }

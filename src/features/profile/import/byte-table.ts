@@ -110,7 +110,7 @@ export function findByte(view: DataView, byte: number, start: number, end: numbe
 }
 
 /** Folds a number into a hash. */
-export function stir(hash: number, value: number): number {
+export function addToHash(hash: number, value: number): number {
   const mixed = Math.imul(hash ^ value, 0x9e3779b1);
   return mixed ^ (mixed >>> 15);
 }
@@ -118,7 +118,7 @@ export function stir(hash: number, value: number): number {
 export function hashOf(view: DataView, start: number, end: number): number {
   let hash = end - start;
   let at = start;
-  for (; at + 4 <= end; at += 4) hash = stir(hash, view.getInt32(at, true));
-  for (; at < end; at++) hash = stir(hash, view.getUint8(at));
-  return stir(hash, 0) & 0x3fffffff;
+  for (; at + 4 <= end; at += 4) hash = addToHash(hash, view.getInt32(at, true));
+  for (; at < end; at++) hash = addToHash(hash, view.getUint8(at));
+  return addToHash(hash, 0) & 0x3fffffff;
 }

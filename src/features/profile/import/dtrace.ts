@@ -2,7 +2,7 @@
 import type { Target } from "../../../system/target/target.ts";
 import { ProfileBuilder } from "./builder.ts";
 import type { ImportOptions, Stacks } from "./imported.ts";
-import { cutShort, eachLine, feedLines, Skipped } from "./lines.ts";
+import { cutShort, eachLine, feedLines } from "./lines.ts";
 import { frameOf, KERNEL, withoutSignature } from "./names.ts";
 import { withoutOffset } from "./perf-frame.ts";
 
@@ -25,7 +25,6 @@ export async function readDtrace(
   options: ImportOptions,
 ): Promise<Stacks> {
   const builder = new ProfileBuilder();
-  const skipped = new Skipped();
   let thread = "all";
 
   const take = (line: string): void => {
@@ -42,11 +41,10 @@ export async function readDtrace(
       thread = "all";
     } else if (line !== "" && !PREAMBLE.test(line)) {
       if (builder.depth === 0 && KEY.test(line)) thread = line.trim();
-      else skipped.add(line);
+      else builder.skipped.add(line);
     }
   };
-  await feedLines(chunks, eachLine(take), skipped);
+  await feedLines(chunks, eachLine(take), builder.skipped);
   const cut = builder.depth > 0 ? [cutShort("its last stack has no count, and is left out")] : [];
-  const built = await builder.finish(target, options.signal);
-  return { ...built, warnings: [...cut, ...skipped.warnings(), ...built.warnings] };
+  return builder.finish(target, options.signal, { warnings: cut });
 }

@@ -4,7 +4,7 @@ import type { Frame } from "../stacks/profile.ts";
 import { ProfileBuilder } from "./builder.ts";
 import { ByteTable, type Entry, findByte, viewOf } from "./byte-table.ts";
 import type { ImportOptions, Stacks } from "./imported.ts";
-import { feedLines, NEWLINE, Skipped, SPACE, skipSpace, trimmedEnd } from "./lines.ts";
+import { feedLines, NEWLINE, SPACE, skipSpace, trimmedEnd } from "./lines.ts";
 import { frameOf, KERNEL, libraryName } from "./names.ts";
 
 const SEMICOLON = 59;
@@ -28,7 +28,6 @@ export async function readFolded(
   options: ImportOptions,
 ): Promise<Stacks> {
   const builder = new ProfileBuilder();
-  const skipped = new Skipped();
   const names = new ByteTable<number>();
   const thread = builder.thread("all");
 
@@ -56,7 +55,7 @@ export async function readFolded(
     if (COMMENT.test(bytes.toString("latin1", start, Math.min(end, start + 2)))) return;
     const digits = bytes.toString("latin1", gap, end);
     if (gap === start || !COUNT.test(digits))
-      return skipped.add(bytes.toString("utf8", start, end));
+      return builder.skipped.add(bytes.toString("utf8", start, end));
     const count = Number(digits);
     if (count === 0) return;
     pushFrames(bytes, view, start, trimmedEnd(view, start, gap));
@@ -72,9 +71,8 @@ export async function readFolded(
       at = newline + 1;
     }
   };
-  await feedLines(chunks, feed, skipped);
-  const built = await builder.finish(target, options.signal);
-  return { ...built, warnings: [...skipped.warnings(), ...built.warnings] };
+  await feedLines(chunks, feed, builder.skipped);
+  return builder.finish(target, options.signal);
 }
 
 function endsFrame(view: DataView, at: number, end: number): boolean {

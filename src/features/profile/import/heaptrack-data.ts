@@ -6,9 +6,8 @@
 import { InputError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { HeapReport, HeapSite } from "../stacks/heap-report.ts";
+import { type HeapReport, type HeapSite, leadingSites } from "../stacks/heap-report.ts";
 import { demangle } from "./demangle.ts";
-import { leadingSites } from "./heap-sites.ts";
 import type { ImportOptions } from "./imported.ts";
 import { MAX_HEAP_NAMING_CHARS, MAX_HEAP_STACKS } from "./limits.ts";
 import { cutShort, feedLines, NEWLINE, Skipped, SPACE } from "./lines.ts";
@@ -18,7 +17,7 @@ const [PLUS, MINUS, LETTER_T] = [43, 45, 116];
 /** The address space of a process. */
 const MAX_ALLOCATION_BYTES = 2 ** 47;
 /** These allocate on behalf of their caller, which is the one to name. */
-const GO_BETWEEN =
+const ALLOCATOR_WRAPPER =
   /^(?:operator new|_Zn[wa]|(?:std|__gnu_cxx|alloc|core|hashbrown)::|<(?:alloc|core|std|hashbrown)::|_ZNK?S[tas]|_ZSt|_ZN(?:9__gnu_cxx|5alloc|4core|3std)|__r(?:ust|dl)_|(?:__GI_)?_*(?:strn?dup|posix_memalign)$|ggml_(?:aligned_)?[mc]alloc$)/;
 
 interface Place {
@@ -78,7 +77,7 @@ class Heap {
   private readonly strings: string[] = [""];
   private readonly tallies = new Map<string, Tally>();
   private readonly nowhere: Tally = this.tally({ name: "", path: "", location: null });
-  /** For each address and each stack: whom to charge, or `null` if it holds only go-betweens. */
+  /** For each address and each stack: whom to charge, or `null` if it holds only wrappers of the allocator. */
   private readonly addresses: (Tally | null)[] = [null];
   private readonly stacks: (Tally | null)[] = [null];
   private readonly sizes: number[] = [];
@@ -182,7 +181,7 @@ class Heap {
     for (let at = 0; at < frames.length; at += 3) {
       const [name = "", source] = frames.slice(at, at + 2).map((index) => this.strings[index]);
       const inLibrary = /\/include\/c\+\+\/|^\/rustc\//.test(source ?? "");
-      if (inLibrary || GO_BETWEEN.test(withoutSignature(name))) continue;
+      if (inLibrary || ALLOCATOR_WRAPPER.test(withoutSignature(name))) continue;
       return this.tally({ name, path, location: source ? `${source}:${frames[at + 2]}` : null });
     }
     return null;

@@ -1,6 +1,5 @@
 /** The text of `heaptrack_print`, and the three lines that `heaptrack` itself ends with. */
-import type { HeapReport, HeapSite } from "../stacks/heap-report.ts";
-import { leadingSites } from "./heap-sites.ts";
+import { type HeapReport, type HeapSite, leadingSites } from "../stacks/heap-report.ts";
 import { frameOf, libraryName, withoutRustEscapes, withoutSignature } from "./names.ts";
 
 /** Its units are powers of 1000. */

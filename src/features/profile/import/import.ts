@@ -3,11 +3,9 @@ import { addAbortSignal, Readable } from "node:stream";
 import { InputError, systemCode } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { startingPerf } from "../stacks/perf-programs.ts";
 import { type Imported, type ImportOptions, NOTHING } from "./imported.ts";
 import { cutShort } from "./lines.ts";
-import { withScratchCopy } from "./scratch-copy.ts";
-import { type Unpacked, type Unpacking, unpack } from "./source.ts";
+import { type Unpacked, type UnpackHandlers, unpack } from "./source.ts";
 
 export type { Imported, ImportOptions };
 
@@ -34,7 +32,7 @@ export async function importFile(
   const refuse = (code: string, cause: string, fix: string): InputError =>
     new InputError(code, `${name} ${cause}.`, fix);
   const cuts: Warning[] = [];
-  const told: Unpacking = {
+  const handlers: UnpackHandlers = {
     onCutShort: () => void cuts.push(cutShort("its compressed data ends early")),
     refuse: (cause, fix) => refuse("profile-unreadable", cause, fix),
   };
@@ -44,7 +42,7 @@ export async function importFile(
   try {
     if (options.signal) addAbortSignal(options.signal, stream);
     const sizeBytes = facts?.kind === "file" ? facts.sizeBytes : null;
-    const unpacked = await unpack(target, watched(stream, sizeBytes, options, told), told);
+    const unpacked = await unpack(target, watched(stream, sizeBytes, options, handlers), handlers);
     const imported = PERF_MAGIC.includes(unpacked.head.toString("latin1"))
       ? await fromPerfData(
           target,
@@ -56,7 +54,7 @@ export async function importFile(
     options.signal?.throwIfAborted();
 
     if (typeof imported === "string" && cuts.length > 0)
-      throw told.refuse("is cut short", "Copy or compress it again.");
+      throw handlers.refuse("is cut short", "Copy or compress it again.");
     if (imported === "empty")
       throw refuse("profile-empty", "is empty", "Check the command that wrote it.");
     if (imported === "unknown")
@@ -81,22 +79,22 @@ async function* watched(
   stream: Readable,
   totalBytes: number | null,
   { onEvent }: ImportOptions,
-  told: Unpacking,
+  handlers: UnpackHandlers,
 ): AsyncGenerator<Buffer> {
   let doneBytes = 0;
-  let toldMs = performance.now();
+  let reportedMs = performance.now();
   try {
     for await (const chunk of stream as AsyncIterable<Buffer | string>) {
       yield typeof chunk === "string" ? Buffer.from(chunk) : chunk;
       doneBytes += chunk.length;
-      if (performance.now() - toldMs < PROGRESS_MS) continue;
-      toldMs = performance.now();
+      if (performance.now() - reportedMs < PROGRESS_MS) continue;
+      reportedMs = performance.now();
       onEvent?.({ type: "transfer", label: "Reading the profile", doneBytes, totalBytes });
     }
   } catch (error) {
     const code = systemCode(error);
     if (code === null) throw error;
-    throw told.refuse(CAUSES[code] ?? `cannot be read (${code})`, FORMATS);
+    throw handlers.refuse(CAUSES[code] ?? `cannot be read (${code})`, FORMATS);
   }
 }
 
@@ -107,9 +105,9 @@ async function fromPerfData(
   { bytes }: Unpacked,
   options: ImportOptions,
 ): Promise<Imported> {
+  const { readPerfData, startingPerf, withScratchCopy } = await import("./perf-data.ts");
   const read = async (file: string): Promise<Imported> => {
     options.onEvent?.({ type: "status", message: "Reading the recording" });
-    const { readPerfData } = await import("./perf-data.ts");
     const perf = options.perf ?? [await startingPerf(target, options.signal)];
     const stacks = await readPerfData(target, file, { ...options, perf });
     return { ...NOTHING, format: "perf-data", ...stacks };

@@ -3,7 +3,7 @@ import type { Target } from "../../../system/target/target.ts";
 import type { Frame } from "../stacks/profile.ts";
 import { ProfileBuilder } from "./builder.ts";
 import type { ImportOptions, Stacks } from "./imported.ts";
-import { cutShort, eachLine, feedLines, Skipped } from "./lines.ts";
+import { cutShort, eachLine, feedLines } from "./lines.ts";
 import { frameOf, withoutSignature } from "./names.ts";
 
 const START = "Call graph:";
@@ -35,7 +35,6 @@ export async function readMacSample(
   options: ImportOptions,
 ): Promise<Stacks> {
   const builder = new ProfileBuilder();
-  const skipped = new Skipped();
   const open: Open[] = [];
   let inGraph = false;
 
@@ -52,18 +51,17 @@ export async function readMacSample(
     if (line === START || END.test(line)) inGraph = line === START;
     if (!inGraph || line === START || line === "") return;
     const [, marks, count, text = ""] = NODE.exec(line) ?? [];
-    if (marks === undefined) return skipped.add(line);
+    if (marks === undefined) return builder.skipped.add(line);
     closeFrom(marks.length);
     const parent = open.at(-1);
     if (parent) parent.samples -= Number(count);
     const number = parent ? builder.frame(sampledFrame(text)) : builder.thread(threadName(text));
     open.push({ indent: marks.length, number, samples: Number(count) });
   };
-  await feedLines(chunks, eachLine(take), skipped);
+  await feedLines(chunks, eachLine(take), builder.skipped);
   closeFrom(0);
   const cut = inGraph ? [cutShort("it ends within the call graph, so samples are missing")] : [];
-  const built = await builder.finish(target, options.signal, { event: EVENT });
-  return { ...built, warnings: [...cut, ...skipped.warnings(), ...built.warnings] };
+  return builder.finish(target, options.signal, { event: EVENT, warnings: cut });
 }
 
 function sampledFrame(text: string): Frame {

@@ -1,6 +1,5 @@
 /** One spelling for a function, whichever program printed it. */
-import type { Frame } from "../stacks/profile.ts";
-import { UNKNOWN } from "../stacks/stand-ins.ts";
+import { type Frame, UNKNOWN } from "../stacks/profile.ts";
 
 export const KERNEL = "[kernel]";
 

@@ -1,8 +1,7 @@
 /** Traces sampled addresses to places in files, by the mappings that `--show-mmap-events` prints. */
-import type { Binary, Hit, Weighed } from "../stacks/profile.ts";
-import { laneOf, PHASE_LIST } from "./builder.ts";
+import { type Binary, type Hit, PHASE_CODES, type Weighted } from "../stacks/profile.ts";
+import { laneOf } from "./builder.ts";
 import { MAX_ADDRESSES } from "./limits.ts";
-import { countUpTo } from "./sorted.ts";
 
 interface Mapping {
   start: number;
@@ -21,7 +20,7 @@ export interface Site {
   frame: number;
   /** It came from a call chain, where some releases of perf print offsets and others addresses. */
   chained: boolean;
-  lanes: (Weighed | undefined)[];
+  lanes: (Weighted | undefined)[];
 }
 
 // PERF_RECORD_MMAP2 9/9: [0x55b517c16000(0x1000) @ 0x1000 fe:00 10183790 3388177275]: r-xp /tmp/a
@@ -67,7 +66,7 @@ export class Addresses {
       const hits = new Map<string, Hit>();
       for (const [address, { frame, chained, lanes }] of sites) {
         const offset = chained && offsetsPrinted ? asOffset(address) : toOffset(address);
-        for (const [number, phase] of PHASE_LIST.entries()) {
+        for (const [number, phase] of PHASE_CODES.entries()) {
           const counted = lanes[laneOf(event, number)];
           if (!counted || offset === null) continue;
           // Two processes load one file at two addresses.
@@ -130,4 +129,15 @@ function holder(
     const at = countUpTo(starts, value) - 1;
     return [sorted[at], reaching[at]].find((one) => one && value < endOf(one)) ?? null;
   };
+}
+
+/** How many of `sorted` are at most `value`. */
+export function countUpTo(sorted: readonly number[], value: number): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((sorted[middle] ?? 0) <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }

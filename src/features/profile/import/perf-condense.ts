@@ -5,11 +5,11 @@
  */
 import { MIB } from "../../../system/units.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Weighed } from "../stacks/profile.ts";
+import type { Weighted } from "../stacks/profile.ts";
 import { ByteTable } from "./byte-table.ts";
 import { eachRecord, openPlain, type PlainRecording, readLong, withRecords } from "./perf-file.ts";
 import type { ScriptOptions } from "./perf-script.ts";
-import { countUpTo } from "./sorted.ts";
+import { countUpTo } from "./perf-addresses.ts";
 
 const MAX_CONDENSED_BYTES: number = 32 * MIB;
 const [MMAP, COMM, FORK, SAMPLE, MMAP2, KSYMBOL] = [1, 3, 7, 9, 10, 17];
@@ -18,7 +18,7 @@ const EVERY_PROCESS = -1;
 export interface Condensed {
   file: Buffer;
   /** By period, less one. */
-  totals: Weighed[];
+  totals: Weighted[];
 }
 
 /** For each process, the sorted times at which an address or a thread may change its meaning. */
@@ -38,8 +38,8 @@ export async function condense(
 
   const { at } = recording;
   const records = Buffer.allocUnsafeSlow(Math.min(MAX_CONDENSED_BYTES, recording.dataBytes));
-  const kinds = new ByteTable<Weighed>();
-  const totals: Weighed[] = [];
+  const kinds = new ByteTable<Weighted>();
+  const totals: Weighted[] = [];
   let length = 0;
   const keep = (view: DataView, start: number, end: number): boolean => {
     if (length + end - start > records.length) return false;

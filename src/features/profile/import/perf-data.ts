@@ -1,14 +1,15 @@
 /** perf's own recordings. perf unwinds them and finds their symbols, so names match `perf report`. */
 
 import { onAbort } from "../../../system/abort.ts";
-import { InputError, type LlamatachError, WorkError } from "../../../system/errors.ts";
+import { InputError, LlamatachError, WorkError } from "../../../system/errors.ts";
 import { textTail } from "../../../system/target/child.ts";
 import type { Command, Exit, Target } from "../../../system/target/target.ts";
-import type { Weighed } from "../stacks/profile.ts";
+import type { Weighted } from "../stacks/profile.ts";
 import type { ImportOptions, Stacks } from "./imported.ts";
 import { condense } from "./perf-condense.ts";
 import { readPerfScript, type ScriptOptions } from "./perf-script.ts";
-import { withScratchCopy } from "./scratch-copy.ts";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
 
 const BUILD_IDS_MS = 600_000;
 const KEPT_ERROR_CHARS = 2000;
@@ -22,7 +23,7 @@ export async function readPerfData(
   const ids = buildIds(target, path, { ...options, signal: finished.signal });
   const forget = onAbort([options.signal], () => finished.abort());
   try {
-    const read = (file: string, totals?: readonly Weighed[]): Promise<Stacks> => {
+    const read = (file: string, totals?: readonly Weighted[]): Promise<Stacks> => {
       const flags = ["--ns", "--show-mmap-events", "--show-lost-events"];
       const text = perfScriptText(target, file, options, flags);
       return readPerfScript(target, text, options, { buildIds: ids, totals });
@@ -114,4 +115,49 @@ function failure({ startError, signal }: Exit, errors: string): LlamatachError {
     `perf cannot read the recording: ${said.slice(-400)}`,
     fix,
   );
+}
+
+/** perf seeks in its file, so it cannot be handed these bytes through a pipe. */
+export async function withScratchCopy<T>(
+  target: Target,
+  bytes: AsyncIterable<Buffer> | Iterable<Buffer>,
+  use: (path: string) => Promise<T>,
+): Promise<T> {
+  const scratch = await target.scratch();
+  try {
+    const path = join(scratch.path, "perf.data");
+    const child = target.spawn({ argv: ["/bin/sh", "-c", 'exec /bin/cat > "$0"', path] });
+    child.stdout.resume();
+    child.stderr.resume();
+    const failure: unknown = await pipeline(bytes, child.stdin).catch((error: unknown) => error);
+    const { code } = await child.exited;
+    if (failure instanceof LlamatachError) throw failure;
+    if (failure || code !== 0) {
+      const message = `Cannot write a copy of the recording into ${scratch.path}.`;
+      throw new WorkError("scratch-full", message, "Set TMPDIR to a folder with room for it.");
+    }
+    return await use(path);
+  } finally {
+    await scratch.release();
+  }
+}
+
+const PROBE_MS = 10_000;
+
+/** Ubuntu's `perf` only starts the one for the running kernel, though those for others work too. */
+export async function perfPrograms(target: Target): Promise<string[]> {
+  const tools = "/usr/lib/linux-tools";
+  const [onPath, [kernels]] = await Promise.all([target.which("perf"), target.list([tools])]);
+  const others = (kernels ?? []).toReversed().map((kernel) => join(tools, kernel, "perf"));
+  const files = await target.stat(others).catch(() => []);
+  return [...onPath, ...others.filter((_, index) => files[index]?.executable)];
+}
+
+/** One that starts, which is enough to read a recording. */
+export async function startingPerf(target: Target, signal?: AbortSignal): Promise<string> {
+  const paths = await perfPrograms(target);
+  if (paths.length <= 1) return paths[0] ?? "perf";
+  const asks = paths.map((path) => ({ argv: [path, "--version"] }));
+  const outcomes = await target.run(asks, { timeoutMs: PROBE_MS, signal });
+  return paths.find((_, index) => outcomes[index]?.code === 0) ?? "perf";
 }

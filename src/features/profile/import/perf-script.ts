@@ -1,26 +1,20 @@
 /** The text of `perf script`: for each sample a header, then its frames with the innermost first. */
 import type { Target } from "../../../system/target/target.ts";
-import type { ProfilePhase, Weighed } from "../stacks/profile.ts";
-import { laneOf, PHASE_LIST, ProfileBuilder } from "./builder.ts";
+import { PHASE_CODES, type ProfilePhase, type Weighted } from "../stacks/profile.ts";
+import { laneOf, ProfileBuilder } from "./builder.ts";
 import { ByteTable, type Entry, findByte, hashOf, viewOf } from "./byte-table.ts";
 import type { ImportOptions, Stacks } from "./imported.ts";
 import { MAX_DEPTH } from "./limits.ts";
-import { feedLines, NEWLINE, Skipped, SPACE, skipSpace } from "./lines.ts";
+import { feedLines, NEWLINE, SPACE, skipSpace } from "./lines.ts";
 import { frameOf, libraryName } from "./names.ts";
 import { Addresses, type Site } from "./perf-addresses.ts";
 import { type SampledEvent, SampledEvents } from "./perf-events.ts";
 import { INLINED, isSourceLine, parseFrame } from "./perf-frame.ts";
 import { HeaderReader } from "./perf-header.ts";
-
-/** On the recording's clock, which `perf record -k CLOCK_MONOTONIC` makes that of `process.hrtime`. */
-export interface PhaseWindow {
-  phase: ProfilePhase;
-  startNs: number;
-  endNs: number;
-}
+import type { PhaseWindow } from "../recording/sampler.ts";
 
 export interface ScriptOptions extends ImportOptions {
-  /** They do not overlap. */
+  /** They do not overlap, and are on the recording's clock. */
   windows?: readonly PhaseWindow[] | undefined;
   /** What becomes of a sample in no window. By default it has no phase. */
   outside?: ProfilePhase | "drop" | undefined;
@@ -30,7 +24,7 @@ export interface ScriptOptions extends ImportOptions {
 interface FromRecording {
   buildIds?: Promise<ReadonlyMap<string, string>>;
   /** In a condensed one, what each sample stands for. */
-  totals?: readonly Weighed[] | undefined;
+  totals?: readonly Weighted[] | undefined;
 }
 
 /** A line that holds a frame. */
@@ -64,20 +58,19 @@ export async function readPerfScript(
   { buildIds, totals }: FromRecording = {},
 ): Promise<Stacks> {
   const reader = new ScriptReader(options, totals);
-  await feedLines(chunks, (lines) => reader.feed(lines), reader.skipped);
+  await feedLines(chunks, (lines) => reader.feed(lines), reader.builder.skipped);
   reader.endSample();
   const { event, warnings } = reader.events.choose(options.event);
-  const built = await reader.builder.finish(target, options.signal, {
+  return reader.builder.finish(target, options.signal, {
     event,
     binaries: reader.addresses.binaries(event?.number ?? 0, (await buildIds) ?? new Map()),
     lostSamples: reader.lost,
+    warnings,
   });
-  return { ...built, warnings: [...reader.skipped.warnings(), ...warnings, ...built.warnings] };
 }
 
 class ScriptReader {
   readonly builder = new ProfileBuilder();
-  readonly skipped = new Skipped();
   readonly events = new SampledEvents();
   readonly addresses = new Addresses();
   lost: number | null = null;
@@ -86,7 +79,7 @@ class ScriptReader {
   private readonly lines = new ByteTable<FrameLine>();
   private readonly guesses = new Array<Known | null>();
   private readonly phaseAt: (seconds: number) => number;
-  private readonly totals: readonly Weighed[] | undefined;
+  private readonly totals: readonly Weighted[] | undefined;
   private pathsPrinted = false;
 
   // The sample in hand. Without an event there is none.
@@ -149,7 +142,7 @@ class ScriptReader {
       if (entry) return entry;
       const text = bytes.toString("utf8", start, end);
       if (first === HASH || isSourceLine(text) || text.startsWith("PERF_RECORD_")) return null;
-      this.skipped.add(text);
+      this.builder.skipped.add(text);
       this.damaged = true;
     }
     return null;
@@ -244,11 +237,11 @@ class ScriptReader {
 }
 
 function phaseFinder({ windows = [], outside }: ScriptOptions): (seconds: number) => number {
-  const otherwise = outside === "drop" ? DROPPED : PHASE_LIST.indexOf(outside ?? null);
+  const otherwise = outside === "drop" ? DROPPED : PHASE_CODES.indexOf(outside ?? null);
   if (windows.length === 0) return () => otherwise;
   return (seconds) => {
     const ns = seconds * 1e9;
     const found = windows.find(({ startNs, endNs }) => startNs <= ns && ns < endNs);
-    return found ? PHASE_LIST.indexOf(found.phase) : otherwise;
+    return found ? PHASE_CODES.indexOf(found.phase) : otherwise;
   };
 }

@@ -20,7 +20,7 @@ export interface Unpacked extends Peeked {
 }
 
 /** What unpacking may report. */
-export interface Unpacking {
+export interface UnpackHandlers {
   onCutShort(): void;
   refuse(cause: string, fix: string): Error;
 }
@@ -51,15 +51,21 @@ export async function peek(source: Bytes, lengthBytes: number): Promise<Peeked> 
   return { head: head.subarray(0, lengthBytes), bytes: bytes() };
 }
 
-export async function unpack(target: Target, source: Bytes, told: Unpacking): Promise<Unpacked> {
+export async function unpack(
+  target: Target,
+  source: Bytes,
+  handlers: UnpackHandlers,
+): Promise<Unpacked> {
   const { head, bytes } = await peek(source, MAGIC_BYTES);
   const starts = (magic: Buffer): boolean => head.subarray(0, magic.length).equals(magic);
-  const inner = starts(GZIP) ? gunzip(bytes, told) : starts(ZSTD) && unzstd(target, bytes, told);
+  const inner = starts(GZIP)
+    ? gunzip(bytes, handlers)
+    : starts(ZSTD) && unzstd(target, bytes, handlers);
   if (!inner) return { head, bytes, compressed: false };
   return { ...(await peek(inner, MAGIC_BYTES)), compressed: true };
 }
 
-async function* gunzip(bytes: Bytes, told: Unpacking): Bytes {
+async function* gunzip(bytes: Bytes, handlers: UnpackHandlers): Bytes {
   const unpacker = createGunzip({ chunkSize: 256 * KIB });
   // A failure on either side ends the unpacker with it.
   pipeline(Readable.from(bytes, { objectMode: false }), unpacker).catch(() => {});
@@ -67,13 +73,14 @@ async function* gunzip(bytes: Bytes, told: Unpacking): Bytes {
     yield* unpacker;
   } catch (error) {
     const code = systemCode(error) ?? "";
-    if (code === "Z_BUF_ERROR") told.onCutShort();
-    else throw code.startsWith("Z_") ? told.refuse("is a damaged gzip file", COPY_AGAIN) : error;
+    if (code === "Z_BUF_ERROR") handlers.onCutShort();
+    else
+      throw code.startsWith("Z_") ? handlers.refuse("is a damaged gzip file", COPY_AGAIN) : error;
   }
 }
 
 /** heaptrack writes it, and Node 20 cannot read it. */
-async function* unzstd(target: Target, bytes: Bytes, told: Unpacking): Bytes {
+async function* unzstd(target: Target, bytes: Bytes, handlers: UnpackHandlers): Bytes {
   const child = target.spawn({ argv: ["zstd", "-dc"], env: { LC_ALL: "C" } });
   let errors = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => (errors += text));
@@ -81,9 +88,10 @@ async function* unzstd(target: Target, bytes: Bytes, told: Unpacking): Bytes {
   try {
     yield* child.stdout;
     const { code, startError } = await child.exited;
-    if (startError) throw told.refuse("is compressed with zstd", "Install zstd, which unpacks it.");
-    if (/premature end/.test(errors)) told.onCutShort();
-    else if (code !== 0) throw told.refuse("is a damaged zstd file", COPY_AGAIN);
+    if (startError)
+      throw handlers.refuse("is compressed with zstd", "Install zstd, which unpacks it.");
+    if (/premature end/.test(errors)) handlers.onCutShort();
+    else if (code !== 0) throw handlers.refuse("is a damaged zstd file", COPY_AGAIN);
   } finally {
     child.kill();
   }

@@ -1,8 +1,8 @@
 /** Adds up the samples of equal stacks. */
-import type { Weighed } from "../stacks/profile.ts";
-import { stir } from "./byte-table.ts";
+import type { Weighted } from "../stacks/profile.ts";
+import { addToHash } from "./byte-table.ts";
 
-export interface Counted extends Weighed {
+export interface Counted extends Weighted {
   frames: number[];
   /** Stacks of different groups stay apart. */
   group: number;
@@ -17,8 +17,8 @@ export class StackTable {
 
   /** The stack of the first `depth` of `frames`. */
   find(frames: readonly number[], depth: number, group: number): Counted | null {
-    let hash = stir(depth, group);
-    for (let at = 0; at < depth; at++) hash = stir(hash, frames[at] ?? 0);
+    let hash = addToHash(depth, group);
+    for (let at = 0; at < depth; at++) hash = addToHash(hash, frames[at] ?? 0);
     this.hash = hash;
     const { slots } = this;
     const mask = slots.length - 2;

@@ -3,7 +3,7 @@ import { WorkError } from "../../../system/errors.ts";
 import { findMemoryMeter, type MemoryMeter } from "../../../system/target/peak-memory.ts";
 import type { Command, Target } from "../../../system/target/target.ts";
 import type { Profile, ProfilePhase } from "../stacks/profile.ts";
-import { HeldProgram } from "./held-program.ts";
+import { PausedProgram } from "./held-program.ts";
 import { openSampler } from "./recorder.ts";
 import type { PhaseCounters, Recording, RecordOptions } from "./recording.ts";
 import type { PhaseWindow, Sampler } from "./sampler.ts";
@@ -43,7 +43,7 @@ export class Capture {
   readonly #sampler: Sampler;
   readonly #options: RecordOptions;
   readonly #counters: PhaseCounters[] = [];
-  #program: HeldProgram | null = null;
+  #program: PausedProgram | null = null;
   #started: Promise<void> = Promise.resolve();
   #stopCounting: (() => Promise<unknown>) | null = null;
 
@@ -55,9 +55,9 @@ export class Capture {
   }
 
   /** `counted` has the counters run from the start, and not for each phase. */
-  spawn(command: Command, counted: boolean): HeldProgram {
+  spawn(command: Command, counted: boolean): PausedProgram {
     if (this.#program) throw new Error("A recording holds one program.");
-    const program = new HeldProgram(this.#target, command, this.meter);
+    const program = new PausedProgram(this.#target, command, this.meter);
     this.#program = program;
     this.#started = this.#start(program, counted);
     // `started` gives the reason.
@@ -104,7 +104,7 @@ export class Capture {
     await Promise.all([this.stop(), this.#program?.child.exited]);
   }
 
-  async #start(program: HeldProgram, counted: boolean): Promise<void> {
+  async #start(program: PausedProgram, counted: boolean): Promise<void> {
     const pid = await program.pid;
     if (pid === null) {
       const fix = "Check that /bin/sh runs, and that the working folder exists.";

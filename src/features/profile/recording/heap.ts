@@ -8,7 +8,7 @@ import type { Model } from "../../../model/model.ts";
 import type { Command, Exit, Target } from "../../../system/target/target.ts";
 import type { HeapReport } from "../stacks/heap-report.ts";
 import { HeapLog, type Heaptrack } from "./heaptrack.ts";
-import { HeldProgram } from "./held-program.ts";
+import { PausedProgram } from "./held-program.ts";
 import { perform } from "./model.ts";
 import type { GenerationHeap } from "./recording.ts";
 import { type Supervision, supervise } from "./supervise.ts";
@@ -30,7 +30,11 @@ export function trackCommand(
   options: Supervision,
 ): Promise<{ heap: HeapReport | null; exit: Exit; stopped: boolean }> {
   return withLog(target, heaptrack, async (log) => {
-    const program = new HeldProgram(target, log.tracking({ ...command, startsGroups: true }), null);
+    const program = new PausedProgram(
+      target,
+      log.tracking({ ...command, startsGroups: true }),
+      null,
+    );
     const started = program.pid.then(() => program.start());
     const { exit, stopped } = await supervise(program, started, options);
     return { heap: await log.report(0, await log.sizeBytes(), options), exit, stopped };

@@ -9,7 +9,7 @@ import type { Command, Target } from "../../../system/target/target.ts";
 import type { HeapReport } from "../stacks/heap-report.ts";
 import { importFile } from "../import/import.ts";
 import { installAdvice } from "./perf-obstacles.ts";
-import { complaint, finished } from "./tool.ts";
+import { errorText, finished } from "./tool.ts";
 
 export interface Heaptrack {
   library: string;
@@ -82,7 +82,7 @@ export class HeapLog {
     const env = { LC_ALL: "C", DEBUGINFOD_URLS: undefined };
     const ended = await finished(this.#target.spawn({ argv, env }), observed.signal);
     if (ended.code !== 0) {
-      const message = `heaptrack could not read its own log. ${complaint(ended)}`;
+      const message = `heaptrack could not read its own log. ${errorText(ended)}`;
       throw new WorkError("heaptrack-failed", message, "Check that TMPDIR has room.");
     }
     const { heap } = await importFile(this.#target, path, { signal: observed.signal });

@@ -5,15 +5,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { MemoryMeter } from "../../../system/target/peak-memory.ts";
 import { protectedVariables } from "../../../system/target/protected-variables.ts";
 import type { Child, Command, Exit, Target } from "../../../system/target/target.ts";
-import { PeakWatch } from "./peak-watch.ts";
 import { finished } from "./tool.ts";
+import { KIB } from "../../../system/units.ts";
 
 /** Says its id, waits for a line, and becomes the program. A shell reads no further than the line. */
 const GATE = 'echo "$$"; read -r _ && exec "$@"';
 /** Time to end well after a signal, and for the kernel to unmap a large model. */
 const GRACE_MS = 5000;
 
-export class HeldProgram {
+export class PausedProgram {
   /** The program as its owner sees it. Killing it this way still gives its peak memory. */
   readonly child: Child;
   /** On the target. `null` if not even the shell started. */
@@ -75,5 +75,43 @@ export class HeldProgram {
       await Promise.race([this.#outer.exited, sleep(GRACE_MS, null, { ref: false })]);
     }
     this.#outer.kill();
+  }
+}
+
+/** On another machine each look starts a program. */
+const POLL_MS = { local: 50, remote: 500 } as const;
+
+/** Peak memory on a Linux with no `time` program. It misses what is added after its last look. */
+class PeakWatch {
+  readonly #target: Target;
+  readonly #pid: number;
+  readonly #timer: NodeJS.Timeout;
+  #peakBytes = 0;
+
+  constructor(target: Target, pid: number) {
+    this.#target = target;
+    this.#pid = pid;
+    this.#timer = setInterval(() => void this.look(), POLL_MS[target.remote ? "remote" : "local"]);
+  }
+
+  /** At the largest of the process and its descendants, as `time` reports. */
+  async look(): Promise<void> {
+    for (let pids = [String(this.#pid)]; pids.length > 0; ) {
+      const paths = pids.flatMap((pid) => [
+        `/proc/${pid}/status`,
+        `/proc/${pid}/task/${pid}/children`,
+      ]);
+      const texts = await this.#target.readTexts(paths).catch(() => []);
+      for (const text of texts) {
+        const peakKib = Number(/^VmHWM:\s*(\d+) kB/m.exec(text ?? "")?.[1] ?? 0);
+        this.#peakBytes = Math.max(this.#peakBytes, peakKib * KIB);
+      }
+      pids = texts.flatMap((text, index) => (index % 2 === 1 && text?.match(/\d+/g)) || []);
+    }
+  }
+
+  stop(): number | null {
+    clearInterval(this.#timer);
+    return this.#peakBytes || null;
   }
 }

@@ -6,14 +6,13 @@ import type { Warning } from "../../../system/events.ts";
 import type { Target } from "../../../system/target/target.ts";
 import type { CounterReport } from "../stacks/counter-report.ts";
 import { importFile } from "../import/import.ts";
-import type { Profile, ProfilePhase } from "../stacks/profile.ts";
-import { mergePhases } from "./merge.ts";
+import type { Frame, Profile, ProfilePhase, Stack } from "../stacks/profile.ts";
 import { eventsOf, unavailable } from "./perf-counters.ts";
 import { findPrivilege, type Privilege } from "./privilege.ts";
 import type { Obstacle, RecordOptions } from "./recording.ts";
 import type { PhaseWindow, Sampler } from "./sampler.ts";
-import { complaint, type Ended, ending, finished } from "./tool.ts";
-import { withoutSleepers } from "./sleepers.ts";
+import { errorText, type ToolResult, ending, finished } from "./tool.ts";
+import { roleOf } from "../stacks/roles.ts";
 
 /** `sample` must be given a duration. An interrupt, or the program's end, comes first. */
 const LONGEST_SECONDS = 86_400;
@@ -38,7 +37,7 @@ export async function probeSample(
 interface Part {
   phase: ProfilePhase | null;
   file: string;
-  stop: () => Promise<Ended>;
+  stop: () => Promise<ToolResult>;
 }
 
 export class MacSampler implements Sampler {
@@ -89,7 +88,7 @@ export class MacSampler implements Sampler {
       const [written] = await this.#target.stat([file]);
       if (!written && /no longer appears to be running/.test(ended.stderr)) continue;
       if (!written)
-        throw new WorkError("sample-failed", `sample failed. ${complaint(ended)}`, SETTINGS_FIX);
+        throw new WorkError("sample-failed", `sample failed. ${errorText(ended)}`, SETTINGS_FIX);
       if (this.#privilege.raised)
         await finished(this.#privilege.spawn(["chmod", "a+r", file]), signal);
       // A phase may end before the first sample.
@@ -99,7 +98,7 @@ export class MacSampler implements Sampler {
       if (read?.profile)
         found.push({
           phase: phase ?? (phased ? "load" : null),
-          profile: withoutSleepers(read.profile),
+          profile: withoutIdleThreads(read.profile),
         });
       warnings.push(...(read?.warnings ?? []));
     }
@@ -119,7 +118,7 @@ export class MacSampler implements Sampler {
     const sample = ["sample", ...timing, "-mayDie", "-file", file];
     const child = this.#privilege.spawn(["/bin/sh", "-c", UNTIL_INPUT_ENDS, "sh", ...sample]);
     const ended = ending(child, this.#options.signal);
-    const stop = (): Promise<Ended> => {
+    const stop = (): Promise<ToolResult> => {
       child.stdin.end();
       return ended;
     };
@@ -130,4 +129,64 @@ export class MacSampler implements Sampler {
     });
     await Promise.race([begun, ended, sleep(ATTACH_MS, null, { ref: false })]);
   }
+}
+
+/** One profile from one for each phase. They have no addresses. `null` if there is none. */
+function mergePhases(
+  parts: readonly { phase: ProfilePhase | null; profile: Profile }[],
+): Profile | null {
+  const [first] = parts;
+  if (!first) return null;
+  const [frames, threads]: [Frame[], string[]] = [[], []];
+  const frameIndex = indexer(frames, ({ name, library }) => `${name}\0${library}`);
+  const threadIndex = indexer(threads, (name) => name);
+  const stacks = parts.flatMap(({ phase, profile }) => {
+    const [ownFrames, ownThreads] = [
+      profile.frames.map(frameIndex),
+      profile.threads.map(threadIndex),
+    ];
+    return profile.stacks.map((stack) => ({
+      ...stack,
+      frames: stack.frames.map((frame) => ownFrames[frame] ?? 0),
+      thread: ownThreads[stack.thread] ?? 0,
+      phase,
+    }));
+  });
+  return { ...first.profile, frames, threads, stacks, binaries: [] };
+}
+
+/** Gives an item's place in `list`, and adds it if it is new. */
+function indexer<T>(list: T[], keyOf: (item: T) => string): (item: T) => number {
+  const places = new Map<string, number>();
+  return (item) => {
+    const place = places.get(keyOf(item)) ?? list.push(item) - 1;
+    places.set(keyOf(item), place);
+    return place;
+  };
+}
+
+/** A thread that is blocked for more of its time than this is left out. */
+const ASLEEP_SHARE = 0.99;
+
+/**
+ * `sample` counts a thread that sleeps, and a server has more of those than threads that work.
+ * It gives the whole profile if every thread slept, as when a GPU does the work.
+ */
+function withoutIdleThreads(profile: Profile): Profile {
+  const blocked = profile.frames.map(
+    (frame) => frame.library === "libsystem_kernel.dylib" && roleOf([frame]) === "waiting",
+  );
+  const tallies = profile.threads.map(() => ({ all: 0, asleep: 0 }));
+  for (const { thread, frames, samples } of profile.stacks) {
+    const tally = tallies[thread];
+    if (!tally) continue;
+    tally.all += samples;
+    if (blocked[frames.at(-1) ?? 0]) tally.asleep += samples;
+  }
+  const works = ({ thread }: Stack): boolean => {
+    const { all = 0, asleep = 0 } = tallies[thread] ?? {};
+    return asleep <= ASLEEP_SHARE * all;
+  };
+  const stacks = profile.stacks.filter(works);
+  return stacks.length > 0 ? { ...profile, stacks } : profile;
 }

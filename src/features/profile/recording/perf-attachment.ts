@@ -1,16 +1,16 @@
 /*
  * Given both -p and a command, perf watches the process for as long as the command runs. Ours says
- * when it has begun, and ends with its input. So every version of perf starts and stops on cue, even
+ * when it has begun, and ends with its input. So every version of perf starts and stops when we say, even
  * as root, where we could send it no signal.
  */
 import { once } from "node:events";
 import type { Privilege } from "./privilege.ts";
-import { type Ended, ending } from "./tool.ts";
+import { type ToolResult, ending } from "./tool.ts";
 
 export interface Attachment {
   /** False if perf ended before it watched anything. */
   began: boolean;
-  stop(): Promise<Ended>;
+  stop(): Promise<ToolResult>;
 }
 
 export async function attachPerf(
@@ -19,8 +19,8 @@ export async function attachPerf(
   pid: number,
   signal: AbortSignal | undefined,
 ): Promise<Attachment> {
-  const cue = ["/bin/sh", "-c", "echo; read -r _ || :"];
-  const child = privilege.spawn([...argv, "-p", String(pid), "--", ...cue]);
+  const waiter = ["/bin/sh", "-c", "echo; read -r _ || :"];
+  const child = privilege.spawn([...argv, "-p", String(pid), "--", ...waiter]);
   const ended = ending(child, signal);
   const began = await Promise.race([
     once(child.stdout, "data").then(() => true),

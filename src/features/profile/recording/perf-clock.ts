@@ -5,7 +5,7 @@
 import { createInterface } from "node:readline";
 import { WorkError } from "../../../system/errors.ts";
 import type { Perf } from "./perf-probe.ts";
-import { complaint, ending, finished } from "./tool.ts";
+import { errorText, ending, finished } from "./tool.ts";
 
 const EXCHANGES = 8;
 const ANSWERING = 'echo; while read -r name; do printf %s "$name" > /proc/$$/comm; echo; done';
@@ -49,7 +49,7 @@ export async function clockOffsetNs(
   // The answer that came quickest has the largest.
   const offsetNs = Math.max(...offsetsNs);
   if (Number.isFinite(offsetNs)) return offsetNs;
-  const message = `perf's clock, which tells the phases apart, could not be read. ${complaint(listed)}`;
+  const message = `perf's clock, which tells the phases apart, could not be read. ${errorText(listed)}`;
   const fix = "Profile the engine's own command, with `llamatach profile -- COMMAND`.";
   throw new WorkError("perf-failed", message, fix);
 }

@@ -4,7 +4,7 @@ import { parsePerfStat } from "../import/perf-stat.ts";
 import { attachPerf } from "./perf-attachment.ts";
 import type { Perf } from "./perf-probe.ts";
 import type { RecordOptions } from "./recording.ts";
-import { complaint } from "./tool.ts";
+import { errorText } from "./tool.ts";
 
 const USUAL_EVENTS = [
   "task-clock",
@@ -38,7 +38,7 @@ export async function countEvents(
   return async () => {
     const ended = await attachment.stop();
     const { counters: report } = parsePerfStat(ended.stderr);
-    if (!report) return unavailable(events, `perf stat failed. ${complaint(ended)}`);
+    if (!report) return unavailable(events, `perf stat failed. ${errorText(ended)}`);
     const counters = report.counters.map((counter) =>
       // perf prints 0 for it, since a switch happens in the kernel.
       counter.name === "context-switches" && !kernel

@@ -1,7 +1,7 @@
 /** Why perf does not record, and what the user can do. We change no setting ourselves. */
 import type { Target } from "../../../system/target/target.ts";
 import type { Obstacle } from "./recording.ts";
-import { complaint, type Ended } from "./tool.ts";
+import { errorText, type ToolResult } from "./tool.ts";
 
 // Ubuntu: WARNING: perf not found for kernel 6.8.0. Debian 11: exec: perf_5.10: not found
 const WRAPPER = /perf not found for kernel|perf_[\d.]+: not found/;
@@ -32,7 +32,7 @@ export async function installAdvice(target: Target, program: string): Promise<st
 /** `failures` has one entry for each perf that was tried. */
 export async function perfObstacle(
   target: Target,
-  failures: readonly Ended[],
+  failures: readonly ToolResult[],
   raised: boolean,
 ): Promise<Obstacle> {
   const real = failures.find(({ stderr }) => !WRAPPER.test(stderr));
@@ -47,11 +47,11 @@ export async function perfObstacle(
   const [paranoid, status] = await target.readTexts(paths);
   if (DENIED.test(real.stderr)) return forbidden(Number(paranoid), status ?? "", raised);
   if (!paranoid || ABSENT.test(real.stderr)) {
-    const message = `This kernel offers no performance events, as in gVisor and WSL 1. perf said: ${complaint(real)}`;
+    const message = `This kernel offers no performance events, as in gVisor and WSL 1. perf said: ${errorText(real)}`;
     const fix = "Record on another machine, and read the file with `llamatach profile --from`.";
     return { id: "perf-unsupported", message, fix };
   }
-  const message = `perf did not record a test program. It said: ${complaint(real)}`;
+  const message = `perf did not record a test program. It said: ${errorText(real)}`;
   return { id: "perf-broken", message, fix: "See why with `perf record -- sleep 1`." };
 }
 

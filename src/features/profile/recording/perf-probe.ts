@@ -2,11 +2,11 @@
 import { dirname, join } from "node:path";
 import { MIB } from "../../../system/units.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { perfPrograms } from "../stacks/perf-programs.ts";
+import { perfPrograms } from "../import/perf-data.ts";
 import { DENIED, perfObstacle } from "./perf-obstacles.ts";
 import { findPrivilege, type Privilege } from "./privilege.ts";
 import type { CallGraph, Obstacle, RecordOptions } from "./recording.ts";
-import { type Ended, finished } from "./tool.ts";
+import { type ToolResult, finished } from "./tool.ts";
 
 export interface Perf {
   path: string;
@@ -39,7 +39,8 @@ export async function probePerf(
   const scratch = await target.scratch();
   try {
     const file = join(scratch.path, "probe.data");
-    const run = (argv: string[]): Promise<Ended> => finished(privilege.spawn(argv), options.signal);
+    const run = (argv: string[]): Promise<ToolResult> =>
+      finished(privilege.spawn(argv), options.signal);
     // -N leaves no copies of the binaries in ~/.debug.
     const always = [
       "-N",
@@ -47,7 +48,7 @@ export async function probePerf(
       "CLOCK_MONOTONIC",
       ...CALL_GRAPH_FLAGS[options.callGraph ?? "dwarf"],
     ];
-    const failures: Ended[] = [];
+    const failures: ToolResult[] = [];
     for (const path of await perfPrograms(target)) {
       const record = await working(
         [path, "record", ...always],
@@ -86,13 +87,13 @@ async function lackOfRoom(
   return { id: "scratch-full", message, fix: "Set TMPDIR to a folder with room for it." };
 }
 
-/** Gives up one wish after another, until perf records or fails for a reason of its own. */
+/** Changes one flag after another, until perf records or fails for a reason of its own. */
 async function working(
   start: readonly string[],
   file: string,
   firstBufferBytes: number,
-  run: (argv: string[]) => Promise<Ended>,
-): Promise<string[] | Ended> {
+  run: (argv: string[]) => Promise<ToolResult>,
+): Promise<string[] | ToolResult> {
   // Without this flag, which came in 5.1, perf takes a second to stop.
   let newer = ["--no-bpf-event"];
   let event: string[] = [];
@@ -119,8 +120,8 @@ async function working(
 async function tookSamples(
   perf: string,
   file: string,
-  { stderr }: Ended,
-  run: (argv: string[]) => Promise<Ended>,
+  { stderr }: ToolResult,
+  run: (argv: string[]) => Promise<ToolResult>,
 ): Promise<boolean> {
   if (/\(~?[1-9]\d* samples\)/.test(stderr)) return true;
   return /[1-9]/.test((await run([perf, "script", "-F", "period", "-i", file])).stdout);

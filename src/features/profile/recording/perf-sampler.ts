@@ -10,10 +10,9 @@ import { type Attachment, attachPerf } from "./perf-attachment.ts";
 import { clockOffsetNs } from "./perf-clock.ts";
 import { countEvents } from "./perf-counters.ts";
 import type { Perf } from "./perf-probe.ts";
-import { defaultFrequency } from "./rate.ts";
 import type { CallGraph, RecordOptions } from "./recording.ts";
 import type { PhaseWindow, Sampler } from "./sampler.ts";
-import { complaint, type Ended, finished } from "./tool.ts";
+import { errorText, type ToolResult, finished } from "./tool.ts";
 
 /** 65,000 samples with their stacks, which put each share within half a point. */
 const MAX_RECORDING_BYTES: number = 4 * GIB;
@@ -30,7 +29,7 @@ export class PerfSampler implements Sampler {
   readonly #frequency: number;
   readonly #warnings: Warning[] = [];
   #attachment: Attachment | null = null;
-  #ended: Ended | null = null;
+  #ended: ToolResult | null = null;
   #sizeWatch: NodeJS.Timeout | undefined;
 
   constructor(target: Target, perf: Perf, folder: string, options: RecordOptions) {
@@ -80,7 +79,8 @@ export class PerfSampler implements Sampler {
     // Its status says nothing: when the program ends first, perf ends itself with a signal.
     if (this.#ended && !/Captured and wrote/.test(this.#ended.stderr)) throw failed(this.#ended);
     const reading = { signal, onEvent, perf: [path], ...(await this.#kernelSymbols()) };
-    const phases = windows && ({ windows: await this.#stamped(windows), outside: "load" } as const);
+    const phases =
+      windows && ({ windows: await this.#onPerfClock(windows), outside: "load" } as const);
     const { profile, warnings } = await readPerfData(this.#target, this.#file, {
       ...reading,
       ...phases,
@@ -94,7 +94,7 @@ export class PerfSampler implements Sampler {
     return { profile, recorder, warnings: [...this.#warnings, ...warnings] };
   }
 
-  async #stamped(windows: readonly PhaseWindow[]): Promise<PhaseWindow[]> {
+  async #onPerfClock(windows: readonly PhaseWindow[]): Promise<PhaseWindow[]> {
     const file = join(this.#folder, "clock.data");
     const offsetNs = await clockOffsetNs(this.#perf, file, this.#options.signal);
     return windows.map(({ phase, startNs, endNs }) => ({
@@ -136,9 +136,24 @@ export class PerfSampler implements Sampler {
   }
 }
 
-function failed(ended: Ended): WorkError {
+function failed(ended: ToolResult): WorkError {
   const fix = /No space|quota|too large/i.test(ended.stderr)
     ? "Point TMPDIR at a disk with more room, or lower --freq."
     : "Try a lower --freq, or --call-graph fp.";
-  return new WorkError("perf-failed", `perf record failed. ${complaint(ended)}`, fix);
+  return new WorkError("perf-failed", `perf record failed. ${errorText(ended)}`, fix);
+}
+
+/**
+ * Each costs a few percent of the speed in a virtual machine, where a timer's interrupt is slow. A
+ * `dwarf` sample also writes 64 KiB of stack; any other, about a hundred bytes.
+ */
+const USUAL_HZ: Readonly<Record<CallGraph, number>> = { dwarf: 79, fp: 199, none: 199 };
+const LEAST_HZ = 11;
+/** These put each share within about a point, in 650 MB. */
+const ENOUGH_SAMPLES = 10_000;
+
+/** Rates are odd numbers, so as not to beat with a program's own timers. */
+export function defaultFrequency(callGraph: CallGraph, cpuSeconds = 0): number {
+  const enough = callGraph === "dwarf" ? ENOUGH_SAMPLES / cpuSeconds : Infinity;
+  return Math.max(LEAST_HZ, Math.floor(Math.min(USUAL_HZ[callGraph], enough)) | 1);
 }

@@ -1,9 +1,10 @@
 /** What every recorder takes and gives. */
+import * as v from "valibot";
 import type { Observed, Warning } from "../../../system/events.ts";
 import type { Exit } from "../../../system/target/target.ts";
-import type { CounterReport } from "../stacks/counter-report.ts";
-import type { HeapReport } from "../stacks/heap-report.ts";
-import type { Profile, ProfilePhase } from "../stacks/profile.ts";
+import { counterReportSchema } from "../stacks/counter-report.ts";
+import { heapReportSchema } from "../stacks/heap-report.ts";
+import { PHASES, type Profile } from "../stacks/profile.ts";
 
 export const CALL_GRAPHS = ["dwarf", "fp", "none"] as const;
 export type CallGraph = (typeof CALL_GRAPHS)[number];
@@ -28,26 +29,29 @@ export interface RecordOptions extends Observed {
 }
 
 /** How the samples were taken. */
-export interface Recorder {
-  tool: "perf" | "sample";
-  frequency: number;
-  callGraph: CallGraph;
+export const recorderSchema = v.object({
+  tool: v.picklist(["perf", "sample"]),
+  frequency: v.number(),
+  callGraph: v.picklist(CALL_GRAPHS),
   /** Time in the kernel was sampled too. */
-  kernel: boolean;
-}
+  kernel: v.boolean(),
+});
+export type Recorder = v.InferOutput<typeof recorderSchema>;
 
 /** The counters of one phase, or of the whole process where `phase` is `null`. */
-export interface PhaseCounters {
-  phase: ProfilePhase | null;
-  report: CounterReport;
-}
+export const phaseCountersSchema = v.object({
+  phase: v.nullable(v.picklist(PHASES)),
+  report: counterReportSchema,
+});
+export type PhaseCounters = v.InferOutput<typeof phaseCountersSchema>;
 
 /** What a model allocated as it generated, without its loading and its prompt. */
-export interface GenerationHeap {
-  allocationsPerToken: number;
+export const generationHeapSchema = v.object({
+  allocationsPerToken: v.number(),
   /** `null` for llama-bench, which cannot be stopped between its phases. */
-  report: HeapReport | null;
-}
+  report: v.nullable(heapReportSchema),
+});
+export type GenerationHeap = v.InferOutput<typeof generationHeapSchema>;
 
 export interface Recording {
   profile: Profile;

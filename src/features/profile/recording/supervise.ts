@@ -1,7 +1,7 @@
-/** Sees a user's program through to its end. */
+/** Runs a user's program: passes on its input and output, and stops it when asked. */
 import { onAbort } from "../../../system/abort.ts";
 import type { Exit } from "../../../system/target/target.ts";
-import type { HeldProgram } from "./held-program.ts";
+import type { PausedProgram } from "./held-program.ts";
 
 export interface Supervision {
   /** Ends the program and the work. */
@@ -15,7 +15,7 @@ export interface Supervision {
 }
 
 export async function supervise(
-  program: HeldProgram,
+  program: PausedProgram,
   started: Promise<void>,
   { signal, stop, timeoutMs, input, onOutput }: Supervision,
 ): Promise<{ exit: Exit; stopped: boolean; seconds: number }> {

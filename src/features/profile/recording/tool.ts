@@ -6,14 +6,14 @@ import type { Child, Exit } from "../../../system/target/target.ts";
 
 const KEPT_CHARS = 8000;
 
-export interface Ended extends Exit {
+export interface ToolResult extends Exit {
   /** The end of each. */
   stdout: string;
   stderr: string;
 }
 
 /** Gives a program no more input, and waits for its end. */
-export async function finished(child: Child, signal: AbortSignal | undefined): Promise<Ended> {
+export async function finished(child: Child, signal: AbortSignal | undefined): Promise<ToolResult> {
   child.stdin.end();
   const ended = await ending(child, signal);
   signal?.throwIfAborted();
@@ -21,7 +21,7 @@ export async function finished(child: Child, signal: AbortSignal | undefined): P
 }
 
 /** Never rejects. An abort kills the program. */
-export async function ending(child: Child, signal: AbortSignal | undefined): Promise<Ended> {
+export async function ending(child: Child, signal: AbortSignal | undefined): Promise<ToolResult> {
   const [stdout, stderr] = [textTail(child.stdout, KEPT_CHARS), textTail(child.stderr, KEPT_CHARS)];
   const forget = onAbort([signal], () => {
     // A program of root's cannot be killed, but ours all end with their input.
@@ -34,7 +34,7 @@ export async function ending(child: Child, signal: AbortSignal | undefined): Pro
 }
 
 /** What a failed tool said, on one line. */
-export function complaint({ stderr, startError, code, signal }: Ended): string {
+export function errorText({ stderr, startError, code, signal }: ToolResult): string {
   const said = stderr
     .replace(/^(Error|Warning):$/gm, "")
     .replace(/\s+/g, " ")

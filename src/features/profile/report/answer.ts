@@ -2,20 +2,13 @@
 
 import { analyse } from "../stacks/hotspots.ts";
 import { phasesOf } from "../stacks/selection.ts";
-import type { ProfileRun } from "../record.ts";
+import { type ProfileRun, sampledOf } from "../record.ts";
 import { fieldList, section } from "../../../report/document/document.ts";
 import { terminalSections } from "../../../report/document/terminal.ts";
 import type { Style } from "../../../report/layout.ts";
 import { counterBlocks } from "./counters.ts";
 import { memoryFields, siteTables } from "./memory.ts";
-import {
-  fallbackNote,
-  headline,
-  qualityField,
-  roleColumns,
-  sampledOf,
-  subjectFields,
-} from "./summary.ts";
+import { fallbackNote, headline, qualityField, roleColumns, subjectFields } from "./summary.ts";
 import { functionTable, LEAST_CALL, roleTable, shareTable, treeListing } from "./tables.ts";
 
 export interface AnswerOptions {

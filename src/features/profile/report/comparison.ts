@@ -1,7 +1,7 @@
 /** Two profiles side by side, for a terminal, Markdown, a page and an SVG file. */
 
 import { counted, percent } from "../../../system/wording.ts";
-import { type Change, standsOut } from "../stacks/changes.ts";
+import { type Change, isSignificant } from "../stacks/changes.ts";
 import { roleLabel } from "../stacks/roles.ts";
 import type { ProfileRun } from "../record.ts";
 import type { ProfileComparison, ProfileSide } from "../comparison.ts";
@@ -92,15 +92,15 @@ function sideFields({ base, other }: ProfileComparison): [string, string][] {
 }
 
 function headline({ whole, rows, roles, basis }: ProfileComparison): Block {
-  const moved = rows.filter(standsOut).length;
+  const moved = rows.filter(isSignificant).length;
   const functions =
     moved > 0
       ? `${counted(moved, "function")} changed by more than sampling noise.`
-      : roles.some(standsOut)
+      : roles.some(isSignificant)
         ? "A role changed by more than sampling noise, but no one function."
         : "No function or role changed by more than sampling noise.";
   if (!whole) return { type: "lead", text: functions };
-  const total = standsOut(whole)
+  const total = isSignificant(whole)
     ? `${whole.change > 0 ? "rose" : "fell"} by ${percent(Math.abs(whole.change))}`
     : `is within noise (${signed(whole.change)})`;
   return { type: "lead", text: `${COMPARED[basis]} ${total}. ${functions}` };
@@ -136,9 +136,9 @@ function changeTable(noun: string, changes: readonly Change[], most: number): Ta
           clip(name, LONGEST_NAME),
           ...shares,
           signed(change),
-          standsOut(one) ? way : "within noise",
+          isSignificant(one) ? way : "within noise",
         ],
-        tone: standsOut(one) ? (change > 0 ? "bad" : "good") : "plain",
+        tone: isSignificant(one) ? (change > 0 ? "bad" : "good") : "plain",
       };
     }),
   };

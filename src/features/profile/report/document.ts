@@ -1,6 +1,6 @@
 import { analyse } from "../stacks/hotspots.ts";
 import { inPhases, phasesOf } from "../stacks/selection.ts";
-import type { ProfileRun } from "../record.ts";
+import { type ProfileRun, type Sampled, sampledOf } from "../record.ts";
 import {
   type Document,
   detail,
@@ -12,15 +12,7 @@ import {
 import { counterBlocks } from "./counters.ts";
 import { flamegraphBlock } from "./flamegraph.ts";
 import { memoryFields, siteTables } from "./memory.ts";
-import {
-  fallbackNote,
-  headline,
-  qualityField,
-  roleColumns,
-  type Sampled,
-  sampledOf,
-  subjectFields,
-} from "./summary.ts";
+import { fallbackNote, headline, qualityField, roleColumns, subjectFields } from "./summary.ts";
 import {
   functionTable,
   LEAST_CALL,

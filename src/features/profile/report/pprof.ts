@@ -1,8 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { Profile as Pprof, StringTable } from "pprof-format";
-import type { Profile } from "../stacks/profile.ts";
+import { type Profile, weighsSamples, weighsTime } from "../stacks/profile.ts";
 import { stackRoles } from "../stacks/roles.ts";
-import { weighsSamples, weighsTime } from "../stacks/weights.ts";
 
 /** Gzipped. Each sample is tagged with its thread, phase and role, for `-tagfocus` and `-tags`. */
 export function pprofBytes(profile: Profile): Uint8Array {

@@ -1,7 +1,6 @@
 import { VERSION } from "../../../system/version.ts";
-import type { Profile, Stack } from "../stacks/profile.ts";
+import { type Profile, type Stack, weighsTime } from "../stacks/profile.ts";
 import { phasesOf, sumOf } from "../stacks/selection.ts";
-import { weighsTime } from "../stacks/weights.ts";
 
 /** It opens on all the samples. Each phase and each thread is a profile of its own after that. */
 export function speedscopeJson(profile: Profile, name: string): string {

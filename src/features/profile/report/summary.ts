@@ -5,27 +5,13 @@ import { type Analysis, roleSharesOf } from "../stacks/hotspots.ts";
 import type { Profile, ProfilePhase } from "../stacks/profile.ts";
 import { roleLabel } from "../stacks/roles.ts";
 import { inPhases, sumOf } from "../stacks/selection.ts";
-import { unpackProfile } from "../stacks/stored.ts";
 import type { ProfileRun } from "../record.ts";
 import { type Block, listed } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import type { Column } from "./tables.ts";
 import { PHASE_LABELS, sampleCount } from "./wording.ts";
 
-export interface Sampled {
-  whole: Profile;
-  /** In the phases that the run reports. */
-  shown: Profile;
-}
-
 type Field = [label: string, value: string | null | false];
-
-/** `null` if the run has no samples to show. */
-export function sampledOf({ profile, phases, samples }: ProfileRun): Sampled | null {
-  if (!profile || samples === 0) return null;
-  const whole = unpackProfile(profile);
-  return { whole, shown: phases ? inPhases(whole, phases) : whole };
-}
 
 export function headline(run: ProfileRun): Block | null {
   const {

@@ -1,7 +1,7 @@
 /** What differs between two profiles whose weights are on one scale, and whether chance explains it. */
 import { probit } from "simple-statistics";
 import { type Verdict, verdictOf } from "../../../measure/stats/comparison.ts";
-import type { Profile, Weighed } from "./profile.ts";
+import type { Profile, Weighted } from "./profile.ts";
 import { sumOf } from "./selection.ts";
 
 export interface Change<Name = string> {
@@ -20,7 +20,7 @@ export interface Change<Name = string> {
   verdict: Verdict;
 }
 
-export interface Levelled {
+export interface ScaledProfiles {
   base: Profile;
   other: Profile;
   /** Each was scaled to the same sum, so only shares are compared. */
@@ -29,15 +29,15 @@ export interface Levelled {
 
 /** With fewer samples on the two sides, a row cannot stand out, and so is no test to correct for. */
 const FEWEST_SAMPLES = 5;
-const NOTHING: Weighed = { samples: 0, weight: 0 };
+const NOTHING: Weighted = { samples: 0, weight: 0 };
 
 /** `namesOf` gives a name for each of a profile's stacks. Changes beyond the noise come first. */
 export function changesBy<Name>(
-  pair: Levelled,
+  pair: ScaledProfiles,
   namesOf: (profile: Profile) => Name[],
 ): Change<Name>[] {
-  const tally = (profile: Profile): Map<Name, Weighed> => {
-    const sums = new Map<Name, Weighed>();
+  const tally = (profile: Profile): Map<Name, Weighted> => {
+    const sums = new Map<Name, Weighted>();
     namesOf(profile).forEach((name, index) => {
       sums.set(name, sumOf([sums.get(name) ?? NOTHING, profile.stacks[index] ?? NOTHING]));
     });
@@ -71,11 +71,12 @@ export function changesBy<Name>(
   });
   return changes.sort(
     (a, b) =>
-      Number(standsOut(b)) - Number(standsOut(a)) || Math.abs(b.change) - Math.abs(a.change),
+      Number(isSignificant(b)) - Number(isSignificant(a)) ||
+      Math.abs(b.change) - Math.abs(a.change),
   );
 }
 
-export function standsOut({ verdict }: Pick<Change, "verdict">): boolean {
+export function isSignificant({ verdict }: Pick<Change, "verdict">): boolean {
   return verdict === "faster" || verdict === "slower";
 }
 
@@ -85,7 +86,7 @@ export function deviations(tests: number): number {
 }
 
 /** The weight of one sample. */
-export function period({ samples, weight }: Weighed): number {
+export function period({ samples, weight }: Weighted): number {
   return weight / samples;
 }
 

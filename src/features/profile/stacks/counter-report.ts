@@ -1,23 +1,27 @@
 /** What `perf stat` counted. */
+import * as v from "valibot";
+import { maybeNumber, maybeText } from "../../../system/schema.ts";
 
-export interface Counter {
+const counterSchema = v.object({
   /** As perf lists it, without core type or modifier: `cycles`, `L1-dcache-load-misses`. */
-  name: string;
+  name: v.string(),
   /** Over all CPUs, intervals and core types. */
-  value: number | null;
+  value: maybeNumber,
   /** Such as `msec`. `null` for a plain count. */
-  unit: string | null;
+  unit: maybeText,
   /** The share of the run in which it counted. Below 1, the value is perf's estimate. */
-  runningShare: number | null;
+  runningShare: maybeNumber,
   /** Why there is no value. */
-  reason: string | null;
-}
+  reason: maybeText,
+});
+export type Counter = v.InferOutput<typeof counterSchema>;
 
-export interface CounterReport {
-  command: string | null;
-  elapsedSeconds: number | null;
-  counters: Counter[];
-}
+export const counterReportSchema = v.object({
+  command: maybeText,
+  elapsedSeconds: maybeNumber,
+  counters: v.array(counterSchema),
+});
+export type CounterReport = v.InferOutput<typeof counterReportSchema>;
 
 export function counterValue(report: CounterReport, name: string): number | null {
   return report.counters.find((counter) => counter.name === name)?.value ?? null;

@@ -1,29 +1,33 @@
 /** Where a profile's time went. A share runs from 0 to 1, and is of the weight. */
-import type { Profile, Stack, Weighed } from "./profile.ts";
+import * as v from "valibot";
+import type { Profile, Stack, Weighted } from "./profile.ts";
 import {
   isFallback,
   NO_ROLE,
   type Role,
+  ROLES,
   type RoleState,
-  stackRoles,
   roleStepper,
+  stackRoles,
 } from "./roles.ts";
 import { sumOf } from "./selection.ts";
+import { maybeText } from "../../../system/schema.ts";
 
-export interface Hotspot {
-  name: string;
-  library: string | null;
+export const hotspotSchema = v.object({
+  name: v.string(),
+  library: maybeText,
   /** The share in the function itself. */
-  self: number;
+  self: v.number(),
   /** The share with the function anywhere on the stack, however often. */
-  total: number;
+  total: v.number(),
   /** Those in the function itself. */
-  samples: number;
+  samples: v.number(),
   /** That of most of its own samples: a dot product may serve both attention and a projection. */
-  role: Role | null;
+  role: v.nullable(v.picklist(ROLES)),
   /** Its name marks it as portable code that stands in for a kernel for this CPU. */
-  fallback: boolean;
-}
+  fallback: v.boolean(),
+});
+export type Hotspot = v.InferOutput<typeof hotspotSchema>;
 
 export interface Share<Name = string> {
   name: Name;
@@ -32,7 +36,7 @@ export interface Share<Name = string> {
 }
 
 /** Each list has the largest share first. */
-export interface Analysis extends Weighed {
+export interface Analysis extends Weighted {
   /** Every function, by self and then by total time. */
   hotspots: Hotspot[];
   /** `null` names the samples that have no role. */
@@ -101,7 +105,7 @@ export function sharesBy<Name>(
   nameOf: (stack: Stack, index: number) => Name,
 ): Share<Name>[] {
   const whole = sumOf(stacks);
-  const groups = new Map<Name, Weighed>();
+  const groups = new Map<Name, Weighted>();
   stacks.forEach((stack, index) => {
     const name = nameOf(stack, index);
     let group = groups.get(name);
@@ -114,6 +118,6 @@ export function sharesBy<Name>(
     .sort((a, b) => b.share - a.share);
 }
 
-function shareOf(weight: number, whole: Weighed): number {
+function shareOf(weight: number, whole: Weighted): number {
   return whole.weight > 0 ? weight / whole.weight : 0;
 }

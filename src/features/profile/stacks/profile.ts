@@ -3,6 +3,9 @@
 export const PHASES = ["load", "prompt", "generation"] as const;
 export type ProfilePhase = (typeof PHASES)[number];
 
+/** A phase's number, in an importer and in a stored profile, is its place here. */
+export const PHASE_CODES: readonly (ProfilePhase | null)[] = [null, ...PHASES];
+
 export interface Frame {
   /** Demangled, with no offset. One that has no symbol is named for its library: `[libgomp.so.1]`. */
   name: string;
@@ -12,14 +15,14 @@ export interface Frame {
   known: boolean;
 }
 
-export interface Weighed {
+export interface Weighted {
   samples: number;
   /** The sum of the samples' periods, or their number where the source gives none. */
   weight: number;
 }
 
 /** All the samples of one thread and phase that had the same stack. */
-export interface Stack extends Weighed {
+export interface Stack extends Weighted {
   /** Indexes into `Profile.frames`, the outermost first. Never empty. */
   frames: number[];
   /** An index into `Profile.threads`. */
@@ -29,7 +32,7 @@ export interface Stack extends Weighed {
 }
 
 /** The samples of one phase that landed on one instruction. */
-export interface Hit extends Weighed {
+export interface Hit extends Weighted {
   /** From the start of the file, so that it holds wherever the file was loaded. */
   offset: number;
   /** An index into `Profile.frames`. */
@@ -68,4 +71,21 @@ export function sharedLength(a: readonly number[], b: readonly number[]): number
 export function compareStacks(a: readonly number[], b: readonly number[]): number {
   const at = sharedLength(a, b);
   return at < a.length && at < b.length ? (a[at] ?? 0) - (b[at] ?? 0) : a.length - b.length;
+}
+
+// The names of frames that stand for what a profile does not hold.
+
+export const UNKNOWN = "[unknown]";
+export const OTHER_STACKS = "[other stacks]";
+export const OTHER_FUNCTIONS = "[other functions]";
+export const FRAMES_LEFT_OUT = "[frames left out]";
+
+/** Some sources give no periods, and then a weight is a number of samples. */
+export function weighsSamples({ stacks }: Pick<Profile, "stacks">): boolean {
+  return stacks.every(({ samples, weight }) => samples === weight);
+}
+
+/** The periods of perf's clocks are nanoseconds. */
+export function weighsTime(profile: Profile): boolean {
+  return /^(cpu|task)-clock$/.test(profile.event ?? "") && !weighsSamples(profile);
 }

@@ -1,23 +1,26 @@
 /** How far a profile can be trusted, and what would make it better. */
 
+import * as v from "valibot";
 import type { Warning } from "../../../system/events.ts";
 import { counted, wholePercent } from "../../../system/wording.ts";
 import { sharesBy } from "./hotspots.ts";
 import type { Frame, Profile, Stack } from "./profile.ts";
 import type { Recorder } from "../recording/recording.ts";
-import { roleOf } from "./roles.ts";
+import { roleOf, stackRoles } from "./roles.ts";
 import { sumOf } from "./selection.ts";
+import { maybeNumber } from "../../../system/schema.ts";
 
-export interface Quality {
+export const qualitySchema = v.object({
   /** The share of time whose innermost frame has no symbol. */
-  unknownShare: number;
-  /** The share whose stack does not reach the start of its thread. `null` where that cannot be told. */
-  brokenShare: number | null;
+  unknownShare: v.number(),
+  /** The share whose stack does not reach the start of its thread. `null` where that cannot be handlers. */
+  brokenShare: maybeNumber,
   /** Of all the samples that were taken. `null` where the source does not say. */
-  lostShare: number | null;
+  lostShare: maybeNumber,
   /** The most that chance moves a share, either way, 95 times in 100. */
-  margin: number;
-}
+  margin: v.number(),
+});
+export type Quality = v.InferOutput<typeof qualitySchema>;
 
 /** Above these, a warning gives the fix. The margin is that of 384 samples. */
 const LIMITS = { unknown: 0.05, broken: 0.1, lost: 0.01, margin: 0.05 } as const;
@@ -67,11 +70,11 @@ export function assessQuality(
     return leaf && !isCompiled(leaf) && roleOf([leaf]) === null ? leaf.name : null;
   }).filter(({ name }) => name !== null);
   // No build flag gives unwind tables to the code that a runtime such as V8 compiles.
-  const mendable = shareOf((stack) => isBroken(stack) && !framesOf(stack, 0, 1).some(isCompiled));
+  const fixable = shareOf((stack) => isBroken(stack) && !framesOf(stack, 0, 1).some(isCompiled));
   const warnings = [
     tooFew(samples, quality.margin, recorder),
     unknownFrames(nameless),
-    brokenStacks(hasCallers ? mendable : 0, recorder),
+    brokenStacks(hasCallers ? fixable : 0, recorder),
     lostSamples(quality.lostShare ?? 0, recorder),
   ];
   return { quality, warnings: warnings.flatMap((warning) => warning ?? []) };
@@ -129,4 +132,24 @@ function lostSamples(share: number, recorder: Recorder | null): Warning | null {
     : "Record at a lower rate (-F), or with larger buffers (-m 8M).";
   const message = `${wholePercent(share)} of the samples were lost, as perf could not write them in time. ${fix}`;
   return { id: "lost-samples", message };
+}
+
+/** Less than this is a driver starting up. */
+const DRIVER_SHARE = 0.2;
+
+/** For a program whose placement we do not know. */
+export function usesGpu(profile: Profile): boolean {
+  const roles = stackRoles(profile);
+  const inDriver = profile.stacks.filter((_, index) => roles[index] === "gpu");
+  return sumOf(inDriver).weight > DRIVER_SHARE * sumOf(profile.stacks).weight;
+}
+
+/** A CPU profile says little of work that runs elsewhere. */
+export function gpuWarning(command: boolean): Warning {
+  const cause = command
+    ? "This program works on a GPU"
+    : "The model runs on a GPU or an RPC server";
+  const own = command ? "" : " Add --cpu-only to profile the CPU's kernels.";
+  const message = `${cause}, so a CPU profile shows mostly waiting, and only the work left on the CPU. The device's own kernels need its profiler, such as nsys or Instruments.${own}`;
+  return { id: "gpu-profile", message };
 }

@@ -1,4 +1,4 @@
-import { PHASES, type Profile, type ProfilePhase, type Weighed } from "./profile.ts";
+import { PHASES, type Profile, type ProfilePhase, type Weighted } from "./profile.ts";
 
 /** Samples that have no phase are always kept. The frames and threads keep their indexes. */
 export function inPhases(profile: Profile, phases: readonly ProfilePhase[]): Profile {
@@ -16,7 +16,7 @@ export function phasesOf({ stacks }: Profile): ProfilePhase[] {
   return PHASES.filter((phase) => stacks.some((stack) => stack.phase === phase));
 }
 
-export function sumOf(parts: readonly Weighed[]): Weighed {
+export function sumOf(parts: readonly Weighted[]): Weighted {
   const sum = { samples: 0, weight: 0 };
   for (const { samples, weight } of parts) {
     sum.samples += samples;

@@ -1,4 +1,5 @@
 /** A profile as a run stores it. Names stay text, so that they can be redacted; numbers are packed. */
+import * as v from "valibot";
 import { InputError, messageOf } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import { MIB } from "../../../system/units.ts";
@@ -6,14 +7,15 @@ import { MAX_STACK_FRAMES } from "../import/limits.ts";
 import { NumberReader, NumberWriter } from "./packed-numbers.ts";
 import {
   compareStacks,
-  PHASES,
+  OTHER_STACKS,
+  PHASE_CODES,
   type Profile,
   type ProfilePhase,
   sharedLength,
-  type Weighed,
+  type Weighted,
 } from "./profile.ts";
-import { OTHER_STACKS } from "./stand-ins.ts";
 import { thinProfile } from "./thin.ts";
+import { count, maybeNumber, maybeText, texts } from "../../../system/schema.ts";
 
 /** Leaves a quarter of the largest run that can be read to its other fields. */
 const MAX_STORED_BYTES: number = 12 * MIB;
@@ -21,20 +23,20 @@ const MAX_STORED_BYTES: number = 12 * MIB;
 const MAX_STORED_ITEMS = 4_000_000;
 /** The quotes, comma and indentation around a name. */
 const NAME_OVERHEAD_BYTES = 12;
-const PHASE_CODES: readonly (ProfilePhase | null)[] = [null, ...PHASES];
 
-export interface StoredProfile {
-  event: string | null;
-  lostSamples: number | null;
+export const storedProfile = v.object({
+  event: maybeText,
+  lostSamples: maybeNumber,
   /** Samples whose callers were dropped for the profile to fit. */
-  thinnedSamples: number;
-  functions: string[];
-  libraries: string[];
-  threads: string[];
-  binaries: { path: string; buildId: string | null }[];
+  thinnedSamples: v.number(),
+  functions: texts,
+  libraries: texts,
+  threads: texts,
+  binaries: v.array(v.object({ path: v.string(), buildId: maybeText })),
   /** Stacks and sampled addresses. `unpackProfile` reads them. */
-  numbers: string[];
-}
+  numbers: texts,
+});
+export type StoredProfile = v.InferOutput<typeof storedProfile>;
 
 /** A command packs a profile and then draws it, and a second copy would double its memory. */
 const unpacked = new WeakMap<StoredProfile, WeakRef<Profile>>();
@@ -68,7 +70,7 @@ function sizeOf({ functions, libraries, threads, numbers, binaries }: StoredProf
 
 function pack(profile: Profile, thinnedSamples: number): StoredProfile {
   const out = new NumberWriter();
-  const weigh = ({ phase, samples, weight }: Weighed & { phase: ProfilePhase | null }): void => {
+  const weigh = ({ phase, samples, weight }: Weighted & { phase: ProfilePhase | null }): void => {
     out.write(PHASE_CODES.indexOf(phase));
     out.write(samples);
     out.write(weight);
@@ -137,7 +139,7 @@ export function unpackProfile(stored: StoredProfile): Profile {
 
 function unpack(stored: StoredProfile, input: NumberReader): Profile {
   const { event, lostSamples, functions, libraries, threads } = stored;
-  const weighed = (): Weighed & { phase: ProfilePhase | null } => ({
+  const weighed = (): Weighted & { phase: ProfilePhase | null } => ({
     phase: PHASE_CODES[input.readBelow(PHASE_CODES.length)] ?? null,
     samples: input.read(),
     weight: input.read(),

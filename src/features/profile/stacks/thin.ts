@@ -1,6 +1,12 @@
 /** Makes a profile smaller, and keeps the totals of each thread and phase. */
-import type { Frame, Hit, Profile, Stack } from "./profile.ts";
-import { OTHER_FUNCTIONS, OTHER_STACKS } from "./stand-ins.ts";
+import {
+  type Frame,
+  type Hit,
+  OTHER_FUNCTIONS,
+  OTHER_STACKS,
+  type Profile,
+  type Stack,
+} from "./profile.ts";
 
 export interface Thinned {
   profile: Profile;
