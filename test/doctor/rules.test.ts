@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { printedFigures, threadsIn } from "../../src/features/doctor/diagnose/program-facts.ts";
-import { RULES } from "../../src/features/doctor/diagnose/rules/all.ts";
+import { RULES } from "../../src/features/doctor/rules/all.ts";
 import { cpuRoofline } from "../../src/hardware/roofline.ts";
 import {
   device,

@@ -21,11 +21,10 @@ import {
   askedSettings,
   type SettingFlags,
 } from "../../terminal/flags/settings.ts";
-import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
 import { decimal, seconds } from "../../terminal/flags/values.ts";
-import { page, printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
-import { reportWriter } from "../../terminal/run-file.ts";
+import { page, sameEngines, step } from "../../terminal/next-steps.ts";
+import { runCommand } from "../../terminal/run-command.ts";
 import type { Step } from "../../report/next.ts";
 import type { DoctorRun } from "./record.ts";
 
@@ -38,7 +37,7 @@ interface DoctorFlags extends MeasuringFlags, SettingFlags, FileFlag {
 }
 
 export function addDoctor(program: Command, invocation: Invocation): void {
-  const { io, command: given } = invocation;
+  const { command: given } = invocation;
   const command = program
     .command("doctor")
     .description("Say why it is not faster, and what to fix first")
@@ -70,40 +69,32 @@ export function addDoctor(program: Command, invocation: Invocation): void {
     )
     .action(async (name: string | undefined, flags: DoctorFlags) => {
       if (name !== undefined && given) {
-        throw new InputError(
-          "bad-usage",
-          "Both a model or run and a command were given.",
-          "Give one of them.",
-        );
+        const message = "Both a model or run and a command were given.";
+        throw new InputError("bad-usage", message, "Give one of them.");
       }
-      const write = await reportWriter(io, flags.output, [name, flags.from]);
       const { doctor } = await import("./doctor.ts");
-      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
-      const run = await progress.during(() =>
-        doctor(given ? { command: given } : (name ?? null), {
-          ...measuringOptions(flags),
-          settings: askedSettings(flags),
-          from: flags.from,
-          ctx: flags.ctx,
-          depth: flags.depth,
-          trials: flags.trials,
-          budgetSeconds: flags.budget,
-          gpuBytesPerSecond:
-            flags.gpuBandwidth === undefined ? undefined : flags.gpuBandwidth * 1e9,
-          signal: io.signal,
-          onEvent: (event) => progress.report(event),
-        }),
-      );
-      failIfUnstored(invocation, run);
-      const { renderDoctor } = await import("./report.ts");
-      if (flags.json) printJson(io, run);
-      else
-        await printAnswer(io, renderDoctor(run, styleFor(io.stdout, io)), afterDoctor(run, flags));
-      await write(run);
+      const { from, ctx, depth, trials, budget, gpuBandwidth } = flags;
+      await runCommand<DoctorRun>(invocation, flags, {
+        report: { path: flags.output, sources: [name, from] },
+        work: (observed) =>
+          doctor(given ? { command: given } : (name ?? null), {
+            ...measuringOptions(flags),
+            ...observed,
+            settings: askedSettings(flags),
+            from,
+            ctx,
+            depth,
+            trials,
+            budgetSeconds: budget,
+            gpuBytesPerSecond: gpuBandwidth && gpuBandwidth * 1e9,
+          }),
+        answer: async (run) => (await import("./report.ts")).doctorAnswer(run),
+        next: (run) => afterDoctor(run, flags),
+      });
     });
 }
 
-export function afterDoctor(run: DoctorRun, flags: CommonFlags): Step[] {
+function afterDoctor(run: DoctorRun, flags: CommonFlags): Step[] {
   if (run.examined !== "machine") return [page(run)];
   return [step("Examine a model", "doctor", flags.target ? "MODEL" : "demo", sameEngines(flags))];
 }

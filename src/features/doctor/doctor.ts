@@ -6,13 +6,13 @@ import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkCtx, defaultCtx } from "../../measure/workload.ts";
 import { given } from "../../system/checks.ts";
-import { examineCommand } from "./examine-command.ts";
+import { examineCommand } from "./examine/command.ts";
 import type { Examination } from "./examination.ts";
-import { examineMachine } from "./machine.ts";
+import { examineMachine } from "./examine/machine.ts";
 import { examineModel, GEN_TOKENS, PROMPT_TOKENS } from "./model.ts";
 import { checkDoctorOptions, type DoctorOptions, type DoctorSubject } from "./options.ts";
-import { examineRun } from "./stored-run.ts";
-import { runNamed } from "./subject.ts";
+import { examineRun } from "./examine/stored-run.ts";
+import { runNamed } from "./examine/named-run.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import { readCommand } from "../profile/profile-command.ts";
@@ -67,11 +67,8 @@ async function plan(
 ): Promise<Examine | DoctorRun> {
   const { engines = [] } = options;
   if (subject === null && options.from === undefined) {
-    refuseModelOptions(
-      { ...options, engines: [] },
-      "the machine alone",
-      "Name a model, such as demo.",
-    );
+    const fix = "Name a model, such as demo.";
+    refuseModelOptions({ ...options, engines: [] }, "the machine alone", fix);
     const ids =
       engines.length > 0
         ? await locateEngines(target, engines)
@@ -85,11 +82,8 @@ async function plan(
   }
   const run = subject === null ? null : await runNamed(subject);
   if (run) {
-    refuseModelOptions(
-      options,
-      "a stored run",
-      "To run its model again with them, use --from RUN.",
-    );
+    const fix = "To run its model again with them, use --from RUN.";
+    refuseModelOptions(options, "a stored run", fix);
     return run.kind === "doctor" ? run : (locked) => examineRun(locked, run, options);
   }
   const setup = await readSetup(target, subject, options);
@@ -105,9 +99,7 @@ async function plan(
 
 function refuseModelOptions(options: DoctorOptions, what: string, fix: string): void {
   const { settings = {}, engines, rpc, from, ctx, depth, copyModel } = options;
-  const values = Object.values(
-    given({ ...settings, from, ctx, depth, copyModel: copyModel || undefined }),
-  );
-  if (values.length + (engines?.length ?? 0) + (rpc?.length ?? 0) === 0) return;
+  const set = given({ ...settings, from, ctx, depth, copyModel: copyModel || undefined });
+  if (Object.keys(set).length + (engines?.length ?? 0) + (rpc?.length ?? 0) === 0) return;
   throw new InputError("bad-option", `The flags that run a model do not apply to ${what}.`, fix);
 }

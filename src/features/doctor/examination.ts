@@ -1,8 +1,8 @@
 /** What each kind of subject hands to the rules, and the probes that they share. */
 import type { Observed, Warning } from "../../system/events.ts";
-import { sampledCode, staticCode } from "./diagnose/code.ts";
+import { sampledCode, staticCode } from "./examine/code.ts";
 import type { RunTrial } from "./diagnose/diagnose.ts";
-import { type Evidence, LEAST_SAMPLES } from "./diagnose/evidence.ts";
+import { type Evidence, isBundled, LEAST_SAMPLES } from "./rules/evidence.ts";
 import type { Skipped } from "./diagnose/finding.ts";
 import type { EngineFacts } from "../../engines/engine.ts";
 import { type Bandwidth, measureBandwidth, type Unknown } from "../../hardware/bandwidth.ts";
@@ -31,7 +31,7 @@ export async function lookAround(
   onEvent?.({ type: "status", message: "Looking at the machine" });
   const { hardware, warnings } = await detectHardware(target, signal);
   let busy = await busyCpus(target, 200);
-  // A blip is no fault, so look again for longer.
+  // A short burst is no fault, so look again for longer.
   if (busy !== null && busy >= busyLimit(hardware.cpu)) busy = await busyCpus(target, 1000);
   return { hardware, warnings, busyCpus: busy ?? undefined };
 }
@@ -74,8 +74,8 @@ export async function readCode(
 }
 
 /** `null` for the embedded engine, which loads the best of its libraries for this CPU. */
-export function programOf({ kind, id }: EngineFacts): string | null {
-  return kind === "embedded" ? null : id;
+export function programOf(engine: EngineFacts): string | null {
+  return isBundled(engine) ? null : engine.id;
 }
 
 /** An engine's build alone. */

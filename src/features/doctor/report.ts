@@ -3,19 +3,23 @@ import { counted } from "../../system/wording.ts";
 import type { Finding, Gain } from "./diagnose/finding.ts";
 import { publishedBytesPerSecond } from "../../hardware/gpu-bandwidth.ts";
 import type { Roofline } from "../../hardware/roofline.ts";
+import { isBundled } from "./rules/evidence.ts";
 import type { DoctorRun } from "./record.ts";
 import {
   type Block,
+  type Chart,
   chartList,
   type Document,
   detail,
   fieldList,
+  lead,
   listed,
+  note,
+  plainTable,
   type Section,
   section,
+  warningList,
 } from "../../report/document/document.ts";
-import { terminalSections } from "../../report/document/terminal.ts";
-import type { Style } from "../../report/layout.ts";
 import { formatBandwidth, rooflineText } from "../../report/roofline.ts";
 import { studyDocument } from "../../report/sections/identity.ts";
 import type { Shell } from "../../report/shell-names.ts";
@@ -28,14 +32,8 @@ export function doctorDocument(run: DoctorRun, _shell: Shell): Document {
   return studyDocument(run, [...answer(run), limitSection(run.roofline)]);
 }
 
-export function renderDoctor(run: DoctorRun, style: Style): string {
-  return terminalSections(
-    [
-      ...answer(run),
-      section(null, [run.findings.length > 0 && { type: "note", text: advice(run) }]),
-    ],
-    style,
-  );
+export function doctorAnswer(run: DoctorRun): Section[] {
+  return [...answer(run), section(null, [note(run.findings.length > 0 && advice(run))])];
 }
 
 function answer(run: DoctorRun): Section[] {
@@ -46,7 +44,7 @@ function answer(run: DoctorRun): Section[] {
       ? `Nothing to fix${partial}.`
       : `${counted(findings.length, "thing")} to fix${findings.length > 1 ? ", the most promising first" : ""}.`;
   return [
-    section(null, [{ type: "lead", text: count }, ...findings.flatMap(findingBlocks)]),
+    section(null, [lead(count), ...findings.flatMap(findingBlocks)]),
     section(null, [
       fieldList([
         ["Target", run.hardware.system.target],
@@ -55,7 +53,7 @@ function answer(run: DoctorRun): Section[] {
         ...notes.map(({ text }): [string, string] => ["Note", text]),
         ...skipped.map(({ reason }): [string, string] => ["Skipped", reason]),
       ]),
-      { type: "warnings", warnings },
+      warningList(warnings),
     ]),
   ];
 }
@@ -95,6 +93,10 @@ function subjectRows(run: DoctorRun): [string, string | false | null][] {
     return [["Checked", run.run ? `${what}, in run ${run.run}` : what]];
   }
   const missing = (id: string): boolean => run.skipped.some((one) => one.id === id);
+  const tools = [
+    !missing("profile") && "a profiler that records",
+    !missing("instructions") && "a disassembler",
+  ];
   return [
     ["CPU", listed([run.subject, counted(hardware.cpu.usableThreads, "usable thread")])],
     [
@@ -104,22 +106,14 @@ function subjectRows(run: DoctorRun): [string, string | false | null][] {
     ],
     ...hardware.gpus.map(({ name }): [string, string] => {
       const rate = publishedBytesPerSecond(name, hardware.gpus);
-      return [
-        "GPU",
-        `${name}, ${rate ? `${formatBandwidth(rate)} published` : "bandwidth unknown"}`,
-      ];
+      const figure = rate ? `${formatBandwidth(rate)} published` : "bandwidth unknown";
+      return ["GPU", `${name}, ${figure}`];
     }),
     ...engines.map((facts): [string, string] => [
       "Engine",
-      listed([buildLabel(facts), facts.kind !== "embedded" && facts.id]),
+      listed([buildLabel(facts), !isBundled(facts) && facts.id]),
     ]),
-    [
-      "Tools",
-      listed([
-        !missing("profile") && "a profiler that records",
-        !missing("instructions") && "a disassembler",
-      ]),
-    ],
+    ["Tools", listed(tools)],
   ];
 }
 
@@ -129,31 +123,23 @@ function limitSection(roofline: Roofline | null): Section {
     { label: "Reached", value: tokensPerSecond, tone: "accent" },
     { label: "Limit", value: limitTokensPerSecond, tone: "plain" },
   ] as const;
+  const chart: Chart = {
+    title: "Generation against its limit",
+    caption: "Each token reads its weights and the cache once.",
+    rowsLabel: "Speed",
+    axisLabel: "Tokens per second",
+    scale: "linear",
+    rows: rows.flatMap(({ label, value, tone }) =>
+      value === null ? [] : { label, text: speed(value), tone: "plain", bars: [{ value, tone }] },
+    ),
+    legend: [],
+  };
+  const memories = ceilings.map(({ place, bytesPerToken, bytesPerSecond, source }) => {
+    return [place, formatBytes(bytesPerToken), formatBandwidth(bytesPerSecond), source];
+  });
   return detail("The limit of memory", [
-    limitTokensPerSecond !== null &&
-      chartList([
-        {
-          title: "Generation against its limit",
-          caption: "Each token reads its weights and the cache once.",
-          rowsLabel: "Speed",
-          axisLabel: "Tokens per second",
-          scale: "linear",
-          rows: rows.flatMap(({ label, value, tone }) =>
-            value === null
-              ? []
-              : { label, text: speed(value), tone: "plain" as const, bars: [{ value, tone }] },
-          ),
-          legend: [],
-        },
-      ]),
-    {
-      type: "table",
-      heading: ["Memory", "Read for a token", "Bandwidth", "Source"],
-      align: "lrrl",
-      rows: ceilings.map(({ place, bytesPerToken, bytesPerSecond, source }) => ({
-        cells: [place, formatBytes(bytesPerToken), formatBandwidth(bytesPerSecond), source],
-      })),
-    },
+    limitTokensPerSecond !== null && chartList([chart]),
+    plainTable(["Memory", "Read for a token", "Bandwidth", "Source"], "lrrl", memories),
   ]);
 }
 

@@ -10,7 +10,7 @@ import {
   examples,
 } from "../../terminal/flags/flags.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import type { LabFlags } from "./action.ts";
+import type { Action, LabFlags } from "./action.ts";
 import { addSveFlag } from "../../terminal/flags/recording.ts";
 import { addGenTokensFlag, addPromptFlag, addSamplerFlags } from "../../terminal/flags/request.ts";
 import { lowerCase, whole } from "../../terminal/flags/values.ts";
@@ -35,15 +35,17 @@ export function addLab(program: Command, invocation: Invocation): void {
       const fix = "Start with `llamatach lab init`.";
       throw new InputError("bad-usage", "lab needs one of its commands.", fix);
     });
-  const actions = (): Promise<typeof import("./action.ts")> => import("./action.ts");
+  const lazily =
+    <T>(pick: (actions: typeof import("./action.ts"), flags: LabFlags) => Action<T>) =>
+    async (argument: T, flags: LabFlags): Promise<void> => {
+      await pick(await import("./action.ts"), flags)(argument, flags, invocation);
+    };
 
   addOutputFlags(lab.command("init"))
     .description("Write the sources. A file that is there is never changed")
     .argument("[folder]", "default: gpt2-lab, or this folder if it is a lab")
     .addHelpText("after", examples([["llamatach lab init kernels", "in a folder of your choice"]]))
-    .action(async (folder: string | undefined, flags: LabFlags) =>
-      (await actions()).init(folder, flags, invocation),
-    );
+    .action(lazily((actions) => actions.init));
 
   addLabFlags(lab.command("build"))
     .description("Compile the variants that have changed, with symbols")
@@ -55,9 +57,7 @@ export function addLab(program: Command, invocation: Invocation): void {
         ["llamatach lab build --arch arm64 --kleidiai ~/kleidiai", "for Arm, on any machine"],
       ]),
     )
-    .action(async (names: string[], flags: LabFlags) =>
-      (await actions()).build(names, flags, invocation),
-    );
+    .action(lazily((actions) => actions.build));
 
   addRunFlags(lab.command("check"), "gpt2 once it is downloaded, else tiny")
     .description("Test each kernel against a reference")
@@ -69,9 +69,7 @@ export function addLab(program: Command, invocation: Invocation): void {
         ["llamatach lab check sve --arch arm64 --sve-bits 512", "an Arm kernel, in qemu"],
       ]),
     )
-    .action(async (names: string[], flags: LabFlags) =>
-      (await actions()).check(names, flags, invocation),
-    );
+    .action(lazily((actions) => actions.check));
 
   const run = lab
     .command("run")
@@ -82,9 +80,7 @@ export function addLab(program: Command, invocation: Invocation): void {
       "after",
       examples([['llamatach lab run avx2 -p "The moon is" -n 40', "go on from a prompt"]]),
     )
-    .action(async (name: string, flags: LabFlags) =>
-      (await actions()).run(name, flags, invocation),
-    );
+    .action(lazily((actions) => actions.run));
 
   const compare = lab
     .command("compare")
@@ -105,9 +101,7 @@ export function addLab(program: Command, invocation: Invocation): void {
         ["llamatach lab compare --arch arm64", "Arm's kernels in qemu: instructions, and no speed"],
       ]),
     )
-    .action(async (names: string[], flags: LabFlags) =>
-      (await actions())[flags.watch ? "watch" : "compare"](names, flags, invocation),
-    );
+    .action(lazily((actions, flags) => (flags.watch ? actions.watch : actions.compare)));
 }
 
 function addLabFlags(command: Command, model: string = "gpt2"): Command {

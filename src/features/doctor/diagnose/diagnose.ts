@@ -3,10 +3,11 @@
 import { wholePercent } from "../../../system/wording.ts";
 import { headroom } from "../../../hardware/roofline.ts";
 import type { Comparison } from "../../../measure/stats/comparison.ts";
-import type { Evidence } from "./evidence.ts";
-import type { Diagnosis, Finding, Gain, Note } from "./finding.ts";
-import { type Change, type Rule, type Suspicion, timeText } from "./rule.ts";
-import { RULES } from "./rules/all.ts";
+import type { Evidence } from "../rules/evidence.ts";
+import type { DoctorRun } from "../record.ts";
+import type { Finding, Gain } from "./finding.ts";
+import { type Change, type Rule, type PossibleFault, timeText } from "./rule.ts";
+import { RULES } from "../rules/all.ts";
 
 /** A smaller gain is not worth a change. */
 const WORTHWHILE = 1.05;
@@ -15,14 +16,15 @@ const MOST_SHARE = 0.99;
 /** A smaller share would be printed as 0%. */
 const NOTABLE = 0.005;
 
-export type Tried = Comparison & { pairs: number };
+type Diagnosis = Pick<DoctorRun, "findings" | "notes">;
+export type TrialResult = Comparison & { pairs: number };
 /** `null` if the trial was not run. */
-export type RunTrial = (change: Change, label: string) => Promise<Tried | null>;
+export type RunTrial = (change: Change, label: string) => Promise<TrialResult | null>;
 
 /** The first evidence is the subject's. The others are of its other engines. */
 export async function diagnose(all: readonly Evidence[], runTrial?: RunTrial): Promise<Diagnosis> {
   const ranked: { finding: Finding; rank: number }[] = [];
-  const notes: Note[] = [];
+  const notes: Diagnosis["notes"] = [];
   for (const evidence of all) {
     const raised = RULES.flatMap((rule) => {
       const seen = rule.check(evidence);
@@ -39,9 +41,9 @@ export async function diagnose(all: readonly Evidence[], runTrial?: RunTrial): P
       const { trial } = seen;
       const tried =
         (trial && evidence.timing && (await runTrial?.(trial.change, trial.label))) || null;
-      const acquittal = acquit(rule, seen, tried);
-      if (acquittal) {
-        notes.push({ id, text: `${seen.evidence} ${acquittal}` });
+      const dismissed = whyNoFault(rule, seen, tried);
+      if (dismissed) {
+        notes.push({ id, text: `${seen.evidence} ${dismissed}` });
         continue;
       }
       const { gain, rank } = gainOf(rule, seen, tried, evidence);
@@ -57,30 +59,32 @@ export async function diagnose(all: readonly Evidence[], runTrial?: RunTrial): P
   };
 }
 
-function proven(tried: Tried | null): boolean {
+function proven(tried: TrialResult | null): boolean {
   return tried?.verdict === "faster" && tried.ratio >= WORTHWHILE;
 }
 
-/** Why a suspicion is no fault after all, or `null`. */
-function acquit({ proof }: Rule, seen: Suspicion, tried: Tried | null): string | null {
+/** Why a possible fault is none after all, or `null`. */
+function whyNoFault(
+  { proof }: Rule,
+  seen: PossibleFault,
+  tried: TrialResult | null,
+): string | null {
   if (proof === "none" || proven(tried)) return null;
-  if (!tried)
-    return proof
-      ? `Only a trial of ${seen.trial?.label} could show a gain, and none was run.`
-      : null;
+  const untried = `Only a trial of ${seen.trial?.label} could show a gain, and none was run.`;
+  if (!tried) return proof ? untried : null;
   if (!proof && tried.ratio >= WORTHWHILE) return null;
   return unprovenText(seen, tried);
 }
 
-function unprovenText({ trial }: Suspicion, { ratio, low, high }: Tried): string {
+function unprovenText({ trial }: PossibleFault, { ratio, low, high }: TrialResult): string {
   const [middle, from, to] = [ratio, low, high].map((value) => value?.toFixed(2));
   return `A trial of ${trial?.label} gave ${middle}x the speed (95% interval ${from} to ${to}), which does not prove a gain.`;
 }
 
 function gainOf(
   rule: Rule,
-  { share, trial }: Suspicion,
-  tried: Tried | null,
+  { share, trial }: PossibleFault,
+  tried: TrialResult | null,
   { roofline }: Evidence,
 ): { gain: Gain | null; rank: number } {
   if (tried && proven(tried)) {
@@ -88,13 +92,9 @@ function gainOf(
     const from = `${pairs} interleaved pairs with ${trial?.label}`;
     return { gain: { basis: "measured", ratio, low, high, from }, rank: ratio };
   }
-  const bound = (ratio: number, from: string): Gain => ({
-    basis: "bound",
-    ratio,
-    low: null,
-    high: null,
-    from,
-  });
+  const bound = (ratio: number, from: string): Gain => {
+    return { basis: "bound", ratio, low: null, high: null, from };
+  };
   // A fix that moves the weights moves the limit too.
   const moves = ["unused-gpu", "layers-on-cpu"].includes(rule.id);
   const most = roofline && !moves ? headroom(roofline) : null;

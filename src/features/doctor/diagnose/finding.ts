@@ -1,45 +1,32 @@
-/** What `doctor` concludes. */
+import * as v from "valibot";
+import { maybeNumber } from "../../../system/schema.ts";
 
-export const GAIN_BASES = ["measured", "bound"] as const;
-
-export interface Gain {
+const gain = v.object({
   /** A `bound` is the most that the fix can give, and it may give far less. */
-  basis: (typeof GAIN_BASES)[number];
+  basis: v.picklist(["measured", "bound"]),
   /** Of generation or, for a bound from a command's profile, of all that follows its loading. Above 1 is faster. */
-  ratio: number;
+  ratio: v.number(),
   /** The 95% interval of a measured gain. */
-  low: number | null;
-  high: number | null;
+  low: maybeNumber,
+  high: maybeNumber,
   /** The trial, or what sets the bound. */
-  from: string;
-}
+  from: v.string(),
+});
 
-export interface Finding {
+export const finding = v.object({
   /** Stable name, such as `scalar-build`. */
-  id: string;
-  title: string;
-  evidence: string;
+  id: v.string(),
+  title: v.string(),
+  evidence: v.string(),
   /** Sentences, and commands for a POSIX shell on lines that start with two spaces. */
-  fix: string;
+  fix: v.string(),
   /** `null` where nothing was timed or sampled that could tell. */
-  gain: Gain | null;
-}
+  gain: v.nullable(gain),
+});
 
-/** Something seen that needs no fix. */
-export interface Note {
-  id: string;
-  text: string;
-}
+/** A check that could not be made. `reason` says why, and how to allow it. */
+export const skipped = v.object({ id: v.string(), reason: v.string() });
 
-/** A check that could not be made. */
-export interface Skipped {
-  id: string;
-  /** Why, and how to allow it. */
-  reason: string;
-}
-
-export interface Diagnosis {
-  /** The most promising first. */
-  findings: Finding[];
-  notes: Note[];
-}
+export type Gain = v.InferOutput<typeof gain>;
+export type Finding = v.InferOutput<typeof finding>;
+export type Skipped = v.InferOutput<typeof skipped>;

@@ -17,7 +17,7 @@ export async function nativeTimer(
   const { model, workload, signal } = method;
   const { variants } = await locateLibraries(target, EMBEDDED);
   const argv = [
-    ...workerArgv(target, "features/doctor/diagnose/native-worker.js"),
+    ...workerArgv(target, "features/doctor/trials/native-worker.js"),
     dirname(variants[0]?.paths.base ?? ""),
     model.summary.path,
     ...[threads, workload.genTokens, Number(fa)].map(String),
@@ -29,9 +29,7 @@ export async function nativeTimer(
     const tg = Number(outcome?.stdout);
     if (outcome?.code === 0 && tg > 0) return { tg };
     const said = /^Error: (.*)/m.exec(outcome?.stderr ?? "")?.[1];
-    return failure(
-      "crash",
-      said ?? `The embedded engine ended with ${outcome?.signal ?? outcome?.code}.`,
-    );
+    const ended = `The embedded engine ended with ${outcome?.signal ?? outcome?.code}.`;
+    return failure("crash", said ?? ended);
   };
 }

@@ -1,7 +1,8 @@
 import { quote } from "shlex";
+import { sameMachine } from "../../../terminal/next-steps.ts";
 import { wholePercent } from "../../../system/wording.ts";
 import type { Settings } from "../../../engines/settings.ts";
-import type { Evidence } from "./evidence.ts";
+import type { Evidence } from "../rules/evidence.ts";
 
 /** What a short trial would change. */
 export type Change = { engine: "embedded" } | { settings: Partial<Settings> };
@@ -15,7 +16,7 @@ export interface TimeShare {
 }
 
 /** What a rule makes of the evidence, before any trial. */
-export interface Suspicion {
+export interface PossibleFault {
   evidence: string;
   /** Sentences, and the lines of `command`. */
   fix: string[];
@@ -38,7 +39,7 @@ export interface Rule {
   symptomOf?: readonly string[];
   /** `needed`: a fault only if a trial proves a gain. `none`: a fault whatever a trial says. */
   proof?: "needed" | "none";
-  check(evidence: Evidence): Suspicion | Remark | null;
+  check(evidence: Evidence): PossibleFault | Remark | null;
 }
 
 /** Such as `31% of the time`. Loading is no part of a speed, so it is left out. */
@@ -59,7 +60,6 @@ export function ourCommand(
   engine = timing?.facts.id,
 ): string {
   const { source, path = "MODEL" } = timing?.model.summary ?? {};
-  const flags = Object.entries({ "--engine": engine, "--target": hardware.system.target });
-  const chosen = flags.flatMap(([flag, value]) => (value ? [flag, value] : []));
+  const chosen = [...(engine ? ["--engine", engine] : []), ...sameMachine(hardware)];
   return command("llamatach", verb, source === "demo" ? "demo" : path, ...chosen);
 }

@@ -10,9 +10,9 @@ import type {
 } from "../../../engines/engine.ts";
 import type { Model } from "../../../model/model.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
-import { roundOrder } from "../../../measure/stats/interleave.ts";
+import { runRounds } from "../../../measure/rounds.ts";
 import { loadTimeoutMs, slowestPace, timeoutMs, workloadSeconds } from "../../tune/search/cost.ts";
-import type { Tried } from "./diagnose.ts";
+import type { TrialResult } from "./diagnose.ts";
 
 /** Fewer pairs give too wide an interval to prove anything. */
 export const PAIRS = { least: 3, most: 5 } as const;
@@ -68,21 +68,30 @@ export async function timeArm(
 export async function runPairs(
   timers: readonly [base: Timer, other: Timer],
   { label, seconds, onEvent }: Observed & { label: string; seconds: number },
-): Promise<Tried | string> {
+): Promise<TrialResult | string> {
   const times: [number[], number[]] = [[], []];
   const startedMs = performance.now();
   let pairs: number = PAIRS.least;
-  for (let round = 0; round < pairs; round++) {
-    const of = round > 0 ? ` of ${pairs}` : "";
-    onEvent?.({ type: "status", message: `Trying ${label}: pair ${round + 1}${of}` });
-    for (const side of roundOrder([0, 1] as const, round)) {
-      const outcome = await timers[side]();
-      if ("failure" in outcome) return `It failed: ${outcome.failure.message}`;
-      times[side].push(1 / outcome.tg);
-    }
-    if (round > 0) continue;
-    const affordable = Math.floor((1000 * seconds) / (performance.now() - startedMs));
-    pairs = Math.max(PAIRS.least, Math.min(PAIRS.most, affordable));
-  }
-  return { ...comparePairs(...times), pairs };
+  let failed: Failure | undefined;
+  await runRounds({
+    arms: [0, 1] as const,
+    rounds: PAIRS.most,
+    isActive: () => !failed && times[0].length < pairs,
+    measure: async ({ index, order }) => {
+      const of = index > 0 ? ` of ${pairs}` : "";
+      onEvent?.({ type: "status", message: `Trying ${label}: pair ${index + 1}${of}` });
+      for (const side of order) {
+        const outcome = await timers[side]();
+        if ("failure" in outcome) {
+          failed = outcome.failure;
+          return;
+        }
+        times[side].push(1 / outcome.tg);
+      }
+      if (index > 0) return;
+      const affordable = Math.floor((1000 * seconds) / (performance.now() - startedMs));
+      pairs = Math.max(PAIRS.least, Math.min(PAIRS.most, affordable));
+    },
+  });
+  return failed ? `It failed: ${failed.message}` : { ...comparePairs(...times), pairs };
 }

@@ -3,22 +3,17 @@ import { SCALAR } from "../sources/recipe.ts";
 import type { VariantResult } from "../variants/result.ts";
 import type { LabRun } from "../record.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
-import type { Block } from "../../../report/document/document.ts";
+import { type Block, lead, warningList } from "../../../report/document/document.ts";
 import { speed, times } from "../../../report/wording.ts";
 import { faultBlocks, leftOutNote } from "./faults.ts";
 import { countTable, hotspotBlocks, speedNote, speedTable } from "./tables.ts";
 
-export function leadOf(run: LabRun): Block {
+export function leadOf(run: LabRun): Block | null {
   const { variants, emulated } = run;
   const right = variants.filter(({ correct }) => correct).length;
-  const tally = `${right} of ${variants.length} variants ${right === 1 ? "is" : "are"} right`;
-  if (emulated)
-    return {
-      type: "lead",
-      text: `${tally} in qemu, which counts instructions and cannot give a speed.`,
-    };
-  const text = [right < variants.length && `${tally}.`, fastestText(run)].filter(Boolean).join(" ");
-  return { type: "lead", text };
+  const count = `${right} of ${variants.length} variants ${right === 1 ? "is" : "are"} right`;
+  if (emulated) return lead(`${count} in qemu, which counts instructions and cannot give a speed.`);
+  return lead([right < variants.length && `${count}.`, fastestText(run)].filter(Boolean).join(" "));
 }
 
 export function answerBlocks(run: LabRun): (Block | null)[] {
@@ -27,7 +22,7 @@ export function answerBlocks(run: LabRun): (Block | null)[] {
     ...faultBlocks(run.variants),
     ...hotspotBlocks(run),
     leftOutNote(run.leftOut),
-    { type: "warnings", warnings: run.warnings },
+    warningList(run.warnings),
   ];
 }
 
@@ -45,13 +40,13 @@ function fastestText(run: LabRun): string | null {
     best.speedUp && best.name !== SCALAR ? `, ${times(best.speedUp.ratio)} the scalar variant` : "";
   const figures = `${speed(best.tokensPerSecond)} tokens/s${gain}`;
   if (rest.length === 0) return `${best.name} writes ${figures}.`;
-  const paces = (one: VariantResult): number[] =>
+  const timesOf = (one: VariantResult): number[] =>
     one.speed?.samples.map((sample) => 1 / sample) ?? [];
-  const beaten = (other: number[], first: number[] = paces(best)): boolean =>
+  const beaten = (other: number[], first: number[] = timesOf(best)): boolean =>
     first.length > 0 &&
     other.length === first.length &&
     comparePairs(other, first).verdict === "faster";
-  const close = rest.filter((other) => !beaten(paces(other)));
+  const close = rest.filter((other) => !beaten(timesOf(other)));
   if (close.length === 0) return `${best.name} is the fastest: ${figures}.`;
   const names = close.map(({ name }) => name).join(" or ");
   return `${best.name} leads with ${figures}, but is not proven faster than ${names}.`;

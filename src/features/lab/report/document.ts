@@ -3,6 +3,7 @@ import type { VariantResult } from "../variants/result.ts";
 import type { LabRun } from "../record.ts";
 import {
   type Chart,
+  type ChartRow,
   chartList,
   type Document,
   fieldList,
@@ -50,10 +51,8 @@ function speedChart({ variants }: LabRun): Chart {
     scale: "linear",
     rows: variants.map((variant) => {
       const { tokensPerSecond, roofline } = variant;
-      return {
-        ...barRow(variant, tokensPerSecond, speed(tokensPerSecond)),
-        tick: roofline?.limitTokensPerSecond ?? null,
-      };
+      const tick = roofline?.limitTokensPerSecond ?? null;
+      return { ...barRow(variant, tokensPerSecond, speed(tokensPerSecond)), tick };
     }),
     legend: [
       { mark: "bar", tone: "accent", label: "Median" },
@@ -71,26 +70,15 @@ function countChart({ variants }: LabRun): Chart {
     scale: "linear",
     rows: variants.map((variant) => {
       const count = variant.instructionsPerToken;
-      return barRow(
-        variant,
-        count && count / 1000,
-        count === null ? "not counted" : grouped(count),
-      );
+      const text = count === null ? "not counted" : grouped(count);
+      return barRow(variant, count && count / 1000, text);
     }),
     legend: [],
   };
 }
 
-function barRow(
-  { name, fault }: VariantResult,
-  value: number | null,
-  text: string,
-): Chart["rows"][number] {
+function barRow({ name, fault }: VariantResult, value: number | null, text: string): ChartRow {
   if (fault) return { label: name, text: FAULT_WORDS[fault.kind], tone: "bad" };
-  return {
-    label: name,
-    text,
-    tone: "accent",
-    bars: value === null ? [] : [{ value, tone: "accent" }],
-  };
+  const bars = value === null ? [] : [{ value, tone: "accent" as const }];
+  return { label: name, text, tone: "accent", bars };
 }

@@ -1,7 +1,7 @@
 /** Why variants have no speed, or are missing. */
 import type { Fault, Verdict } from "../variants/result.ts";
 import type { LabSetting } from "../record.ts";
-import type { Block } from "../../../report/document/document.ts";
+import { type Block, note } from "../../../report/document/document.ts";
 
 export const FAULT_WORDS: Readonly<Record<Fault["kind"], string>> = {
   "compile-error": "compile error",
@@ -49,5 +49,5 @@ export function leftOutNote(leftOut: LabSetting["leftOut"], mostNames: number = 
     const names = leftOut.filter((one) => one.reason === reason).map(({ name }) => name);
     return `Left out ${names.length > mostNames ? `${names.length} variants` : names.join(", ")}: ${reason}.`;
   });
-  return lines.length > 0 ? { type: "note", text: lines.join("\n") } : null;
+  return note(lines.join("\n"));
 }

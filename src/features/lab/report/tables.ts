@@ -8,7 +8,7 @@ import { entriesOf } from "../../mix/analysis/classes.ts";
 import type { Mix } from "../../mix/analysis/mix.ts";
 import type { LabRun } from "../record.ts";
 import type { Comparison } from "../../../measure/stats/comparison.ts";
-import type { Block, Table } from "../../../report/document/document.ts";
+import { type Block, note, plainTable, type Table } from "../../../report/document/document.ts";
 import { formatBandwidth, limitShare } from "../../../report/roofline.ts";
 import { ratioInterval, speed, speedInterval, times } from "../../../report/wording.ts";
 import { FAULT_WORDS } from "./faults.ts";
@@ -57,25 +57,16 @@ export function countTable({ variants }: LabRun): Table {
   };
 }
 
-export function hotspotBlocks({ variants }: LabRun): Block[] {
+export function hotspotBlocks({ variants }: LabRun): (Block | null)[] {
   const known = variants.filter(({ hotspot, mix }) => hotspot ?? mix);
   const basis = known.find(({ mix }) => mix)?.mix?.basis;
-  const table: Table = {
-    type: "table",
-    heading: ["Variant", "Hotspot", "Share", "Vector", "Mix"],
-    align: "lsrrl",
-    rows: known.map(({ name, hotspot, mix }) => ({
-      cells: [
-        name,
-        hotspot?.name ?? "-",
-        whole(hotspot?.share),
-        whole(mix?.vectorShare),
-        mainClasses(mix),
-      ],
-    })),
-  };
+  const rows = known.map(({ name, hotspot, mix }) => {
+    const shares = [hotspot?.share, mix?.vectorShare].map(whole);
+    return [name, hotspot?.name ?? "-", ...shares, mainClasses(mix)];
+  });
+  const table = plainTable(["Variant", "Hotspot", "Share", "Vector", "Mix"], "lsrrl", rows);
   const text = `Vector is the share of the arithmetic. The mixes are ${BASES[basis ?? "sampled"]}.`;
-  return basis ? [table, { type: "note", text }] : [table];
+  return [table, note(basis && text)];
 }
 
 /** How the speeds were taken, and what the roofline is. */
@@ -94,27 +85,17 @@ export function speedNote({ variants, tokens, threads, weights }: LabRun): Block
   const caveats = rooflines.map(({ caveat, unknown }) =>
     unknown ? `The roofline is unknown. ${unknown}` : caveat && CAVEATS[caveat],
   );
-  return { type: "note", text: [how, limit, ...new Set(caveats)].filter(Boolean).join(" ") };
+  return note([how, limit, ...new Set(caveats)].filter(Boolean).join(" "));
 }
 
-export function limitTable({ variants }: LabRun): Table {
-  return {
-    type: "table",
-    heading: ["Variant", "What it is", "Read for a token", "Limit in tokens/s"],
-    align: "llrr",
-    rows: variants.flatMap(({ name, summary, roofline }) =>
-      roofline
-        ? {
-            cells: [
-              name,
-              summary,
-              formatBytes(roofline.bytesPerToken),
-              speed(roofline.limitTokensPerSecond),
-            ],
-          }
-        : [],
-    ),
-  };
+export function limitTable({ variants }: LabRun): Block {
+  const rows = variants.flatMap(({ name, summary, roofline }) =>
+    roofline
+      ? [[name, summary, formatBytes(roofline.bytesPerToken), speed(roofline.limitTokensPerSecond)]]
+      : [],
+  );
+  const heading = ["Variant", "What it is", "Read for a token", "Limit in tokens/s"];
+  return plainTable(heading, "llrr", rows);
 }
 
 function faultRow({ name, fault }: VariantResult, columns: number): Table["rows"][number] {
@@ -128,12 +109,8 @@ function bounds(comparison: Comparison): string {
 
 function mainClasses(mix: Mix | null): string {
   const largest = entriesOf(mix?.classes ?? {}).sort(([, a], [, b]) => b - a);
-  return (
-    largest
-      .slice(0, 2)
-      .map(([name, share]) => `${name} ${whole(share)}`)
-      .join(", ") || "-"
-  );
+  const shown = largest.slice(0, 2).map(([name, share]) => `${name} ${whole(share)}`);
+  return shown.join(", ") || "-";
 }
 
 function whole(share: number | null | undefined): string {

@@ -1,13 +1,13 @@
 /** The state of the machine, and how the work was spread over it. */
-import { formatBytes, MIB } from "../../../../system/units.ts";
-import { wholePercent } from "../../../../system/wording.ts";
-import { busyLimit } from "../../../../hardware/load.ts";
-import { automaticThreads } from "../../../../hardware/threads.ts";
-import { estimateMemory } from "../../../../model/memory.ts";
-import { totalBytes } from "../../../../model/model.ts";
-import { cpuMatters, type Evidence, LEAST_SAMPLES } from "../evidence.ts";
-import { placementOf } from "../../../../measure/placement.ts";
-import { command, type Remark, type Suspicion } from "../rule.ts";
+import { formatBytes, MIB } from "../../../system/units.ts";
+import { wholePercent } from "../../../system/wording.ts";
+import { busyLimit } from "../../../hardware/load.ts";
+import { automaticThreads } from "../../../hardware/threads.ts";
+import { estimateMemory } from "../../../model/memory.ts";
+import { totalBytes } from "../../../model/model.ts";
+import { cpuMatters, type Evidence, LEAST_SAMPLES } from "./evidence.ts";
+import { placementOf } from "../../../measure/placement.ts";
+import { command, type Remark, type PossibleFault } from "../diagnose/rule.ts";
 
 /** An idle system reads a few pages back now and then. */
 const LEAST_SWAPPED_BYTES: number = 16 * MIB;
@@ -22,7 +22,7 @@ const REMEDIES = {
   power: "Use mains power and a performance profile.",
 };
 
-export function tooManyThreads(evidence: Evidence): Suspicion | null {
+export function tooManyThreads(evidence: Evidence): PossibleFault | null {
   const { threads = 0, hardware, timing } = evidence;
   const { usableThreads, limitedBy } = hardware.cpu;
   if (threads <= usableThreads || !cpuMatters(evidence)) return null;
@@ -47,7 +47,7 @@ export function oneThread(evidence: Evidence): Remark | null {
   return { note: `One thread did the work, on a CPU with ${cores} cores. More may be faster.` };
 }
 
-export function swapping({ strain, timing, hardware }: Evidence): Suspicion | null {
+export function swapping({ strain, timing, hardware }: Evidence): PossibleFault | null {
   const fix = ["Close other programs, or use a smaller quantisation or context."];
   const swappedBytes = strain?.swappedBytes ?? 0;
   if (swappedBytes >= LEAST_SWAPPED_BYTES) {
@@ -64,7 +64,7 @@ export function swapping({ strain, timing, hardware }: Evidence): Suspicion | nu
   return { evidence: seen, fix };
 }
 
-export function throttling({ strain }: Evidence): Suspicion | null {
+export function throttling({ strain }: Evidence): PossibleFault | null {
   const throttles = strain?.throttles ?? [];
   if (throttles.length === 0) return null;
   const remedies = new Set(throttles.map(({ cause }) => REMEDIES[cause]));
@@ -74,7 +74,7 @@ export function throttling({ strain }: Evidence): Suspicion | null {
   };
 }
 
-export function numa(evidence: Evidence): Suspicion | Remark | null {
+export function numa(evidence: Evidence): PossibleFault | Remark | null {
   const { hardware, threads, roofline, program } = evidence;
   const { numaNodes, physicalCores, logicalCpus, usableThreads } = hardware.cpu;
   const nodes = numaNodes ?? 1;
@@ -104,7 +104,7 @@ export function sharedHost({ strain }: Evidence): Remark | null {
   };
 }
 
-export function busyMachine({ busyCpus = 0, hardware }: Evidence): Suspicion | null {
+export function busyMachine({ busyCpus = 0, hardware }: Evidence): PossibleFault | null {
   if (busyCpus !== true && busyCpus < busyLimit(hardware.cpu)) return null;
   const seen =
     busyCpus === true

@@ -1,19 +1,19 @@
 /** Every rule. Where two promise the same, the earlier is ranked first. */
-import type { Rule } from "../rule.ts";
+import type { Rule } from "../diagnose/rule.ts";
 import * as build from "./build.ts";
 import * as machine from "./machine.ts";
 import * as placement from "./placement.ts";
 import * as profile from "./profile.ts";
 
 const BAD_BUILD = ["debug-build", "scalar-build"] as const;
-const CROWDED = ["too-many-threads", "busy-machine", "swapping"] as const;
+const OVERLOADED = ["too-many-threads", "busy-machine", "swapping"] as const;
 
 // biome-ignore format: a row for each rule
 export const RULES: readonly Rule[] = [
   { id: "debug-build", title: "The build is not optimised", check: build.debugBuild, rank: 5, proof: "none" },
   { id: "scalar-build", title: "The build leaves the CPU's SIMD unused", check: build.scalarBuild, rank: 4, proof: "none", symptomOf: ["debug-build"] },
   { id: "unused-gpu", title: "The build cannot see the GPU", check: build.unusedGpu, rank: 4 },
-  { id: "slow-build", title: "The build is slow", check: build.slowBuild, rank: 2, proof: "needed", symptomOf: [...BAD_BUILD, ...CROWDED] },
+  { id: "slow-build", title: "The build is slow", check: build.slowBuild, rank: 2, proof: "needed", symptomOf: [...BAD_BUILD, ...OVERLOADED] },
 
   { id: "layers-on-cpu", title: "The GPU has room for more", check: placement.layersOnCpu, rank: 2 },
   { id: "attention-on-cpu", title: "Attention fell back to the CPU", check: placement.attentionOnCpu, rank: 2 },
@@ -31,6 +31,6 @@ export const RULES: readonly Rule[] = [
   { id: "hot-copying", title: "The hot path copies or allocates", check: profile.hotCopying, rank: 1 },
   { id: "wide-softmax", title: "Softmax is slow", check: profile.wideSoftmax, rank: 1 },
   { id: "tokeniser-overhead", title: "The tokeniser is slow", check: profile.tokeniserOverhead, rank: 1 },
-  { id: "threads-waiting", title: "Threads wait for each other", check: profile.threadsWaiting, rank: 1, proof: "needed", symptomOf: CROWDED },
+  { id: "threads-waiting", title: "Threads wait for each other", check: profile.threadsWaiting, rank: 1, proof: "needed", symptomOf: OVERLOADED },
   { id: "matmul-dominant", title: "Matrix multiplication dominates", check: profile.matmulDominant, rank: 1, symptomOf: BAD_BUILD },
 ];

@@ -1,10 +1,11 @@
-/** Faults that no flag mends, since they were compiled in. */
+/** Faults that no flag fixes, since they were compiled in. */
 
 import { sum } from "simple-statistics";
-import { wholePercent } from "../../../../system/wording.ts";
-import { AMX_BUILD_FIX } from "../../../../engines/engine-log.ts";
-import { ESSENTIAL_SIMD } from "../../../../hardware/simd.ts";
-import { cpuMatters, type Evidence, LEAST_SAMPLES } from "../evidence.ts";
+import { sameMachine } from "../../../terminal/next-steps.ts";
+import { wholePercent } from "../../../system/wording.ts";
+import { AMX_BUILD_FIX } from "../../../engines/engine-log.ts";
+import { ESSENTIAL_SIMD } from "../../../hardware/simd.ts";
+import { cpuMatters, type Evidence, isBundled, LEAST_SAMPLES } from "./evidence.ts";
 import {
   baseSimd,
   isWide,
@@ -12,34 +13,30 @@ import {
   shortName,
   stackTraffic,
   timeShare,
+  totalShare,
   unoptimisedLoops,
-} from "../hot-code.ts";
+} from "./hot-code.ts";
 import {
   command,
   ourCommand,
   type Remark,
-  type Suspicion,
+  type PossibleFault,
   type TimeShare,
   timeText,
-} from "../rule.ts";
+} from "../diagnose/rule.ts";
 
-/** Of the time. With less, the build is sound and a few functions lag. */
+/** Of the time. With less, the build is good and a few functions lag. */
 const MOST_OF_IT = 0.4;
-/** A sound build on the CPU reaches a third of the limit or more. */
+/** A good build on the CPU reaches a third of the limit or more. */
 const SUSPECT_SHARE = 0.2;
 /** Any optimising compiler inlines these. */
 const ALWAYS_INLINED =
   /^<?core::(iter|slice|ptr|cmp|num|ub_checks)::|^__gnu_cxx::|^std::(vector|array)<.*::(operator\[\]|size)/;
 const LAB_PROGRAM = /^gpt2(_\w+)?$/;
-const BACKENDS = {
-  nvidia: "CUDA",
-  amd: "VULKAN",
-  apple: "METAL",
-  intel: "VULKAN",
-  other: "VULKAN",
-};
+/** Any other GPU takes Vulkan. */
+const BACKENDS: Readonly<Record<string, string>> = { nvidia: "CUDA", apple: "METAL" };
 
-export function scalarBuild(evidence: Evidence): Suspicion | Remark | null {
+export function scalarBuild(evidence: Evidence): PossibleFault | Remark | null {
   const { engine } = evidence;
   const unused = engine?.unusedSimd?.filter((name) => ESSENTIAL_SIMD.includes(name)) ?? [];
   // In a build that has the SIMD, narrow code means a format without a kernel, and another rule.
@@ -50,12 +47,8 @@ export function scalarBuild(evidence: Evidence): Suspicion | Remark | null {
   const seen = `This CPU has ${lacks}, and ${code?.sign ?? `${nameOf(evidence)} was built without it`}.`;
   if (!cpuMatters(evidence))
     return { note: `${seen} That costs little while the GPU does the work.` };
-  return {
-    evidence: seen,
-    fix: labFix(evidence) ?? rebuild(evidence, true),
-    share: code?.share,
-    ...onEmbedded(evidence),
-  };
+  const fix = labFix(evidence) ?? rebuild(evidence, true);
+  return { evidence: seen, fix, share: code?.share, ...onEmbedded(evidence) };
 }
 
 function narrowCode(evidence: Evidence): { sign: string; share?: TimeShare } | null {
@@ -68,7 +61,7 @@ function narrowCode(evidence: Evidence): { sign: string; share?: TimeShare } | n
     if (narrow.length === 0 || mix.functions.some((one) => isWide(one, simd))) return null;
     return { sign: `no matrix kernel in ${narrow[0]?.library}, such as ${name}, uses it` };
   }
-  if (sum(narrow.map(({ share }) => share)) < MOST_OF_IT) return null;
+  if (totalShare(narrow) < MOST_OF_IT) return null;
   const share = timeShare(narrow, mix);
   const where = `in code that does not use it, chiefly ${name}`;
   if (mix.basis !== "sampled")
@@ -76,15 +69,13 @@ function narrowCode(evidence: Evidence): { sign: string; share?: TimeShare } | n
   return { sign: `${timeText(share)} is ${where}`, share };
 }
 
-export function debugBuild(evidence: Evidence): Suspicion | null {
+export function debugBuild(evidence: Evidence): PossibleFault | null {
   const { engine, mix, profile } = evidence;
   const advice = { fix: rebuild(evidence, false), ...onEmbedded(evidence) };
   const loops = mix ? unoptimisedLoops(mix) : [];
   const [loop] = loops;
-  const weight = (some: readonly { share: number }[]): number =>
-    sum(some.map(({ share }) => share));
-  const whole = mix?.basis === "static" ? weight(mix.loops) : 1;
-  if (mix && loop && weight(loops) >= MOST_OF_IT * whole) {
+  const whole = mix?.basis === "static" ? totalShare(mix.loops) : 1;
+  if (mix && loop && totalShare(loops) >= MOST_OF_IT * whole) {
     const seen = `In a loop of ${shortName(loop.function)}, ${wholePercent(stackTraffic(loop))} of the instructions move variables to and from the stack, as they do without optimisation.`;
     const share = mix.basis === "sampled" ? timeShare(loops, mix) : undefined;
     return { evidence: seen, share, ...advice };
@@ -96,28 +87,28 @@ export function debugBuild(evidence: Evidence): Suspicion | null {
     return { evidence: seen, ...advice };
   }
   if (!engine?.debugBuild) return null;
-  if (engine.kind === "embedded") {
+  if (isBundled(engine)) {
     const fix = ["Use a release of llama.cpp:", command("winget", "install", "llama.cpp")];
     return { evidence: "The embedded engine's libraries for Windows are not optimised.", fix };
   }
   return { evidence: `${engine.id} says that it is a debug build, or has a sanitizer.`, ...advice };
 }
 
-export function unusedGpu(evidence: Evidence): Suspicion | null {
+export function unusedGpu(evidence: Evidence): PossibleFault | null {
   const { engine, hardware } = evidence;
   const gpu = hardware.gpus.find(({ unified }) => !unified) ?? hardware.gpus[0];
   if (!gpu || engine?.devices?.length !== 0) return null;
   const seen = `This machine has ${gpu.name}, and ${nameOf(evidence)} lists no GPU.`;
-  if (engine.kind === "embedded") {
+  if (isBundled(engine)) {
     const fix = ["Install the GPU's CUDA runtime or Vulkan driver. To see which is missing:"];
     return { evidence: seen, fix: [...fix, command("npx", "node-llama-cpp", "inspect", "gpu")] };
   }
   const fix = "Build llama.cpp for it, and check that no *_VISIBLE_DEVICES variable hides it:";
-  return { evidence: seen, fix: [fix, ...llamaBuild(evidence, BACKENDS[gpu.vendor])] };
+  return { evidence: seen, fix: [fix, ...llamaBuild(evidence, BACKENDS[gpu.vendor] ?? "VULKAN")] };
 }
 
 /** For when neither the build nor its code tells why, and only a race can. */
-export function slowBuild(evidence: Evidence): Suspicion | null {
+export function slowBuild(evidence: Evidence): PossibleFault | null {
   const share = evidence.roofline?.share ?? 1;
   const { trial } = onEmbedded(evidence);
   if (share >= SUSPECT_SHARE || !trial) return null;
@@ -126,8 +117,8 @@ export function slowBuild(evidence: Evidence): Suspicion | null {
 }
 
 /** With a GPU in play, a race would compare backends and not the CPU's code. */
-function onEmbedded({ timing, hardware }: Evidence): Pick<Suspicion, "trial"> {
-  if (!timing || timing.facts.kind === "embedded") return {};
+function onEmbedded({ timing, hardware }: Evidence): Pick<PossibleFault, "trial"> {
+  if (!timing || isBundled(timing.facts)) return {};
   // There it is itself unoptimised.
   if (hardware.system.platform === "win32") return {};
   const { settings, facts } = timing;
@@ -136,7 +127,7 @@ function onEmbedded({ timing, hardware }: Evidence): Pick<Suspicion, "trial"> {
 }
 
 function nameOf({ engine }: Evidence): string {
-  return engine?.kind === "embedded" ? "the embedded engine" : (engine?.id ?? "the program");
+  return isBundled(engine) ? "the embedded engine" : (engine?.id ?? "the program");
 }
 
 /** The lab builds for this CPU already. A compiler may not reorder a sum of floats, so no flag helps. */
@@ -145,12 +136,11 @@ function labFix({ mix, hardware }: Evidence): string[] | null {
     ({ name, library }) => LAB_PROGRAM.test(library) && name.startsWith("matmul_"),
   );
   if (!kernel) return null;
-  const { target } = hardware.system;
   const baseline = kernel.name === "matmul_ref";
   const file = baseline ? "matmul_user.c" : `${kernel.name}.c`;
   return [
     `${baseline ? "This is the lab's baseline, which is scalar on purpose. " : ""}Write the loop with vectors in ${file}, as the other kernels do, and have it timed on each save:`,
-    command("llamatach", "lab", "compare", "--watch", ...(target ? ["--target", target] : [])),
+    command("llamatach", "lab", "compare", "--watch", ...sameMachine(hardware)),
   ];
 }
 

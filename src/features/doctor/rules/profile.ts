@@ -1,18 +1,19 @@
 /** Time that goes elsewhere than to multiplying matrices. */
 
 import { sum } from "simple-statistics";
-import type { Hotspot } from "../../../profile/stacks/hotspots.ts";
-import type { Role } from "../../../profile/stacks/roles.ts";
-import { cpuMatters, type Evidence, LEAST_SAMPLES } from "../evidence.ts";
-import { baseSimd, isWide, shortName } from "../hot-code.ts";
+import { sameMachine } from "../../../terminal/next-steps.ts";
+import type { Hotspot } from "../../profile/stacks/hotspots.ts";
+import type { Role } from "../../profile/stacks/roles.ts";
+import { cpuMatters, type Evidence, LEAST_SAMPLES } from "./evidence.ts";
+import { baseSimd, isWide, shortName } from "./hot-code.ts";
 import {
   command,
   ourCommand,
   type Remark,
-  type Suspicion,
+  type PossibleFault,
   type TimeShare,
   timeText,
-} from "../rule.ts";
+} from "../diagnose/rule.ts";
 
 /** Each is well above what a sound engine spends there. docs/doctor.md has the table. */
 const LEAST = {
@@ -32,73 +33,65 @@ interface Time {
   top: Hotspot | undefined;
 }
 
-export function wideDequantisation(evidence: Evidence): Suspicion | null {
+export function wideDequantisation(evidence: Evidence): PossibleFault | null {
   const time = inRole(evidence, "dequantise", "dequantisation");
   const fix = [
     "Use a format that this engine multiplies without expanding it to floats; Q8_0 and Q4_0 are the likeliest. In your own engine, give this format a SIMD dot product.",
     command("llama-quantize", "model-f16.gguf", "model-q8_0.gguf", "Q8_0"),
   ];
-  return suspicion(time, fix);
+  return faultAt(time, fix);
 }
 
-export function hotCopying(evidence: Evidence): Suspicion | null {
+export function hotCopying(evidence: Evidence): PossibleFault | null {
   const fix =
     "Allocate buffers once, outside the token loop, and pass views of tensors in place of copies. `llamatach profile` shows the callers.";
-  return suspicion(inRole(evidence, "memory", "copying and allocation"), [fix]);
+  return faultAt(inRole(evidence, "memory", "copying and allocation"), [fix]);
 }
 
-export function wideSoftmax(evidence: Evidence): Suspicion | null {
+export function wideSoftmax(evidence: Evidence): PossibleFault | null {
   const time = inRole(evidence, "softmax", "softmax");
   if (evidence.timing?.settings?.fa !== false) {
     const fix =
       "Vectorise the exponential, fuse softmax into attention, and cut to the top k logits before the sampler's softmax. In llama.cpp, use --flash-attn on.";
-    return suspicion(time, [fix]);
+    return faultAt(time, [fix]);
   }
-  const found = suspicion(time, ["Turn flash attention on:", "  --flash-attn on"]);
-  return (
-    found && { ...found, trial: { change: { settings: { fa: true } }, label: "flash attention" } }
-  );
+  const found = faultAt(time, ["Turn flash attention on:", "  --flash-attn on"]);
+  const trial = { change: { settings: { fa: true } }, label: "flash attention" };
+  return found && { ...found, trial };
 }
 
-export function tokeniserOverhead(evidence: Evidence): Suspicion | null {
+export function tokeniserOverhead(evidence: Evidence): PossibleFault | null {
   const fix =
     "Tokenise each text once and keep the tokens, and build the vocabulary's tables once. If the run was short, this may be its start alone: generate more tokens to tell.";
-  return suspicion(inRole(evidence, "tokeniser", "the tokeniser"), [fix]);
+  return faultAt(inRole(evidence, "tokeniser", "the tokeniser"), [fix]);
 }
 
-export function fallbackFunctions(evidence: Evidence): Suspicion | null {
-  const { target } = evidence.hardware.system;
+export function fallbackFunctions(evidence: Evidence): PossibleFault | null {
   const fallbacks = evidence.profile?.hotspots.filter(({ fallback }) => fallback) ?? [];
   const share = sum(fallbacks.map(({ self }) => self));
   const time = timeIn(evidence, share, LEAST.fallback, fallbacks[0], "portable fallback functions");
   const fix =
     "This build has no kernel for that format or operation on this CPU. Use a newer build, or a format that has one, such as Q8_0, Q4_0 or Q4_K. To see which are fast here:";
-  return suspicion(time, [
+  return faultAt(time, [
     fix,
-    command("llamatach", "microbench", ...(target ? ["--target", target] : [])),
+    command("llamatach", "microbench", ...sameMachine(evidence.hardware)),
   ]);
 }
 
 /** Spinning is how ggml's threads keep in step, and passive waiting is slower. Only a trial tells. */
-export function threadsWaiting(evidence: Evidence): Suspicion | Remark | null {
+export function threadsWaiting(evidence: Evidence): PossibleFault | Remark | null {
   const { threads = 1, timing } = evidence;
   const time = inRole(evidence, "waiting", "threads waiting for each other");
   if (!time) return null;
   // Fewer threads cannot win unless the waiting adds up to a whole one.
   const fewer = Math.max(1, Math.ceil(threads * (1 - time.share.own)));
-  if (fewer >= threads || !timing) {
-    return {
-      note: `${time.sign} That is no waste unless fewer threads are measured to be faster.`,
-    };
-  }
+  const note = `${time.sign} That is no waste unless fewer threads are measured to be faster.`;
+  if (fewer >= threads || !timing) return { note };
+  const flag = `--threads ${fewer}`;
   return {
     evidence: time.sign,
-    fix: [
-      "Use fewer threads, or race every count:",
-      `  --threads ${fewer}`,
-      ourCommand("tune", evidence),
-    ],
-    trial: { change: { settings: { threads: fewer } }, label: `--threads ${fewer}` },
+    fix: ["Use fewer threads, or race every count:", `  ${flag}`, ourCommand("tune", evidence)],
+    trial: { change: { settings: { threads: fewer } }, label: flag },
   };
 }
 
@@ -109,9 +102,8 @@ export function matmulDominant(evidence: Evidence): Remark | null {
   const simd = baseSimd(hardware);
   const code = mix?.functions.find(({ name }) => name === time.top?.name);
   if (!code || !simd) return { note: time.sign };
-  return {
-    note: `${time.sign} It ${isWide(code, simd) ? "is" : "is not"} vectorised for this CPU.`,
-  };
+  const verb = isWide(code, simd) ? "is" : "is not";
+  return { note: `${time.sign} It ${verb} vectorised for this CPU.` };
 }
 
 function inRole(evidence: Evidence, role: Role & keyof typeof LEAST, what: string): Time | null {
@@ -138,6 +130,6 @@ function timeIn(
   return { share: time, top, sign: `${timeText(time)} is in ${what}${chiefly}.` };
 }
 
-function suspicion(time: Time | null, fix: string[]): Suspicion | null {
+function faultAt(time: Time | null, fix: string[]): PossibleFault | null {
   return time && { evidence: time.sign, fix, share: time.share };
 }

@@ -1,34 +1,34 @@
 /** Runs any program once, under the profiler where there is one. */
 
 import { basename } from "node:path";
-import { LlamatachError, WorkError } from "../../system/errors.ts";
-import { isRust } from "./diagnose/code.ts";
-import { printedFigures, threadsIn } from "./diagnose/program-facts.ts";
-import type { Program } from "../bench/command-line.ts";
-import { hideProgramSecrets } from "../../engines/program/secrets.ts";
-import type { Hardware } from "../../hardware/hardware.ts";
-import { cpuRoofline, withoutLimit } from "../../hardware/roofline.ts";
-import { watchStrain } from "../../hardware/strain.ts";
-import { resolveModel } from "../../model/resolve.ts";
-import type { Profile } from "../profile/stacks/profile.ts";
-import { recordCommand } from "../profile/recording/command.ts";
-import { exitWithin } from "../../system/target/child.ts";
-import type { Command, Exit, Target } from "../../system/target/target.ts";
-import { subjectOf } from "../profile/profile-command.ts";
+import { LlamatachError, WorkError } from "../../../system/errors.ts";
+import { hottestBinary, isRust } from "./code.ts";
+import { printedFigures, threadsIn } from "../diagnose/program-facts.ts";
+import type { Program } from "../../bench/command-line.ts";
+import { hideProgramSecrets } from "../../../engines/program/secrets.ts";
+import type { Hardware } from "../../../hardware/hardware.ts";
+import { cpuRoofline, type Roofline, withoutLimit } from "../../../hardware/roofline.ts";
+import { watchStrain } from "../../../hardware/strain.ts";
+import { resolveModel } from "../../../model/resolve.ts";
+import type { Profile } from "../../profile/stacks/profile.ts";
+import { recordCommand } from "../../profile/recording/command.ts";
+import { exitWithin } from "../../../system/target/child.ts";
+import type { Command, Exit, Target } from "../../../system/target/target.ts";
+import { subjectOf } from "../../profile/profile-command.ts";
 import {
   type Examination,
   lookAround,
   readCode,
   timeMemory,
   withoutProfile,
-} from "./examination.ts";
-import type { DoctorOptions } from "./options.ts";
+} from "../examination.ts";
+import type { DoctorOptions } from "../options.ts";
 
 /** A server never ends, and a profile gains nothing from more. */
 const COMMAND_SECONDS = 30;
 const KEPT_CHARS = 16_384;
 
-interface Ran {
+interface CommandResult {
   exit: Exit;
   stopped: boolean;
   /** The end of both its streams. */
@@ -49,12 +49,8 @@ export async function examineCommand(
   const unprofiled = await withoutProfile(target, options);
   const strainSince = await watchStrain(target, hardware, options.signal);
   options.onEvent?.({ type: "status", message: `Running ${name}` });
-  const { exit, stopped, output, profile } = await runOnce(
-    target,
-    command,
-    unprofiled.length === 0,
-    options,
-  );
+  const canRecord = unprofiled.length === 0;
+  const { exit, stopped, output, profile } = await runOnce(target, command, canRecord, options);
   const strain = await strainSince();
   if (stopped) {
     const message = `${name} was stopped after ${options.timeoutSeconds ?? COMMAND_SECONDS} s. --timeout sets that.`;
@@ -82,18 +78,12 @@ export async function examineCommand(
   };
 }
 
-export function hottestBinary(profile: Profile | null): string | undefined {
-  const weight = ({ hits }: Profile["binaries"][number]): number =>
-    hits.reduce((sum, hit) => sum + hit.weight, 0);
-  return profile?.binaries.toSorted((a, b) => weight(b) - weight(a))[0]?.path;
-}
-
 async function runOnce(
   target: Target,
   command: Command,
   record: boolean,
   { timeoutSeconds = COMMAND_SECONDS, signal, onEvent }: DoctorOptions,
-): Promise<Ran> {
+): Promise<CommandResult> {
   const timeoutMs = timeoutSeconds * 1000;
   let output = "";
   const onOutput = (chunk: Buffer): void => {
@@ -118,10 +108,7 @@ async function commandLimit(
   argv: readonly string[],
   output: string,
   options: DoctorOptions,
-): Promise<
-  Pick<Examination, "model" | "bandwidth" | "skipped"> &
-    Pick<Examination["evidence"][0], "roofline">
-> {
+): Promise<Pick<Examination, "model" | "bandwidth" | "skipped"> & { roofline?: Roofline }> {
   const { tokensPerSecond, ...printed } = printedFigures(output);
   const file = argv
     .map((word) => word.replace(/^--[\w-]+=/, ""))

@@ -7,7 +7,7 @@ import { sampledMix } from "../../mix/analysis/sampled.ts";
 import { staticMix } from "../../mix/analysis/static.ts";
 import type { Profile } from "../../profile/stacks/profile.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Skipped } from "./finding.ts";
+import type { Skipped } from "../diagnose/finding.ts";
 
 const KERNELS = ["*vec_dot*", "*gemv*", "*gemm*", "*matmul*", "*matvec*", "*simd::dot_*"];
 const LOOPS = 8;
@@ -73,4 +73,10 @@ async function attempt(mixing: Promise<{ mix: Mix }>): Promise<Code> {
 
 function unread(cause: string): Code {
   return { skipped: [{ id: "instructions", reason: `The instructions were not read. ${cause}` }] };
+}
+
+export function hottestBinary(profile: Profile | null): string | undefined {
+  const weight = ({ hits }: Profile["binaries"][number]): number =>
+    hits.reduce((sum, hit) => sum + hit.weight, 0);
+  return profile?.binaries.toSorted((a, b) => weight(b) - weight(a))[0]?.path;
 }

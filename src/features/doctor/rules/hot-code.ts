@@ -4,7 +4,7 @@ import type { Hardware } from "../../../hardware/hardware.ts";
 import { entriesOf, extensionOf, isVector } from "../../mix/analysis/classes.ts";
 import type { FunctionMix, Loop, Mix, Shares } from "../../mix/analysis/mix.ts";
 import { bareName, type Role, roleOf } from "../../profile/stacks/roles.ts";
-import type { TimeShare } from "./rule.ts";
+import type { TimeShare } from "../diagnose/rule.ts";
 
 const KERNEL_ROLES: readonly (Role | null)[] = ["matmul", "dequantise", "quantise", "attention"];
 /** No flag of the user's build changes these. */
@@ -57,11 +57,15 @@ export function unoptimisedLoops({ loops }: Mix): Loop[] {
   });
 }
 
+export function totalShare(parts: readonly { share: number }[]): number {
+  return sum(parts.map(({ share }) => share));
+}
+
 /** The sampled shares leave out waiting and loading. This gives one as a share of all the time. */
 export function timeShare(parts: readonly { share: number }[], { coverage }: Mix): TimeShare {
   const { covered = 1, waiting = 0, loading = 0, unasked = 0 } = coverage ?? {};
   const asked = 1 - unasked || 1;
-  const own = covered * sum(parts.map(({ share }) => share));
+  const own = covered * totalShare(parts);
   return { own: own / asked, waiting: waiting / asked, loading: loading / asked };
 }
 

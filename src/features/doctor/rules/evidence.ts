@@ -30,6 +30,11 @@ export interface Evidence {
 /** Fewer give shares too loose to act on. */
 export const LEAST_SAMPLES = 100;
 
+/** It came with llamatach: it is no program of its own, and the user cannot rebuild it. */
+export function isBundled(engine: EngineFacts | undefined): boolean {
+  return engine?.kind === "embedded";
+}
+
 /** The share of the time that the CPU, and not a GPU, can be expected to take. */
 function cpuPart({ roofline, timing }: Evidence): number {
   const { ceilings = [], limitTokensPerSecond } = roofline ?? {};

@@ -1,10 +1,10 @@
 /** Tells a stored run from a model, by what a file holds and never by its name. */
-import { InputError } from "../../system/errors.ts";
-import { findBaseline } from "../../runs/baselines.ts";
-import { findRun, isFile, storedIds } from "../../runs/find.ts";
-import { readRecord } from "../../runs/records.ts";
-import type { Run } from "../../runs/run.ts";
-import { localTarget } from "../../system/target/local.ts";
+import { InputError } from "../../../system/errors.ts";
+import { findBaseline } from "../../../runs/baselines.ts";
+import { findRun, isFile, storedIds } from "../../../runs/find.ts";
+import { readRecord } from "../../../runs/records.ts";
+import type { Run } from "../../../runs/run.ts";
+import { localTarget } from "../../../system/target/local.ts";
 
 /** A run's id, or its start or end. */
 const ID = /^[\da-f-]{4,}$/i;
@@ -39,11 +39,8 @@ async function runInFile(path: string): Promise<Run | null> {
   const record = await readRecord(path);
   if (record.kind !== "imported") return record;
   const message = `${path} is a file of ${record.source}, which says too little of the build.`;
-  throw new InputError(
-    "bad-usage",
-    message,
-    "Examine its setting here: llamatach doctor MODEL --from FILE",
-  );
+  const fix = "Examine its setting here: llamatach doctor MODEL --from FILE";
+  throw new InputError("bad-usage", message, fix);
 }
 
 async function newestRun(): Promise<Run> {

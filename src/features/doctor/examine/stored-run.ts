@@ -1,28 +1,27 @@
 /** What a stored run shows. No model or command runs again, so every gain is a bound. */
-import { LlamatachError } from "../../system/errors.ts";
-import { isRust } from "./diagnose/code.ts";
-import type { Evidence } from "./diagnose/evidence.ts";
-import type { Skipped } from "./diagnose/finding.ts";
-import type { Timing } from "../../measure/placement.ts";
-import { threadsIn } from "./diagnose/program-facts.ts";
-import type { Hardware } from "../../hardware/hardware.ts";
-import { detectHost } from "../../hardware/host.ts";
-import type { Roofline } from "../../hardware/roofline.ts";
-import type { Mix } from "../mix/analysis/mix.ts";
-import type { Model } from "../../model/model.ts";
-import { resolveModel } from "../../model/resolve.ts";
-import { analyse } from "../profile/stacks/hotspots.ts";
-import { roleOf } from "../profile/stacks/roles.ts";
-import { inPhases, phasesOf } from "../profile/stacks/selection.ts";
-import { unpackProfile } from "../profile/stacks/stored.ts";
-import { targetFlag } from "../../report/wording.ts";
-import { findRun } from "../../runs/find.ts";
-import type { Run } from "../../runs/run.ts";
-import type { Target } from "../../system/target/target.ts";
-import { hottestBinary } from "./examine-command.ts";
-import { type Examination, noProfile, programOf, readCode } from "./examination.ts";
-import { limitOf } from "./model.ts";
-import type { DoctorOptions } from "./options.ts";
+import { LlamatachError } from "../../../system/errors.ts";
+import { hottestBinary, isRust } from "./code.ts";
+import type { Evidence } from "../rules/evidence.ts";
+import type { Skipped } from "../diagnose/finding.ts";
+import type { Timing } from "../../../measure/placement.ts";
+import { threadsIn } from "../diagnose/program-facts.ts";
+import type { Hardware } from "../../../hardware/hardware.ts";
+import { detectHost } from "../../../hardware/host.ts";
+import type { Roofline } from "../../../hardware/roofline.ts";
+import type { Mix } from "../../mix/analysis/mix.ts";
+import type { Model } from "../../../model/model.ts";
+import { resolveModel } from "../../../model/resolve.ts";
+import { analyse } from "../../profile/stacks/hotspots.ts";
+import { roleOf } from "../../profile/stacks/roles.ts";
+import { inPhases, phasesOf } from "../../profile/stacks/selection.ts";
+import { unpackProfile } from "../../profile/stacks/stored.ts";
+import { targetFlag } from "../../../report/wording.ts";
+import { findRun } from "../../../runs/find.ts";
+import type { Run } from "../../../runs/run.ts";
+import type { Target } from "../../../system/target/target.ts";
+import { type Examination, noProfile, programOf, readCode } from "../examination.ts";
+import { limitOf } from "../model.ts";
+import type { DoctorOptions } from "../options.ts";
 import { examineLab } from "./stored-lab.ts";
 
 type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
@@ -36,7 +35,7 @@ export async function examineRun(
   options: DoctorOptions,
 ): Promise<Examination> {
   if (asked.kind === "lab") return examineLab(asked);
-  const run = await behind(asked);
+  const run = await sourceProfile(asked);
   // The shares in a mix of chosen functions are not those of the program.
   const storedMix = asked.kind === "mix" && asked.only.length === 0 ? kernelsOf(asked) : null;
   const engines = "engines" in run ? run.engines : [];
@@ -56,10 +55,8 @@ export async function examineRun(
   if (!sameTarget) {
     const flag = targetFlag(hardware);
     const fix = flag ? `Add${flag}.` : "Leave out --target.";
-    skipped.push({
-      id: "files",
-      reason: `The run's model and programs, which are on another machine. ${fix}`,
-    });
+    const reason = `The run's model and programs, which are on another machine. ${fix}`;
+    skipped.push({ id: "files", reason });
   }
 
   const whole = run.kind === "profile" && run.profile ? unpackProfile(run.profile) : null;
@@ -70,20 +67,11 @@ export async function examineRun(
     const reason = `The mix, which is only of ${run.only.join(", ")}.`;
     skipped.push({ id: "instructions", reason });
   }
-  const argv =
-    run.kind === "profile"
-      ? run.command?.argv
-      : run.kind === "tune"
-        ? run.command?.argv
-        : undefined;
+  const argv = ((run.kind === "profile" || run.kind === "tune") && run.command?.argv) || [];
   const binary = here ? hottestBinary(recorded) : undefined;
   const rust = binary !== undefined && (await isRust(target, binary, options));
-  const common: Evidence = {
-    hardware,
-    busyCpus,
-    program: { argv: argv ?? [], rust },
-    tuned: run.kind === "tune",
-  };
+  const tuned = run.kind === "tune";
+  const common: Evidence = { hardware, busyCpus, program: { argv, rust }, tuned };
 
   const evidence: Evidence[] = [];
   const timings = timingsOf(run);
@@ -108,12 +96,10 @@ export async function examineRun(
       (timing && here ? (await limitOf(target, timing, hardware, options)).roofline : undefined);
     if (timed && !roofline) {
       const cause = here ? "Its model is not where it was." : "It was made on another machine.";
-      skipped.push({
-        id: "roofline",
-        reason: `The roofline, which this run does not hold. ${cause}`,
-      });
+      const reason = `The roofline, which this run does not hold. ${cause}`;
+      skipped.push({ id: "roofline", reason });
     }
-    const threads = timed?.settings?.threads ?? threadsIn(argv ?? []);
+    const threads = timed?.settings?.threads ?? threadsIn(argv);
     const { profile, mix } = code;
     evidence.push({ ...common, engine, timing, threads, roofline, profile, mix });
   }
@@ -150,7 +136,7 @@ function kernelsOf(mix: Mix): Mix {
 }
 
 /** The profile that a sampled mix was made from, while it is still stored. */
-async function behind(run: Run): Promise<Run> {
+async function sourceProfile(run: Run): Promise<Run> {
   const id = run.kind === "mix" && run.profile;
   const found = id ? await findRun(id).catch(() => null) : null;
   return found?.kind === "profile" ? found : run;
@@ -159,15 +145,14 @@ async function behind(run: Run): Promise<Run> {
 /** The run's answer comes first. */
 function timingsOf(run: Run): Timed[] {
   if (run.kind === "bench") {
-    const { ctx, depth, genTokens } = run.workload;
-    return run.results.map((result) => {
-      return {
-        ...result,
-        ctx,
-        depth: depth + genTokens / 2,
-        tokensPerSecond: result.tg?.median ?? null,
-      };
-    });
+    const { ctx, genTokens } = run.workload;
+    const depth = run.workload.depth + genTokens / 2;
+    return run.results.map((one) => ({
+      ...one,
+      ctx,
+      depth,
+      tokensPerSecond: one.tg?.median ?? null,
+    }));
   }
   if (run.kind === "tune" && run.status === "done") {
     const { winner, roofline, workload } = run;

@@ -1,17 +1,17 @@
-import { LlamatachError } from "../../system/errors.ts";
-import type { Skipped } from "./diagnose/finding.ts";
-import type { EngineFacts } from "../../engines/engine.ts";
-import { openEngine } from "../../engines/open.ts";
-import { watchStrain } from "../../hardware/strain.ts";
-import type { Target } from "../../system/target/target.ts";
+import { LlamatachError } from "../../../system/errors.ts";
+import type { Skipped } from "../diagnose/finding.ts";
+import type { EngineFacts } from "../../../engines/engine.ts";
+import { openEngine } from "../../../engines/open.ts";
+import { watchStrain } from "../../../hardware/strain.ts";
+import type { Target } from "../../../system/target/target.ts";
 import {
   buildEvidence,
   type Examination,
   lookAround,
   timeMemory,
   withoutProfile,
-} from "./examination.ts";
-import type { CommonOptions } from "../../measure/options.ts";
+} from "../examination.ts";
+import type { CommonOptions } from "../../../measure/options.ts";
 
 /** The machine, the engines and the tools, with no model. */
 export async function examineMachine(

@@ -1,23 +1,23 @@
 /** Work on the CPU that a GPU could do. */
 
 import { sum } from "simple-statistics";
-import { formatBytes } from "../../../../system/units.ts";
-import { wholePercent } from "../../../../system/wording.ts";
-import { DEFAULT_MARGIN_BYTES } from "../../../../engines/engine.ts";
-import { estimateMemory } from "../../../../model/memory.ts";
-import { type MemoryPlan, totalBytes } from "../../../../model/model.ts";
-import { tokenBytes } from "../../../../model/token-bytes.ts";
-import { type Evidence, LEAST_SAMPLES } from "../evidence.ts";
-import { shortName } from "../hot-code.ts";
-import { placementOf } from "../../../../measure/placement.ts";
-import { ourCommand, type Suspicion } from "../rule.ts";
+import { formatBytes } from "../../../system/units.ts";
+import { wholePercent } from "../../../system/wording.ts";
+import { DEFAULT_MARGIN_BYTES } from "../../../engines/engine.ts";
+import { estimateMemory } from "../../../model/memory.ts";
+import { type MemoryPlan, totalBytes } from "../../../model/model.ts";
+import { tokenBytes } from "../../../model/token-bytes.ts";
+import { type Evidence, LEAST_SAMPLES } from "./evidence.ts";
+import { shortName } from "./hot-code.ts";
+import { placementOf } from "../../../measure/placement.ts";
+import { ourCommand, type PossibleFault } from "../diagnose/rule.ts";
 
 /** Of what the CPU reads for a token. Less is within the error of the memory estimate. */
 const LEAST_MOVED = 0.15;
 /** Of the CPU's samples. With attention on the GPU it has none at all. */
 const LEAST_ATTENTION = 0.05;
 
-export function layersOnCpu(evidence: Evidence): Suspicion | null {
+export function layersOnCpu(evidence: Evidence): PossibleFault | null {
   const { timing, hardware, tuned } = evidence;
   const placement = timing && placementOf(timing, hardware);
   if (!timing || !placement || tuned || placement.devices.length === 0) return null;
@@ -56,7 +56,7 @@ export function layersOnCpu(evidence: Evidence): Suspicion | null {
   };
 }
 
-export function attentionOnCpu(evidence: Evidence): Suspicion | null {
+export function attentionOnCpu(evidence: Evidence): PossibleFault | null {
   const { timing, profile, hardware } = evidence;
   const placement = timing && placementOf(timing, hardware);
   if (!timing || !placement?.devices.length) return null;

@@ -1,27 +1,24 @@
 /** What a stored comparison of the lab shows of one variant: the user's, or else the fastest. */
-import { counted } from "../../system/wording.ts";
-import type { Skipped } from "./diagnose/finding.ts";
-import { USER } from "../lab/sources/recipe.ts";
-import type { LabRun } from "../lab/record.ts";
-import { type Examination, noProfile } from "./examination.ts";
+import { counted } from "../../../system/wording.ts";
+import type { Skipped } from "../diagnose/finding.ts";
+import { USER } from "../../lab/sources/recipe.ts";
+import { ranked } from "../../lab/report/answer.ts";
+import type { LabRun } from "../../lab/record.ts";
+import { type Examination, noProfile } from "../examination.ts";
 
 export function examineLab(run: LabRun): Examination {
   const { id, hardware, threads, weights, variants, warnings } = run;
-  const timed = variants
-    .filter(({ tokensPerSecond }) => tokensPerSecond !== null)
-    .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
+  const timed = ranked(run);
   const variant = timed.find(({ name }) => name === USER) ?? timed[0];
   const skipped = variants.flatMap(({ name, fault }): Skipped | [] => {
     const reason = `${name}, which failed its check (${fault?.kind}). \`llamatach lab check\` says how.`;
     return fault ? { id: "variant", reason } : [];
   });
+  const fix = "Put a program of the lab after --.";
   skipped.push(
     run.emulated
       ? { id: "profile", reason: "Every rule, since a run in qemu has no times." }
-      : noProfile({
-          message: "This run has only mixes.",
-          fix: "Put a program of the lab after --.",
-        }),
+      : noProfile({ message: "This run has only mixes.", fix }),
   );
   const busyCpus = warnings.some((one) => one.id === "busy-machine") ? true : undefined;
   const on = `on ${counted(threads, "thread")}`;
