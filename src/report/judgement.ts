@@ -1,6 +1,5 @@
 /** The rows of a comparison, what they leave open, and the gate's decision. */
 import type { Gate, Judgement } from "../runs/gate/judgement.ts";
-import type { Judged } from "../runs/run.ts";
 import type { Drift } from "../measure/stats/drift.ts";
 import { MAX_RUNS } from "../measure/stats/gate.ts";
 import type { Reason, Row } from "../measure/stats/row.ts";
@@ -13,20 +12,6 @@ type Findings = Omit<Judgement, "warnings">;
 /** A longer list of names says no more than their number. */
 const MAX_NAMED = 6;
 const MIN_NAME_WIDTH = 11;
-
-/** The blocks that a finished `bench` adds to its results. */
-export function judgedBlocks(run: Partial<Judged>, style: Style): string[][] {
-  const { rows = [], differences = [], drift = [], gate = null, against, savedAs } = run;
-  const titled = (title: string, some: Row[]): string[] =>
-    some.length > 0 ? [...wrap(title).map(style.bold), ...rowLines(some, style)] : [];
-  const [paired, unpaired] = [rows.filter((row) => row.paired), rows.filter((row) => !row.paired)];
-  return [
-    titled("Against the first", paired),
-    titled(`Against the baseline ${against?.name} (run ${against?.id})`, unpaired),
-    ...findingBlocks({ rows, differences, drift, gate }, style),
-    savedAs ? wrap(`Saved as the baseline ${savedAs}.`) : [],
-  ];
-}
 
 export function rowLines(rows: readonly Row[], style: Style): string[] {
   const cells = rows.map((row) => [
@@ -56,7 +41,7 @@ export function findingBlocks(findings: Findings, style: Style): string[][] {
     wrap(`${name}: ${base} -> ${other}`, "  ", "    "),
   );
   return [
-    judgementNotes(findings).flatMap((note) => wrap(note)),
+    judgementNotes(rows).flatMap((note) => wrap(note)),
     changes.length > 0 ? [style.bold("What differs"), ...changes] : [],
     findings.drift.length > 0 ? fields([["Reference", driftLabel(findings.drift)]]) : [],
     gate ? wrap(gateSentence(gate, rows)).map(gate.passed ? style.good : style.bad) : [],
@@ -64,7 +49,7 @@ export function findingBlocks(findings: Findings, style: Style): string[][] {
 }
 
 /** How to read the rows, and why some have no verdict. */
-export function judgementNotes({ rows }: Findings): string[] {
+export function judgementNotes(rows: readonly Row[]): string[] {
   const metrics = (["higher", "lower"] as const).flatMap((better) => {
     const some = rows.filter((row) => row.unit === null && row.better === better);
     return some.length > 0 ? `For ${named(some)}, ${better} counts as better.` : [];

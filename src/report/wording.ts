@@ -45,6 +45,11 @@ export function buildLabel({ kind, version, commit }: EngineFacts): string {
   return [kind, version ?? commit].filter(Boolean).join(" ");
 }
 
+/** The library that holds an engine with no program of its own. */
+export function hostLibrary(facts: EngineFacts | undefined): string | null {
+  return facts?.kind === "embedded" ? "node-llama-cpp" : null;
+}
+
 /** Numbered where two of a run's engines would read the same. */
 export function engineLabel(id: string, engines: readonly EngineFacts[]): string {
   const index = engines.findIndex((facts) => facts.id === id);

@@ -1,20 +1,27 @@
 import { expect, test } from "vitest";
-import { renderBench } from "../../src/features/bench/report/terminal.ts";
+import { commandsAnswer } from "../../src/features/bench/report/commands-document.ts";
+import { benchAnswer } from "../../src/features/bench/report/document.ts";
+import { renderReport } from "../../src/features/report/render.ts";
+import { textAnswer } from "../../src/features/run/report.ts";
+import { terminalSections } from "../../src/report/document/terminal.ts";
 import { makeStyle } from "../../src/report/layout.ts";
-import { renderTune } from "../../src/features/tune/report/terminal.ts";
+import { tuneAnswer } from "../../src/features/tune/report/answer.ts";
 import { headline } from "../../src/features/tune/report/verdict.ts";
 import { ratioInterval } from "../../src/report/wording.ts";
 import { storedRun } from "../runs/stored.ts";
 
-const PLAIN = makeStyle(false);
 const won = storedRun("tune-command");
+const printed = (sections) => terminalSections(sections, makeStyle(false));
+const renderTune = (run, shell) => printed(tuneAnswer(run, shell));
 
 test.for([
-  { name: "tune-command", render: renderTune },
-  { name: "tune-embedded", render: renderTune },
-  { name: "bench", render: renderBench },
-])("$name reads as it should, in 80 columns", async ({ name, render }) => {
-  const text = render(storedRun(name), PLAIN);
+  { name: "tune-command", answer: tuneAnswer },
+  { name: "tune-embedded", answer: tuneAnswer },
+  { name: "bench", answer: benchAnswer },
+  { name: "commands", answer: commandsAnswer },
+  { name: "run", answer: textAnswer },
+])("$name reads as it should, in 80 columns", async ({ name, answer }) => {
+  const text = printed(answer(storedRun(name)));
   expect(text.split("\n").filter((line) => line.length > 80)).toEqual([]);
   await expect(text).toMatchFileSnapshot(`../fixtures/runs/${name}.txt`);
 });
@@ -50,7 +57,7 @@ test("when the budget ends early, the best so far comes first, marked unconfirme
     },
   ];
   const gain = { ratio: 1.5, low: null, high: null, verdict: "inconclusive" };
-  const text = renderTune({ ...won, winner: won.baseline, alternatives, gain }, PLAIN);
+  const text = renderTune({ ...won, winner: won.baseline, alternatives, gain });
   expect(text).toMatch(/^Best so far, unconfirmed.*\n\n {2}llama-server -t 7\n/);
 });
 
@@ -65,5 +72,48 @@ test("escape codes in a model's name or path never reach the terminal", () => {
     model: { ...won.model, name },
     serverCommand: ["llama-server", "-m", name],
   };
-  expect(renderTune(run, PLAIN).replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
+  expect(renderTune(run).replaceAll("\n", "")).not.toMatch(/\p{Cc}/u);
+});
+
+test.for([
+  ["posix", /^ {2}env CUDA_VISIBLE_DEVICES=1 \S*llama-server /gm],
+  ["powershell", /^ {2}\$env:CUDA_VISIBLE_DEVICES = '1'\n {2}\S*llama-server /gm],
+])("in %s, each command of the answer and the report sets its variables", ([shell, command]) => {
+  const run = {
+    ...won,
+    environment: { CUDA_VISIBLE_DEVICES: "1" },
+    winner: won.baseline,
+    gain: { ratio: 1.5, low: null, high: null, verdict: "inconclusive" },
+    alternatives: [
+      { ...won.winner, reason: "unproven", ratio: 1.5, serverCommand: won.serverCommand },
+    ],
+  };
+  expect(renderTune(run, shell).match(command)).toHaveLength(2);
+  expect(renderReport(run, "terminal", { shell }).match(command)).toHaveLength(2);
+});
+
+test("a later release's engine, instrument, stage and reason are shown as they are", () => {
+  const later = (run) => ({
+    ...JSON.parse(JSON.stringify(run), (key, value) => (key === "measuredBy" ? "its-api" : value)),
+    engines: run.engines.map((facts) => ({ ...facts, kind: "vllm" })),
+  });
+  const tune = {
+    ...later(won),
+    verified: "no",
+    trials: won.trials.map((trial) => ({ ...trial, stage: "drafting" })),
+    alternatives: [{ ...won.baseline, reason: "lossy", ratio: 1.5, serverCommand: [] }],
+  };
+  const bench = later(storedRun("bench"));
+  const shown = [
+    [renderTune(tune), ["vllm", "its-api", "lossy"]],
+    [printed(benchAnswer(bench)), ["vllm"]],
+    ...["terminal", "markdown", "html"].flatMap((format) => [
+      [renderReport(tune, format), ["vllm", "its-api", "lossy", "drafting"]],
+      [renderReport(bench, format), ["vllm", "its-api"]],
+    ]),
+  ];
+  for (const [text, words] of shown) {
+    for (const word of words) expect(text).toContain(word);
+    expect(text).not.toMatch(/undefined|llama-bench did/);
+  }
 });

@@ -8,12 +8,10 @@ import type { CompareFlags } from "./command.ts";
 import { gateOptions } from "../../terminal/flags/gate.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { printJson, styleFor } from "../../terminal/io.ts";
-import { type Absent, printAnswer, step } from "../../terminal/next-steps.ts";
+import { printAnswer, step } from "../../terminal/next-steps.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
-import { Progress } from "../../terminal/progress.ts";
+import { printResult, withProgress } from "../../terminal/run-command.ts";
 import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
-import type { Step } from "../../report/next.ts";
-import type { RunComparison } from "../../runs/gate/judgement.ts";
 
 type FileFormat = "svg" | "html" | "markdown";
 
@@ -26,13 +24,11 @@ export async function compareAction(
   const [base, other, ...more] = names;
   if (flags.output !== undefined) formatOf(flags.output);
   const found: Studies[] = [];
-  const progress = new Progress(io);
-  const comparison = await progress.during(() =>
+  const comparison = await withProgress(io, (observed) =>
     compare(base, other, {
       ...gateOptions(flags),
       more,
-      signal: io.signal,
-      onEvent: (event) => progress.report(event),
+      ...observed,
       onStudies: (studies) => found.push(studies),
     }),
   );
@@ -44,12 +40,16 @@ export async function compareAction(
     await writeReportFile(path, await fileText(formatOf(path), studies));
   }
   if (comparison.gate?.passed === false) invocation.status = 1;
+  if (!("of" in comparison)) {
+    const { name } = comparison.other;
+    return printResult(io, flags, comparison, {
+      answer: async () => (await import("./report.ts")).comparisonAnswer(comparison),
+      // A pipe has been read, and is gone.
+      next: () => [!name.startsWith("/dev/") && step("The new run", "report", name)],
+    });
+  }
   if (flags.json) return printJson(io, comparison);
   const style = styleFor(io.stdout, io);
-  if (!("of" in comparison)) {
-    const { renderComparison } = await import("./report.ts");
-    return printAnswer(io, renderComparison(comparison, style), afterComparison(comparison));
-  }
   const { studyAnswer } = await import("./study-report.ts");
   const isPage = path !== null && formatOf(path) !== "svg";
   await printAnswer(io, studyAnswer(comparison, style, path), [
@@ -81,9 +81,4 @@ async function fileText(format: FileFormat, given: Studies | undefined): Promise
   const comparison: StudyComparison = await compareStudies(studies, {});
   const runs = studies.of === "profile" ? ([studies.base.run, studies.other.run] as const) : null;
   return (await import("./study-report.ts")).studyFile(comparison, runs, format);
-}
-
-export function afterComparison({ other }: RunComparison): (Step | Absent)[] {
-  // A pipe has been read, and is gone.
-  return [!other.name.startsWith("/dev/") && step("The new run", "report", other.name)];
 }

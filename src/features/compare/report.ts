@@ -1,18 +1,17 @@
 import type { RunComparison, Side } from "../../runs/gate/judgement.ts";
-import { findingBlocks, rowLines } from "../../report/judgement.ts";
-import { fields, page, type Style } from "../../report/layout.ts";
-import { warningLines } from "../../report/wording.ts";
+import { fieldList, type Section, section, warningList } from "../../report/document/document.ts";
+import { findingSection, gateLead, rowTable } from "../../report/sections/judged.ts";
 
-export function renderComparison(comparison: RunComparison, style: Style): string {
-  return page([
-    fields([
-      ["Base", sideLabel(comparison.base)],
-      ["New", sideLabel(comparison.other)],
-    ]),
-    rowLines(comparison.rows, style),
-    ...findingBlocks(comparison, style),
-    warningLines(comparison.warnings, style),
+export function comparisonAnswer(comparison: RunComparison): Section[] {
+  const sides = fieldList([
+    ["Base", sideLabel(comparison.base)],
+    ["New", sideLabel(comparison.other)],
   ]);
+  return [
+    section(null, [sides, rowTable(comparison.rows)]),
+    findingSection(comparison),
+    section(null, [gateLead(comparison), warningList(comparison.warnings)]),
+  ];
 }
 
 function sideLabel({ name, createdAt }: Side): string {

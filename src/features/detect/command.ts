@@ -7,8 +7,8 @@ import {
   examples,
 } from "../../terminal/flags/flags.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+import { sameEngines, step } from "../../terminal/next-steps.ts";
+import { printResult } from "../../terminal/run-command.ts";
 
 export function addDetect(program: Command, { io }: Invocation): void {
   addOutputFlags(addTargetFlag(addEngineFlag(program.command("detect"), "all")))
@@ -23,18 +23,19 @@ export function addDetect(program: Command, { io }: Invocation): void {
     )
     .action(async (flags: CommonFlags) => {
       const { detect } = await import("./detect.ts");
-      const { renderDetection } = await import("./report.ts");
       const detection = await detect({
         engines: flags.engine,
         target: flags.target,
         signal: io.signal,
       });
-      if (flags.json) return printJson(io, detection);
       const engines = sameEngines(flags);
-      await printAnswer(io, renderDetection(detection, styleFor(io.stdout, io)), [
-        step("Tune a model", "tune", "MODEL", engines),
-        !flags.target && step("Or try GPT-2", "tune", "demo", engines),
-        step("Check the machine", "doctor", engines),
-      ]);
+      await printResult(io, flags, detection, {
+        answer: async () => (await import("./report.ts")).detectAnswer(detection),
+        next: () => [
+          step("Tune a model", "tune", "MODEL", engines),
+          !flags.target && step("Or try GPT-2", "tune", "demo", engines),
+          step("Check the machine", "doctor", engines),
+        ],
+      });
     });
 }

@@ -1,38 +1,40 @@
 import type { EngineFacts } from "../../engines/engine.ts";
-import type { Detection } from "./detect.ts";
-import { fields, page, printable, type Style, wrap } from "../../report/layout.ts";
+import {
+  attached,
+  fieldList,
+  lead,
+  listed,
+  paragraph,
+  type Section,
+  section,
+  warningList,
+} from "../../report/document/document.ts";
 import { deviceLine, hardwareRows } from "../../report/sections/machine.ts";
-import { simdList, warningLines } from "../../report/wording.ts";
+import { hostLibrary, simdList } from "../../report/wording.ts";
+import type { Detection } from "./detect.ts";
 
-export function renderDetection(detection: Detection, style: Style): string {
-  return page([
-    fields(hardwareRows(detection.hardware)),
-    ...detection.engines.map((facts) => engineLines(facts, style)),
-    detection.install ? wrap(`No llama-server was found. ${detection.install}`) : [],
-    warningLines(detection.warnings, style),
-  ]);
-}
-
-function engineLines(facts: EngineFacts, style: Style): string[] {
-  const { kind, version, commit, devices } = facts;
-  const embedded = kind === "embedded";
-  const identity = [
-    `${embedded ? "llama.cpp" : kind} ${version ?? "of unknown version"}`,
-    commit && `commit ${commit}`,
-    embedded && "in node-llama-cpp",
-  ];
-  const deviceLines = devices?.map(deviceLine);
+export function detectAnswer({ hardware, engines, install, warnings }: Detection): Section[] {
   return [
-    style.bold(printable(`Engine ${facts.id}`)),
-    ...fields([
-      ["  Build", identity.filter(Boolean).join(", ")],
-      ["  Server", !embedded && (facts.server ?? "none beside it")],
-      [
-        "  Devices",
-        deviceLines ? deviceLines.join("\n") || "CPU only" : "unknown until a model loads",
-      ],
-      ["  SIMD", simdList(facts.simd)],
-      ["  Unused", facts.unusedSimd?.join(" ") ?? null],
+    section(null, [fieldList(hardwareRows(hardware))]),
+    ...engines.map(engineSection),
+    section(null, [
+      paragraph(install && `No llama-server was found. ${install}`),
+      warningList(warnings),
     ]),
   ];
+}
+
+function engineSection(facts: EngineFacts): Section {
+  const { kind, version, commit } = facts;
+  const library = hostLibrary(facts);
+  const build = `${library ? "llama.cpp" : kind} ${version ?? "of unknown version"}`;
+  const devices = facts.devices?.map(deviceLine).join("\n") ?? "unknown until a model loads";
+  const rows = fieldList([
+    ["  Build", listed([build, commit && `commit ${commit}`, library && `in ${library}`])],
+    ["  Server", !library && (facts.server ?? "none beside it")],
+    ["  Devices", devices || "CPU only"],
+    ["  SIMD", simdList(facts.simd)],
+    ["  Unused", facts.unusedSimd?.join(" ")],
+  ]);
+  return section(null, [lead(`Engine ${facts.id}`), attached(rows)]);
 }

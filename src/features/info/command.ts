@@ -8,10 +8,10 @@ import {
 } from "../../terminal/flags/flags.ts";
 import { addCtxFlag, REQUEST_GROUP } from "../../terminal/flags/request.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+import { sameEngines, step } from "../../terminal/next-steps.ts";
+import { runCommand } from "../../terminal/run-command.ts";
 
-export function addInfo(program: Command, { io }: Invocation): void {
+export function addInfo(program: Command, invocation: Invocation): void {
   const command = program
     .command("info")
     .description("Describe a model from its header, with the memory that it needs")
@@ -26,26 +26,13 @@ export function addInfo(program: Command, { io }: Invocation): void {
       ]),
     )
     .action(async (model: string, flags: CommonFlags & { ctx?: number }) => {
-      const [{ info }, { renderInfo }, { Progress }] = await Promise.all([
-        import("./info.ts"),
-        import("./report.ts"),
-        import("../../terminal/progress.ts"),
-      ]);
-      const progress = new Progress(io);
-      const facts = await progress.during(() =>
-        info(model, {
-          engines: flags.engine,
-          target: flags.target,
-          copyModel: flags.copyModel,
-          ctx: flags.ctx,
-          signal: io.signal,
-          onEvent: (event) => progress.report(event),
-        }),
-      );
-      if (flags.json) return printJson(io, facts);
-      const ctx = flags.ctx === undefined ? [] : ["--ctx", String(flags.ctx)];
-      await printAnswer(io, renderInfo(facts, styleFor(io.stdout, io)), [
-        step("Tune it", "tune", model, ctx, sameEngines(flags)),
-      ]);
+      const { engine: engines, target, copyModel, ctx } = flags;
+      const sameCtx = ctx === undefined ? [] : ["--ctx", String(ctx)];
+      await runCommand(invocation, flags, {
+        work: async (observed) =>
+          (await import("./info.ts")).info(model, { engines, target, copyModel, ctx, ...observed }),
+        answer: async (facts) => (await import("./report.ts")).infoAnswer(facts),
+        next: () => [step("Tune it", "tune", model, sameCtx, sameEngines(flags))],
+      });
     });
 }

@@ -3,9 +3,10 @@ import type { Emitted } from "./emit/emit.ts";
 import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "./emit/formats.ts";
 import { wrap } from "../../report/layout.ts";
 import type { TuneRun } from "./record.ts";
-import { type Io, printJson, shellFor, styleFor } from "../../terminal/io.ts";
+import { type Io, printJson, shellFor } from "../../terminal/io.ts";
 import { lowerCase } from "../../terminal/flags/values.ts";
-import { page, printAnswer, sameMachine, step } from "../../terminal/next-steps.ts";
+import { page, sameMachine, step } from "../../terminal/next-steps.ts";
+import { printResult } from "../../terminal/run-command.ts";
 import type { Step } from "../../report/next.ts";
 
 export interface EmitFlags {
@@ -36,9 +37,12 @@ export async function printTune(
   const emitted = flags.emit && (await import("./emit/emit.ts")).emit(run, flags.emit);
   if (flags.json) return printJson(io, emitted ? { ...run, emitted } : run);
   if (summary) {
-    const { renderTune } = await import("./report/terminal.ts");
-    const text = renderTune(run, styleFor(io[summary], io), shellFor(io));
-    await printAnswer(io, emitted ? `${text}\n` : text, emitted ? [] : afterTune(run), io[summary]);
+    await printResult(io, flags, run, {
+      answer: async () => (await import("./report/answer.ts")).tuneAnswer(run, shellFor(io)),
+      next: () => (emitted ? [] : afterTune(run)),
+      to: io[summary],
+    });
+    if (emitted) io[summary].write("\n");
   }
   if (!emitted) return;
   io.stdout.write(emitted.text);

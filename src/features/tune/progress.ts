@@ -1,11 +1,18 @@
 import type { TuneProgress } from "./options.ts";
 import { formatDuration } from "../../system/units.ts";
-import { wrap } from "../../report/layout.ts";
-import { trialHeading, trialLines, yardstickLine } from "./report/trials.ts";
-import { engineLabel, modelLabel, warningLines } from "../../report/wording.ts";
+import { clip, type Style, WIDTH, wrap } from "../../report/layout.ts";
+import { padEnd, textWidth } from "../../report/width.ts";
+import { outcomeOf, trialParts } from "./report/trial-sections.ts";
+import { engineLabel, modelLabel, speed, warningLines } from "../../report/wording.ts";
 import type { TuneHeader } from "./record.ts";
 import type { Trial } from "./search/problem.ts";
 import { Progress } from "../../terminal/progress.ts";
+
+type Context = Pick<TuneHeader, "engines" | "command">;
+
+/** The columns have fixed widths, so that rows can be printed one by one. */
+const SETTING_WIDTH = 36;
+const HEADING = row("#", "Setting", "Prompt", "Gen t/s", "Against the best yet");
 
 /**
  * The live table. A row may change until its stage ends, so it is redrawn until then and printed
@@ -13,7 +20,7 @@ import { Progress } from "../../terminal/progress.ts";
  */
 export class TrialTable extends Progress {
   readonly #trials: Trial[] = [];
-  #run: Pick<TuneHeader, "engines" | "command"> = { engines: [], command: null };
+  #run: Context = { engines: [], command: null };
   #printed = 0;
   #endMs: number | null = null;
   #ticker: NodeJS.Timeout | null = null;
@@ -100,22 +107,57 @@ export class TrialTable extends Progress {
 
   #rows(end: number): string[] {
     const trials = this.#trials.slice(this.#printed, end);
-    const rows = trials.flatMap((trial, offset) => [
-      ...(sameRace(trial, trials[offset - 1])
-        ? []
-        : yardstickLine(
-            trials.filter((other) => sameRace(trial, other)),
-            this.style,
-          )),
-      ...trialLines(this.#printed + offset, trial, this.#run, this.style),
-    ]);
-    return this.#printed === 0 && rows.length > 0 ? [trialHeading(this.style), ...rows] : rows;
+    const rows = trials.flatMap((trial, offset) => {
+      const race = trials.filter((other) => sameRace(trial, other));
+      return [
+        ...(sameRace(trial, trials[offset - 1]) ? [] : bestYetLines(race).map(this.style.dim)),
+        ...trialLines(this.#printed + offset, trial, this.#run, this.style),
+      ];
+    });
+    return this.#printed === 0 && rows.length > 0 ? [this.style.dim(HEADING), ...rows] : rows;
   }
 }
 
-/** Stages that are raced together share one yardstick. */
+/** Stages that are raced together are held against the same setting. */
 function sameRace(trial: Trial, other: Trial | undefined): boolean {
   return (
     trial.stage === other?.stage || (trial.against !== null && trial.against === other?.against)
   );
+}
+
+/** The best setting so far, as the probes of these trials timed it. Servers time it slower. */
+function bestYetLines(race: readonly Trial[]): string[] {
+  const speedIn = (phase: "pp" | "tg"): number | null =>
+    race.find((trial) => trial[phase] !== null && trial.against)?.against?.[phase] ?? null;
+  const [pp, tg] = [speedIn("pp"), speedIn("tg")];
+  if (pp === null && tg === null) return [];
+  return [row("", "the best yet, in the same probes", speed(pp), speed(tg), "")];
+}
+
+/** One line, then more for a long setting and for the reason of a failure. */
+function trialLines(index: number, trial: Trial, run: Context, style: Style): string[] {
+  const { status, chosen, failure } = trial;
+  const result = status === "running" ? status : outcomeOf(trial);
+  const [label = "", ...more] = labelLines(trial, run);
+  const line = row(String(index + 1), label, speed(trial.pp), speed(trial.tg), result);
+  const paint = failure && status !== "cut-off" ? style.bad : chosen ? style.good : String;
+  return [
+    ...[line, ...more.map((rest) => `    ${rest}`)].map((text) => paint(text)),
+    ...(failure ? [style.dim(`    ${clip(failure.message, WIDTH - 4)}`)] : []),
+  ];
+}
+
+function labelLines(trial: Trial, run: Context): string[] {
+  const lines: string[] = [];
+  for (const part of trialParts(trial, run)) {
+    const joined = `${lines.at(-1)}, ${part}`;
+    if (lines.length > 0 && textWidth(joined) <= SETTING_WIDTH) lines[lines.length - 1] = joined;
+    else lines.push(clip(part, SETTING_WIDTH));
+  }
+  return lines;
+}
+
+function row(index: string, setting: string, pp: string, tg: string, result: string): string {
+  const cells = [index.padStart(2), padEnd(setting, SETTING_WIDTH), pp.padStart(7), tg.padStart(7)];
+  return `${cells.join("  ")}  ${result}`.trimEnd();
 }

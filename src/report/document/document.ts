@@ -42,7 +42,10 @@ export interface Table {
   type: "table";
   /** A terminal leaves out a heading whose cells are all empty. */
   heading: string[];
-  /** An `l` or an `r` for each column, or an `s` for an `l` that a terminal shortens to one line. */
+  /**
+   * An `l` or an `r` for each column. A terminal wraps an `l` that is too long, shortens an `s`, and
+   * keeps a `w`, which must come first, whole on a line of its own.
+   */
   align: string;
   /** A page shades a row from the left by its `bar`, from 0 to 1, and links it to a section's `id`. */
   rows: { cells: string[]; tone?: Tone; bar?: number; link?: string }[];

@@ -1,5 +1,5 @@
-import { fields, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
-import { truncate, widest } from "../width.ts";
+import { clip, fields, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
+import { textWidth, truncate, widest } from "../width.ts";
 import { warningLines } from "../wording.ts";
 import { type Block, type Document, type Section, type Table, textSections } from "./document.ts";
 import { brokenLines, shortenedName } from "./lines.ts";
@@ -63,20 +63,26 @@ function tableLines({ heading, align, rows }: Table, style: Style): string[] {
     align,
   );
   const lines = all.flatMap(({ cells, tone }) => {
-    const broken = cells.map((cell, column) => {
+    const [name = "", ...rest] = cells;
+    const alone = align[0] === "w" && textWidth(name) > (widths[0] ?? WIDTH);
+    const broken = (alone ? ["", ...rest] : cells).map((cell, column) => {
       const width = widths[column] ?? WIDTH;
       return align[column] === "s" ? [shortenedName(cell, width)] : brokenLines(cell, width);
     });
     const height = Math.max(...broken.map(({ length }) => length));
     return Array.from({ length: height }, (_, line) => ({
       tone,
+      above: alone && line === 0 ? [clip(name, WIDTH)] : [],
       cells: broken.map((pieces) => pieces[line] ?? ""),
     }));
   });
-  return table(
+  const texts = table(
     lines.map(({ cells }) => cells),
     align,
-  ).map((line, index) => painted(line, lines[index]?.tone, style));
+  );
+  return lines.flatMap(({ above, tone }, index) =>
+    [...above, texts[index] ?? ""].map((text) => painted(text, tone, style)),
+  );
 }
 
 function painted(line: string, tone: string | undefined, style: Style): string {

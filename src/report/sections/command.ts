@@ -22,6 +22,8 @@ export function benchFlags(
   names: readonly SettingName[],
 ): string[] {
   return names.flatMap((name) => {
+    // A later release may have stored a setting that has no flag in this one.
+    if (!SETTING_NAMES.includes(name)) return [];
     const value = settings[name] ?? null;
     const flag = name === "amb" ? "--amb-size" : SETTINGS[name].flag;
     if (value === null || (name === "cpuOnly" && !value)) return [];

@@ -9,11 +9,12 @@ import {
   type Block,
   type Document,
   fieldList,
+  lead,
   listed,
   type Section,
   section,
 } from "../document/document.ts";
-import { engineLabel, simdList } from "../wording.ts";
+import { engineLabel, hostLibrary, simdList } from "../wording.ts";
 import { deviceLine, machineSection } from "./machine.ts";
 
 const ENDINGS: Readonly<Record<Exclude<RunStatus, "done">, string>> = {
@@ -69,8 +70,7 @@ export function dateLabel(iso: string): string {
 }
 
 export function unfinishedLead(status: RunStatus, consequence: string): Block | null {
-  if (status === "done") return null;
-  return { type: "lead", text: `This run ${ENDINGS[status]}. ${consequence}` };
+  return lead(status !== "done" && `This run ${ENDINGS[status]}. ${consequence}`);
 }
 
 /** The GPUs that held layers, or else the CPU. */
@@ -110,19 +110,19 @@ function modelSection(model: RunHeader["model"]): Section {
 }
 
 function engineFields(facts: EngineFacts, engines: EngineFacts[]): Block {
-  const { kind, commit, devices } = facts;
-  const embedded = kind === "embedded";
+  const { commit, devices } = facts;
+  const library = hostLibrary(facts);
   return fieldList([
     [
       "Build",
       listed([
         engineLabel(facts.id, engines),
-        embedded && "llama.cpp in node-llama-cpp",
+        library && `llama.cpp in ${library}`,
         facts.debugBuild && "a debug build",
       ]),
     ],
     ["Commit", commit ?? "not reported"],
-    ["Program", !embedded && facts.id],
+    ["Program", !library && facts.id],
     ["Devices", devices?.length === 0 && "CPU only"],
     ...(devices ?? []).map((device): [string, string] => ["Device", deviceLine(device)]),
     ["SIMD", simdList(facts.simd)],

@@ -1,7 +1,16 @@
-/** What `bench` found against its first side or a baseline, and its gate. */
+/** The rows of a comparison, what they leave open, and the gate's decision. */
 import type { Judged } from "../../runs/run.ts";
 import type { Row } from "../../measure/stats/row.ts";
-import { type Block, fieldList, type Section, section } from "../document/document.ts";
+import {
+  attached,
+  type Block,
+  fieldList,
+  lead,
+  note,
+  paragraph,
+  type Section,
+  section,
+} from "../document/document.ts";
 import { figureValue, verdictWord } from "../figures.ts";
 import { driftLabel, gateSentence, judgementNotes } from "../judgement.ts";
 import { ratioInterval, times } from "../wording.ts";
@@ -14,41 +23,44 @@ const TONES = {
 } as const;
 
 export function gateLead({ gate, rows = [] }: Partial<Judged>): Block | null {
-  return gate ? { type: "lead", text: gateSentence(gate, rows) } : null;
+  return gate ? lead(gateSentence(gate, rows), gate.passed ? "good" : "bad") : null;
 }
 
+/** What a run found against its first side or a baseline. */
 export function judgedSections(run: Partial<Judged>): Section[] {
-  const { rows = [], differences = [], drift = [], gate = null, against, savedAs } = run;
-  const notes = judgementNotes({ rows, differences, drift, gate });
+  const { rows = [], against } = run;
   return [
     section("Against the first", [rowTable(rows.filter(({ paired }) => paired))]),
     section(`Against the baseline ${against?.name}`, [
       rowTable(rows.filter(({ paired }) => !paired)),
     ]),
-    section(null, [
-      ...notes.map((text): Block => ({ type: "note", text })),
-      fieldList([
-        ["Baseline", against && `run ${against.id}`],
-        ["Reference", drift.length > 0 && driftLabel(drift)],
-        ["Saved as", savedAs && `the baseline ${savedAs}`],
-      ]),
-    ]),
-    section("What differs", [
-      {
-        type: "table",
-        heading: ["What", "Base", "New"],
-        align: "lll",
-        rows: differences.map(({ name, base, other }) => ({ cells: [name, base, other] })),
-      },
-    ]),
+    findingSection(run),
   ];
 }
 
-function rowTable(rows: readonly Row[]): Block {
+/** What a reader needs beside the rows. */
+export function findingSection(run: Partial<Judged>): Section {
+  const { rows = [], differences = [], drift = [], against, savedAs } = run;
+  return section(null, [
+    ...judgementNotes(rows).map(note),
+    lead(differences.length > 0 && "What differs"),
+    ...differences.map(({ name, base, other }) =>
+      attached(paragraph(`  ${name}: ${base} -> ${other}`)),
+    ),
+    fieldList([
+      ["Baseline", against && `run ${against.id}`],
+      ["Reference", drift.length > 0 && driftLabel(drift)],
+    ]),
+    paragraph(savedAs && `Saved as the baseline ${savedAs}.`),
+  ]);
+}
+
+export function rowTable(rows: readonly Row[]): Block {
   return {
     type: "table",
     heading: ["Figure", "Base", "New", "Ratio", "95% interval", "Verdict"],
-    align: "lrrrrl",
+    // The end of a name may be all that tells it apart.
+    align: "wrrrrl",
     rows: rows.map((row) => ({
       cells: [
         row.name,

@@ -3,11 +3,18 @@ import { counted } from "../../../system/wording.ts";
 import type { CommandsRun } from "../record.ts";
 import type { Figure } from "../../../measure/stats/figure.ts";
 import {
+  attached,
+  type Block,
   type Chart,
   chartList,
   type Document,
+  fieldList,
   listed,
+  paragraph,
+  plainTable,
+  type Section,
   section,
+  warningList,
 } from "../../../report/document/document.ts";
 import { figureInterval, figureValue } from "../../../report/figures.ts";
 import { commandBlock } from "../../../report/sections/command.ts";
@@ -15,22 +22,30 @@ import { subtitleOf, unfinishedLead } from "../../../report/sections/identity.ts
 import { gateLead, judgedSections } from "../../../report/sections/judged.ts";
 import { machineSection } from "../../../report/sections/machine.ts";
 import { sampleChart, sampleRow } from "../../../report/sections/speeds.ts";
-import type { Shell } from "../../../report/shell-names.ts";
+import { type Shell, shellOf } from "../../../report/shell-names.ts";
 
 interface Sampled extends Figure {
   /** Such as `command 2`; empty where there is only one command. */
   side: string;
 }
 
+/** What `bench --command` prints. */
+export function commandsAnswer(run: CommandsRun): Section[] {
+  const runs = Math.max(0, ...run.results.map(({ figures }) => figures[0]?.samples.length ?? 0));
+  const facts = fieldList([
+    ["Method", counted(runs, "run") + (run.results.length > 1 ? " each, interleaved" : "")],
+    ["Run", run.id],
+  ]);
+  const shell = shellOf(run.hardware.system.platform);
+  return [
+    section(null, [...commandBlocks(run, shell), figureTable(run)]),
+    ...judgedSections(run),
+    section(null, [gateLead(run), facts, warningList(run.warnings)]),
+  ];
+}
+
 export function commandsDocument(run: CommandsRun, shell: Shell): Document {
   const { results, hardware } = run;
-  const several = results.length > 1;
-  const sampled = results.flatMap(({ figures }, index) =>
-    figures.map((figure) => ({ ...figure, side: several ? `command ${index + 1}` : "" })),
-  );
-  const groups = [...new Set(sampled.map(({ name }) => name))].map((name) =>
-    sampled.filter((figure) => figure.name === name),
-  );
   return {
     title: `${counted(results.length, "command")} timed on ${hardware.cpu.name ?? "an unknown CPU"}`,
     subtitle: subtitleOf(run),
@@ -38,32 +53,42 @@ export function commandsDocument(run: CommandsRun, shell: Shell): Document {
       section(null, [
         unfinishedLead(run.status, "These are the samples so far."),
         gateLead(run),
-        ...results.flatMap(({ argv }, index) => [
-          several && { type: "text" as const, text: `Command ${index + 1}:` },
-          commandBlock(argv, shell),
-        ]),
-        { type: "warnings", warnings: run.warnings },
+        ...commandBlocks(run, shell),
+        warningList(run.warnings),
       ]),
       ...judgedSections(run),
-      section("Figures", [
-        chartList(groups.flatMap(figureChart)),
-        {
-          type: "table",
-          heading: ["Figure", "Median", "95% interval", "Samples"],
-          align: "lrrr",
-          rows: groups.flat().map((figure) => ({
-            cells: [
-              listed([figure.name, figure.side]),
-              figureValue(figure.median, figure.unit),
-              figureInterval(figure),
-              String(figure.samples.length),
-            ],
-          })),
-        },
-      ]),
+      section("Figures", [chartList(figuresByName(run).flatMap(figureChart)), figureTable(run)]),
       machineSection(hardware),
     ],
   };
+}
+
+function commandBlocks({ results }: CommandsRun, shell: Shell): (Block | null)[] {
+  if (results.length === 1) return results.map(({ argv }) => commandBlock(argv, shell));
+  return results.flatMap(({ argv }, index) => [
+    paragraph(`Command ${index + 1}:`),
+    attached(commandBlock(argv, shell)),
+  ]);
+}
+
+function figuresByName({ results }: CommandsRun): Sampled[][] {
+  const sampled = results.flatMap(({ figures }, index) =>
+    figures.map((one) => ({ ...one, side: results.length > 1 ? `command ${index + 1}` : "" })),
+  );
+  const names = [...new Set(sampled.map(({ name }) => name))];
+  return names.map((name) => sampled.filter((figure) => figure.name === name));
+}
+
+function figureTable(run: CommandsRun): Block {
+  const rows = figuresByName(run)
+    .flat()
+    .map((figure) => [
+      listed([figure.name, figure.side]),
+      figureValue(figure.median, figure.unit),
+      figureInterval(figure),
+      String(figure.samples.length),
+    ]);
+  return plainTable(["Figure", "Median", "95% interval", "Samples"], "lrrr", rows);
 }
 
 function figureChart(sides: readonly Sampled[]): Chart[] {

@@ -1,5 +1,17 @@
+import { counted } from "../../../system/wording.ts";
 import type { BenchResult, BenchRun } from "../record.ts";
-import { type Block, type Document, section } from "../../../report/document/document.ts";
+import {
+  type Block,
+  type Document,
+  fieldList,
+  lead,
+  listed,
+  note,
+  paragraph,
+  type Section,
+  section,
+  warningList,
+} from "../../../report/document/document.ts";
 import { rooflineText } from "../../../report/roofline.ts";
 import { benchFlags, commandBlock, lengthFlags } from "../../../report/sections/command.ts";
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
@@ -13,71 +25,117 @@ import {
   type Timed,
 } from "../../../report/sections/speeds.ts";
 import type { Shell } from "../../../report/shell-names.ts";
-import { engineLabel, ratioInterval, times } from "../../../report/wording.ts";
+import { settingsLabel } from "../../../report/settings.ts";
+import {
+  engineLabel,
+  hostLibrary,
+  modelLabel,
+  ratioInterval,
+  times,
+} from "../../../report/wording.ts";
+
+const VERDICTS = {
+  faster: "faster",
+  slower: "slower",
+  "no-change": "no real difference",
+  inconclusive: "inconclusive; more --runs may settle it",
+} as const;
+
+/** What `bench` prints. */
+export function benchAnswer(run: BenchRun): Section[] {
+  const turns = run.results.length > 1 ? " each, interleaved" : "";
+  const facts = fieldList([
+    ...run.results.flatMap((result) => engineRows(run, result)),
+    ["Target", run.hardware.system.target],
+    ["Model", modelLabel(run.model)],
+    ["Method", counted(runCount(run), "fresh run") + turns],
+    ["Run", run.id],
+  ]);
+  return [
+    section(null, resultBlocks(run)),
+    ...judgedSections(run),
+    section(null, [gateLead(run), facts, warningList(run.warnings)]),
+  ];
+}
 
 export function benchDocument(run: BenchRun, shell: Shell): Document {
   const { results, engines } = run;
   const several = results.length > 1;
-  const labelOf = ({ engine }: BenchResult): string => engineLabel(engine, engines);
-  const timed = results.map(
-    (result): Timed => ({
-      ...result,
-      label: several ? labelOf(result) : "",
-      tone: "plain",
-      lengths: run.workload,
-    }),
-  );
+  const timed = timedOf(run);
   const instruments = [...new Set(results.map(({ measuredBy }) => measuredBy))].join(" and ");
   const turns = several ? " The engines took turns." : "";
-  const columns = results.map((one) => ({ ...one, heading: several ? labelOf(one) : "Value" }));
+  const columns = timed.map(({ label, settings }) => ({ heading: label || "Value", settings }));
   return modelDocument(run, [
     section(null, [
       unfinishedLead(run.status, "These are the samples so far."),
       { type: "figures", figures: several ? [] : timed.flatMap((one) => speedFigures(one)) },
       gateLead(run),
-      ...results.map((result) => outcome(run, result)),
-      speedTable(timed),
-      ...results.map(
-        (one): Block | undefined =>
-          one.roofline && {
-            type: "text",
-            text: `${several ? `${labelOf(one)}: ` : ""}${rooflineText(one.roofline)}`,
-          },
-      ),
-      {
-        type: "note",
-        text: `Timed by ${instruments}, with a fresh process for each sample.${turns}`,
-      },
-      { type: "warnings", warnings: run.warnings },
+      ...resultBlocks(run),
+      note(`Timed by ${instruments}, with a fresh process for each sample.${turns}`),
+      warningList(run.warnings),
     ]),
     ...judgedSections(run),
     section("Samples", [sampleCharts(timed, several ? "Engine" : "Test")]),
     section("Settings", [
       settingsTable(columns, engines),
-      { type: "text", text: "To measure it again:" },
+      paragraph("To measure it again:"),
       commandBlock(commandOf(run), shell),
     ]),
     memorySection(run),
   ]);
 }
 
+function timedOf({ results, engines, workload }: BenchRun): (BenchResult & Timed)[] {
+  return results.map((result) => ({
+    ...result,
+    label: results.length > 1 ? engineLabel(result.engine, engines) : "",
+    tone: "plain",
+    lengths: workload,
+  }));
+}
+
+function resultBlocks(run: BenchRun): (Block | null)[] {
+  const timed = timedOf(run);
+  return [
+    ...run.results.map((result) => outcome(run, result)),
+    speedTable(timed),
+    ...timed.map(({ label, roofline }) =>
+      paragraph(roofline && `${label && `${label}: `}${rooflineText(roofline)}`),
+    ),
+  ];
+}
+
 function outcome({ results, engines }: BenchRun, result: BenchResult): Block | null {
   const { comparison, failure } = result;
   const [label, first] = [result, results[0]].map((one) => engineLabel(one?.engine ?? "", engines));
-  if (failure) return { type: "lead", text: `${label} failed: ${failure.message}` };
-  if (!comparison) return null;
-  const verdict = comparison.verdict === "no-change" ? "no real difference" : comparison.verdict;
-  const text = `${label} has ${times(comparison.ratio)} the speed of ${first} on a whole request (${ratioInterval(comparison)}): ${verdict}.`;
-  return { type: "lead", text };
+  if (failure) return lead(`${label} failed: ${failure.message}`, "bad");
+  return lead(
+    comparison &&
+      `${label} has ${times(comparison.ratio)} the speed of ${first} on a whole request (${ratioInterval(comparison)}): ${VERDICTS[comparison.verdict]}.`,
+  );
 }
 
-function commandOf({ model, engines, results, workload, rpc }: BenchRun): string[] {
+function engineRows({ engines }: BenchRun, result: BenchResult): [string, string][] {
+  const library = hostLibrary(engines.find(({ id }) => id === result.engine));
+  const names = notableSettings([result], engines);
+  return [
+    ["Engine", listed([engineLabel(result.engine, engines), !library && result.engine])],
+    ["Settings", listed(names.map((name) => settingsLabel(result.settings, [name])))],
+  ];
+}
+
+function runCount({ results }: BenchRun): number {
+  return Math.max(0, ...results.map(({ pp }) => pp?.samples.length ?? 0));
+}
+
+function commandOf(run: BenchRun): string[] {
+  const { model, engines, results, workload, rpc } = run;
   const names = notableSettings(results, engines).filter(
     (name) =>
       engines.some(({ settings }) => settings.includes(name)) &&
       results.every(({ settings }) => settings[name] !== null),
   );
-  const runs = Math.max(0, ...results.map(({ pp }) => pp?.samples.length ?? 0));
+  const runs = runCount(run);
   return [
     "llamatach",
     "bench",

@@ -1,14 +1,16 @@
 import { formatBytes, formatDuration } from "../../../system/units.ts";
-import { counted } from "../../../system/wording.ts";
-import { SETTING_NAMES, type Settings } from "../../../engines/settings.ts";
-import type { Finalist, TuneRun, UnfinishedTune } from "../record.ts";
+import type { TuneRun, UnfinishedTune } from "../record.ts";
 import {
   type Document,
   detail,
   fieldList,
+  type Figure,
   listed,
+  note,
+  paragraph,
   type Section,
   section,
+  warningList,
 } from "../../../report/document/document.ts";
 import { rooflineText } from "../../../report/roofline.ts";
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
@@ -23,26 +25,28 @@ import {
 import { trialSections } from "./trial-sections.ts";
 import type { Shell } from "../../../report/shell-names.ts";
 import { baselineWon, trialCount } from "./verdict.ts";
-import { engineLabel, workloadLabel } from "../../../report/wording.ts";
-import { settingsLabel } from "../../../report/settings.ts";
-import { tuneAnswer } from "./answer.ts";
-
-type Entry = Finalist & Timed;
+import { engineLabel, ratioInterval, times } from "../../../report/wording.ts";
+import {
+  type Entry,
+  finalistsOf,
+  goalRows,
+  recommendation,
+  remarks,
+  standardSpeeds,
+} from "./answer.ts";
 
 export function tuneDocument(run: TuneRun, shell: Shell): Document {
-  const { baseline, winner, entries } = entriesOf(run);
+  const { baseline, winner, all: entries } = finalistsOf(run);
   const loads = entries.map(({ label, memory }) => ({ label, memory: memory ?? [] }));
-  const chosen = entries.filter(({ automatic }) => automatic).map(({ label }) => label);
+  const chosen = listed(entries.map(({ automatic, label }) => automatic && label));
   const columns = entries.map(({ label, settings }) => ({ heading: label, settings }));
+  const figures = [gainFigure(run), ...speedFigures(winner, baseline), firstTokenFigure(run)];
   return modelDocument(run, [
-    tuneAnswer(run, speedFigures(winner, baseline), shell),
+    section(null, [{ type: "figures", figures }, ...recommendation(run, shell), ...remarks(run)]),
     speedSection(run, entries),
     section("Settings", [
       settingsTable(columns, run.engines, baseline !== null && entries.length === 2),
-      chosen.length > 0 && {
-        type: "note",
-        text: `${chosen.join(", ")}: where no flag was given, this is the engine's own choice.`,
-      },
+      note(chosen && `${chosen}: where no flag was given, this is the engine's own choice.`),
     ]),
     ...trialSections(run),
     memorySection(run, loads),
@@ -54,8 +58,8 @@ export function unfinishedTuneDocument(run: UnfinishedTune): Document {
   return modelDocument(run, [
     section(null, [
       unfinishedLead(run.status, "It has no winner, and nothing in it is proven."),
-      { type: "text", text: "The same llamatach tune command goes on from these trials." },
-      { type: "warnings", warnings: run.warnings },
+      paragraph("The same llamatach tune command goes on from these trials."),
+      warningList(run.warnings),
     ]),
     ...trialSections(run).map((one) => ({ ...one, detail: false })),
     memorySection(run),
@@ -63,35 +67,31 @@ export function unfinishedTuneDocument(run: UnfinishedTune): Document {
   ]);
 }
 
-/** `baseline` is `null` unless it ran and lost. */
-function entriesOf(run: TuneRun): { baseline: Entry | null; winner: Entry; entries: Entry[] } {
-  const entry = (finalist: Finalist, label: string, tone: Timed["tone"] = "plain"): Entry => ({
-    ...finalist,
-    label,
-    tone,
-    lengths: finalist.timed,
-  });
-  const base = run.command ? "Yours" : "Defaults";
-  const kept = baselineWon(run);
-  const baseline = run.baseline && !kept ? entry(run.baseline, base) : null;
-  const winner = entry(run.winner, kept ? base : "Winner", "good");
-  const others = run.runnersUp.map((other, index, { length }) =>
-    entry(other, length > 1 ? `Runner-up ${index + 1}` : "Runner-up"),
-  );
-  return { baseline, winner, entries: [...(baseline ? [baseline] : []), winner, ...others] };
+/** A ratio is shown here only when it is the winner's, and proven. */
+function gainFigure(run: TuneRun): Figure {
+  const { gain } = run;
+  if (!gain) return { label: "Gain", value: "Unknown", detail: "the baseline does not load" };
+  const label = "Proven gain";
+  return baselineWon(run) || gain.verdict !== "faster"
+    ? { label, value: "None", detail: "no setting is proven faster" }
+    : { label, value: times(gain.ratio), detail: ratioInterval(gain), tone: "good" };
 }
 
-function speedSection(
-  { winner, standard, workload, roofline }: TuneRun,
-  entries: Entry[],
-): Section {
+function firstTokenFigure({ winner, workload }: TuneRun): Figure {
+  return {
+    label: "First token",
+    value: winner.firstTokenSeconds === null ? "Unknown" : formatDuration(winner.firstTokenSeconds),
+    detail: `after ${workload.promptTokens} prompt tokens`,
+  };
+}
+
+function speedSection(run: TuneRun, entries: Entry[]): Section {
+  const { winner, workload, roofline } = run;
   const shortened = entries.some(
     ({ timed }) =>
       timed.promptTokens !== workload.promptTokens || timed.genTokens !== workload.genTokens,
   );
-  const repeats =
-    standard?.pp.median === winner.pp.median && standard.tg.median === winner.tg.median;
-  const extra = standard && !repeats ? standard : null;
+  const extra = standardSpeeds(run);
   const notes = [
     `Timed by ${winner.measuredBy}, with a fresh process for each sample.`,
     shortened && "A slow run was cut to the start of each phase, as its test's name shows.",
@@ -104,21 +104,19 @@ function speedSection(
   return section("Confirmed speeds", [
     sampleCharts(entries, "Setting"),
     speedTable(rows),
-    roofline && { type: "text", text: rooflineText(roofline) },
-    { type: "note", text: notes.filter(Boolean).join(" ") },
+    paragraph(roofline && rooflineText(roofline)),
+    note(notes.filter(Boolean).join(" ")),
   ]);
 }
 
 function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[]): Section {
-  const { workload, goal, engines } = run;
-  const { pins, weights } = goal;
+  const { goal, engines } = run;
   const each = (value: (entry: Entry) => string): string =>
     entries.map((entry) => `${entry.label.toLowerCase()} ${value(entry)}`).join(", ");
   const took = run.status === "done" && formatDuration(run.seconds.search + run.seconds.confirm);
   return detail("Method", [
     fieldList([
-      ["Request", listed([workloadLabel(workload), run.ownPrompt && "of your own text"])],
-      ["Context", counted(workload.ctx, "token")],
+      ...goalRows(run),
       [
         "1st token",
         each(({ firstTokenSeconds }) =>
@@ -131,18 +129,6 @@ function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[])
       [
         "Limits",
         `a cache of ${goal.minKv} or larger, and ${formatBytes(goal.marginBytes)} free on each GPU`,
-      ],
-      [
-        "Fixed",
-        settingsLabel(
-          pins as Settings,
-          SETTING_NAMES.filter((name) => name in pins),
-        ),
-      ],
-      [
-        "Weights",
-        weights &&
-          `${weights.pp.toFixed(2)} for prompt and ${weights.tg.toFixed(2)} for generation speed, in every ratio`,
       ],
       ["Folder", run.command?.directory !== "." && run.command?.directory],
       ["RPC", run.rpc.join(", ")],

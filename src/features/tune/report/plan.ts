@@ -1,15 +1,22 @@
 import { formatDuration } from "../../../system/units.ts";
 import { counted } from "../../../system/wording.ts";
 import type { TunePlan } from "../record.ts";
-import { fields, page, type Style, wrap } from "../../../report/layout.ts";
+import { fieldList, lead, note, type Section, section } from "../../../report/document/document.ts";
+import { terminalSections } from "../../../report/document/terminal.ts";
+import type { Style } from "../../../report/layout.ts";
 import { modelLabel, speed, workloadLabel } from "../../../report/wording.ts";
 
 export function renderPlan(plan: TunePlan, style: Style): string {
+  return terminalSections(planAnswer(plan), style);
+}
+
+/** What `tune --dry-run` prints. */
+export function planAnswer(plan: TunePlan): Section[] {
   const { seconds, workload, budgetSeconds } = plan;
   const range = `${formatDuration(seconds.low)} to ${formatDuration(seconds.high)}`;
-  return page([
-    wrap(`Expect about ${formatDuration(seconds.expected)} (${range}).`).map(style.bold),
-    fields([
+  const blocks = [
+    lead(`Expect about ${formatDuration(seconds.expected)} (${range}).`),
+    fieldList([
       ["Loads", `${plan.loads}, at ${formatDuration(plan.loadSeconds)} each`],
       ["Trials", String(plan.trials)],
       [
@@ -24,6 +31,7 @@ export function renderPlan(plan: TunePlan, style: Style): string {
       ["Model", modelLabel(plan.model)],
       ["Request", `${workloadLabel(workload)}, in a context of ${workload.ctx}`],
     ]),
-    [style.dim("The same command without --dry-run goes on from this first load.")],
-  ]);
+    note("The same command without --dry-run goes on from this first load."),
+  ];
+  return [section(null, blocks)];
 }

@@ -1,4 +1,5 @@
 /** The search's short probes. Nothing here is proven, and each part says so. */
+import { PLACEMENT } from "../../../engines/settings.ts";
 import type { TuneHeader } from "../record.ts";
 import type { Trial } from "../search/problem.ts";
 import {
@@ -7,12 +8,14 @@ import {
   chartList,
   detail,
   listed,
+  note,
   type Section,
   section,
   type Tone,
 } from "../../../report/document/document.ts";
 import { engineLabel, speed, times } from "../../../report/wording.ts";
 import { settingsLabel } from "../../../report/settings.ts";
+import { notableSettings } from "../../../report/sections/settings.ts";
 import { PHASE_NAMES, SPEEDS } from "../../../report/sections/speeds.ts";
 
 const ENDINGS: Readonly<Record<Trial["status"], string>> = {
@@ -26,24 +29,21 @@ const ENDINGS: Readonly<Record<Trial["status"], string>> = {
 
 export function trialSections(run: TuneHeader): Section[] {
   if (run.trials.length === 0) return [];
-  const failures = run.trials.flatMap(({ failure }, index) =>
-    failure ? { type: "note" as const, text: `Trial ${index + 1}: ${failure.message}` } : [],
-  );
   return [
     section("Each setting's effect (estimates)", [chartList([effectChart(run)])]),
     detail("Trials (estimates)", [
-      {
-        type: "note",
-        text: "From short probes, which time only the phase that a change can affect. Each ratio is against the best setting until then, and is not proven.",
-      },
+      note(
+        "From short probes, which time only the phase that a change can affect. Each ratio is against the best setting until then, and is not proven.",
+      ),
       chartList(SPEEDS.map((phase) => probeChart(run, phase))),
       {
         type: "table",
-        heading: ["No.", "Change", "Prompt t/s", "Gen t/s", "Estimate"],
-        align: "rlrrl",
+        heading: ["No.", "Stage", "Change", "Prompt t/s", "Gen t/s", "Estimate"],
+        align: "rllrrl",
         rows: run.trials.map((trial, index) => ({
           cells: [
             String(index + 1),
+            trial.stage,
             trialParts(trial, run).join(", "),
             speed(trial.pp),
             speed(trial.tg),
@@ -52,7 +52,9 @@ export function trialSections(run: TuneHeader): Section[] {
           tone: trial.failure ? "bad" : trial.chosen ? "good" : "plain",
         })),
       },
-      ...failures,
+      ...run.trials.map(({ failure }, index) =>
+        note(failure && `Trial ${index + 1}: ${failure.message}`),
+      ),
     ]),
   ];
 }
@@ -63,18 +65,19 @@ export function trialParts(
   { engines, command }: Pick<TuneHeader, "engines" | "command">,
 ): string[] {
   const start = stage === "defaults";
-  const offloads =
-    start && settings.ngl > 0 && engines.some(({ devices }) => devices?.length !== 0);
+  const placement = notableSettings([{ settings }], engines).filter((name) =>
+    PLACEMENT.includes(name),
+  );
   const label = listed([
     engines.length > 1 && (start || stage === "builds") && engineLabel(engine, engines),
     start && (command ? "your command" : "defaults"),
     stage === "confirm" && "at full context",
-    settingsLabel(settings, offloads ? (settings.ncmoe > 0 ? ["ngl", "ncmoe"] : ["ngl"]) : changed),
+    settingsLabel(settings, start && placement.length > 0 ? placement : changed),
   ]);
   return (label || "the same, again").split(", ");
 }
 
-function outcomeOf({ ratio, status, chosen }: Trial): string {
+export function outcomeOf({ ratio, status, chosen }: Trial): string {
   return listed([ratio !== null && times(ratio), ENDINGS[status], chosen && "kept"]);
 }
 
@@ -105,16 +108,14 @@ function probeChart(run: TuneHeader, phase: "pp" | "tg"): Chart {
   };
 }
 
-/** Trials of the same settings stay together, and the settings that gained most come first. */
+/** The trials of a stage stay together, and the stages that gained most come first. */
 function effectChart(run: TuneHeader): Chart {
   const rated = run.trials
     .flatMap((trial, index) => (trial.ratio ? { trial, ratio: trial.ratio, index } : []))
     .sort((a, b) => b.ratio - a.ratio);
-  const groupOf = ({ changed }: Trial): string =>
-    String(changed.filter((name) => name !== "batch"));
-  const groups = [...new Set(rated.map(({ trial }) => groupOf(trial)))];
-  const rows = groups
-    .flatMap((group) => rated.filter(({ trial }) => groupOf(trial) === group))
+  const stages = [...new Set(rated.map(({ trial }) => trial.stage))];
+  const rows = stages
+    .flatMap((stage) => rated.filter(({ trial }) => trial.stage === stage))
     .map(({ trial, ratio, index }): ChartRow => {
       const tone: Tone = trial.chosen ? "good" : ratio < 1 ? "warn" : "plain";
       const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;

@@ -5,19 +5,20 @@ import { EDITED_BASELINE } from "../../../engines/command/changes.ts";
 import { parseCommand } from "../../../engines/command/command.ts";
 import { SERVING } from "../../../engines/command/flags.ts";
 import type { TuneAlternative, TuneRun } from "../record.ts";
-import { ratioInterval, times } from "../../../report/wording.ts";
+import { hostLibrary, ratioInterval, times } from "../../../report/wording.ts";
 import type { Trial } from "../search/problem.ts";
 
 export function baselineWon({ winner, baseline }: TuneRun): boolean {
   return isDeepStrictEqual(winner, baseline);
 }
 
-export function baselineName({ command, baseline, goal, warnings }: TuneRun): string {
+function baselineName({ command, baseline, engines, goal, warnings }: TuneRun): string {
   if (command)
     return warnings.some(({ id }) => id === EDITED_BASELINE)
       ? "your command as edited"
       : "your command";
-  const own = baseline?.measuredBy === "embedded" ? "node-llama-cpp's defaults" : "the defaults";
+  const library = hostLibrary(engines.find(({ id }) => id === baseline?.engine));
+  const own = library ? `${library}'s defaults` : "the defaults";
   return own + (Object.keys(goal.pins).length > 0 ? " with your pins" : "");
 }
 
@@ -47,7 +48,8 @@ export function headline(run: TuneRun): string {
   return `${lead} The best other setting was ${times(gain.ratio)} as fast (${evidence}). ${keep}`;
 }
 
-export function verification({ verified, winner, workload, command }: TuneRun): string {
+export function verification(run: TuneRun): string {
+  const { verified, winner, workload, command } = run;
   if (verified !== "no") {
     const slot =
       command &&
@@ -60,9 +62,9 @@ export function verification({ verified, winner, workload, command }: TuneRun): 
     const without = untried.length > 0 ? ` The trials left out ${untried.join(", ")}.` : "";
     return `Verified: llama-server ran this command at a context of ${workload.ctx}${filled}.${without}`;
   }
-  return winner.measuredBy === "embedded"
+  return run.embeddedOptions
     ? "Unverified in llama-server, which has defaults and speeds of its own. To tune and prove the command itself, put llama.cpp on PATH or name it with --engine."
-    : "Unverified: llama-bench did the measuring, since a build has no llama-server beside it.";
+    : `Unverified: ${winner.measuredBy} did the measuring, since a build has no llama-server beside it.`;
 }
 
 function sentence(text: string): string {
