@@ -1,20 +1,25 @@
 import { resolve } from "node:path";
 import { isComplete, listMicrobenchmarks, microbench } from "./microbench.ts";
 import { InputError } from "../../system/errors.ts";
-import { wrap } from "../../report/layout.ts";
-import { renderList, renderMicrobench } from "./report/answer.ts";
+import type { Step } from "../../report/next.ts";
+import { listAnswer, microbenchAnswer } from "./report/terminal.ts";
 import { kernelFlamegraph } from "./report/profile.ts";
 import type { MicrobenchRun } from "./record.ts";
 import type { CommonFlags } from "../../terminal/flags/flags.ts";
 import { type GateFlags, gateOptions } from "../../terminal/flags/gate.ts";
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
-import { afterReport } from "../report/command.ts";
+import { printNotice } from "../../terminal/io.ts";
+import { type Absent, page, sameEngines, step } from "../../terminal/next-steps.ts";
+import { printResult } from "../../terminal/run-command.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
 import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
 import { reportWriter } from "../../terminal/run-file.ts";
-import { MicrobenchProgress } from "./progress.ts";
+import type { MicrobenchEvent } from "./rounds.ts";
+import { formatDuration } from "../../system/units.ts";
+import { Progress } from "../../terminal/progress.ts";
+
+/** Redrawing takes CPU time from the kernels. */
+const PAUSE_MS = 250;
 
 export interface MicrobenchFlags extends CommonFlags, GateFlags {
   list?: boolean;
@@ -35,7 +40,7 @@ export async function microbenchAction(
   invocation: Invocation,
 ): Promise<void> {
   const { io } = invocation;
-  const [progress, style] = [new MicrobenchProgress(io), styleFor(io.stdout, io)];
+  const progress = new MicrobenchProgress(io);
   const selection = {
     engines: flags.engine,
     model: flags.model,
@@ -48,9 +53,7 @@ export async function microbenchAction(
   };
   if (flags.list) {
     const list = await progress.during(() => listMicrobenchmarks(filter, selection));
-    if (flags.json) printJson(io, list);
-    else io.stdout.write(renderList(list, style));
-    return;
+    return printResult(io, flags, list, { answer: listAnswer });
   }
   const { runs, threads, profile, output, baseline } = flags;
   const write = await reportWriter(io, output, [baseline, flags.model]);
@@ -61,11 +64,13 @@ export async function microbenchAction(
   if (!isComplete(run) || run.gate?.passed === false || (profile && !run.profile))
     invocation.status = 1;
   failIfUnstored(invocation, run);
-  if (flags.json) printJson(io, run);
-  else await printAnswer(io, renderMicrobench(run, style), nextSteps(run, flags));
+  await printResult(io, flags, run, {
+    answer: microbenchAnswer,
+    next: () => nextSteps(run, flags),
+  });
   if (picture !== null && run.profile) {
     await writeReportFile(picture, kernelFlamegraph(run, run.profile));
-    io.stderr.write(`${wrap(`Wrote ${picture}`).join("\n")}\n`);
+    printNotice(io, `Wrote ${picture}`);
   }
   await write(run);
 }
@@ -81,7 +86,7 @@ async function pictureFile({ flamegraph, output, baseline }: MicrobenchFlags): P
   return path;
 }
 
-function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): Parameters<typeof printAnswer>[2] {
+function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): (Step | Absent)[] {
   if (run.benchmarks.length === 0) return [];
   const { model, variant = [], variants, threads, target } = flags;
   const same = [
@@ -97,6 +102,29 @@ function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): Parameters<typeo
     run.profile &&
       step("Its instructions", "mix", run.profile.id, target ? ["--target", target] : []),
     step("Every time", "report", run.id),
-    ...afterReport(run),
+    page(run),
   ];
+}
+
+/** A terminal shows the benchmark under way, and a log gets a line for each round. */
+class MicrobenchProgress extends Progress {
+  #shown = { round: 0, atMs: 0 };
+  /** The first round checks the results too, so the pace is taken from the second on. */
+  #start = { atMs: 0, done: 0 };
+
+  follow(event: MicrobenchEvent): void {
+    if (event.type !== "sample") return this.report(event);
+    const { name, round, rounds, again, done } = event;
+    const [now, isNew] = [performance.now(), round !== this.#shown.round];
+    if (!isNew && (!this.screen.live || now - this.#shown.atMs < PAUSE_MS)) return;
+    if (isNew && round <= 2) this.#start = { atMs: now, done };
+    this.#shown = { round, atMs: now };
+    const left = (((now - this.#start.atMs) / 1000) * (1 - done)) / (done - this.#start.done);
+    const parts = [
+      `${again ? "Measuring the slower ones again," : "Measuring"} run ${round} of ${rounds}`,
+      round > 2 && `, about ${formatDuration(Math.ceil(left)).replace(".00", "")} left`,
+      this.screen.live && `: ${name}`,
+    ];
+    this.say(parts.filter(Boolean).join(""));
+  }
 }

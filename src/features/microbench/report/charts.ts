@@ -25,10 +25,8 @@ interface Unit {
 }
 
 export function benchmarkSections(run: MicrobenchRun): Section[] {
-  const byName = new Map<string, StoredBenchmark[]>();
-  for (const one of run.benchmarks)
-    byName.set(figureName(one), [...(byName.get(figureName(one)) ?? []), one]);
-  return [...byName.values()].map((benchmarks) => {
+  return [...new Set(run.benchmarks.map(figureName))].map((name) => {
+    const benchmarks = run.benchmarks.filter((one) => figureName(one) === name);
     const first = benchmarks[0] as StoredBenchmark;
     const unit =
       first.median < 1e6

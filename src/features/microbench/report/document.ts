@@ -1,9 +1,11 @@
 import type { MicrobenchRun } from "../record.ts";
 import {
-  type Block,
   type Document,
-  type Section,
+  lead,
+  note,
+  paragraph,
   section,
+  warningList,
 } from "../../../report/document/document.ts";
 import { benchmarkSections } from "./charts.ts";
 import {
@@ -11,7 +13,7 @@ import {
   allWarnings,
   fastestSentence,
   layoutNote,
-  methodNotes,
+  methodNote,
   raceTable,
   regressedFields,
   verdictCounts,
@@ -28,40 +30,28 @@ export function microbenchDocument(run: MicrobenchRun, _shell: Shell): Document 
   const first = libraries.find(({ failure }) => !failure);
   const ofFirst = first ? ofLibrary(run.benchmarks, first) : [];
   const overview = overviewTable(ofFirst, run.formats);
+  const units =
+    first && `${libraryLabel(first, run)}. Speeds are Gelem/s, in the cache unless marked.`;
   const document = studyDocument(run, [
     section(null, [
       gateLead(run),
       regressedFields(rows),
-      { type: run.gate ? "text" : "lead", text: fastestSentence(ofFirst) },
-      rows.length > 0 && { type: "text", text: verdictCounts(rows) },
+      (run.gate ? paragraph : lead)(fastestSentence(ofFirst)),
+      paragraph(rows.length > 0 && verdictCounts(rows)),
       raceTable(run),
-      note(methodNotes(run).join(" ")),
-      { type: "warnings", warnings: allWarnings(run) },
+      note(methodNote(run)),
+      warningList(allWarnings(run)),
     ]),
-    section(
-      "Formats",
-      first && overview.rows.length > 1
-        ? [
-            overview,
-            note(`${libraryLabel(first, run)}. Speeds are Gelem/s, in the cache unless marked.`),
-          ]
-        : [],
-    ),
+    section("Formats", first && overview.rows.length > 1 ? [overview, note(units)] : []),
     section("Variants", variantTables(run)),
-    ...libraries.map((library): Section => {
+    ...libraries.map((library) => {
       const own = ofLibrary(run.benchmarks, library);
       const notes = [layoutNote(own), ...absenceNotes(ofLibrary(run.absent, library))];
-      return section(`Benchmarks of ${libraryLabel(library, run)}`, [
-        ...groupTables(own),
-        ...notes.map(note),
-      ]);
+      const blocks = [...groupTables(own), ...notes.map(note)];
+      return section(`Benchmarks of ${libraryLabel(library, run)}`, blocks);
     }),
     ...judgedSections({ ...run, rows: [...rows, ...run.race] }),
     ...profileSections(run.profile),
   ]);
   return { ...document, sections: [...document.sections, ...benchmarkSections(run)] };
-}
-
-function note(text: string): Block | null {
-  return text === "" ? null : { type: "note", text };
 }

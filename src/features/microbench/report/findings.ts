@@ -6,7 +6,7 @@ import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
 import { PLACES } from "../kernels/protocol.ts";
 import { geometricMean } from "../../../measure/stats/interval.ts";
 import type { Row } from "../../../measure/stats/row.ts";
-import type { Block, Table } from "../../../report/document/document.ts";
+import { type Block, fieldList, plainTable } from "../../../report/document/document.ts";
 import { times } from "../../../report/wording.ts";
 import { giga, libraryLabel, outlierLabel, time } from "./wording.ts";
 
@@ -39,52 +39,44 @@ export function regressedFields(rows: readonly Row[]): Block {
   const names = rows.flatMap(({ name, outcome }) =>
     outcome === "regressed" ? name.replace(/ .*/, "") : [],
   );
-  return {
-    type: "fields",
-    rows: byGroup(names).map(([group, formats]) => [group, formats.join(" ")]),
-  };
+  return fieldList(byGroup(names).map(([group, formats]) => [group, formats.join(" ")]));
 }
 
 export function verdictCounts(rows: readonly Row[]): string {
-  const count = (wanted: Row["verdict"]): number =>
-    rows.filter(({ verdict }) => verdict === wanted).length;
+  const count = (verdict: Row["verdict"]): number => countOf(rows, verdict);
   return `Of ${counted(rows.length, "figure")}: ${count("faster")} faster, ${count("slower")} slower, ${count("no-change")} unchanged, ${count("inconclusive")} inconclusive.`;
 }
 
 /** Each variant against the first, over all the benchmarks. */
-export function raceTable({ race, libraries }: MicrobenchRun): Table {
+export function raceTable({ race, libraries }: MicrobenchRun): Block {
   const [first, ...others] = libraries.filter(({ failure }) => !failure);
   const rows = others.flatMap(({ variant }) => {
     const own = race.filter(({ name }) => libraries.length === 2 || name.endsWith(` ${variant}`));
     if (own.length === 0) return [];
     const ratios = own.map(({ ratio }) => ratio);
-    const count = (wanted: Row["verdict"]): string =>
-      String(own.filter(({ verdict }) => verdict === wanted).length);
     const range = `${times(Math.min(...ratios))} to ${times(Math.max(...ratios))}`;
-    return {
-      cells: [variant, times(geometricMean(ratios)), range, count("faster"), count("slower")],
-    };
+    const counts = [countOf(own, "faster"), countOf(own, "slower")].map(String);
+    return [[variant, times(geometricMean(ratios)), range, ...counts]];
   });
-  const heading = [
-    `Against ${first?.variant}`,
-    "Mean ratio",
-    "Least to most",
-    "Faster in",
-    "Slower in",
-  ];
-  return { type: "table", heading, align: "lrrrr", rows };
+  const heading = ["Mean ratio", "Least to most", "Faster in", "Slower in"];
+  return plainTable([`Against ${first?.variant}`, ...heading], "lrrrr", rows);
 }
 
-export function methodNotes({ benchmarks, runs, threads, unfit }: MicrobenchRun): string[] {
+function countOf(rows: readonly Row[], wanted: Row["verdict"]): number {
+  return rows.filter(({ verdict }) => verdict === wanted).length;
+}
+
+export function methodNote({ benchmarks, runs, threads, unfit }: MicrobenchRun): string {
   const samples = benchmarks.reduce((sum, one) => sum + one.samples.length, 0);
   const outliers = outlierLabel(benchmarks.map((one) => one.outliers));
   const again = new Set(benchmarks.filter(({ remeasured }) => remeasured > 0).map(figureName)).size;
-  return [
+  const notes = [
     `Medians of ${runs} processes${threads > 1 ? `, with ${threads} threads in graphs` : ", on one thread"}. Error is what a round trip loses.`,
     outliers && `Outliers among ${samples} samples: ${outliers}.`,
-    again > 0 && `${counted(again, "suspect")} got ${runs} more.`,
+    again > 0 && `${counted(again, "benchmark")} looked slower, and got ${runs} more.`,
     unfit.length > 0 && `This CPU cannot run ${unfit.join(", ")}.`,
-  ].flatMap((note) => note || []);
+  ];
+  return notes.filter(Boolean).join(" ");
 }
 
 export function layoutNote(benchmarks: readonly StoredBenchmark[]): string {

@@ -2,7 +2,7 @@
 import type { StoredBenchmark, MicrobenchRun } from "../record.ts";
 import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
 import type { Place } from "../kernels/protocol.ts";
-import type { Table } from "../../../report/document/document.ts";
+import { type Block, plainTable, type Table } from "../../../report/document/document.ts";
 import { errorLabel, giga, marginLabel, time } from "./wording.ts";
 
 type Column = [heading: string, group: string, place: Place];
@@ -69,7 +69,7 @@ export function overviewTable(
 }
 
 /** The speeds of a race side by side, with a column for each variant. */
-export function variantTables({ race, benchmarks }: MicrobenchRun): Table[] {
+export function variantTables({ race, benchmarks }: MicrobenchRun): Block[] {
   if (race.length === 0) return [];
   const variants = [...new Set(benchmarks.map(({ variant }) => variant))];
   const names = [...new Set(benchmarks.map(figureName))];
@@ -78,13 +78,10 @@ export function variantTables({ race, benchmarks }: MicrobenchRun): Table[] {
   );
   return Array.from({ length: Math.ceil(variants.length / VARIANTS_IN_TABLE) }, (_, at) => {
     const some = variants.slice(at * VARIANTS_IN_TABLE, (at + 1) * VARIANTS_IN_TABLE);
-    return {
-      type: "table",
-      heading: ["Gelem/s", ...some],
-      align: "l".padEnd(1 + some.length, "r"),
-      rows: names.map((name) => ({
-        cells: [name, ...some.map((variant) => speeds.get(`${name} ${variant}`) ?? "-")],
-      })),
-    };
+    const rows = names.map((name) => [
+      name,
+      ...some.map((one) => speeds.get(`${name} ${one}`) ?? "-"),
+    ]);
+    return plainTable(["Gelem/s", ...some], "l".padEnd(1 + some.length, "r"), rows);
   });
 }
