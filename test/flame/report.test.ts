@@ -3,12 +3,13 @@ import { expect, test } from "vitest";
 import { terminalSections } from "../../src/report/document/terminal.ts";
 import { htmlDocument } from "../../src/report/html/report.ts";
 import { makeStyle } from "../../src/report/layout.ts";
-import { profileAnswer } from "../../src/features/profile/report/answer.ts";
+import { profileAnswer } from "../../src/features/profile/report/document.ts";
 import { renderReport } from "../../src/features/report/render.ts";
 import { INFERENCE, NASTY_NAMES, profileOf, runOf } from "./profiles.ts";
 
 const style = makeStyle(false);
-const answer = (run, options) => profileAnswer(run, { style, ...options }).replace(run.id, "ID");
+const answer = (run, options) =>
+  terminalSections(profileAnswer(run, { ...options }), style).replace(run.id, "ID");
 const counter = (name, value, more) => ({
   name,
   value,

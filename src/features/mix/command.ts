@@ -6,25 +6,18 @@ import {
   addOutputFlags,
   examples,
   type FileFlag,
-  type MeasuringFlags,
 } from "../../terminal/flags/flags.ts";
 import {
   addRecordedRequestFlags,
   addRecordingFlags,
   addSveFlag,
-  type RecordingFlags,
 } from "../../terminal/flags/recording.ts";
-import { type TextFlags } from "../../terminal/flags/request.ts";
-import { addFromFlag, addSettingFlags, type SettingFlags } from "../../terminal/flags/settings.ts";
+import { addFromFlag, addSettingFlags } from "../../terminal/flags/settings.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { lowerCase, repeated, whole } from "../../terminal/flags/values.ts";
+import type { SharedFlags } from "../profile/command.ts";
 
-export interface MixFlags
-  extends MeasuringFlags,
-    SettingFlags,
-    RecordingFlags,
-    TextFlags,
-    FileFlag {
+export interface MixFlags extends SharedFlags, FileFlag {
   basis?: Basis;
   function?: string[];
   loops?: number;

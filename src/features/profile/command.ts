@@ -20,12 +20,10 @@ import { someOf, whole } from "../../terminal/flags/values.ts";
 
 const VIEWS = ["total", "thread", "library"] as const;
 
-export interface ProfileFlags
-  extends MeasuringFlags,
-    SettingFlags,
-    RecordingFlags,
-    TextFlags,
-    FileFlags {
+/** `mix` has these too. */
+export type SharedFlags = MeasuringFlags & SettingFlags & RecordingFlags & TextFlags;
+
+export interface ProfileFlags extends SharedFlags, FileFlags {
   root?: boolean;
   counters?: boolean;
   heap?: boolean;

@@ -11,6 +11,7 @@ import type { ProfileRun } from "./record.ts";
 import { type Content, writeWhole } from "../../system/store/whole-file.ts";
 import type { Io } from "../../terminal/io.ts";
 import { checkReportFile } from "../../terminal/report-file.ts";
+import type { FlamegraphOptions } from "./report/flamegraph.ts";
 
 export interface FileFlags {
   output?: string;
@@ -26,18 +27,22 @@ export interface FileFlags {
   from?: string;
 }
 
-const KINDS = [
-  "svg",
-  "report",
-  "html",
-  "folded",
-  "speedscope",
-  "pprof",
-  "perfScript",
-  "perfData",
-] as const;
-type Kind = (typeof KINDS)[number];
+type Kind = keyof typeof WRITERS | "report" | "html" | "perfData";
+type Writer = (profile: Profile, options: FlamegraphOptions) => Promise<Content>;
 
+/** The formats that hold only stacks. Each loads when it is asked for. */
+const WRITERS = {
+  svg: async (profile, options) => [
+    (await import("./report/flamegraph.ts")).flamegraphSvg(profile, options),
+  ],
+  folded: async (profile) => [(await import("./report/folded.ts")).foldedText(profile)],
+  speedscope: async (profile, { title }) => [
+    (await import("./report/speedscope.ts")).speedscopeJson(profile, title),
+  ],
+  pprof: async (profile) => [(await import("./report/pprof.ts")).pprofBytes(profile)],
+  perfScript: async (profile) =>
+    (await import("./report/perf-script.ts")).perfScriptRecords(profile),
+} satisfies Record<string, Writer>;
 const STDOUT = "-";
 
 export class ProfileFiles {
@@ -108,45 +113,20 @@ export class ProfileFiles {
     const { html, report, perfData } = this.#paths;
     const whole = run.profile && run.samples > 0 ? (made ?? unpackProfile(run.profile)) : null;
     const shown = whole && run.phases ? inPhases(whole, run.phases) : whole;
-    const formats = {
-      html: html === undefined ? undefined : "html",
-      report: formatOf(report),
-    } as const;
-    for (const [kind, format] of Object.entries(formats)) {
-      if (!format) continue;
-      const { renderReport } = await import("../report/render.ts");
-      await this.#write(kind as Kind, [renderReport(run, format)]);
-    }
+    const format = formatOf(report);
+    if (html !== undefined) await this.#write("html", [await renderRun(run, "html")]);
+    if (format) await this.#write("report", [await renderRun(run, format)]);
     const kept = !run.warnings.some(({ id }) => id === "recording-not-kept");
     if (perfData !== undefined && kept) this.written.push(perfData);
-    const left = KINDS.filter((kind) => kind !== "perfData" && this.#paths[kind] !== undefined);
-    if (!shown)
-      return left.flatMap(
-        (kind) => (kind === "svg" ? this.#flags.output : this.#paths[kind]) ?? [],
-      );
-    for (const kind of left) await this.#write(kind, await this.#content(kind, shown, run.subject));
-    return [];
-  }
-
-  async #content(kind: Kind, profile: Profile, title: string): Promise<Content> {
-    const inverted = this.#flags.inverted ?? false;
-    switch (kind) {
-      case "folded":
-        return [(await import("./report/folded.ts")).foldedText(profile)];
-      case "speedscope":
-        return [(await import("./report/speedscope.ts")).speedscopeJson(profile, title)];
-      case "pprof":
-        return [(await import("./report/pprof.ts")).pprofBytes(profile)];
-      case "perfScript":
-        return (await import("./report/perf-script.ts")).perfScriptRecords(profile);
-      default:
-        return [
-          (await import("./report/flamegraph.ts")).flamegraphSvg(profile, {
-            title,
-            inverted,
-          }),
-        ];
+    const empty: string[] = [];
+    const options = { title: run.subject, inverted: this.#flags.inverted };
+    for (const [kind, writer] of Object.entries(WRITERS) as [Kind, Writer][]) {
+      const path = this.#paths[kind];
+      if (path === undefined) continue;
+      if (shown) await this.#write(kind, await writer(shown, options));
+      else if (kind !== "svg" || this.#flags.output !== undefined) empty.push(path);
     }
+    return empty;
   }
 
   /** Whole or not at all, and once. */
@@ -170,4 +150,8 @@ export class ProfileFiles {
 
 function formatOf(path: string = ""): ReportFormat | undefined {
   return formatNamed(extname(path).slice(1));
+}
+
+async function renderRun(run: ProfileRun, format: ReportFormat): Promise<string> {
+  return (await import("../report/render.ts")).renderReport(run, format);
 }

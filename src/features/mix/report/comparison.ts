@@ -1,16 +1,17 @@
 import type { MixComparison } from "../comparison.ts";
-import { type Document, fieldList, section } from "../../../report/document/document.ts";
+import {
+  type Document,
+  fieldList,
+  note,
+  section,
+  warningList,
+} from "../../../report/document/document.ts";
 import { times } from "../../../report/wording.ts";
 import { sideBySide } from "./side-by-side.ts";
 import { mainExtension, maybePercent } from "./wording.ts";
 
-export function mixComparisonDocument({
-  base,
-  other,
-  basis,
-  rows,
-  warnings,
-}: MixComparison): Document {
+export function mixComparisonDocument(comparison: MixComparison): Document {
+  const { base, other, basis, rows, warnings } = comparison;
   const sides = [
     { ...base, label: "Base" },
     { ...other, label: "New" },
@@ -26,14 +27,14 @@ export function mixComparisonDocument({
       section(null, [
         { type: "lead", text: `Vector arithmetic went from ${before} to ${after}.` },
         fieldList(sides.map(({ label, subject, id }) => [label, `${subject}, run ${id}`])),
-        { type: "warnings", warnings },
+        warningList(warnings),
       ]),
       sideBySide(null, sides),
       section(null, [
-        speed && {
-          type: "note",
-          text: `The new one generated at ${times(speed.ratio)} the speed, in one recorded run of each. \`llamatach bench\` proves a difference.`,
-        },
+        note(
+          speed &&
+            `The new one generated at ${times(speed.ratio)} the speed, in one recorded run of each. \`llamatach bench\` proves a difference.`,
+        ),
       ]),
     ],
   };

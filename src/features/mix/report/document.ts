@@ -5,6 +5,7 @@ import {
   fieldList,
   type Section,
   section,
+  warningList,
 } from "../../../report/document/document.ts";
 import { functionTable, mixSections } from "./sections.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
@@ -24,14 +25,14 @@ export function mixDocument(run: MixRun, _shell: Shell): Document {
 export function mixAnswer(run: MixRun, allLoops: boolean): Section[] {
   const { only, warnings } = run;
   if (only.length === 0 && !allLoops)
-    return [section(null, [...briefMix(run, factsOf(run)), { type: "warnings", warnings }])];
+    return [section(null, [...briefMix(run, factsOf(run)), warningList(warnings)])];
   const loops = run.loops.slice(0, allLoops ? Infinity : 1);
   return sectionsOf({ ...run, loops }, 10);
 }
 
 function sectionsOf(run: MixRun, functions: number): Section[] {
   const [first, ...rest] = mixSections(run, { functions, title: null });
-  const warnings: Block = { type: "warnings", warnings: run.warnings };
+  const warnings: Block = warningList(run.warnings);
   return [section(null, [...(first?.blocks ?? []), fieldList(factsOf(run)), warnings]), ...rest];
 }
 

@@ -3,7 +3,12 @@
 import { grouped, percent } from "../../../system/wording.ts";
 import { CLASSES } from "../analysis/classes.ts";
 import { type Mix, sharedBasis } from "../analysis/mix.ts";
-import { type Section, section, type Table } from "../../../report/document/document.ts";
+import {
+  type Block,
+  plainTable,
+  type Section,
+  section,
+} from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import { stackedBars } from "./bars.ts";
 import { classLabel, mainExtension, maybePercent, unitOf } from "./wording.ts";
@@ -37,7 +42,7 @@ export function sideBySide(title: string | null, mixes: readonly LabelledMix[]):
   ]);
 }
 
-function tableOf(mixes: readonly LabelledMix[]): Table {
+function tableOf(mixes: readonly LabelledMix[]): Block {
   const row = (label: string, cell: (one: LabelledMix) => string): string[] => [
     label,
     ...mixes.map(cell),
@@ -53,12 +58,7 @@ function tableOf(mixes: readonly LabelledMix[]): Table {
       ),
     ),
   ];
-  return {
-    type: "table",
-    heading: row("Mix", ({ label }) => label),
-    align: `l${"r".repeat(mixes.length)}`,
-    rows: rows
-      .filter((cells) => cells.slice(1).some((cell) => cell !== "-"))
-      .map((cells) => ({ cells })),
-  };
+  const filled = rows.filter((cells) => cells.slice(1).some((cell) => cell !== "-"));
+  const heading = row("Mix", ({ label }) => label);
+  return plainTable(heading, `l${"r".repeat(mixes.length)}`, filled);
 }

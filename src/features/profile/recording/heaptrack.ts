@@ -70,15 +70,8 @@ export class HeapLog {
     if (toBytes === 0) return null;
     const path = `${this.#path}.read`;
     const range = [fromBytes, toBytes - fromBytes].map(String);
-    const argv = [
-      "/bin/sh",
-      "-c",
-      INTERPRET,
-      this.#path,
-      ...range,
-      this.#heaptrack.interpreter,
-      path,
-    ];
+    const args = [this.#path, ...range, this.#heaptrack.interpreter, path];
+    const argv = ["/bin/sh", "-c", INTERPRET, ...args];
     const env = { LC_ALL: "C", DEBUGINFOD_URLS: undefined };
     const ended = await finished(this.#target.spawn({ argv, env }), observed.signal);
     if (ended.code !== 0) {

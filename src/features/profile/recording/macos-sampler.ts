@@ -37,98 +37,92 @@ export async function probeSample(
 interface Part {
   phase: ProfilePhase | null;
   file: string;
-  stop: () => Promise<ToolResult>;
+  end: () => Promise<ToolResult>;
 }
 
-export class MacSampler implements Sampler {
-  /** A process is a new task after exec, and `sample` would be left with the old one. */
-  readonly attachesFirst = false;
-  readonly #target: Target;
-  readonly #privilege: Privilege;
-  readonly #folder: string;
-  readonly #options: RecordOptions;
-  readonly #intervalMs: number;
-  readonly #parts: Part[] = [];
-  #pid = 0;
+/** `folder` takes its files. */
+export function macSampler(
+  target: Target,
+  privilege: Privilege,
+  folder: string,
+  options: RecordOptions,
+): Sampler {
+  const { signal, onEvent, frequency: asked = 1000 } = options;
+  const intervalMs = Math.max(1, Math.round(1000 / asked));
+  const parts: Part[] = [];
+  let pid = 0;
 
-  constructor(target: Target, privilege: Privilege, folder: string, options: RecordOptions) {
-    this.#target = target;
-    this.#privilege = privilege;
-    this.#folder = folder;
-    this.#options = options;
-    this.#intervalMs = Math.max(1, Math.round(1000 / (options.frequency ?? 1000)));
+  function attach(program: number): Promise<void> {
+    pid = program;
+    return start(null);
   }
 
-  attach(pid: number): Promise<void> {
-    this.#pid = pid;
-    return this.#start(null);
+  async function enter(phase: ProfilePhase): Promise<void> {
+    await stop();
+    await start(phase);
   }
 
-  async enter(phase: ProfilePhase): Promise<void> {
-    await this.stop();
-    await this.#start(phase);
-  }
-
-  count(): Promise<() => Promise<CounterReport>> {
-    const report = unavailable(eventsOf(this.#options), "macOS has no perf");
+  function count(): Promise<() => Promise<CounterReport>> {
+    const report = unavailable(eventsOf(options), "macOS has no perf");
     return Promise.resolve(() => Promise.resolve(report));
   }
 
-  async stop(): Promise<void> {
-    await this.#parts.at(-1)?.stop();
+  async function stop(): Promise<void> {
+    await parts.at(-1)?.end();
   }
 
-  async read(windows: PhaseWindow[] | null): ReturnType<Sampler["read"]> {
-    const { signal, onEvent } = this.#options;
-    const phased = this.#parts.length > 1;
+  async function read(windows: PhaseWindow[] | null): ReturnType<Sampler["read"]> {
+    const phased = parts.length > 1;
     const found: { phase: ProfilePhase | null; profile: Profile }[] = [];
     const warnings: Warning[] = [];
-    for (const { phase, file, stop } of this.#parts) {
-      const ended = await stop();
-      const [written] = await this.#target.stat([file]);
+    for (const { phase, file, end } of parts) {
+      const ended = await end();
+      const [written] = await target.stat([file]);
       if (!written && /no longer appears to be running/.test(ended.stderr)) continue;
       if (!written)
         throw new WorkError("sample-failed", `sample failed. ${errorText(ended)}`, SETTINGS_FIX);
-      if (this.#privilege.raised)
-        await finished(this.#privilege.spawn(["chmod", "a+r", file]), signal);
+      if (privilege.raised) await finished(privilege.spawn(["chmod", "a+r", file]), signal);
       // A phase may end before the first sample.
-      const read = await importFile(this.#target, file, { signal, onEvent }).catch(
+      const imported = await importFile(target, file, { signal, onEvent }).catch(
         (error: unknown) => (error instanceof InputError ? null : Promise.reject(error)),
       );
-      if (read?.profile)
+      if (imported?.profile)
         found.push({
           phase: phase ?? (phased ? "load" : null),
-          profile: withoutIdleThreads(read.profile),
+          profile: withoutIdleThreads(imported.profile),
         });
-      warnings.push(...(read?.warnings ?? []));
+      warnings.push(...(imported?.warnings ?? []));
     }
     if (windows && !phased) {
       const message =
         "sample cannot tell llama-bench's phases apart, so loading is included. Put llama-server beside it.";
       warnings.push({ id: "no-phases", message });
     }
-    const frequency = 1000 / this.#intervalMs;
+    const frequency = 1000 / intervalMs;
     const recorder = { tool: "sample", frequency, callGraph: "fp", kernel: false } as const;
     return { profile: mergePhases(found), recorder, warnings };
   }
 
-  async #start(phase: ProfilePhase | null): Promise<void> {
-    const file = join(this.#folder, `sample-${this.#parts.length}.txt`);
-    const timing = [this.#pid, LONGEST_SECONDS, this.#intervalMs].map(String);
+  async function start(phase: ProfilePhase | null): Promise<void> {
+    const file = join(folder, `sample-${parts.length}.txt`);
+    const timing = [pid, LONGEST_SECONDS, intervalMs].map(String);
     const sample = ["sample", ...timing, "-mayDie", "-file", file];
-    const child = this.#privilege.spawn(["/bin/sh", "-c", UNTIL_INPUT_ENDS, "sh", ...sample]);
-    const ended = ending(child, this.#options.signal);
-    const stop = (): Promise<ToolResult> => {
+    const child = privilege.spawn(["/bin/sh", "-c", UNTIL_INPUT_ENDS, "sh", ...sample]);
+    const ended = ending(child, signal);
+    const end = (): Promise<ToolResult> => {
       child.stdin.end();
       return ended;
     };
-    this.#parts.push({ phase, file, stop });
+    parts.push({ phase, file, end });
     // Sampling process 7225 for 10 seconds with 1 millisecond of run time between samples
     const begun = new Promise((done) => {
       for (const stream of [child.stdout, child.stderr]) stream.once("data", done);
     });
     await Promise.race([begun, ended, sleep(ATTACH_MS, null, { ref: false })]);
   }
+
+  // A process is a new task after exec, and `sample` would be left with the old one.
+  return { attachesFirst: false, attach, enter, count, stop, read };
 }
 
 /** One profile from one for each phase. They have no addresses. `null` if there is none. */

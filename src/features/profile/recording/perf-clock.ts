@@ -23,17 +23,8 @@ export async function clockOffsetNs(
   file: string,
   signal: AbortSignal | undefined,
 ): Promise<number> {
-  const child = privilege.spawn([
-    ...record,
-    "-F",
-    "1",
-    "-o",
-    file,
-    "--",
-    "/bin/sh",
-    "-c",
-    ANSWERING,
-  ]);
+  const shell = ["/bin/sh", "-c", ANSWERING];
+  const child = privilege.spawn([...record, "-F", "1", "-o", file, "--", ...shell]);
   const arrivalsNs: number[] = [];
   createInterface({ input: child.stdout }).on("line", () => {
     const count = arrivalsNs.push(nowNs());

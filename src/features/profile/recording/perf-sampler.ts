@@ -18,85 +18,61 @@ import { errorText, type ToolResult, finished } from "./tool.ts";
 const MAX_RECORDING_BYTES: number = 4 * GIB;
 const SIZE_POLL_MS = 500;
 
-export class PerfSampler implements Sampler {
-  readonly attachesFirst = true;
-  readonly #target: Target;
-  readonly #perf: Perf;
-  readonly #folder: string;
-  readonly #file: string;
-  readonly #options: RecordOptions;
-  readonly #callGraph: CallGraph;
-  readonly #frequency: number;
-  readonly #warnings: Warning[] = [];
-  #attachment: Attachment | null = null;
-  #ended: ToolResult | null = null;
-  #sizeWatch: NodeJS.Timeout | undefined;
+/** `folder` takes its files. */
+export function perfSampler(
+  target: Target,
+  perf: Perf,
+  folder: string,
+  options: RecordOptions,
+): Sampler {
+  const { path, privilege, record, kernel } = perf;
+  const { signal, onEvent, keepAs, onScript, callGraph = "dwarf" } = options;
+  const { frequency = defaultFrequency(callGraph, options.cpuSeconds) } = options;
+  const file = join(folder, "perf.data");
+  const warnings: Warning[] = [];
+  let attachment: Attachment | null = null;
+  let ended: ToolResult | null = null;
+  let sizeWatch: NodeJS.Timeout | undefined;
 
-  constructor(target: Target, perf: Perf, folder: string, options: RecordOptions) {
-    this.#target = target;
-    this.#perf = perf;
-    this.#folder = folder;
-    this.#file = join(folder, "perf.data");
-    this.#options = options;
-    this.#callGraph = options.callGraph ?? "dwarf";
-    this.#frequency = options.frequency ?? defaultFrequency(this.#callGraph, options.cpuSeconds);
-  }
-
-  async attach(pid: number): Promise<void> {
-    const { privilege, record } = this.#perf;
-    const { signal } = this.#options;
+  async function attach(pid: number): Promise<void> {
     // perf writes into an empty file that is already there, which so stays the user's.
-    if (privilege.raised)
-      await finished(this.#target.spawn({ argv: ["touch", this.#file] }), signal);
-    const rate = ["-F", String(this.#frequency)];
-    this.#attachment = await attachPerf(
-      privilege,
-      [...record, ...rate, "-o", this.#file],
-      pid,
-      signal,
-    );
-    if (!this.#attachment.began) throw failed(await this.#attachment.stop());
+    if (privilege.raised) await finished(target.spawn({ argv: ["touch", file] }), signal);
+    const argv = [...record, "-F", String(frequency), "-o", file];
+    attachment = await attachPerf(privilege, argv, pid, signal);
+    if (!attachment.began) throw failed(await attachment.stop());
     const startedMs = performance.now();
-    this.#sizeWatch = setInterval(() => void this.#limitSize(startedMs), SIZE_POLL_MS);
+    sizeWatch = setInterval(() => void limitSize(startedMs), SIZE_POLL_MS);
   }
 
-  enter(): Promise<void> {
-    return Promise.resolve();
+  function count(pid: number): Promise<() => Promise<CounterReport>> {
+    return countEvents(perf, pid, options);
   }
 
-  count(pid: number): Promise<() => Promise<CounterReport>> {
-    return countEvents(this.#perf, pid, this.#options);
+  async function stop(): Promise<void> {
+    clearInterval(sizeWatch);
+    ended = (await attachment?.stop()) ?? null;
   }
 
-  async stop(): Promise<void> {
-    clearInterval(this.#sizeWatch);
-    this.#ended = (await this.#attachment?.stop()) ?? null;
-  }
-
-  async read(windows: PhaseWindow[] | null): ReturnType<Sampler["read"]> {
-    const { path, kernel } = this.#perf;
-    const { signal, onEvent, keepAs, onScript } = this.#options;
+  async function read(windows: PhaseWindow[] | null): ReturnType<Sampler["read"]> {
     // Its status says nothing: when the program ends first, perf ends itself with a signal.
-    if (this.#ended && !/Captured and wrote/.test(this.#ended.stderr)) throw failed(this.#ended);
-    const reading = { signal, onEvent, perf: [path], ...(await this.#kernelSymbols()) };
-    const phases =
-      windows && ({ windows: await this.#onPerfClock(windows), outside: "load" } as const);
-    const { profile, warnings } = await readPerfData(this.#target, this.#file, {
+    if (ended && !/Captured and wrote/.test(ended.stderr)) throw failed(ended);
+    const reading = { signal, onEvent, perf: [path], ...(await kernelSymbols()) };
+    const phases = windows && ({ windows: await onPerfClock(windows), outside: "load" } as const);
+    const { profile, warnings: ofReading } = await readPerfData(target, file, {
       ...reading,
       ...phases,
     });
-    if (profile) await onScript?.(perfScriptText(this.#target, this.#file, reading));
-    if (keepAs !== undefined) await this.#keep(keepAs);
+    if (profile) await onScript?.(perfScriptText(target, file, reading));
+    if (keepAs !== undefined) await keep(keepAs);
     // Lowering default frequency rate from 4000 to 1000, or: Throttling from 4000 to 1000.
-    const lowered = / from [\d,]+ to ([\d,]+)/.exec(this.#ended?.stderr ?? "")?.[1];
-    const frequency = lowered ? Number(lowered.replaceAll(",", "")) : this.#frequency;
-    const recorder = { tool: "perf", frequency, callGraph: this.#callGraph, kernel } as const;
-    return { profile, recorder, warnings: [...this.#warnings, ...warnings] };
+    const lowered = / from [\d,]+ to ([\d,]+)/.exec(ended?.stderr ?? "")?.[1];
+    const used = lowered ? Number(lowered.replaceAll(",", "")) : frequency;
+    const recorder = { tool: "perf", frequency: used, callGraph, kernel } as const;
+    return { profile, recorder, warnings: [...warnings, ...ofReading] };
   }
 
-  async #onPerfClock(windows: readonly PhaseWindow[]): Promise<PhaseWindow[]> {
-    const file = join(this.#folder, "clock.data");
-    const offsetNs = await clockOffsetNs(this.#perf, file, this.#options.signal);
+  async function onPerfClock(windows: readonly PhaseWindow[]): Promise<PhaseWindow[]> {
+    const offsetNs = await clockOffsetNs(perf, join(folder, "clock.data"), signal);
     return windows.map(({ phase, startNs, endNs }) => ({
       phase,
       startNs: startNs + offsetNs,
@@ -105,35 +81,35 @@ export class PerfSampler implements Sampler {
   }
 
   /** Only root sees the kernel's addresses, and the recording is read as the user. */
-  async #kernelSymbols(): Promise<{ kallsyms?: string }> {
-    const { privilege } = this.#perf;
+  async function kernelSymbols(): Promise<{ kallsyms?: string }> {
     if (!privilege.raised) return {};
-    const kallsyms = join(this.#folder, "kallsyms");
+    const kallsyms = join(folder, "kallsyms");
     const copy = ["/bin/sh", "-c", 'umask 022; cat /proc/kallsyms > "$0"', kallsyms];
-    const { code } = await finished(privilege.spawn(copy), this.#options.signal);
+    const { code } = await finished(privilege.spawn(copy), signal);
     return code === 0 ? { kallsyms } : {};
   }
 
-  async #keep(path: string): Promise<void> {
+  async function keep(copy: string): Promise<void> {
     try {
       // It holds copies of the program's stack, so only its owner may read it.
-      const { signal } = this.#options;
-      await writeWhole(path, this.#target.stream(this.#file), { signal, mode: 0o600 });
+      await writeWhole(copy, target.stream(file), { signal, mode: 0o600 });
     } catch (error) {
-      this.#options.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       const message = `The recording could not be kept. ${messageOf(error)}`;
-      this.#warnings.push({ id: "recording-not-kept", message });
+      warnings.push({ id: "recording-not-kept", message });
     }
   }
 
-  async #limitSize(startedMs: number): Promise<void> {
-    const [file] = await this.#target.stat([this.#file]).catch(() => []);
-    if ((file?.sizeBytes ?? 0) < MAX_RECORDING_BYTES || this.#warnings.length > 0) return;
+  async function limitSize(startedMs: number): Promise<void> {
+    const [facts] = await target.stat([file]).catch(() => []);
+    if ((facts?.sizeBytes ?? 0) < MAX_RECORDING_BYTES || warnings.length > 0) return;
     const after = formatDuration((performance.now() - startedMs) / 1000);
-    const message = `The recording reached ${formatBytes(MAX_RECORDING_BYTES)} after about ${after}, and the rest of the run is not in it. Lower --freq from ${this.#frequency}, or use --call-graph fp.`;
-    this.#warnings.push({ id: "recording-cut", message });
-    await this.stop();
+    const message = `The recording reached ${formatBytes(MAX_RECORDING_BYTES)} after about ${after}, and the rest of the run is not in it. Lower --freq from ${frequency}, or use --call-graph fp.`;
+    warnings.push({ id: "recording-cut", message });
+    await stop();
   }
+
+  return { attachesFirst: true, attach, enter: async () => {}, count, stop, read };
 }
 
 function failed(ended: ToolResult): WorkError {

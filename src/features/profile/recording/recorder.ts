@@ -1,9 +1,9 @@
 /** Chooses the recorder of this operating system. */
 import { WorkError } from "../../../system/errors.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { MacSampler, probeSample } from "./macos-sampler.ts";
+import { macSampler, probeSample } from "./macos-sampler.ts";
 import { probePerf } from "./perf-probe.ts";
-import { PerfSampler } from "./perf-sampler.ts";
+import { perfSampler } from "./perf-sampler.ts";
 import type { Obstacle, RecordOptions } from "./recording.ts";
 import type { Sampler } from "./sampler.ts";
 
@@ -35,12 +35,12 @@ async function probe(
   if (target.platform === "linux") {
     const perf = await probePerf(target, options);
     if ("obstacle" in perf) return perf;
-    return { open: (folder) => new PerfSampler(target, perf, folder, options) };
+    return { open: (folder) => perfSampler(target, perf, folder, options) };
   }
   if (target.platform === "darwin") {
     const privilege = await probeSample(target, options);
     if ("obstacle" in privilege) return privilege;
-    return { open: (folder) => new MacSampler(target, privilege, folder, options) };
+    return { open: (folder) => macSampler(target, privilege, folder, options) };
   }
   const message = `Recording works on Linux and macOS, and this is ${target.platform}.`;
   const fix = "Record in WSL 2, or read another profiler's folded stacks with --from FILE.";

@@ -10,8 +10,10 @@ import {
   type Block,
   type Document,
   fieldList,
+  note,
   section,
   type Table,
+  warningList,
 } from "../../../report/document/document.ts";
 import { terminalSections } from "../../../report/document/terminal.ts";
 import { clip, type Style } from "../../../report/layout.ts";
@@ -41,7 +43,7 @@ export function profileComparisonAnswer(
     roleChanges(comparison, SCREEN.roles),
     changeTable("Function", comparison.rows, SCREEN.functions),
     noiseNote(comparison),
-    { type: "warnings", warnings: comparison.warnings } as const,
+    warningList(comparison.warnings),
     fieldList([...sideFields(comparison), ["Wrote", written.join(", ")]]),
   ];
   return terminalSections([section(null, blocks)], style);
@@ -58,9 +60,9 @@ export function profileComparisonDocument(comparison: ProfileComparison, runs: R
         headline(comparison),
         fieldList(sideFields(comparison)),
         noiseNote(comparison),
-        { type: "warnings", warnings: comparison.warnings },
+        warningList(comparison.warnings),
         graphBlock(graph),
-        graph.aligned && { type: "note", text: ALIGNED },
+        note(graph.aligned && ALIGNED),
       ]),
       section("Roles", [roleChanges(comparison, Infinity)]),
       section("Functions", [changeTable("Function", comparison.rows, PAGE_FUNCTIONS)]),

@@ -4,12 +4,12 @@ import { grouped } from "../../../system/wording.ts";
 import type { Counter } from "../stacks/counter-report.ts";
 import { counterReading } from "../recording/counter-reading.ts";
 import type { PhaseCounters } from "../recording/recording.ts";
-import type { Block } from "../../../report/document/document.ts";
+import { type Block, note, paragraph, plainTable } from "../../../report/document/document.ts";
 import { PHASE_LABELS } from "./wording.ts";
 
 type Cell = { value: string | null; reason: string | null };
 
-export function counterBlocks(all: readonly PhaseCounters[]): Block[] {
+export function counterBlocks(all: readonly PhaseCounters[]): (Block | null)[] {
   const columns = all.map(({ phase, report }) => {
     const { rates, suggestion } = counterReading(report);
     const cells = new Map<string, Cell>([
@@ -21,10 +21,7 @@ export function counterBlocks(all: readonly PhaseCounters[]): Block[] {
     if (report.elapsedSeconds !== null) {
       cells.set("Elapsed", { value: `${report.elapsedSeconds.toFixed(3)} s`, reason: null });
     }
-    const reasons = report.counters.flatMap(
-      ({ value, reason }) => (value === null && reason) || [],
-    );
-    return { heading: phase ? PHASE_LABELS[phase] : "Value", cells, suggestion, reasons };
+    return { heading: phase ? PHASE_LABELS[phase] : "Value", cells, suggestion };
   });
   const names = [...new Set(columns.flatMap(({ cells }) => [...cells.keys()]))];
   const cellsOf = (name: string): (Cell | undefined)[] =>
@@ -38,33 +35,23 @@ export function counterBlocks(all: readonly PhaseCounters[]): Block[] {
   const unavailable = missing.filter((name) => counters.has(name));
   const suggestions = new Set(columns.map(({ suggestion }) => suggestion));
   const estimated = all.some(({ report }) => report.counters.some(isEstimate));
+  const reasons = [...new Set(unavailable.map(reasonOf))].map((reason) => {
+    const list = unavailable.filter((name) => reasonOf(name) === reason).join(", ");
+    return `Unavailable (${reason.replace(/\.$/, "")}): ${list}.`;
+  });
+  const readings =
+    suggestions.size > 1
+      ? columns.map(({ heading, suggestion }) => `${heading}: ${suggestion}`)
+      : [...suggestions];
   return [
-    {
-      type: "table",
-      heading: ["Counter", ...columns.map(({ heading }) => heading)],
-      align: `l${"r".repeat(columns.length)}`,
-      rows: known.map((name) => ({
-        cells: [name, ...cellsOf(name).map((cell) => cell?.value ?? "unavailable")],
-      })),
-    },
-    ...[...new Set(unavailable.map(reasonOf))].map((reason): Block => {
-      const list = unavailable.filter((name) => reasonOf(name) === reason).join(", ");
-      return { type: "note", text: `Unavailable (${reason.replace(/\.$/, "")}): ${list}.` };
-    }),
-    ...(estimated
-      ? [
-          {
-            type: "note",
-            text: "~ marks perf's estimate, from a counter that ran for part of the time.",
-          } as const,
-        ]
-      : []),
-    ...columns.slice(0, suggestions.size > 1 ? undefined : 1).map(
-      ({ heading, suggestion }): Block => ({
-        type: "text",
-        text: suggestions.size > 1 ? `${heading}: ${suggestion}` : suggestion,
-      }),
+    plainTable(
+      ["Counter", ...columns.map(({ heading }) => heading)],
+      `l${"r".repeat(columns.length)}`,
+      known.map((name) => [name, ...cellsOf(name).map((cell) => cell?.value ?? "unavailable")]),
     ),
+    ...reasons.map(note),
+    note(estimated && "~ marks perf's estimate, from a counter that ran for part of the time."),
+    ...readings.map((text) => paragraph(text)),
   ];
 }
 

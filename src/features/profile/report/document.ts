@@ -2,32 +2,27 @@ import { analyse } from "../stacks/hotspots.ts";
 import { inPhases, phasesOf } from "../stacks/selection.ts";
 import { type ProfileRun, type Sampled, sampledOf } from "../record.ts";
 import {
-  type Document,
   detail,
+  type Document,
   fieldList,
   listed,
+  note,
   type Section,
   section,
+  warningList,
 } from "../../../report/document/document.ts";
 import { counterBlocks } from "./counters.ts";
 import { flamegraphBlock } from "./flamegraph.ts";
-import { memoryFields, siteTables } from "./memory.ts";
-import { fallbackNote, headline, qualityField, roleColumns, subjectFields } from "./summary.ts";
-import {
-  functionTable,
-  LEAST_CALL,
-  roleShares,
-  roleTable,
-  shareTable,
-  treeListing,
-} from "./tables.ts";
+import { siteTables } from "./memory.ts";
+import { fallbackNote, headline, overviewFields, roleColumns } from "./summary.ts";
+import { functionTable, roleShares, roleTable, shareTable, treeListing } from "./tables.ts";
 import { PHASE_LABELS } from "./wording.ts";
 import { commandBlock } from "../../../report/sections/command.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
 import { settingsTable } from "../../../report/sections/settings.ts";
 import type { Shell } from "../../../report/shell-names.ts";
 
-const MOST = { functions: 20, ofPhase: 10, sites: 10 } as const;
+const IN_REPORT = { functions: 20, ofPhase: 10, sites: 10 } as const;
 
 export function profileDocument(run: ProfileRun, shell: Shell): Document {
   const { request, command, recorder, importedFrom, engines } = run;
@@ -36,13 +31,13 @@ export function profileDocument(run: ProfileRun, shell: Shell): Document {
     section(null, [
       headline(run),
       fallbackNote(run),
-      fieldList([...subjectFields(run, sampled?.whole), ...memoryFields(run), qualityField(run)]),
-      { type: "warnings", warnings: run.warnings },
+      fieldList(overviewFields(run, sampled)),
+      warningList(run.warnings),
       sampled && flamegraphBlock(sampled.shown),
     ]),
     ...(sampled ? timeSections(run, sampled) : []),
     section("Counters", counterBlocks(run.counters)),
-    section("Heap", siteTables(run, MOST.sites)),
+    section("Heap", siteTables(run, IN_REPORT.sites)),
     detail("Method", [
       command && commandBlock(command.argv, shell),
       fieldList([
@@ -81,27 +76,71 @@ function timeSections(run: ProfileRun, { whole, shown }: Sampled): Section[] {
         : [],
     ),
     section("Functions", [
-      functionTable(hotspots, "self", MOST.functions, true),
-      {
-        type: "note",
-        text: "Self is the share in the function itself. Total adds all that it calls.",
-      },
+      functionTable(hotspots, "self", IN_REPORT.functions, true),
+      note("Self is the share in the function itself. Total adds all that it calls."),
     ]),
     ...others.map((phase) =>
       detail(`${PHASE_LABELS[phase]} alone`, [
-        functionTable(analyse(inPhases(whole, [phase])).hotspots, "self", MOST.ofPhase, true),
+        functionTable(analyse(inPhases(whole, [phase])).hotspots, "self", IN_REPORT.ofPhase, true),
       ]),
     ),
     detail("Functions by total time", [
-      hasCallers && functionTable(hotspots, "total", MOST.functions, true),
+      hasCallers && functionTable(hotspots, "total", IN_REPORT.functions, true),
     ]),
-    detail("Call tree", [hasCallers && treeListing(shown, LEAST_CALL)]),
+    detail("Call tree", [hasCallers && treeListing(shown)]),
     detail("Threads", [
-      threads.some(({ name }) => name !== "all") && shareTable("Thread", threads, MOST.functions),
+      threads.some(({ name }) => name !== "all") &&
+        shareTable("Thread", threads, IN_REPORT.functions),
     ]),
     detail("Libraries", [
       libraries.some(({ name }) => name !== null) &&
-        shareTable("Library", libraries, MOST.functions),
+        shareTable("Library", libraries, IN_REPORT.functions),
     ]),
   ];
+}
+
+export interface AnswerOptions {
+  /** Adds the call tree: from the innermost functions outward, if `inverted`. */
+  hierarchy?: boolean | undefined;
+  inverted?: boolean | undefined;
+  /** The rows of each table. Default: 10. */
+  top?: number | undefined;
+  by?: readonly ("total" | "thread" | "library")[] | undefined;
+  /** The files that were written. */
+  written?: readonly string[] | undefined;
+}
+
+const ON_SCREEN = { functions: 10, roles: 5, sites: 4 } as const;
+
+/** What `profile` prints: one screen, unless more is asked for. */
+export function profileAnswer(run: ProfileRun, options: AnswerOptions): Section[] {
+  const { hierarchy, inverted, top, by = [], written = [] } = options;
+  const most = top ?? ON_SCREEN.functions;
+  const sampled = sampledOf(run);
+  // The run itself holds the leaders, and a large profile takes a while to go through.
+  const full = sampled && (by.length > 0 || top !== undefined) ? analyse(sampled.shown) : null;
+  const { hotspots } = full ?? run;
+  const counters = run.counters.filter(
+    ({ phase }) => !phase || run.phases?.includes(phase) !== false,
+  );
+  const blocks = [
+    headline(run),
+    sampled &&
+      run.roles.some(({ name }) => name !== null) &&
+      roleTable(roleColumns(run.roles, sampled.shown, phasesOf(sampled.shown)), {
+        most: Math.max(top ?? 0, ON_SCREEN.roles),
+        bars: true,
+      }),
+    functionTable(hotspots, "self", most),
+    by.includes("total") && functionTable(hotspots, "total", most),
+    full && by.includes("thread") && shareTable("Thread", full.threads, most),
+    full && by.includes("library") && shareTable("Library", full.libraries, most),
+    sampled && hierarchy === true && treeListing(sampled.shown, inverted),
+    fallbackNote(run),
+    ...counterBlocks(counters),
+    ...siteTables(run, top ?? ON_SCREEN.sites),
+    warningList(run.warnings),
+    fieldList([...overviewFields(run, sampled), ["Wrote", written.join(", ")], ["Run", run.id]]),
+  ];
+  return [section(null, blocks)];
 }

@@ -11,8 +11,6 @@ import { browserScript } from "../../../report/html/browser-script.ts";
 
 export interface FlamegraphOptions {
   title: string;
-  /** Default: the number of samples. */
-  subtitle?: string | undefined;
   /** It opens with the innermost functions at the top, and their callers below. */
   inverted?: boolean | undefined;
 }
@@ -46,14 +44,11 @@ export function graphBlock(graph: Graph): Picture {
   };
 }
 
-function graphOf(
-  profile: Profile,
-  { title, subtitle, inverted = false }: FlamegraphOptions,
-): Graph {
+function graphOf(profile: Profile, { title, inverted = false }: FlamegraphOptions): Graph {
   return {
     ...pathsOf(profile),
     title,
-    subtitle: subtitle ?? sampleCount(sumOf(profile.stacks).samples),
+    subtitle: sampleCount(sumOf(profile.stacks).samples),
     inverted,
     measure: profile.event ?? "samples",
     noise: null,

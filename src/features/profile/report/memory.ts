@@ -6,14 +6,8 @@ import { listed, type Table } from "../../../report/document/document.ts";
 import { clip } from "../../../report/layout.ts";
 import { LONGEST_NAME } from "./tables.ts";
 
-type Field = [label: string, value: string | null];
-
-export function memoryFields({
-  peakResidentBytes,
-  heap,
-  generationHeap,
-  recorder,
-}: ProfileRun): Field[] {
+export function memoryFields(run: ProfileRun): [label: string, value: string | null][] {
+  const { peakResidentBytes, heap, generationHeap, recorder } = run;
   const unknown = recorder && "the peak resident size could not be read";
   const perToken = generationHeap?.allocationsPerToken;
   return [
@@ -65,12 +59,8 @@ function siteTable(heading: string, sites: readonly HeapSite[]): Table {
   };
 }
 
-function heapFigures({
-  allocations,
-  temporaryAllocations,
-  peakBytes,
-  leakedBytes,
-}: HeapReport): string {
+function heapFigures(heap: HeapReport): string {
+  const { allocations, temporaryAllocations, peakBytes, leakedBytes } = heap;
   return listed([
     `${grouped(allocations)} allocations`,
     temporaryAllocations !== null && `${grouped(temporaryAllocations)} of them temporary`,

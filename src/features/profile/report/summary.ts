@@ -5,28 +5,24 @@ import { type Analysis, roleSharesOf } from "../stacks/hotspots.ts";
 import type { Profile, ProfilePhase } from "../stacks/profile.ts";
 import { roleLabel } from "../stacks/roles.ts";
 import { inPhases, sumOf } from "../stacks/selection.ts";
-import type { ProfileRun } from "../record.ts";
-import { type Block, listed } from "../../../report/document/document.ts";
+import type { ProfileRun, Sampled } from "../record.ts";
+import { type Block, lead, listed, paragraph } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import type { Column } from "./tables.ts";
 import { PHASE_LABELS, sampleCount } from "./wording.ts";
+import { memoryFields } from "./memory.ts";
 
 type Field = [label: string, value: string | null | false];
 
-export function headline(run: ProfileRun): Block | null {
-  const {
-    roles: [role],
-    hotspots: [first],
-    samples,
-    phases,
-  } = run;
+export function headline({ roles, hotspots, samples, phases }: ProfileRun): Block | null {
+  const [role, first] = [roles[0], hotspots[0]];
   if (!role || !first) return null;
   const text =
     role.name === null
       ? `The busiest function has ${percent(first.self)} of ${sampleCount(samples)}.`
       : `${roleLabel(role.name)}: ${percent(role.share)} of ${sampleCount(samples)}.`;
   const left = phases?.includes("load") === false ? " Loading is left out (--phase load)." : "";
-  return { type: "lead", text: text + left };
+  return lead(text + left);
 }
 
 /** All the samples shown, and then each of the `phases` where there are several. */
@@ -43,7 +39,11 @@ export function roleColumns(
   return [{ heading: "Together", roles }, ...apart];
 }
 
-export function subjectFields(run: ProfileRun, whole: Profile | undefined): Field[] {
+export function overviewFields(run: ProfileRun, sampled: Sampled | null): Field[] {
+  return [...subjectFields(run, sampled?.whole), ...memoryFields(run), qualityField(run)];
+}
+
+function subjectFields(run: ProfileRun, whole: Profile | undefined): Field[] {
   const { request, command, phases } = run;
   const samplesOf = (phase: ProfilePhase): string => {
     const { samples } = sumOf(whole?.stacks.filter((stack) => stack.phase === phase) ?? []);
@@ -73,7 +73,7 @@ export function subjectFields(run: ProfileRun, whole: Profile | undefined): Fiel
   return [["Program", `${ending} after ${formatDuration(command.seconds)}`]];
 }
 
-export function qualityField({ quality }: ProfileRun): Field {
+function qualityField({ quality }: ProfileRun): Field {
   if (!quality) return ["Quality", null];
   const { unknownShare, brokenShare, lostShare, margin } = quality;
   const shares = listed([
@@ -89,6 +89,7 @@ export function fallbackNote({ hotspots }: ProfileRun): Block | null {
   const slow = hotspots.filter(({ fallback }) => fallback);
   const share = slow.reduce((sum, { self }) => sum + self, 0);
   if (share < 0.05) return null;
-  const text = `${percent(share)} is in fallback kernels, such as ${slow[0]?.name}. A build for this CPU may have faster ones.`;
-  return { type: "text", text };
+  return paragraph(
+    `${percent(share)} is in fallback kernels, such as ${slow[0]?.name}. A build for this CPU may have faster ones.`,
+  );
 }

@@ -10,7 +10,7 @@ import { clip } from "../../../report/layout.ts";
 import { roleColour } from "./colours.ts";
 
 /** The share of the time below which a call is left out of a tree. */
-export const LEAST_CALL = 0.01;
+const LEAST_CALL = 0.01;
 
 /** One phase, or all the samples. */
 export interface Column {
@@ -134,7 +134,7 @@ export function shareTable(
 }
 
 /** A call that is its caller's only one stays in the same column, marked by an arrow. */
-export function treeListing(profile: Profile, least: number, inverted: boolean = false): Listing {
+export function treeListing(profile: Profile, inverted: boolean = false): Listing {
   const linesOf = (call: NamedCall, level: number, only: boolean): Listing["lines"] => {
     const figures = [call.total, call.self].map((share) =>
       (share > 0 ? percent(share) : "-").padStart(6),
@@ -149,8 +149,10 @@ export function treeListing(profile: Profile, least: number, inverted: boolean =
   };
   return {
     type: "listing",
-    heading: ` Total   Self  ${inverted ? "Callers" : "Calls"} of ${100 * least}% or more; ↳ follows on from the line above`,
-    lines: callTree(profile, { least, inverted }).flatMap((root) => linesOf(root, 0, false)),
+    heading: ` Total   Self  ${inverted ? "Callers" : "Calls"} of ${100 * LEAST_CALL}% or more; ↳ follows on from the line above`,
+    lines: callTree(profile, { least: LEAST_CALL, inverted }).flatMap((root) =>
+      linesOf(root, 0, false),
+    ),
   };
 }
 
