@@ -1,3 +1,4 @@
+/** The flamegraph's script uses this too, so nothing here may need Node. */
 import { grouped } from "../../../system/wording.ts";
 
 export function sampleCount(samples: number): string {

@@ -15,7 +15,7 @@ import {
   type Weighted,
 } from "./profile.ts";
 import { thinProfile } from "./thin.ts";
-import { count, maybeNumber, maybeText, texts } from "../../../system/schema.ts";
+import { maybeNumber, maybeText, texts } from "../../../system/schema.ts";
 
 /** Leaves a quarter of the largest run that can be read to its other fields. */
 const MAX_STORED_BYTES: number = 12 * MIB;
