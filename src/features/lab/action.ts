@@ -60,8 +60,10 @@ export const check: Action<string[]> = async (names, flags, invocation) => {
     labCheck(names, { ...optionsOf(flags), ...observed }),
   );
   if (hasFault(checked)) invocation.status = 1;
-  const next = () => (hasFault(checked) ? [] : afterCheck(checked, flags));
-  await printResult(io, flags, checked, { answer: checkAnswer, next });
+  await printResult(io, flags, checked, {
+    answer: checkAnswer,
+    next: () => afterCheck(checked, flags),
+  });
 };
 
 export const run: Action<string> = async (name, flags, invocation) => {

@@ -111,7 +111,7 @@ export function faultOf(
     ? `It died of ${signal} ${where}${cause ? `: ${cause}` : ""}.`
     : `It ended the program ${where}, with status ${code}.`;
   const last = stderr.trim().split("\n").at(-1)?.slice(0, 300);
-  return { kind: "crash", message: last ? `${end} Its last words: ${last}` : end };
+  return { kind: "crash", message: last ? `${end} Its last output: ${last}` : end };
 }
 
 /** The program gives the cause, and then the fix. */

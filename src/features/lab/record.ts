@@ -3,7 +3,8 @@ import * as v from "valibot";
 import * as part from "../../runs/schema-parts.ts";
 import { count } from "../../system/schema.ts";
 import { ARCHES } from "./sources/recipe.ts";
-import { variantResult } from "./variants/result.ts";
+import { variantResult, type VariantResult } from "./variants/result.ts";
+import { speed } from "../../report/wording.ts";
 
 /** How the binaries were built and run. */
 const labSetting = v.object({
@@ -34,3 +35,10 @@ export const labRun = v.object({
 
 export type LabSetting = v.InferOutput<typeof labSetting>;
 export type LabRun = v.InferOutput<typeof labRun>;
+
+/** Those with a speed, the fastest first. */
+export function fastestFirst({ variants }: LabRun): VariantResult[] {
+  return variants
+    .filter(({ speed: summary }) => summary)
+    .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
+}

@@ -2,13 +2,12 @@
 import { counted } from "../../../system/wording.ts";
 import type { Skipped } from "../diagnose/finding.ts";
 import { USER } from "../../lab/sources/recipe.ts";
-import { ranked } from "../../lab/report/answer.ts";
-import type { LabRun } from "../../lab/record.ts";
+import { type LabRun, fastestFirst } from "../../lab/record.ts";
 import { type Examination, noProfile } from "../examination.ts";
 
 export function examineLab(run: LabRun): Examination {
   const { id, hardware, threads, weights, variants, warnings } = run;
-  const timed = ranked(run);
+  const timed = fastestFirst(run);
   const variant = timed.find(({ name }) => name === USER) ?? timed[0];
   const skipped = variants.flatMap(({ name, fault }): Skipped | [] => {
     const reason = `${name}, which failed its check (${fault?.kind}). \`llamatach lab check\` says how.`;

@@ -1,15 +1,15 @@
 /** Compiles one variant. An object's name holds all that it is made from, so none goes stale. */
+import { dirname, join } from "node:path";
 import { fingerprint, keyOn, readCached, writeCached } from "../../../system/store/cache.ts";
 import type { Target } from "../../../system/target/target.ts";
 import type { Compiler } from "./compiler.ts";
-import { dirname, join } from "node:path";
 
 const INCLUDE = /^\uFEFF?\s*#\s*include\s*"([^"\n]+)"/gm;
 const COMPILE_MS = 120_000;
 /** The first error is the one to fix, so it must stay on the screen. */
 const MAX_MESSAGE_LINES = 16;
 
-export interface BinaryPlan {
+interface BinaryPlan {
   name: string;
   compiler: Compiler;
   /** The kernel first, since it is the likeliest to fail. */

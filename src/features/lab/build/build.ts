@@ -14,8 +14,7 @@ import type { Fault } from "../variants/result.ts";
 import type { Lab } from "../sources/folder.ts";
 import { ARCHES, type Arch, findVariant, type VariantRecipe } from "../sources/recipe.ts";
 import { makeBinary } from "./binary.ts";
-import { findCompiler } from "./compiler.ts";
-import { lackingFeatures, withoutNative } from "./cpu-flags.ts";
+import { findCompiler, lackingFeatures, withoutNative } from "./compiler.ts";
 import { findKleidiai, whyNoKleidiai } from "./kleidiai.ts";
 
 export interface BuildRequest {

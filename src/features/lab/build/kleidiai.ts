@@ -12,7 +12,7 @@ const LIBRARIES: readonly string[] = [
   "build",
 ];
 
-export interface Kleidiai {
+interface Kleidiai {
   flags: string[];
   libraries: string[];
   /** Changes when the library does. */

@@ -1,7 +1,7 @@
 /** A comparison's answer, the same in the terminal and on a page. */
 import { SCALAR } from "../sources/recipe.ts";
 import type { VariantResult } from "../variants/result.ts";
-import type { LabRun } from "../record.ts";
+import { type LabRun, fastestFirst } from "../record.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
 import { type Block, lead, warningList } from "../../../report/document/document.ts";
 import { speed, times } from "../../../report/wording.ts";
@@ -26,15 +26,8 @@ export function answerBlocks(run: LabRun): (Block | null)[] {
   ];
 }
 
-/** Those with a speed, the fastest first. */
-export function ranked({ variants }: LabRun): VariantResult[] {
-  return variants
-    .filter(({ speed: summary }) => summary)
-    .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
-}
-
 function fastestText(run: LabRun): string | null {
-  const [best, ...rest] = ranked(run);
+  const [best, ...rest] = fastestFirst(run);
   if (!best) return null;
   const gain =
     best.speedUp && best.name !== SCALAR ? `, ${times(best.speedUp.ratio)} the scalar variant` : "";

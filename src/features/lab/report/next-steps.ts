@@ -1,9 +1,8 @@
 /** Which commands follow each of the lab's. They keep its folder, machine, model and threads. */
 import { isAbsolute, join, relative } from "node:path";
 import { SCALAR, USER } from "../sources/recipe.ts";
-import { ranked } from "./answer.ts";
+import { type LabRun, fastestFirst } from "../record.ts";
 import type { Step } from "../../../report/next.ts";
-import type { LabRun } from "../record.ts";
 import type { LabBuild, LabCheck, LabInit } from "../answers.ts";
 import type { LabFlags } from "../action.ts";
 import { step } from "../../../terminal/next-steps.ts";
@@ -25,13 +24,14 @@ export function afterBuild(build: LabBuild, flags: LabFlags): Step[] {
   ];
 }
 
-export function afterCheck({ folder }: LabCheck, flags: LabFlags): Step[] {
+export function afterCheck({ variants, folder }: LabCheck, flags: LabFlags): Step[] {
+  if (variants.some(({ fault }) => fault)) return [];
   return [step("Compare them", "lab", "compare", sameLab(folder, flags))];
 }
 
 export function afterCompare(run: LabRun, flags: LabFlags): Step[] {
   const studied =
-    run.variants.find(({ name, correct }) => name === USER && correct) ?? ranked(run)[0];
+    run.variants.find(({ name, correct }) => name === USER && correct) ?? fastestFirst(run)[0];
   const program = builtPath(run, studied?.name ?? SCALAR, flags.target);
   const where = given({ "--target": flags.target, "--sve-bits": flags.sveBits });
   const work = run.emulated ? ["-n", "1", "a"] : ["-n", "30"];

@@ -14,7 +14,7 @@ export interface Shape {
   layers: number;
 }
 
-export interface TensorSpec {
+interface TensorSpec {
   /** As in the hub's files. */
   name: string;
   role: "embedding" | "matrix" | "gain" | "bias";

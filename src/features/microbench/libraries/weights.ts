@@ -5,7 +5,7 @@ import { readCached, writeCached } from "../../../system/store/cache.ts";
 import { type WorkerHost, withProcess } from "../worker/client.ts";
 import { SEED_ELEMENTS, type Setup } from "../kernels/protocol.ts";
 
-export interface Quantised {
+interface Quantised {
   weights: Setup["weights"];
   failures: Map<string, Failure>;
 }

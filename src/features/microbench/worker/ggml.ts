@@ -12,7 +12,7 @@ import { addressOf, has, readTraits, type Traits } from "./traits.ts";
 
 type Native<Result> = (...args: unknown[]) => Result;
 /** From, to, and the number of elements. */
-export type RowFunction = (from: Pointer | Uint8Array, to: Pointer | Uint8Array, n: number) => void;
+type RowFunction = (from: Pointer | Uint8Array, to: Pointer | Uint8Array, n: number) => void;
 
 const ROW = koffi.proto("void Row(void *, void *, int64)");
 const DOT = koffi.proto("void Dot(int, void *, size_t, void *, size_t, void *, size_t, int)");
