@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { LlamatachError } from "../system/errors.ts";
 import { NOT_STORED, type Warning } from "../system/events.ts";
 import { VERSION } from "../system/version.ts";
-import { hideSecrets } from "../engines/command/secrets.ts";
+import { hideSecretValues } from "../system/secrets.ts";
 import { writeJsonAtomically } from "../system/store/files.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { FORMAT, type Run, type RunHeader } from "./run.ts";
@@ -50,11 +50,11 @@ export function withoutSecrets<Kind extends Run>(run: Kind): Kind {
   if (run.kind !== "tune" || run.status !== "done") return run;
   const hidden = <T extends { serverCommand: string[] }>(holder: T): T => ({
     ...holder,
-    serverCommand: hideSecrets(holder.serverCommand),
+    serverCommand: hideSecretValues(holder.serverCommand),
   });
   return {
     ...run,
-    serverCommand: hideSecrets(run.serverCommand),
+    serverCommand: hideSecretValues(run.serverCommand),
     alternatives: run.alternatives.map(hidden),
   };
 }

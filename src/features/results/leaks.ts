@@ -1,5 +1,5 @@
 /** Finds what a published file should not hold, by what `redact` would take out of it. */
-import { HIDDEN } from "../../engines/command/secrets.ts";
+import { HIDDEN } from "../../system/secrets.ts";
 import type { AnyRun } from "../../runs/measurement.ts";
 import { homeOwners } from "../../runs/redact/folders.ts";
 import { type Found, stringsOf } from "../../runs/redact/strings.ts";

@@ -1,9 +1,14 @@
 /** What may leave this machine. docs/sharing.md lists the rules. */
 import { homedir, hostname, userInfo } from "node:os";
+import {
+  HIDDEN,
+  hideSecretsInText,
+  hideSecretsInWord,
+  isSecretVariable,
+} from "../../system/secrets.ts";
 import { folderRemover, homeOwners } from "./folders.ts";
 import { findHosts } from "./hosts.ts";
 import { nameRemover } from "./names.ts";
-import { withoutTokens } from "./secrets.ts";
 import { type Found, mapStrings, stringsOf } from "./strings.ts";
 
 /** Who and where we are. A run may come from elsewhere, so its own strings are searched too. */
@@ -18,6 +23,14 @@ const VERSION = /(^|[._])(release|driver|runtime|version)$/;
 const TARGET = /(^|\.)system\.target$/;
 const MAIL = /(?<![\w.+-])[\w.+-]+@(?:[a-z\d-]+\.)+(?!gguf\b)[a-z]{2,}\b/gi;
 const LOGIN = /(?<![\w.-])[\w.-]+(?=@(?:HOST\d|\d+\.\d+\.\d+\.\d))/g;
+/** These tell one machine from another, and are no secret on it. The first group of each is kept. */
+const SERIAL_NUMBERS: readonly RegExp[] = [
+  // GPU-5d3a0c4e-91b2-7f60-8a11-0c2d4e6f8a9b, which CUDA takes cut short too, and AMD's GPU-4b2c1a9f8d3e6f7a
+  /(\b(?:GPU|MIG)-)[\da-f]{8,}(?:-[\da-f]+)*/gi,
+  /()\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi,
+  /()(?<![\w:])[\da-f]{2}(?::[\da-f]{2}){5}(?![\w:])/gi,
+  /(\bserial(?:[ _-]?(?:number|no\.?))?(?: \(system\))?"? *[:=] *"?)[\w-]+/gi,
+];
 
 /** The same run, with no folder, user name, host name, address, serial number or token. */
 export function redact<T extends object>(run: T, identity: Identity = localIdentity()): T {
@@ -43,7 +56,7 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
     if (/(^|\.)directory$/.test(found.field)) return ".";
     if (TARGET.test(found.field)) return "HOST";
     const named = hosts
-      .hideNames(withoutFolders(withoutTokens(found)))
+      .hideNames(withoutFolders(withoutSerialNumbers(withoutSecrets(found))))
       .replace(MAIL, "USER@HOST")
       .replace(LOGIN, "USER");
     const text = VERSION.test(found.field) ? named : hosts.hideAddresses(named);
@@ -57,6 +70,17 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
   };
   const texts = new Map(strings.map((found) => [keyOf(found), cleaned(found)]));
   return mapStrings(run, (found) => texts.get(keyOf(found)) ?? "");
+}
+
+function withoutSecrets({ text, field, before }: Found): string {
+  const variable = /(?:^|\.)env(?:ironment)?\.(\w+)$/.exec(field)?.[1];
+  if (variable && isSecretVariable(variable)) return HIDDEN;
+  const isWord = before !== "" || /(argv|Command)$/.test(field);
+  return isWord ? hideSecretsInWord(text, before) : hideSecretsInText(text);
+}
+
+function withoutSerialNumbers(text: string): string {
+  return SERIAL_NUMBERS.reduce((rest, pattern) => rest.replace(pattern, `$1${HIDDEN}`), text);
 }
 
 /** A host with and without its domain. */
