@@ -3,13 +3,13 @@ import { benchCsvRows, benchJsonRows, isBenchRow } from "./import/bench-output.t
 import { importDyno } from "./import/dyno.ts";
 import { checkImported } from "./import/imported.ts";
 import { importBench } from "./import/llama-bench.ts";
-import { checkNesting, checkValues } from "./json-limits.ts";
+import { checkNesting, checkValues, Unreadable } from "./unreadable.ts";
 import type { AnyRun } from "./measurement.ts";
 import { FORMAT, type Run } from "./run.ts";
 import { runProblem } from "./schema.ts";
-import { Unreadable } from "./unreadable.ts";
 
 const NOT_JSON = "It is not whole JSON.";
+const OTHER_JSON = "It is JSON, but not llamatach's, llama-dyno's or llama-bench's.";
 
 export function parseRun(text: string): Run {
   const value = parseJson(text);
@@ -20,10 +20,16 @@ export function parseRun(text: string): Run {
 
 /** Most of a tune, and none of what a table shows of it. */
 const NO_SEARCH = { trials: [], baseline: null, runnersUp: [], alternatives: [] } as const;
+/** How a tune starts in the store and in a submission. */
+const TUNE_START = /^\{\n {2}"format": \d+,\n {2}"kind": "tune",/;
+/** No JSON string holds a line break, so in that layout the indent shows where a field ends. */
+const TRIALS = /\n {2}"trials": \[\n.*?\n {2}\]/s;
 
-/** `brief` drops a tune's search unchecked, which saves most of the time of checking it. */
+/** `brief` drops a tune's search unchecked, which saves half of the time of reading it. */
 export function parseRecord(text: string, brief: boolean = false): AnyRun {
-  const value = parseJson(text);
+  const short =
+    brief && TUNE_START.test(text) ? parseJson(text.replace(TRIALS, '"trials": []')) : undefined;
+  const value = short ?? parseJson(text);
   if (value === undefined) {
     const output = benchCsvRows(text) ?? benchJsonRows(text);
     if (output) return importBench(output.rows, output.damaged);
@@ -39,12 +45,7 @@ export function parseRecord(text: string, brief: boolean = false): AnyRun {
   const items = [value].flat();
   const rows = items.filter(isBenchRow);
   if (rows.length > 0) return importBench(rows, items.length - rows.length);
-  if (!has("format") && !has("llamatach")) {
-    throw new Unreadable(
-      "foreign",
-      "It is JSON, but not llamatach's, llama-dyno's or llama-bench's.",
-    );
-  }
+  if (!has("format") && !has("llamatach")) throw new Unreadable("foreign", OTHER_JSON);
   return format === FORMAT && kind === "imported" ? checkImported(value) : checkRun(value);
 }
 

@@ -18,7 +18,7 @@ import { MAX_HEAP_NAMING_CHARS } from "../../src/features/profile/import/limits.
 import { condense } from "../../src/features/profile/import/perf-condense.ts";
 import { unpackProfile } from "../../src/features/profile/stacks/stored.ts";
 import { renderReport } from "../../src/features/report/render.ts";
-import { MAX_NESTING } from "../../src/runs/json-limits.ts";
+import { MAX_NESTING } from "../../src/runs/unreadable.ts";
 import { parseRecord, parseRun } from "../../src/runs/parse.ts";
 import { ids, read, values } from "../profile-files/support.ts";
 import { benchRow, dynoFile } from "../results/files.ts";

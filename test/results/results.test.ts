@@ -3,7 +3,8 @@ import { readFileSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { marked } from "marked";
 import { describe, expect, test } from "vitest";
-import { checkResults, results } from "../../src/features/results/results.ts";
+import { results } from "../../src/features/results/results.ts";
+import { checkResults } from "../../src/features/results/check.ts";
 import { dynoReport } from "../../src/features/report/dyno.ts";
 import { csvCell } from "../../src/features/results/report/csv.ts";
 import { redact } from "../../src/runs/redact/redact.ts";
@@ -153,6 +154,17 @@ describe("a checkout", () => {
       files.flatMap((file, n) => ((file === "{") === bad ? `${n}.json` : [])).sort();
     expect(found.tables[0].rows.map(({ file }) => file)).toEqual(names(false));
     expect(found.skipped.map(({ file }) => file)).toEqual(names(true));
+  });
+
+  test("shows a tune alike in any layout of its JSON, and checks its trials only in --check", async () => {
+    const tune = storedRun("tune-command");
+    const broken = { ...tune, trials: [{}] };
+    const dir = numbered([0, 1, 2, 4].map((indent) => JSON.stringify(broken, null, indent)));
+    const [first, ...others] = (await results({ dir })).tables[0].rows;
+    expect(first.tg).toEqual(tune.standard.tg);
+    expect(others.map((row) => ({ ...row, file: first.file }))).toEqual([first, first, first]);
+    const { problems } = await checkResults(dir);
+    expect(problems.map(({ reason }) => reason)).toEqual(Array(4).fill("schema"));
   });
 
   test("passes --check with all that submit writes", async () => {

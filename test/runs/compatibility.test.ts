@@ -45,7 +45,10 @@ const RUNS = Object.keys(COMPARED);
 function fillStore(home) {
   cpSync(join(FIXTURES, "store"), home, { recursive: true });
   for (const name of RUNS)
-    cpSync(join(FIXTURES, "runs", `${name}.json`), join(home, "runs", `${storedRun(name).id}.json`));
+    cpSync(
+      join(FIXTURES, "runs", `${name}.json`),
+      join(home, "runs", `${storedRun(name).id}.json`),
+    );
   return home;
 }
 

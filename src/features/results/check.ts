@@ -1,8 +1,11 @@
 /** What `results --check` holds against each file of a results repository. */
 import { fastest, type Measurement } from "../../runs/measurement.ts";
-import type { FORMAT } from "../../runs/run.ts";
+import { FORMAT } from "../../runs/run.ts";
+import { type Problem, type Scanned, scan } from "../../runs/scan.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
+import { folderSource } from "./folder.ts";
 import { leaksIn } from "./leaks.ts";
-import type { Problem, Scanned } from "./scan.ts";
 import { shownMeasurements } from "./tables.ts";
 
 export interface ResultsCheck {
@@ -13,31 +16,44 @@ export interface ResultsCheck {
   problems: Problem[];
 }
 
-export class Checker {
-  /** The first file under each of the marks of a run. */
-  readonly #firsts = new Map<string, string>();
-
-  problemsOf(scanned: Scanned): Problem[] {
-    const { file, text, run } = scanned;
-    const shown = shownMeasurements(scanned);
-    const problems = Array.isArray(shown) ? [] : [shown];
-    const damage = run.warnings.find(({ id }) => id === "damaged-rows");
-    if (damage) problems.push({ file, reason: "unreadable", message: damage.message });
-    const first = this.#earlierCopy(scanned, Array.isArray(shown) ? shown : []);
-    if (first)
-      problems.push({ file, reason: "duplicate", message: `It is the same run as ${first}.` });
-    const leaks = leaksIn(text);
-    if (leaks) problems.push({ file, reason: "private", message: leaks });
-    return problems;
+/** Whether each file below `dir` is fit to publish. */
+export async function checkResults(
+  dir: string,
+  { signal }: Pick<Observed, "signal"> = {},
+): Promise<ResultsCheck> {
+  const source = await folderSource(dir, signal);
+  const problems = source.closed;
+  const firstFiles = new Map<string, string>();
+  let files = problems.length;
+  for await (const item of scan(source, { brief: false, signal })) {
+    files++;
+    problems.push(...("reason" in item ? [item] : problemsOf(item, firstFiles)));
   }
+  if (files > 0) return { format: FORMAT, kind: "results-check", files, problems };
+  const fix = "Give --dir the checkout of a results repository.";
+  throw new InputError("no-results", `There is no result file in ${dir}.`, fix);
+}
 
-  /** In another format or under another id, a run keeps its time, its devices and its speeds. */
-  #earlierCopy({ file, run }: Scanned, measurements: Measurement[]): string | undefined {
-    const best = fastest(measurements);
-    const figures = best && [run.createdAt, best.gpusUsed, best.pp?.median, best.tg?.median];
-    const marks = figures ? [run.id, JSON.stringify(figures)] : [run.id];
-    const first = marks.map((mark) => this.#firsts.get(mark)).find(Boolean);
-    for (const mark of marks) this.#firsts.set(mark, first ?? file);
-    return first;
-  }
+/** `firstFiles` gives the first file that had each fingerprint, and this file's are added to it. */
+function problemsOf(scanned: Scanned, firstFiles: Map<string, string>): Problem[] {
+  const { file, text, run } = scanned;
+  const shown = shownMeasurements(scanned);
+  const problems = Array.isArray(shown) ? [] : [shown];
+  const damage = run.warnings.find(({ id }) => id === "damaged-rows");
+  if (damage) problems.push({ file, reason: "unreadable", message: damage.message });
+  const prints = fingerprints(scanned, Array.isArray(shown) ? shown : []);
+  const first = prints.map((print) => firstFiles.get(print)).find(Boolean);
+  for (const print of prints) firstFiles.set(print, first ?? file);
+  if (first)
+    problems.push({ file, reason: "duplicate", message: `It is the same run as ${first}.` });
+  const leaks = leaksIn(text);
+  if (leaks) problems.push({ file, reason: "private", message: leaks });
+  return problems;
+}
+
+/** In another format or under another id, a run keeps its time, its devices and its speeds. */
+function fingerprints({ run }: Scanned, measurements: Measurement[]): string[] {
+  const best = fastest(measurements);
+  if (!best) return [run.id];
+  return [run.id, JSON.stringify([run.createdAt, best.gpusUsed, best.pp?.median, best.tg?.median])];
 }

@@ -1,17 +1,17 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import { type Command, Option } from "commander";
-import { InputError } from "../../system/errors.ts";
 import { formatNamed } from "../../report/formats.ts";
-import { makeStyle, wrap } from "../../report/layout.ts";
-import { RESULT_RENDERERS, type Renderer } from "./report/formats.ts";
-import { RESULT_SORTS, type ResultSort } from "./choices.ts";
-import type { Results } from "./tables.ts";
+import { makeStyle, type Style, wrap } from "../../report/layout.ts";
+import { InputError } from "../../system/errors.ts";
 import { addOutputFlags, examples } from "../../terminal/flags/flags.ts";
-import type { Invocation } from "../../terminal/invocation.ts";
-import { type Io, printJson, styleFor } from "../../terminal/io.ts";
 import { lowerCase, oneOf } from "../../terminal/flags/values.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { type Io, printJson, printNotice, styleFor } from "../../terminal/io.ts";
 import { step, suggest } from "../../terminal/next-steps.ts";
+import { RESULT_SORTS, type ResultSort } from "./choices.ts";
+import type { ResultsOptions } from "./results.ts";
+import type { Results } from "./tables.ts";
 
 interface ResultsFlags {
   dir?: string;
@@ -22,12 +22,20 @@ interface ResultsFlags {
   json?: boolean;
 }
 
-const FORMATS = Object.keys(RESULT_RENDERERS);
+/** Each is loaded only when it is asked for. */
+const RENDERERS = {
+  terminal: async () => (await import("./report/terminal.ts")).renderResults,
+  markdown: async () => (await import("./report/markdown.ts")).resultsMarkdown,
+  csv: async () => (await import("./report/csv.ts")).resultsCsv,
+  html: async () => (await import("./report/page.ts")).resultsPage,
+  json: async () => (results) => `${JSON.stringify(results, null, 2)}\n`,
+} satisfies Record<string, () => Promise<(results: Results, style: Style) => string>>;
+type Format = keyof typeof RENDERERS;
+const FORMATS = Object.keys(RENDERERS) as Format[];
 /** Where llama-dyno keeps what it could not submit. */
 const DYNO_FOLDER = "dyno-results";
 
 export function addResults(program: Command, invocation: Invocation): void {
-  const { io } = invocation;
   const command = program
     .command("results")
     .alias("search")
@@ -62,67 +70,70 @@ export function addResults(program: Command, invocation: Invocation): void {
         ["llamatach results --check", "in the CI of a results repository"],
       ]),
     )
-    .action(async (gpu: string | undefined, model: string | undefined, flags: ResultsFlags) => {
-      const { dir, sort, output } = flags;
-      const format = formatOf(flags);
-      if (flags.check) return check(invocation, dir ?? ".", format, gpu);
-      if (output !== undefined) await checkOutput(output);
-      const { results } = await import("./results.ts");
-      const found = await results({ gpu, model, dir, sort, signal: io.signal });
-      const render = await (RESULT_RENDERERS[format] as () => Promise<Renderer>)();
-      const posted = !["terminal", "json"].includes(format);
-      const shown = posted ? (await import("./redacted.ts")).redactedResults(found) : found;
-      if (output === undefined) io.stdout.write(render(shown, styleFor(io.stdout, io)));
-      else
-        await (await import("../../terminal/report-file.ts")).writeReportFile(
-          output,
-          render(shown, makeStyle(false)),
-        );
-      await remark(io, found, { gpu, model, dir });
-      if (output !== undefined) io.stderr.write(`${wrap(`Wrote ${output}`).join("\n")}\n`);
-      else if (format === "terminal" && found.tables.length > 0) {
-        const words = [gpu ?? [], model ?? [], dir === undefined ? [] : ["--dir", dir]].flat();
-        await suggest(io, [step("As a page", "results", words, "-o", "results.html")]);
-      }
-    });
+    .action((gpu: string | undefined, model: string | undefined, flags: ResultsFlags) =>
+      flags.check ? check(invocation, gpu, flags) : tabulate(invocation.io, { gpu, model }, flags),
+    );
 }
 
-function formatOf({ format, json, output }: ResultsFlags): string {
+async function tabulate(
+  io: Io,
+  { gpu, model }: ResultsOptions,
+  flags: ResultsFlags,
+): Promise<void> {
+  const { dir, sort, output } = flags;
+  const format = formatOf(flags);
+  const write = output === undefined ? null : await writerOf(output);
+  const { redactedResults, results } = await import("./results.ts");
+  const found = await results({ gpu, model, dir, sort, signal: io.signal });
+  const render = await RENDERERS[format]();
+  const shown = format === "terminal" || format === "json" ? found : redactedResults(found);
+  if (write) await write(render(shown, makeStyle(false)));
+  else io.stdout.write(render(shown, styleFor(io.stdout, io)));
+  await remark(io, found, { gpu, model, dir });
+  if (write) printNotice(io, `Wrote ${output}`);
+  else if (format === "terminal" && found.tables.length > 0) {
+    const words = [gpu ?? [], model ?? [], dir === undefined ? [] : ["--dir", dir]].flat();
+    await suggest(io, [step("As a page", "results", words, "-o", "results.html")]);
+  }
+}
+
+function formatOf({ format, json, output }: ResultsFlags): Format {
   if (json && format && format !== "json")
     throw badUsage(`--json and --format ${format} disagree.`);
   const name =
     format ?? (json ? "json" : canonical(output === undefined ? "text" : extname(output).slice(1)));
-  if (FORMATS.includes(name)) return name;
+  if (Object.hasOwn(RENDERERS, name)) return name as Format;
   const fix = `Add --format with one of ${FORMATS.join(", ")}.`;
   throw new InputError("bad-usage", `The name ${output} does not tell the format.`, fix);
 }
 
-async function checkOutput(path: string): Promise<void> {
-  await (await import("../../terminal/report-file.ts")).checkReportFile(path, null);
+/** Refuses a bad file before the work. */
+async function writerOf(path: string): Promise<(text: string) => Promise<void>> {
+  const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
   const { readRecord } = await import("../../runs/records.ts");
-  if (await readRecord(path).catch(() => null))
-    throw new InputError(
-      "bad-output",
-      `Cannot write ${path}: it holds a result.`,
-      "Name another file.",
-    );
+  await checkReportFile(path, null);
+  if (await readRecord(path).catch(() => null)) {
+    const message = `Cannot write ${path}: it holds a result.`;
+    throw new InputError("bad-output", message, "Name another file.");
+  }
+  return (text) => writeReportFile(path, text);
 }
 
 async function check(
   invocation: Invocation,
-  dir: string,
-  format: string,
   filter: string | undefined,
+  flags: ResultsFlags,
 ): Promise<void> {
   const { io } = invocation;
+  const format = formatOf(flags);
   if (filter !== undefined) {
     const fix = "Leave out GPU and MODEL. A folder goes after --dir.";
     throw new InputError("bad-usage", "--check looks at every file.", fix);
   }
   if (!["json", "terminal"].includes(format)) throw badUsage(`--check prints no ${format}.`);
-  const { checkResults } = await import("./results.ts");
+  const { checkResults } = await import("./check.ts");
   const { renderCheck } = await import("./report/terminal.ts");
-  const checked = await checkResults(dir, { signal: io.signal });
+  const checked = await checkResults(flags.dir ?? ".", { signal: io.signal });
   if (checked.problems.length > 0) invocation.status = 1;
   if (format === "json") printJson(io, checked);
   else io.stdout.write(renderCheck(checked, styleFor(io.stdout, io)));
@@ -132,7 +143,7 @@ async function check(
 async function remark(
   io: Io,
   { tables, files, skipped, warnings }: Results,
-  { gpu, model, dir }: Record<"gpu" | "model" | "dir", string | undefined>,
+  { gpu, model, dir }: ResultsOptions,
 ): Promise<void> {
   const { skippedLines } = await import("./report/terminal.ts");
   const { warningLines } = await import("../../report/wording.ts");

@@ -1,6 +1,5 @@
 /** Finds what a published file should not hold, by what `redact` would take out of it. */
 import { HIDDEN } from "../../system/secrets.ts";
-import type { AnyRun } from "../../runs/measurement.ts";
 import { homeOwners } from "../../runs/redact/folders.ts";
 import { type Found, stringsOf } from "../../runs/redact/strings.ts";
 import { type Identity, redact } from "../../runs/redact/redact.ts";
@@ -12,8 +11,7 @@ const SHOWN_FIELDS = 3;
 /** Says what and where, never the value: a CI's log is public too. `null` if there is nothing. */
 export function leaksIn(text: string): string | null {
   const document = documentOf(text);
-  // `redact` reads only strings, whatever shape holds them.
-  const cleaned = stringsOf(redact(document as AnyRun, NOBODY));
+  const cleaned = stringsOf(redact(document, NOBODY));
   const places = new Map<string, Set<string>>();
   for (const [index, found] of stringsOf(document).entries()) {
     for (const kind of kindsOf(found, cleaned[index]?.text ?? "")) {
@@ -27,9 +25,9 @@ export function leaksIn(text: string): string | null {
   return leaks.length > 0 ? `It holds ${leaks.join("; ")}.` : null;
 }
 
-function documentOf(text: string): unknown {
+function documentOf(text: string): object {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text) as object;
   } catch {
     return Object.fromEntries(text.split("\n").map((line, index) => [`line ${index + 1}`, line]));
   }

@@ -1,13 +1,21 @@
-import { InputError } from "../../system/errors.ts";
-import type { Observed } from "../../system/events.ts";
-import { readBatches } from "./batches.ts";
-import { Checker, type ResultsCheck } from "./check.ts";
+import type { Observed, Warning } from "../../system/events.ts";
 import { RESULT_SORTS, type ResultSort } from "./choices.ts";
-import { orderOf } from "./query.ts";
-import { folderSource, scan, storeSource } from "./scan.ts";
-import { type Results, tablesOf } from "./tables.ts";
+import { folderSource } from "./folder.ts";
+import { matcher, orderOf } from "./query.ts";
+import { type Problem, scan, storeSource } from "../../runs/scan.ts";
+import { redact } from "../../runs/redact/redact.ts";
+import {
+  type Entry,
+  entryOf,
+  type ResultRow,
+  type Results,
+  shownMeasurements,
+  tablesOf,
+} from "./tables.ts";
 import { FORMAT } from "../../runs/run.ts";
-import { badOption, checkChoice } from "../../system/checks.ts";
+import { checkChoice } from "../../system/checks.ts";
+
+export { checkResults } from "./check.ts";
 
 export interface ResultsOptions extends Pick<Observed, "signal"> {
   /** Words of the GPU's name. `cpu` finds the rows that used none. */
@@ -24,46 +32,36 @@ export interface ResultsOptions extends Pick<Observed, "signal"> {
 export async function results(options: ResultsOptions = {}): Promise<Results> {
   const { gpu = "", model = "", dir, sort = "tg", signal } = options;
   checkChoice("--sort", sort, RESULT_SORTS);
-  checkFolder(dir);
   const source = await (dir === undefined ? storeSource() : folderSource(dir, signal));
-  const batches = await readBatches({ source, gpu, model }, signal);
-  const entries = batches.flatMap((batch) => batch.entries);
-  const skipped = [...source.closed, ...batches.flatMap((batch) => batch.skipped)];
-  return {
-    format: FORMAT,
-    kind: "results",
-    files: batches.reduce((sum, { files }) => sum + files, 0),
-    tables: tablesOf(entries, orderOf(sort)),
-    // The store is meant to hold unfinished runs.
-    skipped: skipped.filter(({ reason }) => dir !== undefined || reason !== "no-speeds"),
-    warnings: batches.flatMap((batch) => batch.warnings),
-  };
-}
-
-/** Whether each file below `dir` is fit to publish. */
-export async function checkResults(
-  dir: string,
-  { signal }: Pick<Observed, "signal"> = {},
-): Promise<ResultsCheck> {
-  checkFolder(dir);
-  const checker = new Checker();
-  const source = await folderSource(dir, signal);
-  const problems = [...source.closed];
-  let files = problems.length;
-  for await (const item of scan(source, { brief: false, signal })) {
+  const wanted = matcher(gpu, model);
+  const [entries, skipped, warnings]: [Entry[], Problem[], Warning[]] = [[], source.closed, []];
+  let files = 0;
+  for await (const item of scan(source, { brief: true, signal })) {
     files++;
-    problems.push(...("reason" in item ? [item] : checker.problemsOf(item)));
+    const shown = "reason" in item ? item : shownMeasurements(item);
+    if (!Array.isArray(shown)) {
+      // The store is meant to hold unfinished runs.
+      if (dir !== undefined || shown.reason !== "no-speeds") skipped.push(shown);
+    } else if ("run" in item) {
+      for (const one of shown.filter(wanted)) entries.push(entryOf(item, one));
+      const damage = item.run.warnings.find(({ id }) => id === "damaged-rows");
+      if (damage) warnings.push({ ...damage, message: `${item.file}: ${damage.message}` });
+    }
   }
-  if (files === 0)
-    throw new InputError(
-      "no-results",
-      `There is no result file in ${dir}.`,
-      "Give --dir the checkout of a results repository.",
-    );
-  return { format: FORMAT, kind: "results-check", files, problems };
+  const tables = tablesOf(entries, orderOf(sort));
+  return { format: FORMAT, kind: "results", files, tables, skipped, warnings };
 }
 
-/** An unset variable in a script must not pass for the current folder. */
-function checkFolder(dir: string | undefined): void {
-  if (dir === "") throw badOption("--dir", dir, "a folder that holds result files");
+/** For a table that is to be posted. Many rows share their names, and each is searched once. */
+export function redactedResults(results: Results): Results {
+  const keyOf = ({ gpu, model, otherSettings }: ResultRow): string =>
+    JSON.stringify({ gpu, model, otherSettings });
+  const keys = [...new Set(results.tables.flatMap(({ rows }) => rows.map(keyOf)))];
+  const { names } = redact({ names: keys.map((key) => JSON.parse(key) as Partial<ResultRow>) });
+  const hidden = new Map(keys.map((key, index) => [key, names[index]]));
+  const tables = results.tables.map(({ workload, rows }) => ({
+    workload,
+    rows: rows.map((row) => ({ ...row, ...hidden.get(keyOf(row)) })),
+  }));
+  return { ...results, tables };
 }

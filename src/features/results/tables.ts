@@ -9,7 +9,7 @@ import {
 } from "../../runs/measurement.ts";
 import type { FORMAT } from "../../runs/run.ts";
 import { impossibleFigure } from "./figures.ts";
-import type { Problem, Scanned } from "./scan.ts";
+import type { Problem, Scanned } from "../../runs/scan.ts";
 
 type Carried = "engine" | "measuredBy" | "settings" | "otherSettings" | "pp" | "tg" | "caveats";
 

@@ -1,7 +1,7 @@
 /** What `runs` and `runs remove` give. */
 import { join } from "node:path";
 import { comparableMeasurements, fastest, type Measurement } from "../../runs/measurement.ts";
-import { type Problem, scan, storeSource } from "../results/scan.ts";
+import { type Problem, scan, storeSource } from "../../runs/scan.ts";
 import { type FORMAT, isModelRun, type Run, type RunStatus } from "../../runs/run.ts";
 
 export interface RunEntry {

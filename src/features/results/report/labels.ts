@@ -3,7 +3,7 @@
 import { counted } from "../../../system/wording.ts";
 import { SERVER_DEFAULTS, SETTING_NAMES, type Settings } from "../../../engines/settings.ts";
 import type { Caveat, Measurement } from "../../../runs/measurement.ts";
-import type { Problem } from "../scan.ts";
+import type { Problem } from "../../../runs/scan.ts";
 import type { ResultRow, Results, ResultTable } from "../tables.ts";
 import { settingsLabel } from "../../../report/settings.ts";
 

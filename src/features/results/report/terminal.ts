@@ -1,6 +1,6 @@
 import { counted } from "../../../system/wording.ts";
 import type { ResultsCheck } from "../check.ts";
-import type { Problem } from "../scan.ts";
+import type { Problem } from "../../../runs/scan.ts";
 import { deviceLabel, type Results, type ResultTable } from "../tables.ts";
 import { table as columns, page, type Style, wrap } from "../../../report/layout.ts";
 import { speed } from "../../../report/wording.ts";

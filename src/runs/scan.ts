@@ -2,16 +2,15 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { causeOf } from "../../system/errors.ts";
-import { decodeText } from "../../system/text-file.ts";
-import { formatBytes } from "../../system/units.ts";
-import { storePaths } from "../../system/store/paths.ts";
-import { storedIds } from "../../runs/find.ts";
-import type { AnyRun } from "../../runs/measurement.ts";
-import { parseRecord } from "../../runs/parse.ts";
-import { MAX_RUN_BYTES, UPGRADE } from "../../runs/read.ts";
-import { Unreadable } from "../../runs/unreadable.ts";
-import { walk } from "./walk.ts";
+import { causeOf } from "../system/errors.ts";
+import { decodeText } from "../system/text-file.ts";
+import { formatBytes } from "../system/units.ts";
+import { storePaths } from "../system/store/paths.ts";
+import { storedIds } from "./find.ts";
+import type { AnyRun } from "./measurement.ts";
+import { parseRecord } from "./parse.ts";
+import { MAX_RUN_BYTES, UPGRADE } from "./read.ts";
+import { Unreadable } from "./unreadable.ts";
 
 export interface Problem {
   /** From the folder that was read, with `/` between names. */
@@ -28,43 +27,35 @@ export interface Scanned {
 
 export interface Source {
   root: string;
+  /** From the root, with `/` between names. */
   files: readonly string[];
-  /** It has a `results` folder, beside which a file that is no result is the repository's own. */
-  repository: boolean;
   /** Folders that could not be opened. */
   closed: Problem[];
 }
 
 /** A turn of the event loop for each file would cost more than reading it. */
-export const FILES_PER_TURN = 100;
+const FILES_PER_TURN = 100;
 
 /** The stored runs, newest first. */
 export async function storeSource(): Promise<Source> {
   const files = (await storedIds()).map((id) => `${id}.json`);
-  return { root: storePaths().runs, files, repository: false, closed: [] };
-}
-
-export async function folderSource(root: string, signal?: AbortSignal): Promise<Source> {
-  const { files, closed } = await walk(root, signal);
-  const problems = closed.map((folder): Problem => ({ ...folder, reason: "unreadable" }));
-  return { root, files, repository: files.some(isSubmitted), closed: problems };
+  return { root: storePaths().runs, files, closed: [] };
 }
 
 /** `brief` is as `parseRecord` takes it. */
 export async function* scan(
-  { root, files, repository }: Source,
+  { root, files }: Source,
   { brief, signal }: { brief: boolean; signal?: AbortSignal | undefined },
 ): AsyncGenerator<Scanned | Problem> {
+  // Beside a `results` folder, a file that is no result is the repository's own.
+  const isSubmitted = (file: string): boolean => file.startsWith("results/");
+  const repository = files.some(isSubmitted);
   for (const [index, file] of files.entries()) {
     if (index % FILES_PER_TURN === 0) await setImmediate(null, { signal });
     const item = readOne(root, file, brief);
     const foreign = "reason" in item && item.reason === "foreign";
     if (!foreign || !repository || isSubmitted(file)) yield item;
   }
-}
-
-function isSubmitted(file: string): boolean {
-  return file.startsWith("results/");
 }
 
 function readOne(root: string, file: string, brief: boolean): Scanned | Problem {

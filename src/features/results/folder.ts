@@ -1,19 +1,16 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { badOption } from "../../system/checks.ts";
 import { causeOf, InputError, systemCode } from "../../system/errors.ts";
+import type { Problem, Source } from "../../runs/scan.ts";
 
 const RESULT_FILE = /\.(json|jsonl|ndjson|csv)$/i;
 
-export interface Listing {
-  /** From the root, with `/` between names, in order. */
-  files: string[];
-  /** Folders that could not be opened. */
-  closed: { file: string; message: string }[];
-}
-
 /** Each file below `root` that may hold results. Links are followed, into each folder once. */
-export async function walk(root: string, signal?: AbortSignal): Promise<Listing> {
-  const listing: Listing = { files: [], closed: [] };
+export async function folderSource(root: string, signal?: AbortSignal): Promise<Source> {
+  // An unset variable in a script must not pass for the current folder.
+  if (root === "") throw badOption("--dir", root, "a folder that holds result files");
+  const [files, closed]: [string[], Problem[]] = [[], []];
   const seen = new Set<string>();
   // Linked folders wait for the real ones, so that a file is listed under its own name.
   const [folders, linked]: [string[], string[]] = [[""], []];
@@ -28,15 +25,15 @@ export async function walk(root: string, signal?: AbortSignal): Promise<Listing>
         const path = folder ? `${folder}/${entry.name}` : entry.name;
         if (entry.isDirectory()) folders.push(path);
         else if (entry.isSymbolicLink() && (await isFolder(join(root, path)))) linked.push(path);
-        else if (RESULT_FILE.test(path)) listing.files.push(path);
+        else if (RESULT_FILE.test(path)) files.push(path);
       }
     } catch (error) {
       if (folder === "") throw noFolder(root, error);
-      listing.closed.push({ file: folder, message: `It cannot be opened: ${causeOf(error)}.` });
+      const message = `It cannot be opened: ${causeOf(error)}.`;
+      closed.push({ file: folder, reason: "unreadable", message });
     }
   }
-  listing.files.sort();
-  return listing;
+  return { root, files: files.sort(), closed };
 }
 
 async function isFolder(path: string): Promise<boolean> {
