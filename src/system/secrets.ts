@@ -54,7 +54,7 @@ const TEXT_PATTERNS: readonly RegExp[] = [
   after(String.raw`\b(?:authorization|cookie|api-key): +${SCHEME}`, String.raw`[^\s"'][^\n"']*`),
   // https://user:password@host/, and a signed address's query
   after("://", String.raw`[^\s/@]+(?:@[^\s/@"]+)*(?=@)`),
-  after(String.raw`\bhttps?://[^\s?"']{1,2048}\?`, String.raw`[^\s"']+`),
+  after(String.raw`\bhttps?://(?:(?!https?://)[^\s?"'])+?\?`, String.raw`[^\s"']+`),
   // The prefixes of Hugging Face, GitHub, GitLab, OpenAI and its imitators, and AWS
   /(^|[^A-Za-z\d])(?:hf_[A-Za-z\d]{16,}|(?:gh[pousr]_|github_pat_|glpat-|sk-)(?![\w.-]{0,99}\.gguf)[\w-]{16,}|AKIA[A-Z\d]{16,})/g,
 ];
