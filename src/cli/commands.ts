@@ -3,8 +3,8 @@ import type { Invocation } from "../terminal/invocation.ts";
 
 type Add = (program: Command, invocation: Invocation) => void;
 
-/** As the help shows them: by journey, and in the order of its steps. */
-const JOURNEYS: Readonly<Record<string, Readonly<Record<string, () => Promise<Add>>>>> = {
+/** As the help shows them: grouped by task, in the order of its steps. */
+const GROUPS: Readonly<Record<string, Readonly<Record<string, () => Promise<Add>>>>> = {
   "Run a model faster:": {
     detect: async () => (await import("../features/detect/command.ts")).addDetect,
     info: async () => (await import("../features/info/command.ts")).addInfo,
@@ -34,7 +34,7 @@ const JOURNEYS: Readonly<Record<string, Readonly<Record<string, () => Promise<Ad
 
 /** Only the one that a line names, so that a quick command starts quickly. */
 export function commandsFor(name: string = ""): Promise<Add[]> {
-  const all = Object.entries(JOURNEYS).flatMap(([heading, commands]) =>
+  const all = Object.entries(GROUPS).flatMap(([heading, commands]) =>
     Object.entries(commands).map(([own, load]) => ({ heading, own, load })),
   );
   const named = all.filter(({ own }) => own === name);

@@ -6,9 +6,9 @@ import { FORMAT } from "../runs/run.ts";
 import type { Invocation } from "../terminal/invocation.ts";
 import { printJson, styleFor } from "../terminal/io.ts";
 
-type Scene = Pick<Invocation, "io" | "afterInterrupt">;
+type Context = Pick<Invocation, "io" | "afterInterrupt">;
 
-export interface FailureFlags {
+interface FailureFlags {
   json?: boolean;
   debug?: boolean;
 }
@@ -27,10 +27,10 @@ export function printFailure(
   error: unknown,
   argv: readonly string[],
   flags: FailureFlags,
-  scene: Scene,
+  context: Context,
 ): number {
-  const { io } = scene;
-  const { status, ...problem } = explain(error, argv, scene);
+  const { io } = context;
+  const { status, ...problem } = explain(error, argv, context);
   if (status === 0) return 0;
   // A result that is out already stays the one document.
   if (flags.json && !io.printedJson)
@@ -46,7 +46,7 @@ export function printFailure(
 function explain(
   error: unknown,
   argv: readonly string[],
-  { io, afterInterrupt }: Scene,
+  { io, afterInterrupt }: Context,
 ): { status: number; code: string; message: string; fix: string } {
   if (io.signal.aborted) {
     const status = SIGNAL_STATUS[String(io.signal.reason)] ?? 130;

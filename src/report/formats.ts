@@ -1,3 +1,6 @@
+import { extname } from "node:path";
+import { InputError } from "../system/errors.ts";
+
 export const REPORT_FORMATS = ["terminal", "markdown", "html", "json", "dyno"] as const;
 export type ReportFormat = (typeof REPORT_FORMATS)[number];
 
@@ -12,4 +15,10 @@ const ALIASES: Readonly<Record<string, ReportFormat>> = {
 export function formatNamed(text: string): ReportFormat | undefined {
   const name = text.trim().toLowerCase();
   return REPORT_FORMATS.find((format) => format === name || format === ALIASES[name]);
+}
+
+export function formatOfFile(path: string, fix: string): ReportFormat {
+  const format = formatNamed(extname(path).slice(1));
+  if (format) return format;
+  throw new InputError("bad-usage", `The name ${path} does not tell the format.`, fix);
 }

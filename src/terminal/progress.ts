@@ -1,8 +1,7 @@
 import type { ProgressEvent } from "../system/events.ts";
 import { formatBytes } from "../system/units.ts";
 import { clip, type Style, WIDTH, wrap } from "../report/layout.ts";
-import { type Io, styleFor } from "./io.ts";
-import { Screen } from "./screen.ts";
+import { type Io, isTerminal, styleFor } from "./io.ts";
 
 /** The time between two lines about one transfer, or between two redraws. */
 const PAUSE_MS = { log: 3000, terminal: 100 } as const;
@@ -55,5 +54,45 @@ export class Progress {
 
   protected redraw(): void {
     this.screen.show(wrap(this.status).map(this.style.dim));
+  }
+}
+
+/** Progress on stderr: lines that stay, and below them, on a terminal, lines that are redrawn. */
+class Screen {
+  readonly live: boolean;
+  readonly #io: Io;
+  #redraw: (((text: string) => void) & { clear(): void }) | null = null;
+  #footer: readonly string[] = [];
+  #closed = false;
+
+  constructor(io: Io) {
+    this.#io = io;
+    this.live = isTerminal(io.stderr, io);
+  }
+
+  /** Must be awaited before anything can be redrawn. */
+  async open(): Promise<void> {
+    if (!this.live) return;
+    const { createLogUpdate } = await import("log-update");
+    this.#redraw = createLogUpdate(this.#io.stderr, { showCursor: true });
+  }
+
+  print(lines: readonly string[]): void {
+    if (lines.length === 0) return;
+    this.#redraw?.clear();
+    this.#io.stderr.write(`${lines.join("\n")}\n`);
+    this.show(this.#footer);
+  }
+
+  show(lines: readonly string[]): void {
+    this.#footer = lines;
+    if (this.#closed) return;
+    if (lines.length > 0) this.#redraw?.(lines.join("\n"));
+    else this.#redraw?.clear();
+  }
+
+  close(): void {
+    this.show([]);
+    this.#closed = true;
   }
 }

@@ -5,6 +5,7 @@ import { InputError, isOutOfSpace, causeOf, WorkError } from "../system/errors.t
 import { readRecord } from "../runs/records.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { writeWhole } from "../system/store/whole-file.ts";
+import { type Io, printNotice } from "./io.ts";
 
 const FIX = "Name a file in a folder that you can write to.";
 
@@ -29,6 +30,12 @@ export async function writeReportFile(path: string, text: string): Promise<void>
     const fix = isOutOfSpace(error) ? "Name a file on a disk with room." : FIX;
     throw new WorkError("bad-output", `Cannot write ${path}: ${causeOf(error)}.`, fix);
   });
+}
+
+/** The same, and says so on stderr. */
+export async function saveReportFile(io: Io, path: string, text: string): Promise<void> {
+  await writeReportFile(path, text);
+  printNotice(io, `Wrote ${path}`);
 }
 
 async function checkWritable(path: string): Promise<void> {

@@ -10,7 +10,6 @@ import { failIfUnstored, type Invocation } from "./invocation.ts";
 import { type Io, type Output, printJson, styleFor } from "./io.ts";
 import { type Absent, printAnswer } from "./next-steps.ts";
 import type { Progress } from "./progress.ts";
-import { reportWriter } from "./run-file.ts";
 
 /** How a result is printed without `--json`. */
 export interface Presentation<Result> {
@@ -37,12 +36,16 @@ export async function runCommand<Result extends { warnings: readonly Warning[] }
   steps: CommandSteps<Result>,
 ): Promise<Result> {
   const { io } = invocation;
-  const write = await reportWriter(io, steps.report?.path, steps.report?.sources);
+  const { path, sources } = steps.report ?? {};
+  const write =
+    path === undefined
+      ? null
+      : await (await import("./run-file.ts")).reportWriter(io, path, sources);
   const result = await withProgress(io, steps.work);
   if (steps.failed?.(result)) invocation.status = 1;
   failIfUnstored(invocation, result);
   await printResult(io, flags, result, steps);
-  if (steps.report) await write(result as Result & Run);
+  await write?.(result as Result & Run);
   return result;
 }
 

@@ -1,8 +1,5 @@
 /** `-o` of a command that measures. */
-import { extname } from "node:path";
-import { InputError } from "../system/errors.ts";
-import { formatNamed } from "../report/formats.ts";
-import { wrap } from "../report/layout.ts";
+import { formatOfFile } from "../report/formats.ts";
 import type { Run } from "../runs/run.ts";
 import { type Io, shellFor } from "./io.ts";
 
@@ -13,17 +10,12 @@ export async function reportWriter(
   sources: readonly (string | undefined)[] = [],
 ): Promise<(run: Run) => Promise<void>> {
   if (path === undefined) return () => Promise.resolve();
-  const format = formatNamed(extname(path).slice(1));
-  if (!format) {
-    const fix = "End it in .html, .md, .json or .txt.";
-    throw new InputError("bad-usage", `The name ${path} does not tell the format.`, fix);
-  }
-  const { checkReportFile, writeReportFile } = await import("./report-file.ts");
+  const format = formatOfFile(path, "End it in .html, .md, .json or .txt.");
+  const { checkReportFile, saveReportFile } = await import("./report-file.ts");
   for (const source of [null, ...sources.filter((one) => one !== undefined)])
     await checkReportFile(path, source);
   return async (run) => {
     const { renderReport } = await import("../features/report/render.ts");
-    await writeReportFile(path, renderReport(run, format, { shell: shellFor(io) }));
-    io.stderr.write(`${wrap(`Wrote ${path}`).join("\n")}\n`);
+    await saveReportFile(io, path, renderReport(run, format, { shell: shellFor(io) }));
   };
 }

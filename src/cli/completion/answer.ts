@@ -1,11 +1,9 @@
 import type { Command } from "commander";
 import { shellWords } from "../../report/shell.ts";
 import type { Io } from "../../terminal/io.ts";
-import { splitLine } from "./line.ts";
-import type { Offer } from "./offer.ts";
+import { expanded, type Offer } from "./values.ts";
 import { offersFor } from "./offers.ts";
-import { expanded } from "./paths.ts";
-import type { ShellName } from "./shells.ts";
+import type { ShellName } from "./command.ts";
 
 /** What `llamatach __complete` prints for one press of Tab. */
 export async function answer(program: Command, shell: ShellName, env: Io["env"]): Promise<string> {
@@ -56,4 +54,32 @@ function forPowerShell(offers: readonly Offer[], typed: string): string {
   }));
   const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return `${JSON.stringify(results).replace(/[^ -~]/g, escape)}\n`;
+}
+
+/** The words lose their quotes, and nothing is expanded. The last is being typed, and may be empty. */
+function splitLine(line: string, shell: ShellName): { words: string[]; inQuotes: boolean } {
+  const escape = shell === "powershell" ? "`" : "\\";
+  const words: string[] = [];
+  let word: string | null = null;
+  let quote = "";
+  for (let at = 0; at < line.length; at++) {
+    const char = line.charAt(at);
+    const next = line.charAt(at + 1);
+    let text = char;
+    if (char === escape && quote !== "'" && (!quote || /["$`\\]/.test(next))) {
+      at++;
+      if (next === "\n") continue;
+      text = next;
+    } else if (char === quote && char === next && shell === "powershell") at++;
+    else if (quote ? char === quote : /["']/.test(char)) {
+      quote = quote ? "" : char;
+      text = "";
+    } else if (!quote && /\s/.test(char)) {
+      if (word !== null) words.push(word);
+      word = null;
+      continue;
+    }
+    word = (word ?? "") + text;
+  }
+  return { words: [...words, word ?? ""], inQuotes: quote !== "" };
 }

@@ -1,9 +1,13 @@
 import { Command } from "commander";
 import { printable } from "../../report/layout.ts";
 import { FORMAT } from "../../runs/run.ts";
-import { SHELLS, type ShellName, shellToComplete } from "./shells.ts";
 import { addOutputFlags, examples } from "../../terminal/flags/flags.ts";
 import { type Io, printJson } from "../../terminal/io.ts";
+import { InputError } from "../../system/errors.ts";
+import { plainShellName } from "../../report/shell-names.ts";
+
+export const SHELLS = ["bash", "zsh", "fish", "powershell"] as const;
+export type ShellName = (typeof SHELLS)[number];
 
 const INSTALL = "--install-completion";
 const SHOW = "--show-completion";
@@ -66,4 +70,19 @@ async function install(shell: ShellName, io: Io, json?: boolean): Promise<void> 
         ]
       : [`Completions for ${shell} are already installed, in:`, `  ${script}`];
   io.stdout.write(printable(`${lines.join("\n")}\n`));
+}
+
+/** The shell of that name or path, or else the user's login shell. */
+function shellToComplete(given: string | undefined, env: Io["env"]): ShellName {
+  const asked = given ?? (env.SHELL || (process.platform === "win32" ? "powershell" : ""));
+  const name = plainShellName(asked);
+  const shell = SHELLS.find((one) => one === (name === "pwsh" ? "powershell" : name));
+  if (shell) return shell;
+  throw new InputError(
+    "shell-unknown",
+    asked
+      ? `There are no completions for the shell "${asked}".`
+      : "No shell was named, and SHELL is not set.",
+    `Name one of ${SHELLS.join(", ")}, as in \`llamatach --install-completion zsh\`.`,
+  );
 }

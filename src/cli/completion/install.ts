@@ -6,7 +6,7 @@ import { decodeText } from "../../system/text-file.ts";
 import { shellWords } from "../../report/shell.ts";
 import type { Target } from "../../system/target/target.ts";
 import { completionScript, isUnedited } from "./scripts.ts";
-import type { ShellName } from "./shells.ts";
+import type { ShellName } from "./command.ts";
 
 const PROFILE_TIMEOUT_MS = 60_000;
 

@@ -1,8 +1,6 @@
 import type { Command, Option } from "commander";
-import type { Offer } from "./offer.ts";
-import { pathOffers } from "./paths.ts";
-import { SHELLS } from "./shells.ts";
-import { valueOffers } from "./values.ts";
+import { type Offer, pathOffers, valueOffers } from "./values.ts";
+import { SHELLS } from "./command.ts";
 
 /** What may stand for `typed` after `earlier`. The shell picks those that match. */
 export async function offersFor(

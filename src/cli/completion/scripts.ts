@@ -3,9 +3,9 @@
  * one stays right after an update. The answer has a line for each word: the word, a tab, its meaning.
  */
 import { fingerprint } from "../../system/store/cache.ts";
-import type { ShellName } from "./shells.ts";
+import type { ShellName } from "./command.ts";
 
-const SEAL = /# Written by llamatach, which replaces it unless it is edited: (\w+)\n$/;
+const SIGNATURE = /# Written by llamatach, which replaces it unless it is edited: (\w+)\n$/;
 
 const SCRIPTS: Readonly<Record<ShellName, string>> = {
   bash: `_llamatach() {
@@ -79,5 +79,5 @@ export function completionScript(shell: ShellName): string {
 /** Whether some release wrote this, and nobody has changed it since. */
 export function isUnedited(text: string): boolean {
   const script = text.replaceAll("\r\n", "\n");
-  return SEAL.exec(script)?.[1] === fingerprint(script.replace(SEAL, ""));
+  return SIGNATURE.exec(script)?.[1] === fingerprint(script.replace(SIGNATURE, ""));
 }

@@ -1,27 +1,34 @@
 /** What a flag or an argument takes, read from its declaration, so that a new one needs no entry here. */
-import { readdir } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { type Argument, Option } from "commander";
 import { messageOf } from "../../system/errors.ts";
 import { storePaths } from "../../system/store/paths.ts";
-import type { Offer } from "./offer.ts";
-import { pathOffers } from "./paths.ts";
 
 /** `one of a, b, c`, or `a, b or c` or `a, b, c` at the start or after a colon. */
 const LIST =
   /(?:one of ((?:[\w-]+, )*[\w-]+(?: or [\w-]+)?)|(?:^|: |^Give )((?:[\w-]+, )*[\w-]+(?: or |, )[\w-]+))(?=$|[.;]| \()/;
 /** `load: start it; full: fill it too` */
 const EXPLAINED = /(?<=^|; )[\w-]+(?=: )/g;
+const LAST_NAME: RegExp = process.platform === "win32" ? /[^/\\]*$/ : /[^/]*$/;
 const NEWEST_RUNS = 20;
 
+/** A word that may come next. One that ends in `/` or `=` is only the start of a word. */
+export interface Offer {
+  word: string;
+  meaning?: string;
+}
+
 export async function valueOffers(
-  taker: Option | Argument,
+  input: Option | Argument,
   typed: string,
   others: readonly Option[],
 ): Promise<Offer[]> {
   const kind =
-    taker instanceof Option ? (/[<[](.*)[>\]]/.exec(taker.flags)?.[1] ?? "") : taker.name();
-  if (kind.includes("=")) return pairOffers(taker, typed, others);
-  const choices = choicesOf(taker);
+    input instanceof Option ? (/[<[](.*)[>\]]/.exec(input.flags)?.[1] ?? "") : input.name();
+  if (kind.includes("=")) return pairOffers(input, typed, others);
+  const choices = choicesOf(input);
   if (choices.length > 0) return choices.map((word) => ({ word }));
 
   if (kind === "target") {
@@ -31,12 +38,12 @@ export async function valueOffers(
   }
 
   // A flag's help may speak of a model or a run that it does not take.
-  const about = taker instanceof Option ? kind : `${kind} ${taker.description}`;
-  const baseline = /baseline/.test(taker instanceof Option ? taker.name() : about);
+  const about = input instanceof Option ? kind : `${kind} ${input.description}`;
+  const baseline = /baseline/.test(input instanceof Option ? input.name() : about);
   const says = (pattern: RegExp): boolean => pattern.test(about);
   const model = says(/\bGGUF\b|\ba model\b(?!')|^model$/);
-  const run = says(/^(run|id)s?\b|\ba run\b/) || taker.name() === "baseline";
-  const takesFile = run && /\bfile\b/.test(taker.description);
+  const run = says(/^(run|id)s?\b|\ba run\b/) || input.name() === "baseline";
+  const takesFile = run && /\bfile\b/.test(input.description);
   const endings = [model && "gguf", takesFile && "jsonl?|csv"].filter(Boolean);
   const offers: Offer[] = [];
   if (model) offers.push({ word: "demo", meaning: "GPT-2" });
@@ -53,27 +60,27 @@ export async function valueOffers(
 }
 
 /** Those declared, else those that its parser names when it refuses a value, else those of its help. */
-function choicesOf(taker: Option | Argument): string[] {
-  const choices = taker.argChoices ?? listIn(refusal(taker, "?"));
-  if (choices.length > 0 || !(taker instanceof Option)) return choices;
-  const explained = taker.description.match(EXPLAINED) ?? [];
-  return explained.length > 1 ? explained : listIn(taker.description);
+function choicesOf(input: Option | Argument): string[] {
+  const choices = input.argChoices ?? listIn(refusal(input, "?"));
+  if (choices.length > 0 || !(input instanceof Option)) return choices;
+  const explained = input.description.match(EXPLAINED) ?? [];
+  return explained.length > 1 ? explained : listIn(input.description);
 }
 
 /** `NAME=VALUE`, where a name may be that of a flag which lists its values. */
-function pairOffers(taker: Option | Argument, typed: string, others: readonly Option[]): Offer[] {
+function pairOffers(input: Option | Argument, typed: string, others: readonly Option[]): Offer[] {
   const name = /^([^=]*)=/.exec(typed)?.[1];
-  if (name === undefined) return choicesOf(taker).map((one) => ({ word: `${one}=` }));
+  if (name === undefined) return choicesOf(input).map((one) => ({ word: `${one}=` }));
   const flag = others.find(({ long }) => long === `--${name.replace(/^cache$/, "ctk")}`);
-  const refused = refusal(taker, `${name}=?`);
-  if (refused === refusal(taker, "?")) return [];
+  const refused = refusal(input, `${name}=?`);
+  if (refused === refusal(input, "?")) return [];
   const values = refused ? listIn(refused) : flag ? choicesOf(flag) : [];
   return values.map((value) => ({ word: `${name}=${value}` }));
 }
 
-function refusal(taker: Option | Argument, text: string): string {
+function refusal(input: Option | Argument, text: string): string {
   try {
-    taker.parseArg?.(text, undefined);
+    input.parseArg?.(text, undefined);
     return "";
   } catch (error) {
     return messageOf(error);
@@ -95,4 +102,27 @@ async function storedOffers(folder: string, typed: string): Promise<Offer[]> {
     .filter((name) => name.startsWith(typed))
     .sort()
     .map((word) => ({ word }));
+}
+
+/** What the shell would make of `~/` or `$MODELS/` at the start of a path. */
+export function expanded(path: string): string {
+  return path.replace(/^(?:~|\$(?:env:)?\{?(\w+)\}?)(?=[/\\])/, (all, name?: string) =>
+    name === undefined || name === "HOME" ? homedir() : (process.env[name] ?? all),
+  );
+}
+
+/** The folders in the one being typed, and the files there whose names match `wanted`. */
+export async function pathOffers(typed: string, wanted: RegExp | null): Promise<Offer[]> {
+  const start = typed.replace(LAST_NAME, "");
+  const folder = expanded(start) || ".";
+  const showHidden = typed.startsWith(".", start.length);
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const offers = entries.map(async (entry): Promise<Offer[]> => {
+    const { name } = entry;
+    if (name.startsWith(".") && !showHidden) return [];
+    const facts = entry.isSymbolicLink() ? await stat(join(folder, name)).catch(() => null) : entry;
+    if (facts?.isDirectory()) return [{ word: `${start}${name}/` }];
+    return facts && wanted?.test(name) ? [{ word: start + name }] : [];
+  });
+  return (await Promise.all(offers)).flat();
 }

@@ -1,7 +1,6 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { InputError } from "../../system/errors.ts";
 import { formatNamed, REPORT_FORMATS } from "../../report/formats.ts";
-import { wrap } from "../../report/layout.ts";
 import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell-names.ts";
 import type { AnyRun } from "../../runs/measurement.ts";
 import { addEmitFlag, type EmitFlags, printTune, warnOfOmitted } from "../tune/print.ts";
@@ -12,8 +11,9 @@ import {
   examples,
   RUN_HELP,
 } from "../../terminal/flags/flags.ts";
+import { choice } from "../../terminal/flags/values.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { type Io, printJson, shellFor, styleFor } from "../../terminal/io.ts";
+import { printJson, shellFor, styleFor } from "../../terminal/io.ts";
 import { type ReportRequest, type RequestFlags, reportRequest } from "./request.ts";
 import { type Absent, page, step, suggest } from "../../terminal/next-steps.ts";
 import type { Step } from "../../report/next.ts";
@@ -29,6 +29,11 @@ interface ReportFlags extends RequestFlags, EmitFlags {
 const SHELLS: readonly string[] = Object.keys(SHELL_NAMES);
 
 export function addReport(program: Command, invocation: Invocation): void {
+  const format = new Option(
+    "--format <format>",
+    `${REPORT_FORMATS.join(", ")} (default: terminal)`,
+  );
+  const shell = new Option("--shell <shell>", `quote commands for one of ${SHELLS.join(", ")}`);
   const command = program
     .command("report")
     .description("Show a run in full, or write it as a page or a config file")
@@ -38,23 +43,9 @@ export function addReport(program: Command, invocation: Invocation): void {
     )
     .argument("[path]", "with --json, also write it to this file")
     .optionsGroup("Output:")
-    .addOption(
-      choice(
-        "--format <format>",
-        `${REPORT_FORMATS.join(", ")} (default: terminal)`,
-        REPORT_FORMATS,
-        formatNamed,
-      ),
-    )
+    .addOption(format.argParser(choice(REPORT_FORMATS, formatNamed)).conflicts("emit"))
     .option("-o, --output <file>", "write it there, in the format of the file's extension")
-    .addOption(
-      choice(
-        "--shell <shell>",
-        `quote commands for one of ${SHELLS.join(", ")}`,
-        SHELLS,
-        shellNamed,
-      ),
-    );
+    .addOption(shell.argParser(choice(SHELLS, shellNamed)).conflicts("emit"));
   addFirstTuneFlags(addHashFlag(addEmitFlag(command)))
     .optionsGroup("Options:")
     .option("--from-json <file>", "read this file, whatever the model");
@@ -71,19 +62,6 @@ export function addReport(program: Command, invocation: Invocation): void {
     .action((_run, _path, flags: ReportFlags) => runReport(command.args, flags, invocation));
 }
 
-function choice(
-  flags: string,
-  help: string,
-  names: readonly string[],
-  parse: (text: string) => unknown,
-): Option {
-  return new Option(flags, help).conflicts("emit").argParser((text) => {
-    const value = parse(text);
-    if (value) return value;
-    throw new InvalidArgumentError(`Give one of ${names.join(", ")}.`);
-  });
-}
-
 async function runReport(
   words: readonly string[],
   flags: ReportFlags,
@@ -92,20 +70,29 @@ async function runReport(
   const { io } = invocation;
   // With --emit, a file's name says nothing of the format.
   const request = reportRequest(words, flags.emit ? { ...flags, format: "json" } : flags);
-  const { path, name } = request;
-  if (path !== null)
-    await (await import("../../terminal/report-file.ts")).checkReportFile(path, name);
+  const { path, name, format } = request;
+  const { checkReportFile, saveReportFile } = await import("../../terminal/report-file.ts");
+  if (path !== null) await checkReportFile(path, name);
   const run = await findOrTune(request, flags, invocation);
-  if (!flags.emit) return deliver(io, run, request, flags);
-  if (run.kind !== "tune" || run.status !== "done") {
-    const message = `Run ${run.id} is not a finished tune.`;
-    throw new InputError("run-has-no-winner", message, "Give --emit a run of `llamatach tune`.");
+  if (flags.emit) {
+    if (run.kind !== "tune" || run.status !== "done") {
+      const message = `Run ${run.id} is not a finished tune.`;
+      throw new InputError("run-has-no-winner", message, "Give --emit a run of `llamatach tune`.");
+    }
+    if (path === null) return printTune(io, run, flags, null);
+    const emitted = (await import("../tune/emit/emit.ts")).emit(run, flags.emit);
+    await saveReportFile(io, path, emitted.text);
+    return flags.json ? printJson(io, { ...run, emitted }) : warnOfOmitted(io, emitted);
   }
-  if (path === null) return printTune(io, run, flags, null);
-  const emitted = (await import("../tune/emit/emit.ts")).emit(run, flags.emit);
-  await save(io, path, emitted.text);
-  if (flags.json) printJson(io, { ...run, emitted });
-  else warnOfOmitted(io, emitted);
+  const { renderReport } = await import("./render.ts");
+  const shell = flags.shell ?? shellFor(io);
+  if (path === null) {
+    io.stdout.write(renderReport(run, format, { shell, style: styleFor(io.stdout, io) }));
+    if (format === "terminal") await suggest(io, afterReport(run));
+  } else {
+    await saveReportFile(io, path, renderReport(run, format, { shell }));
+    if (flags.json) printJson(io, run);
+  }
 }
 
 async function findOrTune(
@@ -131,28 +118,6 @@ async function findOrTune(
       },
     }),
   );
-}
-
-async function deliver(
-  io: Io,
-  run: AnyRun,
-  { path, format }: ReportRequest,
-  flags: ReportFlags,
-): Promise<void> {
-  const { renderReport } = await import("./render.ts");
-  const shell = flags.shell ?? shellFor(io);
-  if (path === null) {
-    io.stdout.write(renderReport(run, format, { shell, style: styleFor(io.stdout, io) }));
-    if (format === "terminal") await suggest(io, afterReport(run));
-    return;
-  }
-  await save(io, path, renderReport(run, format, { shell }));
-  if (flags.json) printJson(io, run);
-}
-
-async function save(io: Io, path: string, text: string): Promise<void> {
-  await (await import("../../terminal/report-file.ts")).writeReportFile(path, text);
-  io.stderr.write(`${wrap(`Wrote ${path}`).join("\n")}\n`);
 }
 
 export function afterReport(run: AnyRun): (Step | Absent)[] {

@@ -6,7 +6,14 @@ import { SETTING_NAMES, type Settings } from "../../engines/settings.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import type { ImportedRun, Measurement } from "../../runs/measurement.ts";
 import type { ResultRow } from "../results/tables.ts";
-import { type Document, fieldList, listed, section } from "../../report/document/document.ts";
+import {
+  type Document,
+  fieldList,
+  listed,
+  paragraph,
+  section,
+  warningList,
+} from "../../report/document/document.ts";
 import { notesOf } from "../results/report/labels.ts";
 import { benchCommand, commandBlock } from "../../report/sections/command.ts";
 import { dateLabel } from "../../report/sections/identity.ts";
@@ -84,6 +91,7 @@ export function importedDocument(run: ImportedRun, shell: Shell): Document {
   const notes = [
     ...new Set(measurements.map(({ caveats }) => notesOf({ caveats } as ResultRow))),
   ].filter(Boolean);
+  const figures = timed.length > 1 ? [] : timed.flatMap((one) => speedFigures(one));
   const again = replayCommand(measurements);
   const means = measurements.some(({ caveats }) => caveats.includes("mean"));
   return {
@@ -91,14 +99,11 @@ export function importedDocument(run: ImportedRun, shell: Shell): Document {
     subtitle: listed([`Measured by ${source}`, createdAt && dateLabel(createdAt)]),
     sections: [
       section(null, [
-        {
-          type: "figures",
-          figures: timed.length > 1 ? [] : timed.flatMap((one) => speedFigures(one)),
-        },
+        { type: "figures", figures },
         speedTable(timed, means ? "Mean" : "Median"),
         fieldList([["Notes", notes.join("; ")]]),
-        { type: "warnings", warnings: run.warnings },
-        again && { type: "text", text: "To measure it with an interval:" },
+        warningList(run.warnings),
+        paragraph(again && "To measure it with an interval:"),
         again && commandBlock(again, shell),
       ]),
       section("Samples", [sampleCharts(timed, "Test")]),

@@ -1,7 +1,6 @@
 /** Turns `report`'s words and flags, llama-dyno's among them, into one request. */
-import { extname } from "node:path";
 import { InputError } from "../../system/errors.ts";
-import { formatNamed, type ReportFormat } from "../../report/formats.ts";
+import { formatOfFile, type ReportFormat } from "../../report/formats.ts";
 
 export interface RequestFlags {
   format?: ReportFormat;
@@ -22,11 +21,12 @@ export function reportRequest(words: readonly string[], flags: RequestFlags): Re
   const { output, json, fromJson } = flags;
   const [name, jsonPath] = nameAndPath(words, flags);
   if (jsonPath !== undefined && (!json || output !== undefined)) {
-    const fix = "Give one run, and name the file to write with -o.";
-    throw new InputError("bad-usage", `"${jsonPath}" is one argument too many.`, fix);
+    const message = `"${jsonPath}" is one argument too many.`;
+    throw new InputError("bad-usage", message, "Give one run, and name the file to write with -o.");
   }
   const path = output ?? jsonPath ?? null;
-  const format = flags.format ?? (output === undefined ? null : formatOfFile(output));
+  const fix = "End it in .html, .md, .json or .txt, or add --format.";
+  const format = flags.format ?? (output === undefined ? null : formatOfFile(output, fix));
   if (json && path === null && format !== null && format !== "json" && format !== "dyno") {
     const message = `--json and --format ${format} cannot both be printed.`;
     throw new InputError("bad-usage", message, "Leave one out, or name a file with -o.");
@@ -39,11 +39,4 @@ function nameAndPath(words: readonly string[], flags: RequestFlags): (string | u
   const [first = "", second] = words;
   const modelLast = second === undefined ? flags.fromJson !== undefined : /\.gguf$/i.test(second);
   return flags.json && modelLast && /\.json$/i.test(first) ? [second, first] : [...words];
-}
-
-function formatOfFile(path: string): ReportFormat {
-  const format = formatNamed(extname(path).slice(1));
-  if (format) return format;
-  const fix = "End it in .html, .md, .json or .txt, or add --format.";
-  throw new InputError("bad-usage", `The name ${path} does not tell the format.`, fix);
 }

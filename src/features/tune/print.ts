@@ -1,10 +1,9 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { Emitted } from "./emit/emit.ts";
 import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "./emit/formats.ts";
-import { wrap } from "../../report/layout.ts";
 import type { TuneRun } from "./record.ts";
-import { type Io, printJson, shellFor } from "../../terminal/io.ts";
-import { lowerCase } from "../../terminal/flags/values.ts";
+import { type Io, printJson, printNotice, shellFor } from "../../terminal/io.ts";
+import { oneOf } from "../../terminal/flags/values.ts";
 import { page, sameMachine, step } from "../../terminal/next-steps.ts";
 import { printResult } from "../../terminal/run-command.ts";
 import type { Step } from "../../report/next.ts";
@@ -15,16 +14,9 @@ export interface EmitFlags {
 }
 
 export function addEmitFlag(command: Command): Command {
-  return command.option(
-    "--emit <format>",
-    `print the winner for another program, as one of ${EMIT_FORMATS.join(", ")}`,
-    (text) => {
-      const name = lowerCase(text);
-      const format = EMIT_FORMATS.find((one) => one === name || one === EMIT_ALIASES[name]);
-      if (!format) throw new InvalidArgumentError(`Give one of ${EMIT_FORMATS.join(", ")}.`);
-      return format;
-    },
-  );
+  const help = `print the winner for another program, as one of ${EMIT_FORMATS.join(", ")}`;
+  const format = oneOf(EMIT_FORMATS, (name) => EMIT_ALIASES[name] ?? name);
+  return command.option("--emit <format>", help, format);
 }
 
 /** With `--emit`, stdout holds the file alone, so that it can be redirected. */
@@ -51,11 +43,8 @@ export async function printTune(
 
 export function warnOfOmitted(io: Io, emitted: Emitted): void {
   if (emitted.omitted.length === 0) return;
-  const lines = [
-    "Left out, since this format cannot express them:",
-    ...emitted.omitted.flatMap((text) => wrap(text, "  ")),
-  ];
-  io.stderr.write(`${lines.join("\n")}\n`);
+  const list = emitted.omitted.map((text) => `\n  ${text}`).join("");
+  printNotice(io, `Left out, since this format cannot express them:${list}`);
 }
 
 export function afterTune(run: TuneRun): Step[] {

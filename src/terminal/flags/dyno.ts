@@ -1,15 +1,12 @@
 /** llama-dyno's spellings, so that its users' scripts go on working. */
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { InputError } from "../../system/errors.ts";
-import { lowerCase } from "./values.ts";
+import { choice } from "./values.ts";
 
 /** The weight of the prompt in each of its presets. */
-const PRESETS: Readonly<Record<string, number>> = {
-  balanced: 0.3,
-  generation: 0.1,
-  prompt: 0.7,
-  interactive: 0.5,
-};
+const PRESETS = new Map(
+  Object.entries({ balanced: 0.3, generation: 0.1, prompt: 0.7, interactive: 0.5 }),
+);
 /** Commander allows only one letter after one dash. */
 const LONG_SHORTS: Readonly<Record<string, string>> = { "-ngl": "--ngl", "-ub": "--ubatch" };
 
@@ -19,11 +16,9 @@ export interface DynoFlags {
   host?: string;
 }
 
-export function presetWeight(text: string): number {
-  const name = lowerCase(text);
-  if (Object.hasOwn(PRESETS, name)) return PRESETS[name] as number;
-  throw new InvalidArgumentError(`Give one of ${Object.keys(PRESETS).join(", ")}.`);
-}
+export const presetWeight: (text: string) => number = choice([...PRESETS.keys()], (name) =>
+  PRESETS.get(name),
+);
 
 export function expandShortFlags(argv: readonly string[]): string[] {
   if (argv[0] === "report")

@@ -8,12 +8,9 @@ export const MODEL_HELP =
 export const RUN_HELP = "a run's id, its file, a baseline, or last";
 export const ENGINE_GROUP = "Engine and machine:";
 
-export interface TargetFlags {
+export interface CommonFlags {
   target?: string;
   copyModel?: boolean;
-}
-
-export interface CommonFlags extends TargetFlags {
   engine?: string[];
   json?: boolean;
 }

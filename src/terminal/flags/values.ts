@@ -50,15 +50,24 @@ export function commaList(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(",").map((item) => item.trim())];
 }
 
-/** `spelled` gives the name that a word stands for. */
-export function oneOf(
+/** `read` gives what a word stands for, if anything. A refusal lists `names`, which completion reads. */
+export function choice<Value>(
   names: readonly string[],
-  spelled: (text: string) => string = lowerCase,
-): (text: string) => string {
+  read: (word: string) => Value | null | undefined,
+): (text: string) => Value {
   return (text) => {
-    if (names.includes(spelled(text))) return spelled(text);
+    const value = read(lowerCase(text));
+    if (value !== null && value !== undefined) return value;
     throw new InvalidArgumentError(`Give one of ${names.join(", ")}.`);
   };
+}
+
+/** `spelled` gives the name that a word stands for. */
+export function oneOf<Name extends string>(
+  names: readonly Name[],
+  spelled: (word: string) => string = String,
+): (text: string) => Name {
+  return choice(names, (word) => names.find((name) => name === spelled(word)));
 }
 
 /** A list with commas, which may be given again. */

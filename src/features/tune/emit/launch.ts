@@ -60,10 +60,24 @@ export function launchOf(run: TuneRun): Launch {
   };
 }
 
-/** For a hidden secret, the variable that the emitted file reads it from. */
-export function secretVariable(word: string, option?: Option): string | null {
-  if (!word.endsWith(HIDDEN)) return null;
-  return option ? variableOfFlag(option.spelling) : (ASSIGNMENT.exec(word)?.[1] ?? null);
+/** Quotes the words of a command. In place of a hidden secret, the file will `read` a variable. */
+export function speller(
+  quote: (word: string) => string,
+  read: (variable: string) => string,
+): (words: readonly string[], option?: Option) => string {
+  const spell = (word: string, option?: Option): string => {
+    const variable =
+      word.endsWith(HIDDEN) &&
+      (option ? variableOfFlag(option.spelling) : ASSIGNMENT.exec(word)?.[1]);
+    if (!variable) return quote(word);
+    return (option ? "" : word.slice(0, -HIDDEN.length)) + read(variable);
+  };
+  return (words, option) => words.map((word) => spell(word, option)).join(" ");
+}
+
+/** The wrapper and the variables, which only a shell can give. */
+export function surroundings({ wrapper, variables }: Launch): string[] {
+  return [wrapper.join(" "), ...variables.map((pair) => pair.join("="))].filter(Boolean);
 }
 
 export function textOf({ words }: Option): string {

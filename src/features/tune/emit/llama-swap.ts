@@ -1,9 +1,8 @@
 import { quote } from "shlex";
-import type { Option } from "../../../engines/command/command.ts";
 import { FLAGS } from "../../../engines/command/flags.ts";
 import { HIDDEN } from "../../../engines/command/secrets.ts";
 import type { TuneRun } from "../record.ts";
-import { type Draft, type Launch, secretVariable, textOf } from "./launch.ts";
+import { type Draft, type Launch, speller, textOf } from "./launch.ts";
 
 /** The measured loads had the file in the page cache. A first one reads it from a disk this fast. */
 const COLD_BYTES_PER_SECOND = 100e6;
@@ -15,25 +14,16 @@ export function llamaSwap(
   { name, alias, wrapper, program, options, variables }: Launch,
   run: TuneRun,
 ): Draft {
-  const spell = run.hardware.system.platform === "win32" ? windowsWord : posixWord;
-  const word = (text: string, option?: Option): string => {
-    const variable = secretVariable(text, option);
-    return variable
-      ? `${option ? "" : text.slice(0, -HIDDEN.length)}\${env.${variable}}`
-      : spell(text);
-  };
+  const quoted = run.hardware.system.platform === "win32" ? windowsWord : posixWord;
+  const spell = speller(quoted, (variable) => `\${env.${variable}}`);
   // It reads its command line by line, and takes a line that starts with # for a comment.
   const broken = options.filter((option) => /\p{Cc}/u.test(textOf(option)));
   const flags = options
     .filter(
       (option) => option.name !== "host" && option.name !== "port" && !broken.includes(option),
     )
-    .map((option) => option.words.map((text) => word(text, option)).join(" "));
-  const command = [
-    [...wrapper, program].map((text) => word(text)).join(" "),
-    "--port ${PORT}",
-    ...flags,
-  ];
+    .map((option) => spell(option.words, option));
+  const command = [spell([...wrapper, program]), "--port ${PORT}", ...flags];
   const env = variables
     .filter(([variable]) => variable !== FLAGS.host.variable && variable !== FLAGS.port.variable)
     .map(([variable, value]) => `${variable}=${value === HIDDEN ? `\${env.${variable}}` : value}`);

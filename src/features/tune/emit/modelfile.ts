@@ -1,7 +1,7 @@
 import type { Option } from "../../../engines/command/command.ts";
 import type { FlagName } from "../../../engines/command/flags.ts";
 import type { TuneRun } from "../record.ts";
-import { type Draft, type Launch, textOf } from "./launch.ts";
+import { type Draft, type Launch, surroundings, textOf } from "./launch.ts";
 
 /** Ollama has one batch size, which it uses as the micro-batch too. */
 const PARAMETERS: Partial<Record<FlagName, string>> = {
@@ -33,11 +33,11 @@ const SAID_ELSEWHERE: readonly (FlagName | null)[] = [
   "loadMode",
 ];
 
-export function modelfile({ wrapper, options, variables }: Launch, run: TuneRun): Draft {
+export function modelfile(launch: Launch, run: TuneRun): Draft {
   const { model, winner } = run;
   const parameters = new Map([["num_ctx", String(run.command?.slotCtx ?? run.workload.ctx)]]);
-  const omitted = [wrapper.join(" "), ...variables.map((pair) => pair.join("="))].filter(Boolean);
-  for (const option of options) {
+  const omitted = surroundings(launch);
+  for (const option of launch.options) {
     const parameter = (option.name && PARAMETERS[option.name]) ?? SAMPLING[option.spelling];
     const [, value = ""] = option.words;
     if (parameter && /^-?\d*\.?\d+$/.test(value)) parameters.set(parameter, value);

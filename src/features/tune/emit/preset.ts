@@ -1,6 +1,6 @@
 import type { Option } from "../../../engines/command/command.ts";
 import { HIDDEN } from "../../../engines/command/secrets.ts";
-import { type Draft, type Launch, textOf } from "./launch.ts";
+import { type Draft, type Launch, surroundings, textOf } from "./launch.ts";
 
 /** The router that reads the file sets these itself. */
 const ROUTER_FLAG = /^--(host|port|api-key.*|api-prefix|ssl-.*)$/;
@@ -15,7 +15,8 @@ const LISTS: readonly string[] = [
 ];
 
 /** For `llama-server --models-preset FILE`. The section's name is the alias. */
-export function preset({ name, alias, wrapper, options, variables }: Launch): Draft {
+export function preset(launch: Launch): Draft {
+  const { name, alias, options } = launch;
   const expressible = ({ spelling, words: [, value = "", ...more] }: Option): boolean =>
     /^--?[a-z][\w.-]*$/i.test(spelling) &&
     !ROUTER_FLAG.test(spelling) &&
@@ -29,7 +30,6 @@ export function preset({ name, alias, wrapper, options, variables }: Launch): Dr
     const earlier = LISTS.includes(option.spelling) ? values.get(key) : undefined;
     values.set(key, earlier ? `${earlier},${value}` : value);
   }
-  const forRouter = [wrapper.join(" "), ...variables.map((pair) => pair.join("="))].filter(Boolean);
   return {
     lines: [
       "version = 1",
@@ -38,7 +38,7 @@ export function preset({ name, alias, wrapper, options, variables }: Launch): Dr
       ...[...values].map(([key, value]) => `${key} = ${value}`),
     ],
     omitted: [
-      ...forRouter.map((text) => `${text} (start the router with it)`),
+      ...surroundings(launch).map((text) => `${text} (start the router with it)`),
       ...(alias !== undefined && alias !== name ? [`--alias ${alias} (ask for ${name})`] : []),
       ...options
         .filter((option) => !expressible(option))
