@@ -1,7 +1,7 @@
-import { type FileHandle, mkdir } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { Observed } from "../../system/events.ts";
-import { fillWhole } from "../../system/store/whole-file.ts";
+import { fillWhole, writeAt } from "../../system/store/whole-file.ts";
 import { encodeHeader, type Metadata, type TensorShape } from "./encode.ts";
 
 export type { Metadata, MetadataInput } from "./encode.ts";
@@ -40,10 +40,4 @@ export async function writeGguf(
     }
     await file.truncate(fileBytes);
   });
-}
-
-async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
-  for (let done = 0; done < bytes.length; ) {
-    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
-  }
 }

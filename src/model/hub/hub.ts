@@ -4,7 +4,7 @@ import { GIB } from "../../system/units.ts";
 import type { Target } from "../../system/target/target.ts";
 
 const DEFAULT_STALL_SECONDS = 30;
-/** Node's own limit on a silent connection. */
+/** undici's own limit on a silent connection. */
 const MAX_STALL_SECONDS = 300;
 /** The hub's network answers 400 to a request for all of a file, from 50 GB on for some files. */
 const PIECE_BYTES: number = 8 * GIB;
@@ -19,6 +19,8 @@ export interface Hub {
   stallMs: number;
   /** The most of a file that is asked for at once. */
   pieceBytes: number;
+  /** Where the proxy's variables are read. */
+  env: Target["env"];
 }
 
 export async function findHub(target: Target): Promise<Hub> {
@@ -30,6 +32,7 @@ export async function findHub(target: Target): Promise<Hub> {
     offline: /^(1|true|yes|on)$/i.test(env.HF_HUB_OFFLINE ?? ""),
     stallMs: 1000 * (seconds > 0 ? Math.min(seconds, MAX_STALL_SECONDS) : DEFAULT_STALL_SECONDS),
     pieceBytes: PIECE_BYTES,
+    env,
   };
 }
 

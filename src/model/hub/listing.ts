@@ -3,8 +3,7 @@ import * as v from "valibot";
 import { WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import type { Hub } from "./hub.ts";
-import { type Reply, request } from "./request.ts";
-import { withRetries } from "./retry.ts";
+import { type Reply, request, withRetries } from "./request.ts";
 
 export interface HubFile {
   /** Within the repository, with forward slashes. */

@@ -1,6 +1,7 @@
 import { createHash, type Hash } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
 import { MIB } from "../../system/units.ts";
+import { writeAt } from "../../system/store/whole-file.ts";
 import { renameFile } from "../../system/target/local-files.ts";
 import type { HubFile } from "./listing.ts";
 
@@ -8,7 +9,7 @@ export function partPath(path: string): string {
   return `${path}.part`;
 }
 
-/** A download under way, hashed as it grows. It takes its real name only once it is proven. */
+/** A download under way, hashed as it grows. It takes its real name only once its hash is right. */
 export class PartFile {
   sizeBytes = 0;
   readonly #path: string;
@@ -42,11 +43,8 @@ export class PartFile {
   }
 
   async append(bytes: Uint8Array): Promise<void> {
-    for (let rest = bytes; rest.length > 0; ) {
-      const { bytesWritten } = await this.#handle.write(rest, 0, rest.length, this.sizeBytes);
-      this.#took(rest.subarray(0, bytesWritten));
-      rest = rest.subarray(bytesWritten);
-    }
+    await writeAt(this.#handle, bytes, this.sizeBytes);
+    this.#took(bytes);
   }
 
   async restart(): Promise<void> {

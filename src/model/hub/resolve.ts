@@ -1,17 +1,39 @@
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import type { Target } from "../../system/target/target.ts";
-import { downloadFiles, downloadFolder, localPath } from "./download.ts";
+import {
+  downloadFiles,
+  downloadFolder,
+  localPath,
+  missingFiles,
+  repositoryFolder,
+} from "./download.ts";
 import { findHub } from "./hub.ts";
 import { listFiles } from "./listing.ts";
-import { type Downloaded, downloadedModels, writeReceipt } from "./receipts.ts";
 import { gatedError } from "./request.ts";
 import { chooseVariant, labelOf, selectorsOf, variantsOf } from "./variants.ts";
+import { join } from "node:path";
+import * as v from "valibot";
+import { writeJsonAtomically } from "../../system/store/files.ts";
 
 // hf:unsloth/Qwen3-8B-GGUF:UD-Q4_K_XL
 const SPEC = /^hf:(\w[\w.-]{0,95}\/\w[\w.-]{0,95})(?::(.+))?$/;
 /** The listing shows stars for the hashes of a gated repository that the reader cannot open. */
 const HIDDEN_HASH = /^\*+$/;
+const RECEIPT_NAME = "receipt.json";
+
+/** Lies beside a finished download, so that the same request finds it without the hub. */
+const Receipt = v.object({
+  label: v.string(),
+  /** In upper case; the empty one marks the repository's default. */
+  selectors: v.array(v.string()),
+  files: v.array(v.object({ path: v.string(), sizeBytes: v.number() })),
+});
+type Receipt = v.InferOutput<typeof Receipt>;
+
+interface Downloaded extends Receipt {
+  firstShard: string;
+}
 
 /** The path of the first shard of `hf:owner/repo[:quant]`, which is downloaded if need be. */
 export async function fetchHubModel(
@@ -43,7 +65,8 @@ export async function fetchHubModel(
   const download = { repository, revision: "main", files, label };
   const folder = downloadFolder(download);
   await downloadFiles(hub, download, target, observed);
-  await writeReceipt(folder, { label, selectors: selectorsOf(variant, variants), files });
+  const receipt: Receipt = { label, selectors: selectorsOf(variant, variants), files };
+  await writeJsonAtomically(join(folder, RECEIPT_NAME), receipt);
   return localPath(folder, files[0]);
 }
 
@@ -54,4 +77,22 @@ function offlineError(spec: string, downloaded: readonly Downloaded[]): WorkErro
     `${spec} is not downloaded, and HF_HUB_OFFLINE is set.`,
     `Unset HF_HUB_OFFLINE${choices}.`,
   );
+}
+
+/** The repository's models that are on this disk and still whole. */
+async function downloadedModels(repository: string, target: Target): Promise<Downloaded[]> {
+  const root = repositoryFolder(repository);
+  const [names] = await target.list([root]);
+  const folders = (names ?? []).map((name) => join(root, name));
+  const texts = await target.readTexts(folders.map((folder) => join(folder, RECEIPT_NAME)));
+  const models: Downloaded[] = [];
+  for (const [index, folder] of folders.entries()) {
+    const read = v.safeParse(v.pipe(v.string(), v.parseJson(), Receipt), texts[index]);
+    if (!read.success) continue;
+    const [first] = read.output.files;
+    if (first && (await missingFiles(folder, read.output.files, target)).length === 0) {
+      models.push({ ...read.output, firstShard: localPath(folder, first) });
+    }
+  }
+  return models;
 }

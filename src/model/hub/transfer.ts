@@ -3,10 +3,9 @@ import type { Observed } from "../../system/events.ts";
 import type { Hub } from "./hub.ts";
 import type { HubFile } from "./listing.ts";
 import { PartFile } from "./part-file.ts";
-import { type Reply, request, Unreachable } from "./request.ts";
-import { withRetries } from "./retry.ts";
+import { type Reply, request, Unreachable, withRetries } from "./request.ts";
 
-export interface Transfer {
+interface Transfer {
   repository: string;
   url: string;
   file: HubFile;
@@ -36,10 +35,10 @@ export async function transferFile(
       while (part.sizeBytes < file.sizeBytes) {
         const end = Math.min(file.sizeBytes, part.sizeBytes + hub.pieceBytes);
         const asked = { url, repository, range: rangeOf(part.sizeBytes, end, file), signal };
-        const { host } = await request(hub, asked, (reply) =>
+        const reply = await request(hub, asked, (reply) =>
           receive(reply, part, transfer).then(() => reply),
         );
-        if (part.sizeBytes < end) throw new Unreachable(host, "the file was cut short");
+        if (part.sizeBytes < end) throw new Unreachable(reply, "the file was cut short");
       }
     };
     await withRetries(attempt, observed, () => part.sizeBytes);
@@ -69,26 +68,26 @@ async function receive(
   part: PartFile,
   { file, onProgress }: Transfer,
 ): Promise<void> {
-  const { host, status, headers, body } = reply;
+  const { status, headers, body } = reply;
   if (status === 206) {
     // bytes 1000-4095/4096
     const start = Number(/^bytes (\d+)-/.exec(headers.get("content-range") ?? "")?.[1]);
     if (start !== part.sizeBytes) {
       await part.restart();
-      throw new Unreachable(host, "it sent the wrong part of the file");
+      throw new Unreachable(reply, "it sent the wrong part of the file");
     }
   } else {
     // A sign-in page must not wipe out the gigabytes that are already here.
     const length = headers.has("content-encoding") ? null : headers.get("content-length");
     if (length !== null && Number(length) !== file.sizeBytes) {
-      throw new Unreachable(host, `it offers ${length} bytes for a file of ${file.sizeBytes}`);
+      throw new Unreachable(reply, `it offers ${length} bytes for a file of ${file.sizeBytes}`);
     }
     await part.restart();
   }
   for await (const chunk of body) {
     if (part.sizeBytes + chunk.length > file.sizeBytes) {
       await part.restart();
-      throw new Unreachable(host, `it sent more than the file's ${file.sizeBytes} bytes`);
+      throw new Unreachable(reply, `it sent more than the file's ${file.sizeBytes} bytes`);
     }
     await part.append(chunk);
     onProgress(part.sizeBytes);

@@ -51,3 +51,14 @@ export async function fillWhole(
     forgetPath(temporary);
   }
 }
+
+/** One write() may store only a part. */
+export async function writeAt(
+  file: FileHandle,
+  bytes: Uint8Array,
+  position: number,
+): Promise<void> {
+  for (let done = 0; done < bytes.length; ) {
+    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+  }
+}
