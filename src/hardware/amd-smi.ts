@@ -1,32 +1,32 @@
 import { GIB, KIB, MIB } from "../system/units.ts";
-import { isApuTarget } from "./amd-targets.ts";
 import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { isApuTarget, pciAddressOf, poolOf, type GpuReport, gpuReport } from "./gpu-report.ts";
 import type { GpuUser } from "./hardware.ts";
-import { askTool, type Probing, readOutcome, runTool, type Tool } from "./probe.ts";
-import { pciAddressOf, poolOf, type Sighting, sighting } from "./sighting.ts";
+import { askTool, type ProbeContext, readOutcome, runTool, type Tool } from "./probe.ts";
 
 const AMD_SMI: Tool = { name: "amd-smi", usualPath: "/opt/rocm/bin/amd-smi" };
 /** Its MB is 2^20 bytes. */
 const UNITS: Readonly<Record<string, number>> = { B: 1, KB: KIB, MB: MIB, GB: GIB };
 
-export async function probeAmdSmi(probing: Probing): Promise<Sighting[]> {
+export async function probeAmdSmi(context: ProbeContext): Promise<GpuReport[]> {
   const [facts, usage] = await runTool(
-    probing,
+    context,
     AMD_SMI,
     ["static", "--asic", "--bus", "--driver", "--vram", "--json"],
     ["metric", "--mem-usage", "--json"],
   );
-  const parse = (output: string): Sighting[] | null => parseAmdSmiGpus(output, usage?.stdout ?? "");
-  return readOutcome(probing, AMD_SMI, facts, parse) ?? [];
+  const parse = (output: string): GpuReport[] | null =>
+    parseAmdSmiGpus(output, usage?.stdout ?? "");
+  return readOutcome(context, AMD_SMI, facts, parse) ?? [];
 }
 
-export function findAmdSmiUsers(probing: Probing): Promise<GpuUser[] | null> {
-  return askTool(probing, AMD_SMI, ["process", "--json"], parseAmdSmiUsers);
+export function findAmdSmiUsers(context: ProbeContext): Promise<GpuUser[] | null> {
+  return askTool(context, AMD_SMI, ["process", "--json"], parseAmdSmiUsers);
 }
 
 /** The peak that the driver reports, if it is the same for every GPU. */
-export async function amdSmiBytesPerSecond(probing: Probing): Promise<number | null> {
-  const [outcome] = await runTool(probing, AMD_SMI, ["static", "--vram", "--json"]);
+export async function amdSmiBytesPerSecond(context: ProbeContext): Promise<number | null> {
+  const [outcome] = await runTool(context, AMD_SMI, ["static", "--vram", "--json"]);
   const [rate, ...others] = (entriesOf(outcome?.stdout ?? "") ?? []).map(({ vram }) => {
     const { value, unit } = recordOf(recordOf(vram).max_bandwidth);
     return unit === "GB/s" ? numberOf(value) : null;
@@ -34,7 +34,7 @@ export async function amdSmiBytesPerSecond(probing: Probing): Promise<number | n
   return rate && others.every((other) => other === rate) ? rate * 1e9 : null;
 }
 
-function parseAmdSmiGpus(staticOutput: string, metricOutput: string): Sighting[] | null {
+function parseAmdSmiGpus(staticOutput: string, metricOutput: string): GpuReport[] | null {
   const metrics = entriesOf(metricOutput);
   const gpus = entriesOf(staticOutput)
     ?.filter((entry) => "asic" in entry)
@@ -43,7 +43,7 @@ function parseAmdSmiGpus(staticOutput: string, metricOutput: string): Sighting[]
       const driver = recordOf(entry.driver);
       const usage = recordOf(metrics?.find(({ gpu }) => gpu === entry.gpu)?.mem_usage);
       const vramBytes = bytesOf(usage.total_vram) ?? bytesOf(recordOf(entry.vram).size);
-      return sighting("amd", {
+      return gpuReport("amd", {
         // A card that it does not know is named by its id.
         name: numberOf(asic.market_name) === null ? textOf(asic.market_name) : null,
         pciAddress: pciAddressOf(textOf(recordOf(entry.bus).bdf)),

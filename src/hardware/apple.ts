@@ -1,8 +1,8 @@
 import { GIB, MIB } from "../system/units.ts";
 import { amountOf, jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { type MemoryPool, poolOf, type GpuReport, gpuReport, vendorInName } from "./gpu-report.ts";
 import { SYSCTL } from "./macos.ts";
-import { askTool, type Probing, runTool, type Tool } from "./probe.ts";
-import { type Pool, poolOf, type Sighting, sighting, vendorInName } from "./sighting.ts";
+import { askTool, type ProbeContext, runTool, type Tool } from "./probe.ts";
 
 const PROFILER: Tool = { name: "system_profiler", usualPath: "/usr/sbin/system_profiler" };
 const OSASCRIPT: Tool = { name: "osascript", usualPath: "/usr/bin/osascript" };
@@ -14,31 +14,31 @@ const METAL_BUDGET_SCRIPT = [
   "$.MTLCreateSystemDefaultDevice().recommendedMaxWorkingSetSize",
 ].join(" ");
 
-export async function probeMacGpus(probing: Probing): Promise<Sighting[]> {
+export async function probeMacGpus(context: ProbeContext): Promise<GpuReport[]> {
   const [gpus, budget] = await Promise.all([
-    askTool(probing, PROFILER, ["SPDisplaysDataType", "-json"], parseDisplays),
-    metalBudget(probing),
+    askTool(context, PROFILER, ["SPDisplaysDataType", "-json"], parseDisplays),
+    metalBudget(context),
   ]);
   return (gpus ?? []).map((gpu) => (gpu.vendor === "apple" ? { ...gpu, shared: budget } : gpu));
 }
 
 /** Both sources are optional: Intel Macs and older systems lack one or the other. */
-async function metalBudget(probing: Probing): Promise<Pool | null> {
+async function metalBudget(context: ProbeContext): Promise<MemoryPool | null> {
   const [[metal], [wired]] = await Promise.all([
-    runTool(probing, OSASCRIPT, ["-l", "JavaScript", "-e", METAL_BUDGET_SCRIPT]),
+    runTool(context, OSASCRIPT, ["-l", "JavaScript", "-e", METAL_BUDGET_SCRIPT]),
     // 0 unless the user has set a limit.
-    runTool(probing, SYSCTL, ["-n", "iogpu.wired_limit_mb"]),
+    runTool(context, SYSCTL, ["-n", "iogpu.wired_limit_mb"]),
   ]);
   return poolOf(numberOf(metal?.stdout) || amountOf(wired?.stdout, MIB), null);
 }
 
-function parseDisplays(output: string): Sighting[] | null {
+function parseDisplays(output: string): GpuReport[] | null {
   const gpus = recordsOf(recordOf(jsonOf(output)).SPDisplaysDataType)?.flatMap((entry) => {
     const name = textOf(entry.sppci_model);
     if (name === null) return [];
     const vendor = vendorInName(name);
     const shared = sizeOf(entry.spdisplays_vram_shared);
-    return sighting(vendor, {
+    return gpuReport(vendor, {
       name,
       unified: vendor === "apple" || shared !== null,
       dedicated: sizeOf(entry.spdisplays_vram),
@@ -58,7 +58,7 @@ function metalOf(entry: Record<string, unknown>): string | null {
 }
 
 /** From `8 GB` or `1536 MB`. */
-function sizeOf(value: unknown): Pool | null {
+function sizeOf(value: unknown): MemoryPool | null {
   const text = textOf(value) ?? "";
   return poolOf(amountOf(text, text.endsWith("GB") ? GIB : MIB), null);
 }

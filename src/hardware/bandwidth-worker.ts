@@ -1,11 +1,11 @@
 /*
- * Reads a buffer on several threads at once, and prints a `Sweep`.
+ * Reads a buffer on several threads at once, and prints a `WorkerResult`.
  * Its arguments are the number of threads, the blocks for each, and the number of rounds.
  */
 import { once } from "node:events";
 import { cpus } from "node:os";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
-import type { Sweep } from "./bandwidth.ts";
+import type { WorkerResult } from "./bandwidth.ts";
 import {
   BLOCK_BYTES,
   readLoop,
@@ -18,23 +18,23 @@ const WINDOW_NS = 25_000_000n;
 const PAGE_BYTES = 4096;
 const MADV_HUGEPAGE = 14;
 
-interface Share {
+interface ThreadTask {
   memory: SharedMemory;
   offset: number;
   blocks: number;
   windows: number;
 }
 
-if (isMainThread) await lead(process.argv.slice(2).map(Number));
-else follow(workerData as Share);
+if (isMainThread) await runWorkers(process.argv.slice(2).map(Number));
+else runThread(workerData as ThreadTask);
 
-async function lead([threads = 1, blocks = 1, rounds = 1]: number[]): Promise<void> {
+async function runWorkers([threads = 1, blocks = 1, rounds = 1]: number[]): Promise<void> {
   const memory = sharedMemory(threads * blocks * BLOCK_BYTES);
   await askForHugePages(memory);
   const windows = rounds * STREAM_COUNTS.length;
   const workers = Array.from({ length: threads }, (_, index) => {
-    const share: Share = { memory, offset: index * blocks * BLOCK_BYTES, blocks, windows };
-    return new Worker(new URL(import.meta.url), { workerData: share });
+    const task: ThreadTask = { memory, offset: index * blocks * BLOCK_BYTES, blocks, windows };
+    return new Worker(new URL(import.meta.url), { workerData: task });
   });
   const answers = async (): Promise<number[][]> =>
     (await Promise.all(workers.map((worker) => once(worker, "message")))).map(
@@ -50,7 +50,7 @@ async function lead([threads = 1, blocks = 1, rounds = 1]: number[]): Promise<vo
   const elapsedMs = Number(process.hrtime.bigint() - startNs) / 1e6;
   const { user, system } = process.cpuUsage(usedBefore);
   const ownCpus = (user + system) / 1000 / elapsedMs;
-  const sweep: Sweep = {
+  const result: WorkerResult = {
     rates: Array.from({ length: windows }, (_, window) => {
       const read = counts.reduce((sum, one) => sum + (one[window] ?? 0), 0);
       return (read * BLOCK_BYTES * 1e9) / Number(WINDOW_NS);
@@ -58,11 +58,11 @@ async function lead([threads = 1, blocks = 1, rounds = 1]: number[]): Promise<vo
     ownCpus,
     otherCpus: Math.max(0, (busyMs() - busyBefore) / elapsedMs - ownCpus),
   };
-  process.stdout.write(JSON.stringify(sweep));
+  process.stdout.write(JSON.stringify(result));
   await Promise.all(workers.map((worker) => worker.terminate()));
 }
 
-function follow({ memory, offset, blocks, windows }: Share): void {
+function runThread({ memory, offset, blocks, windows }: ThreadTask): void {
   // Writing gives each page a frame of its own on this thread's NUMA node, and no two are alike,
   // so nothing can merge them.
   const view = new DataView(memory.buffer, offset, blocks * BLOCK_BYTES);

@@ -1,9 +1,9 @@
 import { median } from "simple-statistics";
 import type { InferOutput } from "valibot";
-import { formatBytes, MIB } from "../system/units.ts";
 import { keyOn, readCached, writeCached } from "../system/store/cache.ts";
 import type { Target } from "../system/target/target.ts";
 import { workerArgv, workerObstacle } from "../system/target/worker.ts";
+import { formatBytes, MIB } from "../system/units.ts";
 import { cpuCacheBytes } from "./cpu-cache.ts";
 import type { Hardware } from "./hardware.ts";
 import { busyLimit } from "./load.ts";
@@ -22,7 +22,7 @@ const KEPT_MS: number = 30 * 24 * 3600 * 1000;
 const TIMEOUT_MS = 120_000;
 
 /** What the worker prints. */
-export interface Sweep {
+export interface WorkerResult {
   /** Bytes per second over all threads, in each window of 25 ms. The loops take turns. */
   rates: number[];
   ownCpus: number;
@@ -37,7 +37,7 @@ export interface Unknown {
   unknown: string;
 }
 
-export interface BandwidthOptions {
+interface BandwidthOptions {
   hardware: Pick<Hardware, "cpu" | "memory">;
   /** Default: all that are usable, which is also the most. */
   threads?: number | undefined;
@@ -73,23 +73,20 @@ export async function measureBandwidth(
     const cause = outcome?.startError ?? said ?? outcome?.signal ?? `status ${outcome?.code}`;
     return { unknown: `The bandwidth probe cannot run on this machine (${cause}).` };
   }
-  const { rates, ownCpus, otherCpus } = JSON.parse(outcome.stdout) as Sweep;
+  const { rates, ownCpus, otherCpus } = JSON.parse(outcome.stdout) as WorkerResult;
   const bytesPerSecond = Math.max(...rates);
   if (!(bytesPerSecond > 0)) return { unknown: "The machine was too busy to time its memory." };
   const disturbed = ownCpus < LEAST_CPU_SHARE * threads || otherCpus >= busyLimit(hardware.cpu);
-  const measuredAt = new Date().toISOString();
-  const typicalBytesPerSecond = Math.max(
-    ...STREAM_COUNTS.map((_, loop) =>
-      median(rates.filter((_, at) => at % STREAM_COUNTS.length === loop)),
-    ),
+  const loopMedians = STREAM_COUNTS.map((_, loop) =>
+    median(rates.filter((_, at) => at % STREAM_COUNTS.length === loop)),
   );
-  const bandwidth = {
+  const bandwidth: Bandwidth = {
     bytesPerSecond,
-    typicalBytesPerSecond,
+    typicalBytesPerSecond: Math.max(...loopMedians),
     threads,
     cacheBytes,
     disturbed,
-    measuredAt,
+    measuredAt: new Date().toISOString(),
   };
   if (!disturbed) await writeCached("bandwidth", keyOf(target, options), bandwidth);
   return bandwidth;

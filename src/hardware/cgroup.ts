@@ -9,12 +9,13 @@ export interface CgroupLimits {
   headroomBytes: number;
 }
 
-export interface Group {
+interface Group {
   version: 1 | 2;
   folder: string;
 }
 
-type Read = (file: string) => string | null;
+/** `texts` are in the order of `FILES`. */
+type GroupFiles = Pick<Group, "version"> & { texts: (string | null)[] };
 
 const FILES = {
   cpu: { 1: ["cpu.cfs_quota_us", "cpu.cfs_period_us"], 2: ["cpu.max"] },
@@ -30,26 +31,24 @@ export async function readCgroupLimits(
   membership: string,
   mounts: string,
 ): Promise<CgroupLimits> {
-  const cpuGroups = groupsOf("cpu", membership, mounts);
-  const memoryGroups = groupsOf("memory", membership, mounts);
-  const paths = [
-    ...cpuGroups.flatMap((group) => pathsIn(group, FILES.cpu[group.version])),
-    ...memoryGroups.flatMap((group) => pathsIn(group, FILES.memory[group.version])),
-  ];
-  const texts = await target.readTexts(paths);
-  const reader = (group: Group): Read => {
-    return (file) => texts[paths.indexOf(`${group.folder}/${file}`)] ?? null;
-  };
-  const memory = memoryGroups.map((group) => memoryOf(group, reader(group)));
+  const read = (controller: keyof typeof FILES): Promise<GroupFiles[]> =>
+    Promise.all(
+      groupsOf(controller, membership, mounts).map(async ({ version, folder }) => {
+        const paths = FILES[controller][version].map((file) => `${folder}/${file}`);
+        return { version, texts: await target.readTexts(paths) };
+      }),
+    );
+  const [cpuGroups, memoryGroups] = await Promise.all([read("cpu"), read("memory")]);
+  const memory = memoryGroups.map(memoryOf);
   return {
-    cpus: Math.min(...cpuGroups.map((group) => quotaOf(group, reader(group)))),
+    cpus: Math.min(...cpuGroups.map(quotaOf)),
     memoryBytes: Math.min(...memory.map(({ limit }) => limit)),
     headroomBytes: Math.min(...memory.map(({ limit, used }) => Math.max(0, limit - used))),
   };
 }
 
 /** This process's group for a controller, and every ancestor that is mounted. */
-export function groupsOf(controller: string, membership: string, mounts: string): Group[] {
+function groupsOf(controller: string, membership: string, mounts: string): Group[] {
   // 4:cpu,cpuacct:/docker/1f2e    or    0::/user.slice
   const lines = [...membership.matchAll(/^\d+:([^:]*):(.*)$/gm)];
   const v1 = lines.find(([, names = ""]) => names.split(",").includes(controller));
@@ -73,22 +72,16 @@ export function groupsOf(controller: string, membership: string, mounts: string)
   }));
 }
 
-function pathsIn(group: Group, files: readonly string[]): string[] {
-  return files.map((file) => `${group.folder}/${file}`);
-}
-
-function quotaOf(group: Group, read: Read): number {
+function quotaOf({ texts }: GroupFiles): number {
   // Version 2 has both figures in one file: "250000 100000".
-  const [quota, period] = FILES.cpu[group.version]
-    .flatMap((file) => (read(file) ?? "").split(" "))
-    .map(numberOf);
+  const [quota, period] = texts.flatMap((text) => (text ?? "").split(" ")).map(numberOf);
   return quota && period ? quota / period : Infinity;
 }
 
-function memoryOf(group: Group, read: Read): { limit: number; used: number } {
-  const [limit, usage, statistics] = FILES.memory[group.version].map(read);
+function memoryOf({ version, texts }: GroupFiles): { limit: number; used: number } {
+  const [limit, usage, statistics] = texts;
   const stat = parseFields(statistics ?? "", " ");
-  const prefix = group.version === 1 ? "total_" : "";
+  const prefix = version === 1 ? "total_" : "";
   const cache =
     (numberOf(stat.get(`${prefix}active_file`)) ?? 0) +
     (numberOf(stat.get(`${prefix}inactive_file`)) ?? 0);

@@ -1,7 +1,7 @@
 import { parseFields } from "./fields.ts";
 import { simdFromFeatures, simdFromX86Flags } from "./simd.ts";
 
-export interface CpuInfo {
+interface CpuInfo {
   name: string | null;
   simd: string[] | null;
   /** More than one design of Arm core. */

@@ -3,18 +3,17 @@ import type { Target } from "../system/target/target.ts";
 import { probeAmdSmi } from "./amd-smi.ts";
 import { probeMacGpus } from "./apple.ts";
 import { probeDrm } from "./drm.ts";
+import { mergeReports, type GpuReport } from "./gpu-report.ts";
 import type { Hardware } from "./hardware.ts";
 import { detectHost } from "./host.ts";
-import { mergeSightings } from "./merge.ts";
 import { probeNvidia } from "./nvidia.ts";
-import type { Probing } from "./probe.ts";
+import type { ProbeContext } from "./probe.ts";
 import { probeRocmSmi } from "./rocm-smi.ts";
-import { gpuOf, type Sighting } from "./sighting.ts";
 import { probeSycl } from "./sycl.ts";
 import { probeVulkan } from "./vulkan.ts";
 import { probeWindowsGpus } from "./windows.ts";
 
-type GpuProbe = (probing: Probing) => Promise<Sighting[]>;
+type GpuProbe = (context: ProbeContext) => Promise<GpuReport[]>;
 
 /** The CPU, the RAM and every GPU. A probe that fails gives a warning; only an abort rejects. */
 export async function detectHardware(
@@ -22,17 +21,17 @@ export async function detectHardware(
   signal?: AbortSignal,
 ): Promise<{ hardware: Hardware; warnings: Warning[] }> {
   signal?.throwIfAborted();
-  const probing: Probing = { target, signal, warnings: [] };
+  const context: ProbeContext = { target, signal, warnings: [] };
   const [{ cpu, memory, warnings }, { release }, lists] = await Promise.all([
     detectHost(target, signal),
     target.system(),
-    Promise.all(gpuProbes(target.platform).map((probe) => probe(probing))),
+    Promise.all(gpuProbes(target.platform).map((probe) => probe(context))),
   ]);
-  const gpus = mergeSightings(lists).map(gpuOf);
+  const gpus = mergeReports(lists);
   const named = target.remote && { target: target.remote.name };
   return {
     hardware: { system: { platform: target.platform, release, ...named }, cpu, memory, gpus },
-    warnings: [...warnings, ...probing.warnings],
+    warnings: [...warnings, ...context.warnings],
   };
 }
 
@@ -43,7 +42,7 @@ function gpuProbes(platform: NodeJS.Platform): GpuProbe[] {
   return [probeNvidia, probeAmd, ({ target }) => probeDrm(target), probeVulkan, probeSycl];
 }
 
-async function probeAmd(probing: Probing): Promise<Sighting[]> {
-  const gpus = await probeAmdSmi(probing);
-  return gpus.length > 0 ? gpus : probeRocmSmi(probing);
+async function probeAmd(context: ProbeContext): Promise<GpuReport[]> {
+  const gpus = await probeAmdSmi(context);
+  return gpus.length > 0 ? gpus : probeRocmSmi(context);
 }

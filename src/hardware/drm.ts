@@ -1,7 +1,13 @@
 import type { Target } from "../system/target/target.ts";
-import { isApuTarget, targetOfVersion } from "./amd-targets.ts";
 import { numberOf, parseFields, textOf } from "./fields.ts";
-import { pciAddressOf, poolOf, type Sighting, sighting, vendorOf } from "./sighting.ts";
+import {
+  isApuTarget,
+  pciAddressOf,
+  poolOf,
+  type GpuReport,
+  gpuReport,
+  vendorOf,
+} from "./gpu-report.ts";
 
 const DRM = "/sys/class/drm";
 const KFD_NODES = "/sys/class/kfd/kfd/topology/nodes";
@@ -18,7 +24,7 @@ const GPU_DRIVERS = new Set(["amdgpu", "i915", "xe", "nouveau"]);
 const INTEL_INTEGRATED_ADDRESS = "0000:00:02.0";
 
 /** The GPUs that Linux's own drivers hold. Needs no tool. */
-export async function probeDrm(target: Target): Promise<Sighting[]> {
+export async function probeDrm(target: Target): Promise<GpuReport[]> {
   const [entries, nodes] = await target.list([DRM, KFD_NODES]);
   const cards = (entries ?? []).filter((name) => /^card\d+$/.test(name));
   const [nodeTexts, ...cardTexts] = await Promise.all([
@@ -43,7 +49,7 @@ function parseKfdNodes(texts: readonly (string | null)[]): Map<number | null, st
 function parseCard(
   [uevent, productName, vram, vramUsed, gtt, gttUsed]: readonly (string | null)[],
   amdTargets: ReadonlyMap<number | null, string>,
-): Sighting[] {
+): GpuReport[] {
   const device = parseFields(uevent ?? "", "=");
   if (!GPU_DRIVERS.has(device.get("DRIVER") ?? "")) return [];
   // PCI_ID=1002:73DF
@@ -52,7 +58,7 @@ function parseCard(
   const vendor = vendorOf(vendorId);
   const pciAddress = pciAddressOf(device.get("PCI_SLOT_NAME"));
   return [
-    sighting(vendor, {
+    gpuReport(vendor, {
       name: textOf(productName),
       pciAddress,
       deviceId,
@@ -64,4 +70,10 @@ function parseCard(
       shared: poolOf(numberOf(gtt), numberOf(gttUsed)),
     }),
   ];
+}
+
+/** The kernel writes `gfx90c` as 90012: major, minor and stepping in pairs of decimal digits. */
+function targetOfVersion(version: number): string {
+  const minor = Math.floor(version / 100) % 100;
+  return `gfx${Math.floor(version / 10_000)}${minor.toString(16)}${(version % 100).toString(16)}`;
 }

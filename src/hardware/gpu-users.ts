@@ -2,7 +2,7 @@ import type { Target } from "../system/target/target.ts";
 import { findAmdSmiUsers } from "./amd-smi.ts";
 import type { GpuUser } from "./hardware.ts";
 import { findNvidiaUsers } from "./nvidia.ts";
-import type { Probing } from "./probe.ts";
+import type { ProbeContext } from "./probe.ts";
 import { findRocmSmiUsers } from "./rocm-smi.ts";
 
 /**
@@ -10,8 +10,8 @@ import { findRocmSmiUsers } from "./rocm-smi.ts";
  * among them. A broken tool gives none; `detectHardware` is what warns of it.
  */
 export async function findGpuUsers(target: Target, signal?: AbortSignal): Promise<GpuUser[]> {
-  const probing: Probing = { target, signal, warnings: [] };
-  const rows = await Promise.all([findNvidiaUsers(probing), findAmdUsers(probing)]);
+  const context: ProbeContext = { target, signal, warnings: [] };
+  const rows = await Promise.all([findNvidiaUsers(context), findAmdUsers(context)]);
   const byPid = new Map<number, GpuUser>();
   // A program has a row for each GPU that it uses.
   for (const { name, pid, memoryBytes } of rows.flat()) {
@@ -25,8 +25,8 @@ export async function findGpuUsers(target: Target, signal?: AbortSignal): Promis
   );
 }
 
-async function findAmdUsers(probing: Probing): Promise<GpuUser[]> {
-  return (await findAmdSmiUsers(probing)) ?? (await findRocmSmiUsers(probing)) ?? [];
+async function findAmdUsers(context: ProbeContext): Promise<GpuUser[]> {
+  return (await findAmdSmiUsers(context)) ?? (await findRocmSmiUsers(context)) ?? [];
 }
 
 /** The folder and the arguments may be private. A process out of sight is named `[Not Found]`. */

@@ -1,4 +1,5 @@
 import type { InferOutput } from "valibot";
+import type { Warning } from "../system/events.ts";
 import type { hardwareSchema } from "./schema.ts";
 
 export type Hardware = InferOutput<typeof hardwareSchema>;
@@ -13,4 +14,11 @@ export interface GpuUser {
   name: string;
   pid: number;
   memoryBytes: number | null;
+}
+
+/** A machine apart from its GPUs. */
+export interface Host {
+  cpu: Cpu;
+  memory: Memory;
+  warnings: Warning[];
 }

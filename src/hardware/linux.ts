@@ -1,10 +1,10 @@
 import type { Warning } from "../system/events.ts";
 import type { Target } from "../system/target/target.ts";
+import { KIB } from "../system/units.ts";
 import { type CgroupLimits, readCgroupLimits } from "./cgroup.ts";
 import { parseCpuinfo } from "./cpuinfo.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
-import type { Cpu, Memory } from "./hardware.ts";
-import type { Host } from "./host-facts.ts";
+import type { Cpu, Host, Memory } from "./hardware.ts";
 import {
   CPU_FOLDER,
   coreKindsOf,
@@ -14,7 +14,6 @@ import {
   parseCpuList,
 } from "./topology.ts";
 
-const MEMINFO_UNIT_BYTES = 1024;
 const NO_CPUINFO: Warning = {
   id: "probe-failed",
   message: "/proc/cpuinfo cannot be read, so the CPU's features are unknown.",
@@ -92,7 +91,7 @@ function threadLimit(
 }
 
 function memoryOf(totalBytes: number, meminfo: string, limits: CgroupLimits): Memory {
-  const available = amountOf(parseFields(meminfo).get("MemAvailable"), MEMINFO_UNIT_BYTES);
+  const available = amountOf(parseFields(meminfo).get("MemAvailable"), KIB);
   if (limits.memoryBytes >= totalBytes) {
     return { totalBytes, availableBytes: available, limitBytes: null };
   }

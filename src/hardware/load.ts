@@ -27,7 +27,7 @@ export async function busyCpus(target: Target, windowMs: number): Promise<number
 export async function busyWarnings(target: Target, { cpu }: Hardware): Promise<Warning[]> {
   const limit = busyLimit(cpu);
   if (((await busyCpus(target, 50)) ?? 0) < limit) return [];
-  // A blip is no reason to doubt the result, so look again for longer.
+  // A short spike is no reason to doubt the result, so look again for longer.
   const busy = (await busyCpus(target, 400)) ?? 0;
   if (busy < limit) return [];
   const message = `Other programs keep ${busy.toFixed(1)} of ${cpu.logicalCpus} CPUs busy, which lowers and scatters the speeds. Stop them and measure again.`;

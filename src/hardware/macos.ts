@@ -1,8 +1,6 @@
-import type { Target } from "../system/target/target.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
-import type { CoreKind, Cpu } from "./hardware.ts";
-import type { Host } from "./host-facts.ts";
-import { askTool, type Probing, type Tool } from "./probe.ts";
+import type { CoreKind, Cpu, Host } from "./hardware.ts";
+import { askTool, type ProbeContext, type Tool } from "./probe.ts";
 import { simdFromSysctl } from "./simd.ts";
 import { tierName } from "./topology.ts";
 
@@ -11,16 +9,15 @@ export const VM_STAT: Tool = { name: "vm_stat", usualPath: "/usr/bin/vm_stat" };
 
 type MacCpu = Pick<Cpu, "name" | "physicalCores" | "coreKinds" | "simd">;
 
-export async function probeMacos(target: Target, basic: Host, signal?: AbortSignal): Promise<Host> {
-  const probing: Probing = { target, signal, warnings: [] };
+export async function probeMacos(context: ProbeContext, basic: Host): Promise<Host> {
   const [cpu, availableBytes] = await Promise.all([
-    askTool(probing, SYSCTL, ["hw", "machdep.cpu"], parseSysctl),
-    askTool(probing, VM_STAT, [], parseVmStat),
+    askTool(context, SYSCTL, ["hw", "machdep.cpu"], parseSysctl),
+    askTool(context, VM_STAT, [], parseVmStat),
   ]);
   return {
     cpu: { ...basic.cpu, ...cpu, name: cpu?.name ?? basic.cpu.name },
     memory: { ...basic.memory, availableBytes },
-    warnings: probing.warnings,
+    warnings: context.warnings,
   };
 }
 

@@ -1,9 +1,8 @@
 import { MIB } from "../system/units.ts";
-import { parseCsv } from "./csv.ts";
-import { amountOf, numberOf, textOf } from "./fields.ts";
+import { amountOf, numberOf, parseCsv, textOf } from "./fields.ts";
+import { pciAddressOf, type GpuReport, gpuReport } from "./gpu-report.ts";
 import type { GpuUser } from "./hardware.ts";
-import { askTool, type Probing, readOutcome, runTool, type Tool } from "./probe.ts";
-import { pciAddressOf, type Sighting, sighting } from "./sighting.ts";
+import { askTool, type ProbeContext, readOutcome, runTool, type Tool } from "./probe.ts";
 
 export const NVIDIA_SMI: Tool = { name: "nvidia-smi", usualPath: "/usr/lib/wsl/lib/nvidia-smi" };
 const GPU_QUERY = [
@@ -12,27 +11,27 @@ const GPU_QUERY = [
 ];
 const USER_QUERY = ["--query-compute-apps=pid,used_memory,process_name", "--format=csv"];
 
-export async function probeNvidia(probing: Probing): Promise<Sighting[]> {
+export async function probeNvidia(context: ProbeContext): Promise<GpuReport[]> {
   // No query gives the CUDA version; only the header of the plain table has it.
-  const [query, table] = await runTool(probing, NVIDIA_SMI, GPU_QUERY, []);
-  const gpus = readOutcome(probing, NVIDIA_SMI, query, parseNvidiaGpus) ?? [];
+  const [query, table] = await runTool(context, NVIDIA_SMI, GPU_QUERY, []);
+  const gpus = readOutcome(context, NVIDIA_SMI, query, parseNvidiaGpus) ?? [];
   const { driver, runtime } = parseNvidiaHeader(table?.stdout ?? "");
   return gpus.map((gpu) => ({ ...gpu, driver: gpu.driver ?? driver, runtime }));
 }
 
-export async function findNvidiaUsers(probing: Probing): Promise<GpuUser[]> {
-  return (await askTool(probing, NVIDIA_SMI, USER_QUERY, parseNvidiaUsers)) ?? [];
+export async function findNvidiaUsers(context: ProbeContext): Promise<GpuUser[]> {
+  return (await askTool(context, NVIDIA_SMI, USER_QUERY, parseNvidiaUsers)) ?? [];
 }
 
-function parseNvidiaGpus(output: string): Sighting[] | null {
+function parseNvidiaGpus(output: string): GpuReport[] | null {
   const rows = parseCsv(output, "index")?.filter((row) => numberOf(row.get("index")) !== null);
   return rows?.map(gpuInRow) ?? null;
 }
 
-function gpuInRow(row: ReadonlyMap<string, string>): Sighting {
+function gpuInRow(row: ReadonlyMap<string, string>): GpuReport {
   const totalBytes = amountOf(row.get("memory.total"), MIB);
   const freeBytes = amountOf(row.get("memory.free"), MIB);
-  return sighting("nvidia", {
+  return gpuReport("nvidia", {
     name: textOf(row.get("name")),
     pciAddress: pciAddressOf(row.get("pci.bus_id")),
     // Not "[Insufficient Permissions]", which a MIG partition gives.
@@ -42,7 +41,7 @@ function gpuInRow(row: ReadonlyMap<string, string>): Sighting {
   });
 }
 
-function parseNvidiaHeader(output: string): Pick<Sighting, "driver" | "runtime"> {
+function parseNvidiaHeader(output: string): Pick<GpuReport, "driver" | "runtime"> {
   // | NVIDIA-SMI 550.163.01      Driver Version: 555.85      CUDA Version: 12.5     |
   const cuda = /CUDA (?:UMD )?Version: *([\d.]+)/.exec(output)?.[1];
   return {

@@ -6,7 +6,7 @@ const TIMEOUT_MS = 15_000;
 const MAX_REASON_CHARS = 200;
 
 /** What the probes of one detection share. */
-export interface Probing {
+export interface ProbeContext {
   target: Target;
   signal: AbortSignal | undefined;
   warnings: Warning[];
@@ -20,7 +20,7 @@ export interface Tool {
 
 /** Runs a tool once for each list of arguments, side by side. Empty when it is not installed. */
 export async function runTool(
-  { target, signal }: Probing,
+  { target, signal }: ProbeContext,
   tool: Tool,
   ...calls: (readonly string[])[]
 ): Promise<Outcome[]> {
@@ -35,7 +35,7 @@ export async function runTool(
  * one device still describes the others, so the output of a failure is parsed too.
  */
 export function readOutcome<Reading>(
-  probing: Probing,
+  context: ProbeContext,
   tool: Tool,
   outcome: Outcome | undefined,
   parse: (output: string) => Reading | null,
@@ -44,21 +44,21 @@ export function readOutcome<Reading>(
   const reading = outcome.timedOut ? null : parse(outcome.stdout);
   if (reading === null || outcome.code !== 0) {
     const message = `${tool.name} ${describeFailure(outcome)}`;
-    if (!probing.warnings.some((warning) => warning.message === message)) {
-      probing.warnings.push({ id: "probe-failed", message });
+    if (!context.warnings.some((warning) => warning.message === message)) {
+      context.warnings.push({ id: "probe-failed", message });
     }
   }
   return reading;
 }
 
 export async function askTool<Reading>(
-  probing: Probing,
+  context: ProbeContext,
   tool: Tool,
   args: readonly string[],
   parse: (output: string) => Reading | null,
 ): Promise<Reading | null> {
-  const [outcome] = await runTool(probing, tool, args);
-  return readOutcome(probing, tool, outcome, parse);
+  const [outcome] = await runTool(context, tool, args);
+  return readOutcome(context, tool, outcome, parse);
 }
 
 async function locate(target: Target, { name, usualPath }: Tool): Promise<string | null> {

@@ -14,10 +14,10 @@ const SCANNED_BYTES: number = 256 * MIB;
 const SLICE_BYTES: number = MIB;
 const HASHED_BYTES: number = 64 * KIB;
 
-if (isMainThread) await lead(Number(process.argv[2]));
-else follow(workerData as number);
+if (isMainThread) await runWorkers(Number(process.argv[2]));
+else runThread(workerData as number);
 
-async function lead(threads: number): Promise<void> {
+async function runWorkers(threads: number): Promise<void> {
   const slices = Math.ceil(SCANNED_BYTES / SLICE_BYTES / threads);
   const workers = Array.from(
     { length: threads },
@@ -39,7 +39,7 @@ async function lead(threads: number): Promise<void> {
   await Promise.all(workers.map((worker) => worker.terminate()));
 }
 
-function follow(slices: number): void {
+function runThread(slices: number): void {
   const memory = Buffer.alloc(slices * SLICE_BYTES, 1);
   const hash = createHash("sha512");
   const compute = (): number => {

@@ -1,12 +1,12 @@
-/** What holds a machine back for now: swapping, other guests, heat and limits on power. */
+/** What slows a machine down for a time: swapping, other guests, heat and limits on power. */
 
-import { wholePercent } from "../system/wording.ts";
 import type { Target } from "../system/target/target.ts";
+import { wholePercent } from "../system/wording.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import type { Hardware } from "./hardware.ts";
 import { VM_STAT } from "./macos.ts";
 import { NVIDIA_SMI } from "./nvidia.ts";
-import { type Probing, runTool } from "./probe.ts";
+import { type ProbeContext, runTool } from "./probe.ts";
 import { CPU_FOLDER, parseCpuList } from "./topology.ts";
 
 /** The smallest that Linux uses, so the bytes are never overstated. */
@@ -22,7 +22,7 @@ const GPU_QUERY = [
   "index",
 ].join();
 
-export interface Throttle {
+interface Throttle {
   part: "CPU" | "GPU";
   cause: "heat" | "power";
   /** What was seen, as a sentence. */
@@ -39,18 +39,18 @@ export interface Strain {
   throttles: Throttle[];
 }
 
-/** Call it before some work. It gives a function that tells the strain since then. */
+/** Call it before some work. It gives a function that reports what slowed the machine since then. */
 export async function watchStrain(
   target: Target,
   { gpus }: Hardware,
   signal: AbortSignal | undefined,
 ): Promise<() => Promise<Strain>> {
-  const probing: Probing = { target, signal, warnings: [] };
+  const context: ProbeContext = { target, signal, warnings: [] };
   const read = target.platform === "darwin" ? readMacos : readLinux;
-  const before = await read(probing);
+  const before = await read(context);
   return async () => {
     const nvidia = gpus.some(({ vendor }) => vendor === "nvidia");
-    const [after, ofGpus] = await Promise.all([read(probing), nvidia ? readNvidia(probing) : []]);
+    const [after, ofGpus] = await Promise.all([read(context), nvidia ? readNvidia(context) : []]);
     const throttles = [...after.throttles, ...ofGpus];
     if (after.heatEvents > before.heatEvents) {
       const sign = "The CPU slowed itself for heat during the check.";
@@ -71,7 +71,7 @@ interface Reading extends Omit<Strain, "stolenShare"> {
   stolenTicks: number;
 }
 
-async function readLinux({ target }: Probing): Promise<Reading> {
+async function readLinux({ target }: ProbeContext): Promise<Reading> {
   const [stat, vmstat, online, profile] = await target.readTexts([
     "/proc/stat",
     "/proc/vmstat",
@@ -106,10 +106,10 @@ async function readLinux({ target }: Probing): Promise<Reading> {
   return { swappedBytes, throttles, heatEvents: core + chip, busyTicks, stolenTicks };
 }
 
-async function readMacos(probing: Probing): Promise<Reading> {
+async function readMacos(context: ProbeContext): Promise<Reading> {
   const [[pages], [heat, power]] = await Promise.all([
-    runTool(probing, VM_STAT, []),
-    runTool(probing, { name: "pmset" }, ["-g", "therm"], ["-g"]),
+    runTool(context, VM_STAT, []),
+    runTool(context, { name: "pmset" }, ["-g", "therm"], ["-g"]),
   ]);
   const throttles: Throttle[] = [];
   const percent = Number(/CPU_Speed_Limit\s*= *(\d+)/.exec(heat?.stdout ?? "")?.[1]);
@@ -126,9 +126,9 @@ async function readMacos(probing: Probing): Promise<Reading> {
 }
 
 /** A GPU at work runs into its usual power limit by design, so only a lowered one counts. */
-async function readNvidia(probing: Probing): Promise<Throttle[]> {
+async function readNvidia(context: ProbeContext): Promise<Throttle[]> {
   const args = [`--query-gpu=${GPU_QUERY}`, "--format=csv,noheader,nounits"];
-  const [outcome] = await runTool(probing, NVIDIA_SMI, args);
+  const [outcome] = await runTool(context, NVIDIA_SMI, args);
   return (outcome?.stdout ?? "").split("\n").flatMap((line): Throttle | [] => {
     const [hot, warm, braked, ...numbers] = line.split(",").map((cell) => cell.trim());
     const [limit = NaN, usual = NaN, index] = numbers.map(Number);

@@ -1,18 +1,24 @@
 import { amountOf, numberOf, parseFields, textOf } from "./fields.ts";
-import { askTool, type Probing } from "./probe.ts";
-import { type Pool, type Sighting, sighting, vendorInName, vendorOf } from "./sighting.ts";
+import {
+  type MemoryPool,
+  type GpuReport,
+  gpuReport,
+  vendorInName,
+  vendorOf,
+} from "./gpu-report.ts";
+import { askTool, type ProbeContext } from "./probe.ts";
 
-export async function probeVulkan(probing: Probing): Promise<Sighting[]> {
+export async function probeVulkan(context: ProbeContext): Promise<GpuReport[]> {
   // Not --summary, which leaves out the memory.
-  return (await askTool(probing, { name: "vulkaninfo" }, [], parseVulkaninfo)) ?? [];
+  return (await askTool(context, { name: "vulkaninfo" }, [], parseVulkaninfo)) ?? [];
 }
 
 /** Software devices, such as llvmpipe, are no GPUs. */
-export function parseVulkaninfo(output: string): Sighting[] | null {
+export function parseVulkaninfo(output: string): GpuReport[] | null {
   const blocks = output.split(/^GPU\d+:\s*$/m).slice(1);
   if (blocks.length === 0) return null;
   const devices = blocks.map((block) => ({ block, fields: parseFields(block, "=") }));
-  // A card with two drivers installed is listed under each; the first driver speaks for it.
+  // A card with two drivers installed is listed under each; only the first is used.
   const driverOf = (fields: ReadonlyMap<string, string>): string | undefined =>
     devices
       .find((other) =>
@@ -25,13 +31,13 @@ export function parseVulkaninfo(output: string): Sighting[] | null {
     .map(({ block, fields }) => gpuOfDevice(fields, largestLocalHeap(block)));
 }
 
-function gpuOfDevice(fields: ReadonlyMap<string, string>, heap: Pool | null): Sighting {
+function gpuOfDevice(fields: ReadonlyMap<string, string>, heap: MemoryPool | null): GpuReport {
   const name = textOf(fields.get("deviceName"));
   const byId = vendorOf(numberOf(fields.get("vendorID")));
   const unified = fields.get("deviceType") === "PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU";
   // apiVersion = 1.3.302 (4206894), or in older versions 4206894 (1.3.302)
   const version = /\d+\.\d+/.exec(fields.get("apiVersion") ?? "")?.[0];
-  return sighting(byId === "other" ? vendorInName(name ?? "") : byId, {
+  return gpuReport(byId === "other" ? vendorInName(name ?? "") : byId, {
     name,
     deviceId: numberOf(fields.get("deviceID")),
     unified,
@@ -41,7 +47,7 @@ function gpuOfDevice(fields: ReadonlyMap<string, string>, heap: Pool | null): Si
   });
 }
 
-function largestLocalHeap(block: string): Pool | null {
+function largestLocalHeap(block: string): MemoryPool | null {
   const heaps = block
     .split(/memoryHeaps\[\d+\]:/)
     .slice(1)

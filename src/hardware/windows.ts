@@ -1,9 +1,8 @@
 import { KIB } from "../system/units.ts";
-import type { Target } from "../system/target/target.ts";
 import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
-import type { Host } from "./host-facts.ts";
-import { askTool, type Probing, type Tool } from "./probe.ts";
-import { type Sighting, sighting, vendorOf } from "./sighting.ts";
+import { type GpuReport, gpuReport, vendorOf } from "./gpu-report.ts";
+import type { Host } from "./hardware.ts";
+import { askTool, type ProbeContext, type Tool } from "./probe.ts";
 
 const POWERSHELL: Tool = {
   name: "powershell",
@@ -25,23 +24,18 @@ $driver = Get-ItemProperty -LiteralPath ($set + 'Control\Class\' + $device.Drive
 @{ Name = $_.Name; PNPDeviceID = $_.PNPDeviceID; DriverVersion = $_.DriverVersion;
 MemorySize = $driver.'HardwareInformation.qwMemorySize' } })`;
 
-export async function probeWindows(
-  target: Target,
-  basic: Host,
-  signal?: AbortSignal,
-): Promise<Host> {
-  const probing: Probing = { target, signal, warnings: [] };
-  const found = await askTool(probing, POWERSHELL, scriptArguments(HOST_SCRIPT), parseCimHost);
+export async function probeWindows(context: ProbeContext, basic: Host): Promise<Host> {
+  const found = await askTool(context, POWERSHELL, scriptArguments(HOST_SCRIPT), parseCimHost);
   return {
     cpu: { ...basic.cpu, physicalCores: found?.physicalCores ?? null },
     memory: { ...basic.memory, availableBytes: found?.availableBytes ?? null },
-    warnings: probing.warnings,
+    warnings: context.warnings,
   };
 }
 
-export async function probeWindowsGpus(probing: Probing): Promise<Sighting[]> {
+export async function probeWindowsGpus(context: ProbeContext): Promise<GpuReport[]> {
   const args = scriptArguments(ADAPTER_SCRIPT);
-  return (await askTool(probing, POWERSHELL, args, parseCimAdapters)) ?? [];
+  return (await askTool(context, POWERSHELL, args, parseCimAdapters)) ?? [];
 }
 
 function scriptArguments(script: string): string[] {
@@ -59,12 +53,11 @@ function parseCimHost(
   return { physicalCores: cores || null, availableBytes: freeKib === null ? null : freeKib * KIB };
 }
 
-function parseCimAdapters(output: string): Sighting[] | null {
-  const adapters = recordsOf(jsonOf(output));
-  return adapters && adapters.flatMap(adapterOf);
+function parseCimAdapters(output: string): GpuReport[] | null {
+  return recordsOf(jsonOf(output))?.flatMap(adapterOf) ?? null;
 }
 
-function adapterOf(adapter: Record<string, unknown>): Sighting[] {
+function adapterOf(adapter: Record<string, unknown>): GpuReport[] {
   const name = textOf(adapter.Name);
   // PCI\VEN_1002&DEV_744C&SUBSYS_0E3B1002&REV_C8\6&2F1C
   const ids = /^PCI\\VEN_(\w{4})&DEV_(\w{4})/.exec(textOf(adapter.PNPDeviceID) ?? "");
@@ -74,7 +67,7 @@ function adapterOf(adapter: Record<string, unknown>): Sighting[] {
   if ((vendor === "other" && !adreno) || name?.startsWith("Microsoft")) return [];
   const totalBytes = numberOf(adapter.MemorySize);
   return [
-    sighting(vendor, {
+    gpuReport(vendor, {
       name,
       deviceId: numberOf(`0x${ids?.[2]}`),
       unified: adreno || null,

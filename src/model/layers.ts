@@ -1,8 +1,6 @@
 import { Hyperparameters } from "./hyperparameters.ts";
 import type { Model, Tensor } from "./model.ts";
-import { stateFloats } from "./recurrence.ts";
 import { roleOf, tiedOutput } from "./tensor-roles.ts";
-import { windowOf } from "./windows.ts";
 
 export interface Attention {
   heads: number;
@@ -157,4 +155,82 @@ function workFloats(
   // Fitted to the compute buffers that llama.cpp reports for Mamba and Qwen3.5.
   const mixing = recurrent ? 8 * (keys.count("ssm.inner_size") ?? width) : 0;
   return Math.max(dense, routed, mixing);
+}
+
+/** Mamba and delta-net layers, LFM2's convolutions, and RWKV. */
+const RECURRENT_PART = /^(ssm_|shortconv\.|time_mix_)/;
+
+/** The 32-bit floats of state that a layer keeps for each sequence; 0 if it is not recurrent. */
+function stateFloats(keys: Hyperparameters, layer: number, parts: readonly string[]): number {
+  const count = (key: string): number => keys.count(key) ?? 0;
+  const heads = count("attention.head_count");
+  const width = count("embedding_length");
+
+  // Its linear attention has the tensors of ordinary attention.
+  if (keys.architecture === "minimax-01") {
+    const linear =
+      keys.count("attention.recurrent_layers", layer) ??
+      (layer + 1) % (count("full_attention_interval") || 8);
+    return linear ? heads * count("attention.key_length") ** 2 : 0;
+  }
+  if (!parts.some((part) => RECURRENT_PART.test(part))) return 0;
+
+  const rwkvHead = count("wkv.head_size");
+  if (rwkvHead) return width * (rwkvHead + (keys.count("token_shift_count") ?? 2));
+  const convolution = count("shortconv.l_cache");
+  if (convolution) return width * (convolution - 1);
+
+  const history = (count("ssm.conv_kernel") || 4) - 1;
+  const kimiHead = count("kda.head_dim");
+  if (kimiHead) return heads * kimiHead * (3 * history + kimiHead);
+  const inner = count("ssm.inner_size");
+  const state = count("ssm.state_size");
+  return history * (inner + 2 * count("ssm.group_count") * state) + state * inner;
+}
+
+interface WindowRule {
+  /** One layer in this many attends to the whole context; 0 for none. */
+  period: number;
+  /** That layer starts its group instead of ending it. */
+  fullFirst?: true;
+  /** The window when the header gives none. */
+  tokens?: number;
+}
+
+/**
+ * What llama.cpp assumes for each architecture, since most headers leave the pattern out. Others,
+ * such as Mistral and Phi-3, state a window that it ignores.
+ */
+const WINDOW_RULES = new Map<string, WindowRule>([
+  ["afmoe", { period: 4 }],
+  ["cohere2", { period: 4 }],
+  ["cohere2moe", { period: 4, fullFirst: true }],
+  ["exaone-moe", { period: 4, tokens: 128 }],
+  ["exaone4", { period: 4 }],
+  ["gemma2", { period: 2, tokens: 4096 }],
+  ["gemma3", { period: 6 }],
+  ["gemma3n", { period: 5 }],
+  ["gpt-oss", { period: 2 }],
+  ["laguna", { period: 4, fullFirst: true }],
+  ["lfm2", { period: 0 }],
+  ["llama4", { period: 4, tokens: 8192 }],
+  ["mellum", { period: 4 }],
+  ["muse-glimmer", { period: 4 }],
+  ["olmo2", { period: 4 }],
+  ["plamo3", { period: 8 }],
+  ["smallthinker", { period: 4, fullFirst: true }],
+]);
+
+/** How many past tokens a layer attends to, or `null` for all of them. */
+function windowOf(keys: Hyperparameters, layer: number): number | null {
+  const rule = WINDOW_RULES.get(keys.architecture);
+  const tokens = keys.count("attention.sliding_window") ?? rule?.tokens;
+  if (!tokens) return null;
+
+  const pattern = keys.value("attention.sliding_window_pattern");
+  if (Array.isArray(pattern)) return pattern[layer] ? tokens : null;
+  if (!rule) return null;
+  const period = typeof pattern === "number" ? pattern : rule.period;
+  const full = period > 0 && layer % period === (rule.fullFirst ? 0 : period - 1);
+  return full ? null : tokens;
 }

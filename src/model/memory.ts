@@ -1,16 +1,12 @@
-import { cacheBytes } from "./cache-size.ts";
-import {
-  inputScratchBytes,
-  layerScratchBytes,
-  outputScratchBytes,
-  pipelineScratchBytes,
-} from "./compute-size.ts";
-import { layerTable } from "./layers.ts";
-import type { MemoryLayout, MemoryPlan, MemoryUse, Model } from "./model.ts";
+import { typeNamed } from "./gguf/types.ts";
+import { type Attention, type Layer, layerTable, type LayerTable } from "./layers.ts";
+import type { CacheType, MemoryLayout, MemoryPlan, MemoryUse, Model } from "./model.ts";
 import { HOST, placeLayers } from "./placement.ts";
 
 /** From this many tokens on, the first device also computes with weights that the host holds. */
 const LEAST_BORROWED_BATCH = 32;
+const FLOAT_BYTES = 4;
+const CELL_PADDING = 256;
 
 /** Where llama.cpp will put the model's weights, cache and compute buffers. */
 export function estimateMemory(model: Model, plan: MemoryPlan): MemoryLayout {
@@ -67,4 +63,70 @@ function emptyUse(): MemoryUse {
 /** One compute buffer serves every step in turn, so it is as large as the largest. */
 function reserve(use: MemoryUse, bytes: number): void {
   use.computeBytes = Math.max(use.computeBytes, bytes);
+}
+
+function tokensOf({ ubatch, ctx }: MemoryPlan): number {
+  return Math.min(ubatch, ctx);
+}
+
+/** The most scratch memory that is alive at once while a micro-batch passes through a layer. */
+function layerScratchBytes(
+  { attention, workFloats }: Layer,
+  table: LayerTable,
+  plan: MemoryPlan,
+): number {
+  let floats = workFloats;
+  if (attention) {
+    const cells = cacheCells(attention, plan);
+    const scores = plan.fa ? 0 : attention.heads * cells;
+    const projections = attention.heads * (attention.keySize + attention.valueSize);
+    const mask = cells;
+    floats = Math.max(floats, scores + projections) + mask;
+  }
+  return (floats + 3 * table.width) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** The logits of a whole micro-batch, which llama.cpp reserves room for. */
+function outputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  return (table.vocabulary + table.width) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** The embeddings and attention mask that the host prepares for the devices. */
+function inputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  return (2 * table.width + plan.ctx) * tokensOf(plan) * FLOAT_BYTES;
+}
+
+/** With the whole model on several devices, each holds the inputs of four micro-batches in flight. */
+function pipelineScratchBytes(table: LayerTable, plan: MemoryPlan): number {
+  const pipelined = plan.split.length > 1 && plan.ngl > table.layers.length && plan.ncmoe === 0;
+  const maskBytes = plan.ctx * (plan.fa ? 2 : FLOAT_BYTES);
+  return pipelined ? 4 * (table.width * FLOAT_BYTES + maskBytes) * tokensOf(plan) : 0;
+}
+
+/** The tokens that a layer's cache has room for. */
+export function cacheCells({ window }: Attention, { ctx, slots, ubatch }: MemoryPlan): number {
+  const tokens = window === null ? ctx : Math.min(ctx, window * slots + ubatch);
+  return Math.ceil(tokens / CELL_PADDING) * CELL_PADDING;
+}
+
+/** One layer's attention cache and recurrent state. */
+export function cacheBytes(
+  { attention, stateBytes }: Layer,
+  table: LayerTable,
+  plan: MemoryPlan,
+): number {
+  const recurrentBytes = stateBytes * plan.slots;
+  if (!attention?.cacheHeads) return recurrentBytes;
+  const keys = attention.cacheHeads * attention.keySize + attention.indexSize;
+  // Without flash attention the values are transposed, and every layer gets the widest's room.
+  const values = plan.fa ? attention.cacheHeads * attention.valueSize : table.widestValues;
+  const keysOnly = attention.latent && !plan.latentValues;
+  const cellBytes =
+    keys * bytesPerElement(plan.ctk) + (keysOnly ? 0 : values * bytesPerElement(plan.ctv));
+  return recurrentBytes + Math.ceil(cellBytes * cacheCells(attention, plan));
+}
+
+function bytesPerElement(name: CacheType): number {
+  const type = typeNamed(name);
+  return type ? type.blockBytes / type.blockSize : 0;
 }

@@ -1,12 +1,21 @@
+import { basename } from "node:path";
 import type { Warning } from "../system/events.ts";
 import type { FileFacts, Target } from "../system/target/target.ts";
-import { corrupt } from "./gguf/damage.ts";
+import { openShards } from "./files.ts";
+import { corrupt } from "./gguf/limits.ts";
+import { parametersIn, quantName } from "./gguf/quant.ts";
 import { typeNamed } from "./gguf/types.ts";
-import type { Model, Tensor } from "./model.ts";
+import { Hyperparameters } from "./hyperparameters.ts";
+import type { Model, ModelSummary, Tensor } from "./model.ts";
 import { checkPurpose } from "./purpose.ts";
-import { openShards } from "./shards.ts";
-import { type Origin, summarise } from "./summary.ts";
-import { roleOf } from "./tensor-roles.ts";
+import { fileStem } from "./shard-names.ts";
+import { embeddingTable, roleOf, tiedOutput } from "./tensor-roles.ts";
+
+export interface Origin {
+  source: ModelSummary["source"];
+  /** Replaces the header's name. */
+  name?: string;
+}
 
 export interface OpenedModel {
   model: Model;
@@ -66,4 +75,69 @@ function loadWarnings({ summary, tensors }: Model): Warning[] {
     });
   }
   return warnings;
+}
+
+function summarise(
+  { shards, metadata, tensors }: Omit<Model, "summary">,
+  origin: Origin,
+): ModelSummary {
+  const keys = new Hyperparameters(metadata);
+  const path = shards[0]?.path ?? "";
+  const ownName = metadata.get("general.name");
+  const experts = keys.count("expert_count") ?? 0;
+  const activeExperts = Math.min(
+    experts,
+    keys.count("expert_used_count", keys.activeLayers - 1) ?? 0,
+  );
+  return {
+    name:
+      printable(origin.name ?? (typeof ownName === "string" ? ownName : "")) ||
+      printable(fileStem(basename(path))),
+    path,
+    source: origin.source,
+    architecture: printable(keys.architecture),
+    quant: quantName(metadata.get("general.file_type"), tensors),
+    sizeBytes: shards.reduce((sum, shard) => sum + shard.sizeBytes, 0),
+    shards: shards.length,
+    parameters: parametersIn(tensors),
+    layers: keys.count("block_count") ?? 0,
+    experts,
+    activeExperts,
+    vocabulary: embeddingTable(tensors)?.shape[1] ?? keys.count("vocab_size"),
+    contextLimit: keys.count("context_length") || null,
+    bytesPerToken: bytesPerToken(tensors, keys.activeLayers, activeExperts / experts || 1),
+    tensorTypes: sizeByType(tensors),
+  };
+}
+
+/** A header's text is shown in terminals, where control characters would act. */
+function printable(text: string): string {
+  return text
+    .replace(/[^ -~\xa0-\uffff]+/g, " ")
+    .trim()
+    .slice(0, 200);
+}
+
+function bytesPerToken(
+  tensors: readonly Tensor[],
+  activeLayers: number,
+  expertShare: number,
+): number {
+  let bytes = tiedOutput(tensors)?.sizeBytes ?? 0;
+  for (const tensor of tensors) {
+    const role = roleOf(tensor);
+    if (role.kind === "media" || ("layer" in role && role.layer >= activeLayers)) continue;
+    if (role.kind === "lookup") bytes += tensor.sizeBytes / (tensor.shape[1] || 1);
+    else bytes += tensor.sizeBytes * (role.kind === "experts" ? expertShare : 1);
+  }
+  return Math.round(bytes);
+}
+
+function sizeByType(tensors: readonly Tensor[]): ModelSummary["tensorTypes"] {
+  const rows = new Map<string, ModelSummary["tensorTypes"][number]>();
+  for (const { type, sizeBytes } of tensors) {
+    const row = rows.get(type) ?? { type, tensors: 0, sizeBytes: 0 };
+    rows.set(type, { type, tensors: row.tensors + 1, sizeBytes: row.sizeBytes + sizeBytes });
+  }
+  return [...rows.values()].sort((a, b) => b.sizeBytes - a.sizeBytes);
 }

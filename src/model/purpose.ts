@@ -1,6 +1,5 @@
 import { InputError } from "../system/errors.ts";
-import { corrupt } from "./gguf/damage.ts";
-import { LIMITS } from "./gguf/limits.ts";
+import { corrupt, LIMITS } from "./gguf/limits.ts";
 import type { Header } from "./gguf/read.ts";
 import { Hyperparameters } from "./hyperparameters.ts";
 
@@ -22,61 +21,36 @@ export function checkPurpose(path: string, { metadata, tensors }: Header): void 
   };
 
   if (architecture === "clip" || type === "mmproj" || type === "projector") {
-    refuse(
-      "model-projector",
-      "is a multimodal projector (mmproj), not a language model",
-      `${USE_THE_MODEL} That is usually the larger file beside it.`,
-    );
+    const fix = `${USE_THE_MODEL} That is usually the larger file beside it.`;
+    refuse("model-projector", "is a multimodal projector (mmproj), not a language model", fix);
   }
   if (type === "adapter" || metadata.has("adapter.type")) {
-    refuse(
-      "model-adapter",
-      "is a LoRA adapter, not a whole model",
-      "Give its base model, or merge the two with llama-export-lora.",
-    );
+    const fix = "Give its base model, or merge the two with llama-export-lora.";
+    refuse("model-adapter", "is a LoRA adapter, not a whole model", fix);
   }
   if (architecture === "controlvector") {
     refuse("model-adapter", "is a control vector, not a whole model", USE_THE_MODEL);
   }
   if (type === "imatrix" || metadata.has("imatrix.chunk_count")) {
-    refuse(
-      "model-imatrix",
-      "is an importance matrix (imatrix), an input to quantising",
-      USE_THE_MODEL,
-    );
+    const what = "is an importance matrix (imatrix), an input to quantising";
+    refuse("model-imatrix", what, USE_THE_MODEL);
   }
   if (tensors.length === 0) {
-    refuse(
-      "model-no-weights",
-      metadata.has("tokenizer.ggml.tokens")
-        ? "holds only a vocabulary, with no weights"
-        : "holds no weights",
-      "Give the full model, or convert it again without --vocab-only.",
-    );
-  }
-  if (
-    ENCODERS.test(architecture) ||
-    (keys.value("attention.causal") === false && !DIFFUSION.has(architecture))
-  ) {
-    refuse(
-      "model-cannot-generate",
-      `is an embedding or encoder model (${named}), which cannot generate text`,
-      USE_A_GENERATOR,
-    );
+    const held = metadata.has("tokenizer.ggml.tokens") ? "only a vocabulary, with no" : "no";
+    const fix = "Give the full model, or convert it again without --vocab-only.";
+    refuse("model-no-weights", `holds ${held} weights`, fix);
   }
   if (DIFFUSION.has(architecture)) {
-    refuse(
-      "model-cannot-generate",
-      `is a diffusion model (${named}), which llama-server cannot generate with`,
-      USE_A_GENERATOR,
-    );
+    const what = `is a diffusion model (${named}), which llama-server cannot generate with`;
+    refuse("model-cannot-generate", what, USE_A_GENERATOR);
+  }
+  if (ENCODERS.test(architecture) || keys.value("attention.causal") === false) {
+    const what = `is an embedding or encoder model (${named}), which cannot generate text`;
+    refuse("model-cannot-generate", what, USE_A_GENERATOR);
   }
   if (DRAFTERS.has(architecture)) {
-    refuse(
-      "model-cannot-generate",
-      `is a draft head (${named}), which cannot generate alone`,
-      USE_THE_MODEL,
-    );
+    const what = `is a draft head (${named}), which cannot generate alone`;
+    refuse("model-cannot-generate", what, USE_THE_MODEL);
   }
 
   const layers = keys.count("block_count");

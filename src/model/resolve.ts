@@ -3,8 +3,8 @@ import type { Observed } from "../system/events.ts";
 import { localTarget } from "../system/target/local.ts";
 import type { Target } from "../system/target/target.ts";
 import { choiceList, statFiles } from "./files.ts";
-import { type OpenedModel, openModel } from "./open.ts";
-import type { Origin } from "./summary.ts";
+import { type OpenedModel, openModel, type Origin } from "./open.ts";
+import type { StoreAnswer } from "./stores/store.ts";
 
 const OTHER_FORMS =
   "MODEL may be a GGUF file, a name in Ollama or LM Studio, hf:OWNER/REPO[:QUANT], or demo.";
@@ -40,7 +40,7 @@ export async function resolveModel(
   if (facts?.kind === "file") return openModel(path, facts, { source: "file" }, target);
 
   if (target.remote && /^(hf:|demo$|demo:random$)/.test(spec)) {
-    const message = `${spec} is fetched by this machine, and no model goes to ${target.remote.name} unasked.`;
+    const message = `${spec} is fetched by this machine, and is sent to ${target.remote.name} only if you ask.`;
     throw new InputError("model-not-found", message, COPY_FIX);
   }
   if (spec === "demo" || spec === "demo:random") {
@@ -56,10 +56,17 @@ export async function resolveModel(
 
   const { found, near } = PLAINLY_A_PATH.test(spec)
     ? { found: null, near: [] }
-    : await (await import("./stores/search.ts")).searchStores(spec, target);
+    : await searchStores(spec, target);
   if (found) return openAt(found.path, found.origin, target);
   if (facts) return openModel(path, facts, { source: "file" }, target);
   throw notFound(spec, path, near, target);
+}
+
+async function searchStores(spec: string, target: Target): Promise<StoreAnswer> {
+  const ollama = await (await import("./stores/ollama.ts")).searchOllama(spec, target);
+  if (ollama.found) return ollama;
+  const lmStudio = await (await import("./stores/lm-studio.ts")).searchLmStudio(spec, target);
+  return { found: lmStudio.found, near: [...ollama.near, ...lmStudio.near] };
 }
 
 async function openAt(path: string, origin: Origin, target: Target): Promise<OpenedModel> {

@@ -1,7 +1,7 @@
 import type { Tensor } from "./model.ts";
 
 /** What a tensor's name says of how it is used. */
-export type TensorRole =
+type TensorRole =
   /** A table of which each token reads one row. It always stays on the host. */
   | { kind: "lookup" }
   /** `part` is the name after `blk.N.`. */

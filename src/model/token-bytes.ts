@@ -1,9 +1,9 @@
-import { cacheBytes, cacheCells } from "./cache-size.ts";
 import { layerTable } from "./layers.ts";
+import { cacheBytes, cacheCells } from "./memory.ts";
 import type { MemoryPlan, Model } from "./model.ts";
 import { HOST, placeLayers } from "./placement.ts";
 
-export interface TokenBytes {
+interface TokenBytes {
   host: number;
   /** In the order of `MemoryPlan.split`. */
   devices: number[];

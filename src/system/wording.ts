@@ -2,7 +2,7 @@
 
 const SHOWN_NAMES = 8;
 
-/** A share that is not nothing never reads as 0.0%. */
+/** A share above zero never reads as 0.0%. */
 export function percent(share: number): string {
   return share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
 }

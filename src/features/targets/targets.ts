@@ -1,12 +1,12 @@
-import { InputError } from "../../system/errors.ts";
 import { FORMAT } from "../../runs/run.ts";
+import { InputError } from "../../system/errors.ts";
 import {
   changeTargets,
   hasName,
   type NamedTarget,
   readTargets,
 } from "../../system/store/targets.ts";
-import { checkDestination } from "../../system/target/ssh/destination.ts";
+import { checkDestination } from "../../system/target/ssh/failures.ts";
 
 export interface TargetList {
   format: typeof FORMAT;

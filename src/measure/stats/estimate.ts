@@ -2,7 +2,7 @@
 import jStat from "jstat";
 import { mean, sampleVariance } from "simple-statistics";
 
-export interface Estimate {
+interface Estimate {
   /** Of the other side over the base. */
   logRatio: number;
   /** Its standard error, and the degrees of freedom of that. */

@@ -45,7 +45,7 @@ export function judgeRows(pairs: readonly FigurePair[], threshold: number): Row[
     if (![pair.base, pair.other].every(fromSeparateProcesses)) {
       return { ...facts, ...NO_INTERVAL, reason: "one-process" };
     }
-    const row = { ...facts, ...weigh(pair, Math.log(ratio), Math.log1p(threshold), tail) };
+    const row = { ...facts, ...judgePair(pair, Math.log(ratio), Math.log1p(threshold), tail) };
     const stands = pair.allowedFor && row.outcome === "regressed";
     return doubt && !stands ? { ...row, ...OPEN, reason: doubt } : row;
   });
@@ -61,7 +61,7 @@ export function gatePasses(rows: readonly Row[], strict: boolean): boolean {
 }
 
 /** `gain` and `tolerated` are logarithms. A loss must be shown but for a chance of `tail`. */
-function weigh(pair: FigurePair, gain: number, tolerated: number, tail: number): Finding {
+function judgePair(pair: FigurePair, gain: number, tolerated: number, tail: number): Finding {
   const [base, other] = [pair.base.samples, pair.other.samples];
   const runs = Math.min(base.length, other.length);
   if (runs < 2) return { ...NO_INTERVAL, reason: "too-few-runs", runsNeeded: MIN_RUNS };

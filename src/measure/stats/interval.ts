@@ -1,7 +1,7 @@
 import jStat from "jstat";
 import { mean, sampleStandardDeviation } from "simple-statistics";
 
-export interface Interval {
+interface Interval {
   low: number;
   high: number;
 }

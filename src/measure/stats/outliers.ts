@@ -13,19 +13,15 @@ const FENCES = { mild: 1.5, severe: 3 } as const;
 /** Fewer have no quartiles to speak of. */
 const MIN_SAMPLES = 5;
 
-function outlierClasses(samples: readonly number[]): (keyof Outliers | null)[] {
-  if (samples.length < MIN_SAMPLES) return samples.map(() => null);
-  const [lower, upper] = [quantile([...samples], 0.25), quantile([...samples], 0.75)];
-  return samples.map((sample) => {
-    const distance = Math.max(lower - sample, sample - upper);
-    if (distance <= FENCES.mild * (upper - lower)) return null;
-    const degree = distance > FENCES.severe * (upper - lower) ? "Severe" : "Mild";
-    return `${sample < lower ? "low" : "high"}${degree}` as const;
-  });
-}
-
 export function classifyOutliers(samples: readonly number[]): Outliers {
   const counts = { lowSevere: 0, lowMild: 0, highMild: 0, highSevere: 0 };
-  for (const kind of outlierClasses(samples)) if (kind) counts[kind]++;
+  if (samples.length < MIN_SAMPLES) return counts;
+  const [lower, upper] = [quantile([...samples], 0.25), quantile([...samples], 0.75)];
+  for (const sample of samples) {
+    const distance = Math.max(lower - sample, sample - upper);
+    if (distance <= FENCES.mild * (upper - lower)) continue;
+    const degree = distance > FENCES.severe * (upper - lower) ? "Severe" : "Mild";
+    counts[`${sample < lower ? "low" : "high"}${degree}`]++;
+  }
   return counts;
 }

@@ -1,6 +1,7 @@
 import type { Observed } from "../../system/events.ts";
 import type { Target } from "../../system/target/target.ts";
-import { type Metadata, type TensorInput, writeGguf } from "../gguf/write.ts";
+import type { Metadata } from "../gguf/encode.ts";
+import { type TensorInput, writeGguf } from "../gguf/write.ts";
 import { type Gpt2, type Gpt2Files, openGpt2 } from "./gpt2.ts";
 import { quantiseQ8 } from "./q8.ts";
 import { type FloatTensor, pieces, transposedPieces } from "./safetensors.ts";

@@ -16,7 +16,7 @@ const RANDOM_MODEL: RandomModelOptions = {
 };
 const RANDOM_CAVEAT = "This model has random weights: its speeds are real, but its text is not.";
 
-export interface Demo {
+interface Demo {
   path: string;
   source: "demo" | "random";
   warnings: Warning[];

@@ -75,7 +75,7 @@ export interface Gpt2Files {
   weights: string;
 }
 
-export interface Gpt2Config {
+interface Gpt2Config {
   n_layer: number;
   n_positions: number;
   n_embd: number;
@@ -113,8 +113,8 @@ export async function fetchGpt2(
     }
     observed.onEvent?.({ type: "status", message: `Downloading ${repository}, once` });
     const probe = { url: fileUrl(hub, download, config), repository };
-    const impatient = { ...hub, stallMs: Math.min(hub.stallMs, PROBE_MS) };
-    await request(impatient, { ...probe, signal: observed.signal }, () => Promise.resolve());
+    const quickHub = { ...hub, stallMs: Math.min(hub.stallMs, PROBE_MS) };
+    await request(quickHub, { ...probe, signal: observed.signal }, () => Promise.resolve());
     await downloadFiles(hub, download, target, observed);
   }
   return {

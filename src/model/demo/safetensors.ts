@@ -1,7 +1,9 @@
 import * as v from "valibot";
 import { InputError } from "../../system/errors.ts";
-import { formatBytes, MIB } from "../../system/units.ts";
 import type { Target } from "../../system/target/target.ts";
+import { jsonObject } from "../../system/text-file.ts";
+import { formatBytes, MIB } from "../../system/units.ts";
+import { elementCount } from "../gguf/types.ts";
 
 const FLOAT_BYTES = 4;
 const PIECE_VALUES: number = 2 ** 20;
@@ -33,14 +35,14 @@ export async function openSafetensors(
   const headerBytes = Number(start.readBigUInt64LE());
   if (headerBytes > MAX_HEADER_BYTES)
     throw damaged(path, `its header is over the limit of ${formatBytes(MAX_HEADER_BYTES)}`);
-  const entries = entriesIn(await target.read(path, 8, headerBytes));
+  const entries = jsonObject((await target.read(path, 8, headerBytes)).toString());
   if (!entries) throw damaged(path, "its header is not whole JSON");
   return (name) => {
     // A model that was saved with its head has this prefix on all its other tensors.
     const entry = entries[name] ?? entries[`transformer.${name}`];
     if (!v.is(floatEntry, entry)) throw damaged(path, `it has no F32 tensor ${name}`);
     const [first, end] = entry.data_offsets;
-    if (end - first !== valueCount(entry.shape) * FLOAT_BYTES)
+    if (end - first !== elementCount(entry.shape) * FLOAT_BYTES)
       throw damaged(path, `the size of ${name} is not that of its shape`);
     const endsEarly = (): Error => damaged(path, `it ends inside ${name}`);
     if (8 + headerBytes + end > (file?.sizeBytes ?? 0)) throw endsEarly();
@@ -57,18 +59,6 @@ export async function openSafetensors(
   };
 }
 
-function entriesIn(header: Buffer): Record<string, unknown> | null {
-  try {
-    return JSON.parse(header.toString()) as Record<string, unknown> | null;
-  } catch {
-    return null;
-  }
-}
-
-function valueCount(shape: readonly number[]): number {
-  return shape.reduce((product, size) => product * size, 1);
-}
-
 function damaged(path: string, reason: string): InputError {
   const message = `${path} is a damaged safetensors file: ${reason}.`;
   return new InputError("model-corrupt", message, "Delete it, and it is downloaded again.");
@@ -76,7 +66,7 @@ function damaged(path: string, reason: string): InputError {
 
 /** A whole tensor, a few megabytes at a time. */
 export async function* pieces(tensor: FloatTensor): AsyncGenerator<Uint8Array> {
-  const count = valueCount(tensor.shape);
+  const count = elementCount(tensor.shape);
   for (let start = 0; start < count; start += PIECE_VALUES) {
     yield bytesOf(await tensor.read(start, Math.min(PIECE_VALUES, count - start)));
   }

@@ -1,8 +1,8 @@
-import { formatBytes, KIB, MIB } from "../../system/units.ts";
 import type { Target } from "../../system/target/target.ts";
+import { formatBytes, KIB, MIB } from "../../system/units.ts";
 import type { Shard } from "../model.ts";
-import { corrupt, truncated } from "./damage.ts";
-import { LIMITS } from "./limits.ts";
+import { corrupt, LIMITS, truncated } from "./limits.ts";
+import { SCALARS, type Scalar } from "./types.ts";
 
 /** Enough for the whole header of a later shard. */
 export const FIRST_CHUNK_BYTES: number = 64 * KIB;
@@ -43,9 +43,9 @@ export class Cursor {
     this.#at = 0;
   }
 
-  /** Gives the next `bytes` to `decode`, and moves past them. */
-  take<T>(bytes: number, decode: (chunk: Buffer, at: number) => T): T {
-    return decode(this.#chunk, this.#advance(bytes));
+  scalar({ id, bytes, format }: Scalar): number | boolean {
+    const value = Number(this.#chunk[`read${format}`](this.#advance(bytes)));
+    return id === SCALARS.bool.id ? value !== 0 : value;
   }
 
   u32(): number {

@@ -1,36 +1,22 @@
 import {
   ARRAY,
   DEFAULT_ALIGNMENT,
+  type ScalarName,
+  SCALARS,
   STRING,
-  type TensorType,
   tensorBytes,
+  type TensorType,
   typeNamed,
 } from "./types.ts";
 
-/** Each kind of number: its GGUF type code, its size, and Buffer's method that writes it. */
-const NUMBERS = {
-  u8: [0, 1, "writeUInt8"],
-  i8: [1, 1, "writeInt8"],
-  u16: [2, 2, "writeUInt16LE"],
-  i16: [3, 2, "writeInt16LE"],
-  u32: [4, 4, "writeUInt32LE"],
-  i32: [5, 4, "writeInt32LE"],
-  f32: [6, 4, "writeFloatLE"],
-  u64: [10, 8, "writeBigUInt64LE"],
-  i64: [11, 8, "writeBigInt64LE"],
-  f64: [12, 8, "writeDoubleLE"],
-} as const;
-const BOOL = 7;
 const VERSION = 3;
-
-type NumberType = keyof typeof NUMBERS;
 
 /** llama.cpp checks each key's type. A bare number is a `u32` if whole, else an `f32`. */
 export type MetadataInput =
   | string
   | boolean
   | number
-  | { type: NumberType; value: number | readonly number[] }
+  | { type: Exclude<ScalarName, "bool">; value: number | readonly number[] }
   | { type: "string"; value: string | readonly string[] }
   | { type: "bool"; value: boolean | readonly boolean[] };
 
@@ -45,7 +31,7 @@ export interface TensorShape {
   shape: readonly number[];
 }
 
-export interface Layout<T> {
+interface Layout<T> {
   header: Buffer;
   /** Offsets count from the start of the file. */
   placed: { tensor: T; offset: number; sizeBytes: number }[];
@@ -69,14 +55,14 @@ export function encodeHeader<T extends TensorShape>(
   out.number("u64", tensors.length);
   out.number("u64", entries.length);
   for (const { key, type, value } of entries) {
-    const code = type === "string" ? STRING : type === "bool" ? BOOL : NUMBERS[type][0];
+    const code = type === "string" ? STRING : SCALARS[type].id;
     out.string(key);
     if (typeof value === "object") out.number("u32", ARRAY);
     out.number("u32", code);
     if (typeof value === "object") out.number("u64", value.length);
     for (const item of typeof value === "object" ? value : [value]) {
       if (type === "string") out.string(String(item));
-      else out.number(type === "bool" ? "u8" : type, Number(item));
+      else out.number(type, Number(item));
     }
   }
 
@@ -123,13 +109,13 @@ class HeaderBytes {
   #buffer = Buffer.alloc(1 << 16);
   #length = 0;
 
-  number(type: NumberType, value: number): void {
-    const [, size, method] = NUMBERS[type];
-    const at = this.#reserve(size);
-    if (method === "writeBigUInt64LE" || method === "writeBigInt64LE") {
-      this.#buffer[method](BigInt(value), at);
+  number(type: ScalarName, value: number): void {
+    const { bytes, format } = SCALARS[type];
+    const at = this.#reserve(bytes);
+    if (format === "BigUInt64LE" || format === "BigInt64LE") {
+      this.#buffer[`write${format}`](BigInt(value), at);
     } else {
-      this.#buffer[method](value, at);
+      this.#buffer[`write${format}`](value, at);
     }
   }
 

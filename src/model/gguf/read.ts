@@ -1,11 +1,19 @@
 import type { Target } from "../../system/target/target.ts";
+import { KIB } from "../../system/units.ts";
 import type { MetadataValue, Shard, Tensor } from "../model.ts";
 import { Cursor, FIRST_CHUNK_BYTES } from "./cursor.ts";
-import { corrupt, truncated } from "./damage.ts";
-import { LIMITS } from "./limits.ts";
+import { corrupt, LIMITS, truncated } from "./limits.ts";
 import { checkSignature } from "./signature.ts";
-import { DEFAULT_ALIGNMENT, elementCount, tensorBytes, typeWithId } from "./types.ts";
-import { readValue } from "./values.ts";
+import {
+  ARRAY,
+  DEFAULT_ALIGNMENT,
+  elementCount,
+  type Scalar,
+  SCALARS,
+  STRING,
+  tensorBytes,
+  typeWithId,
+} from "./types.ts";
 
 export interface Header {
   metadata: Map<string, MetadataValue>;
@@ -23,6 +31,8 @@ interface TensorEntry {
 
 const LONGEST_NAME_BYTES = 8 + LIMITS.nameBytes;
 const LONGEST_ENTRY_BYTES = LONGEST_NAME_BYTES + 4 + 8 * LIMITS.dimensions + 4 + 8;
+/** Some files embed a whole tokenizer.json as one string. */
+const LONGEST_KEPT_STRING = 64 * KIB;
 
 /** Reads one file's header, and checks that the file holds all that the header promises. */
 export async function readHeader(file: Shard, target: Target): Promise<Header> {
@@ -102,4 +112,51 @@ function sizeTensors(file: Shard, entries: TensorEntry[], dataOffset: number): T
 
 function badTensor(file: Shard, name: string, problem: string): Error {
   return corrupt(file.path, `the tensor ${JSON.stringify(name)} ${problem}`);
+}
+
+/** Reads a type tag and the value after it. */
+async function readValue(cursor: Cursor): Promise<MetadataValue> {
+  await cursor.need(4);
+  const type = cursor.u32();
+  if (type === STRING) return readString(cursor);
+  if (type === ARRAY) return readArray(cursor);
+  const scalar = scalarOf(cursor, type);
+  await cursor.need(scalar.bytes);
+  return cursor.scalar(scalar);
+}
+
+async function readString(cursor: Cursor): Promise<MetadataValue> {
+  await cursor.need(8);
+  const length = cursor.count("bytes in a string", LIMITS.headerBytes);
+  if (length > LONGEST_KEPT_STRING) {
+    cursor.skip(length);
+    return { length };
+  }
+  await cursor.need(length);
+  return cursor.text(length);
+}
+
+async function readArray(cursor: Cursor): Promise<MetadataValue> {
+  await cursor.need(12);
+  const type = cursor.u32();
+  const length = cursor.count("items in an array", LIMITS.arrayItems);
+  if (type === STRING) {
+    await cursor.skipStrings(length);
+    return { length };
+  }
+  const scalar = scalarOf(cursor, type);
+  // Only arrays with an item per layer are of any use.
+  if (length > LIMITS.layers) {
+    cursor.skip(length * scalar.bytes);
+    return { length };
+  }
+  await cursor.need(length * scalar.bytes);
+  return Array.from({ length }, () => cursor.scalar(scalar));
+}
+
+function scalarOf(cursor: Cursor, type: number): Scalar {
+  const scalar = Object.values(SCALARS).find(({ id }) => id === type);
+  if (scalar) return scalar;
+  const what = type === ARRAY ? "an array of arrays" : `a value of unknown type ${type}`;
+  throw corrupt(cursor.file.path, `it has ${what} near byte ${cursor.offset}`);
 }

@@ -1,4 +1,21 @@
-/** The tags of the two kinds of metadata that have a length. */
+/** The kinds of metadata of a fixed size. `format` ends the name of Buffer's method for each. */
+export const SCALARS = {
+  u8: { id: 0, bytes: 1, format: "UInt8" },
+  i8: { id: 1, bytes: 1, format: "Int8" },
+  u16: { id: 2, bytes: 2, format: "UInt16LE" },
+  i16: { id: 3, bytes: 2, format: "Int16LE" },
+  u32: { id: 4, bytes: 4, format: "UInt32LE" },
+  i32: { id: 5, bytes: 4, format: "Int32LE" },
+  f32: { id: 6, bytes: 4, format: "FloatLE" },
+  bool: { id: 7, bytes: 1, format: "UInt8" },
+  u64: { id: 10, bytes: 8, format: "BigUInt64LE" },
+  i64: { id: 11, bytes: 8, format: "BigInt64LE" },
+  f64: { id: 12, bytes: 8, format: "DoubleLE" },
+} as const;
+export type ScalarName = keyof typeof SCALARS;
+export type Scalar = (typeof SCALARS)[ScalarName];
+
+/** The ids of the two kinds of metadata that have a length. */
 export const STRING = 8;
 export const ARRAY = 9;
 

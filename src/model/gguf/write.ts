@@ -4,14 +4,12 @@ import type { Observed } from "../../system/events.ts";
 import { fillWhole, writeAt } from "../../system/store/whole-file.ts";
 import { encodeHeader, type Metadata, type TensorShape } from "./encode.ts";
 
-export type { Metadata, MetadataInput } from "./encode.ts";
-
 export interface TensorInput extends TensorShape {
   /** The tensor's bytes, in pieces. Without it the tensor is a hole, which reads as zeros. */
   data?: ((sizeBytes: number) => Iterable<Uint8Array> | AsyncIterable<Uint8Array>) | undefined;
 }
 
-export interface GgufInput {
+interface GgufInput {
   metadata: Metadata;
   tensors: readonly TensorInput[];
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { InputError } from "../../system/errors.ts";
-import { GIB } from "../../system/units.ts";
 import type { Target } from "../../system/target/target.ts";
+import { GIB } from "../../system/units.ts";
 
 const DEFAULT_STALL_SECONDS = 30;
 /** undici's own limit on a silent connection. */

@@ -1,8 +1,8 @@
 import { createHash, type Hash } from "node:crypto";
 import { type FileHandle, open, rm } from "node:fs/promises";
-import { MIB } from "../../system/units.ts";
 import { writeAt } from "../../system/store/whole-file.ts";
 import { renameFile } from "../../system/target/local-files.ts";
+import { MIB } from "../../system/units.ts";
 import type { HubFile } from "./listing.ts";
 
 export function partPath(path: string): string {

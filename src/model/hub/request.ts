@@ -1,10 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { buildConnector, Dispatcher, Headers, Response } from "undici";
 import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
+import type { Observed } from "../../system/events.ts";
 import { formatDuration } from "../../system/units.ts";
 import type { Hub } from "./hub.ts";
 import { badProxy, type Proxy, proxyFor } from "./proxy.ts";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Observed } from "../../system/events.ts";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);

@@ -1,5 +1,8 @@
+import { join } from "node:path";
+import * as v from "valibot";
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
+import { writeJsonAtomically } from "../../system/store/files.ts";
 import type { Target } from "../../system/target/target.ts";
 import {
   downloadFiles,
@@ -12,9 +15,6 @@ import { findHub } from "./hub.ts";
 import { listFiles } from "./listing.ts";
 import { gatedError } from "./request.ts";
 import { chooseVariant, labelOf, selectorsOf, variantsOf } from "./variants.ts";
-import { join } from "node:path";
-import * as v from "valibot";
-import { writeJsonAtomically } from "../../system/store/files.ts";
 
 // hf:unsloth/Qwen3-8B-GGUF:UD-Q4_K_XL
 const SPEC = /^hf:(\w[\w.-]{0,95}\/\w[\w.-]{0,95})(?::(.+))?$/;

@@ -71,10 +71,9 @@ function shortName({ parts: [, host, namespace, model, tag] }: StoreEntry): stri
 async function weightsOf(manifest: StoreEntry, target: Target): Promise<string> {
   const name = shortName(manifest);
   const fields = jsonFields((await target.readTexts([pathOf(manifest)]))[0]);
-  const layers = (Array.isArray(fields.layers) ? fields.layers : []) as (Record<
-    string,
-    unknown
-  > | null)[];
+  const layers: (Record<string, unknown> | null)[] = Array.isArray(fields.layers)
+    ? fields.layers
+    : [];
   const weights = layers.find((layer) => layer?.mediaType === WEIGHTS_LAYER);
   const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(String(weights?.digest))?.[1];
   if (digest) return join(manifest.root, "blobs", `sha256-${digest}`);

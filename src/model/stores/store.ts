@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Target } from "../../system/target/target.ts";
-import type { Origin } from "../summary.ts";
+import { jsonObject } from "../../system/text-file.ts";
+import type { Origin } from "../open.ts";
 
 /** What another program's store of models has under a name. */
 export interface StoreAnswer {
@@ -35,11 +36,7 @@ export function pathOf({ root, parts }: StoreEntry): string {
 
 /** The top level of another program's JSON file; empty if it is missing or damaged. */
 export function jsonFields(text: string | null | undefined): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(text ?? "") } as Record<string, unknown>;
-  } catch {
-    return {};
-  }
+  return jsonObject(text ?? "") ?? {};
 }
 
 /** The names that contain the model part of `spec`, without its owner, tag or quant. */

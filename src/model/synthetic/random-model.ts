@@ -1,5 +1,6 @@
 import type { Observed } from "../../system/events.ts";
-import { type Metadata, type TensorInput, writeGguf } from "../gguf/write.ts";
+import type { Metadata } from "../gguf/encode.ts";
+import { type TensorInput, writeGguf } from "../gguf/write.ts";
 import { MIN_VOCABULARY, RESERVED_TOKENS, vocabularyMetadata } from "./vocabulary.ts";
 import { RandomWeights, type WeightType } from "./weights.ts";
 

@@ -1,4 +1,4 @@
-import type { Metadata } from "../gguf/write.ts";
+import type { Metadata } from "../gguf/encode.ts";
 
 // llama.cpp's token types.
 const NORMAL = 1;

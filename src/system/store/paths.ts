@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import envPaths from "env-paths";
 import type { Target } from "../target/target.ts";
 
-export interface StorePaths {
+interface StorePaths {
   /** Stored runs, which cannot be made again. */
   runs: string;
   baselines: string;
@@ -10,7 +10,7 @@ export interface StorePaths {
   settings: string;
   /** Downloaded and generated models. */
   models: string;
-  /** Small facts that are dear to learn. */
+  /** Small facts that take long to find out. */
   cache: string;
   locks: string;
 }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { InputError } from "../errors.ts";
-import { readText } from "../text-file.ts";
-import { MIB } from "../units.ts";
 import { localTarget } from "../target/local.ts";
+import { jsonObject, readText } from "../text-file.ts";
+import { MIB } from "../units.ts";
 import { writeJsonAtomically } from "./files.ts";
 import { waitForLock } from "./lock.ts";
 import { storePaths } from "./paths.ts";
@@ -15,18 +15,12 @@ export async function readSettings(): Promise<Record<string, unknown>> {
     new InputError(
       "settings-unreadable",
       `The settings in ${path} cannot be read. ${cause}`,
-      "Mend that file, or remove it.",
+      "Fix that file, or remove it.",
     );
   const text = await readText(path, MIB, refuse);
-  let value: unknown;
-  try {
-    value = JSON.parse(text.trim() || "{}");
-  } catch {
-    throw refuse("It is not whole JSON.");
-  }
-  if (typeof value !== "object" || value === null || Array.isArray(value))
-    throw refuse('It is not an object, such as {"repo": "OWNER/NAME"}.');
-  return value as Record<string, unknown>;
+  const settings = jsonObject(text.trim() || "{}");
+  if (settings) return settings;
+  throw refuse('It is not a whole JSON object, such as {"repo": "OWNER/NAME"}.');
 }
 
 /** `value` may read the settings, and no other command changes them meanwhile. `null` removes it. */

@@ -17,7 +17,7 @@ export async function readTargets(): Promise<NamedTarget[]> {
   throw new InputError(
     "settings-unreadable",
     `The targets in ${storePaths().settings} cannot be read.`,
-    "Each needs a name, a destination and a path. Mend them, or remove that entry.",
+    "Each needs a name, a destination and a path. Fix them, or remove that entry.",
   );
 }
 

@@ -7,7 +7,7 @@ import { forgetPath, watchPath } from "../target/watchdog.ts";
 
 export type Content = Iterable<string | Uint8Array> | AsyncIterable<Uint8Array>;
 
-export interface WriteOptions {
+interface WriteOptions {
   signal?: AbortSignal | undefined;
   /** By default, that of the file that is replaced. */
   mode?: number;

@@ -32,7 +32,7 @@ function start(command: Command): Child {
     }),
   );
   const pid = child.pid ?? null;
-  // A child that dies early closes its input; its exit tells the story.
+  // A child that dies early closes its input; its exit status says why.
   child.stdin.on("error", () => {});
 
   let ended = false;

@@ -5,10 +5,10 @@ import os from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { systemCode } from "../errors.ts";
 import { KIB } from "../units.ts";
+import { sideBySide } from "./child.ts";
 import { hashFile, linkFile, makeScratch, readRange, statFile } from "./local-files.ts";
 import { runLocal, spawnLocal } from "./local-process.ts";
 import { findOnPath } from "./search-path.ts";
-import { sideBySide } from "./side-by-side.ts";
 import type { Held, SystemFacts, Target } from "./target.ts";
 
 /** A holder touches its lock every second; one untouched for this long belongs to a dead process. */

@@ -1,7 +1,6 @@
 import { isatty } from "node:tty";
 import { InputError } from "../errors.ts";
 import type { Observed } from "../events.ts";
-import type { ResolveOptions } from "../../model/resolve.ts";
 import { localTarget } from "./local.ts";
 import type { Target } from "./target.ts";
 
@@ -10,7 +9,7 @@ export interface TargetOptions {
   target?: string | undefined;
 }
 
-type Given = TargetOptions & ResolveOptions & Pick<Observed, "signal">;
+type Given = TargetOptions & Pick<Observed, "signal"> & { copyModel?: boolean | undefined };
 
 /**
  * Runs `work` on the machine that the options name. Another machine is left clean however it ends,

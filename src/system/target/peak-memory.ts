@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { KIB } from "../units.ts";
 import type { Target } from "./target.ts";
 
-export interface TimeReport {
+interface TimeReport {
   peakBytes: number | null;
   /** The signal that ended the program, by its number. */
   signal: number | null;

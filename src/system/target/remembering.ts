@@ -1,7 +1,7 @@
 import { findOnPath } from "./search-path.ts";
 import type { FileFacts, Target } from "./target.ts";
 
-/** Asks about each path once, which spares round trips. Only for work that changes no file. */
+/** Asks about each path once, which saves round trips. Only for work that changes no file. */
 export function remembering(target: Target): Target {
   const known = new Map<string, Promise<FileFacts | null>>();
   const statOne = (path: string): Promise<FileFacts | null> => {

@@ -10,15 +10,14 @@ import { spawnLocal } from "../local-process.ts";
 import type { Child, Exit, Held } from "../target.ts";
 import { connectError, forwardingError, lostError } from "./failures.ts";
 import { MarkReader } from "./marks.ts";
-import { agentLine, REMOTE_COMMAND } from "./scripts.ts";
-import { words } from "./words.ts";
+import { agentLine, REMOTE_COMMAND, words } from "./scripts.ts";
 
 export interface ConnectOptions {
   /** Folders to put before the target's `PATH`. */
   path?: readonly string[] | undefined;
   /** ssh may ask on the terminal, for a password or about a new host key. */
   interactive?: boolean | undefined;
-  /** After this long without a word, the target ends all that runs there. */
+  /** After this long without input, the target ends all that runs there. */
   silenceSeconds?: number | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -28,7 +27,7 @@ export interface Answer {
   data: Buffer;
 }
 
-const BEAT_MS = 1000;
+const HEARTBEAT_MS = 1000;
 const SILENCE_SECONDS = 30;
 const CLOSE_MS = 3000;
 const KEPT_LOG_CHARS = 8000;
@@ -53,7 +52,7 @@ export class Connection {
   #queued: string[] = [];
   #lastId = 0;
   #log = "";
-  /** The shell has spoken. */
+  /** The shell has answered. */
   #ready = false;
 
   static async open(destination: string, options: ConnectOptions): Promise<Connection> {
@@ -81,14 +80,14 @@ export class Connection {
       ...(interactive ? [] : ["BatchMode=yes"]),
     ]);
     // It stays on the terminal, to ask there, but must outlive Ctrl-C to clear the target.
-    const shield = ["-c", `trap '' INT; exec "$@"`, "sh", "ssh"];
-    this.#ssh = spawn("/bin/sh", [...shield, ...args, "--", destination, REMOTE_COMMAND]);
+    const ignoringCtrlC = ["-c", `trap '' INT; exec "$@"`, "sh", "ssh"];
+    this.#ssh = spawn("/bin/sh", [...ignoringCtrlC, ...args, "--", destination, REMOTE_COMMAND]);
     this.#ssh.stdin.on("error", () => {});
     this.#ssh.stdin.write(
       agentLine({ mark: this.#mark, jobMark: this.jobMark, path, silenceSeconds }),
     );
-    this.#ssh.stderr.setEncoding("utf8").on("data", (text: string) => this.#heard(text));
-    const beat = setInterval(() => this.#ssh.stdin.write("\n"), BEAT_MS);
+    this.#ssh.stderr.setEncoding("utf8").on("data", (text: string) => this.#onStderr(text));
+    const beat = setInterval(() => this.#ssh.stdin.write("\n"), HEARTBEAT_MS);
     this.lost.addEventListener("abort", () => clearInterval(beat));
     this.#closed = this.#exit();
     this.#listen();
@@ -189,7 +188,7 @@ export class Connection {
     this.#ssh.stdout.once("end", () => this.#ready && this.fail(lostError(this.destination)));
   }
 
-  #heard(text: string): void {
+  #onStderr(text: string): void {
     this.#log = (this.#log + text).slice(-KEPT_LOG_CHARS);
     if (this.#log.includes("open failed: administratively prohibited") && this.#ready)
       this.fail(forwardingError(this.destination));

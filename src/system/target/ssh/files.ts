@@ -38,7 +38,7 @@ export function remoteFiles(
   const each = <T>(
     question: string,
     paths: readonly string[],
-    read: (said: string) => T,
+    read: (output: string) => T,
   ): Promise<(T | null)[]> =>
     Promise.all(
       paths.map(async (path) => {
@@ -54,15 +54,15 @@ export function remoteFiles(
   return {
     stat: (paths) =>
       Promise.all(paths.map(async (path) => factsOf((await need("stat", path)).toString()))),
-    readTexts: (paths) => each("text", paths, (said) => said),
-    list: (folders) => each("list", folders, (said) => said.split("\0").slice(0, -1).sort()),
+    readTexts: (paths) => each("text", paths, (output) => output),
+    list: (folders) => each("list", folders, (output) => output.split("\0").slice(0, -1).sort()),
     read: async (path, offset, length) =>
       length === 0 ? Buffer.alloc(0) : need("read", path, String(offset + 1), String(length)),
     stream(path): Readable {
       const child = spawn({ argv: ["cat", resolve(path)], env: { LC_ALL: "C" } });
       const bytes = child.stdout.pipe(new PassThrough(), { end: false }).once("close", child.kill);
-      void Promise.all([text(child.stderr), child.exited]).then(([said, { code }]) =>
-        code === 0 ? bytes.end() : bytes.destroy(fileError(path, said)),
+      void Promise.all([text(child.stderr), child.exited]).then(([output, { code }]) =>
+        code === 0 ? bytes.end() : bytes.destroy(fileError(path, output)),
       );
       return bytes;
     },
@@ -93,12 +93,12 @@ export function remoteFiles(
         onProgress?.(doneBytes);
       });
       const sent = pipeline(source, child.stdin).catch(() => child.kill());
-      const [said, { code }] = await Promise.all([text(child.stderr), child.exited]);
+      const [output, { code }] = await Promise.all([text(child.stderr), child.exited]);
       source.destroy();
       child.stdin.destroy();
       await sent;
       signal?.throwIfAborted();
-      if (code !== 0) throw fileError(path, said);
+      if (code !== 0) throw fileError(path, output);
     },
     link: (existing, path) => need("link", existing, resolve(path)).then(ignore),
     makeFolder: (path) => need("make", path).then(ignore),
@@ -118,9 +118,9 @@ export function remoteFiles(
 }
 
 /** From `81ed:1048576:1766650000.123`, the mode, size and time, and then the real path. */
-function factsOf(said: string): FileFacts | null {
+function factsOf(output: string): FileFacts | null {
   const [, mode = "", size, time, realPath = ""] =
-    /^([\da-f]+):(\d+):(-?[\d.]+)\n(.*)\n$/is.exec(said) ?? [];
+    /^([\da-f]+):(\d+):(-?[\d.]+)\n(.*)\n$/is.exec(output) ?? [];
   if (mode === "") return null;
   const bits = Number.parseInt(mode, 16);
   const kind = ({ 8: "file", 4: "folder" } as const)[bits >> 12] ?? "other";
@@ -134,9 +134,9 @@ function factsOf(said: string): FileFacts | null {
 }
 
 /** With a `code`, as Node's own errors have. */
-function fileError(path: string, said: string): Error {
-  const code = ERRORS.find(([pattern]) => pattern.test(said))?.[1] ?? "EIO";
-  const reason = said.trim().split(": ").at(-1) || "the transfer was cut";
+function fileError(path: string, output: string): Error {
+  const code = ERRORS.find(([pattern]) => pattern.test(output))?.[1] ?? "EIO";
+  const reason = output.trim().split(": ").at(-1) || "the transfer was cut";
   return Object.assign(new Error(`${code}: ${reason}, '${path}'`), { code });
 }
 

@@ -1,8 +1,8 @@
 /** Short commands, which the connection's own shell runs: one round trip for any number. */
-import { startTimer } from "../../abort.ts";
+import { exitWithin } from "../child.ts";
 import type { Command, Exit, Outcome, RunLimits } from "../target.ts";
 import type { Connection } from "./connection.ts";
-import { holdsNul, jobLine, word } from "./words.ts";
+import { holdsNul, jobLine, word } from "./scripts.ts";
 
 export const KILLED: Exit = { code: null, signal: "SIGKILL", startError: null };
 export const BAD_ARGUMENT: Exit = { code: null, signal: null, startError: "EINVAL" };
@@ -10,26 +10,16 @@ export const BAD_ARGUMENT: Exit = { code: null, signal: null, startError: "EINVA
 export async function runJob(
   connection: Connection,
   command: Command,
-  { timeoutMs, signal }: RunLimits,
+  limits: RunLimits,
 ): Promise<Outcome> {
-  signal?.throwIfAborted();
+  limits.signal?.throwIfAborted();
   if (holdsNul(command)) return { ...BAD_ARGUMENT, stdout: "", stderr: "", timedOut: false };
   const id = connection.newId();
-  const answers = Promise.all([connection.answer(`${id}.out`), connection.answer(`${id}.err`)]);
+  const exited = Promise.all([connection.answer(`${id}.out`), connection.answer(`${id}.err`)]);
   connection.send(`lt_run ${id} ${word(jobLine(command))}`);
-  let timedOut = false;
-  const stop = (): void => connection.send(`lt_stop ${id}`);
-  const timer = startTimer(timeoutMs, () => {
-    timedOut = true;
-    stop();
-  });
-  signal?.addEventListener("abort", stop);
-  const [out, err] = await answers.finally(() => {
-    clearTimeout(timer);
-    signal?.removeEventListener("abort", stop);
-  });
-  signal?.throwIfAborted();
-  const [stdout, stderr] = [between(out.data, connection), between(err.data, connection)];
+  const kill = (): void => connection.send(`lt_stop ${id}`);
+  const { exit, timedOut } = await exitWithin({ exited, kill }, limits);
+  const [stdout, stderr] = [between(exit[0].data, connection), between(exit[1].data, connection)];
   return { ...exitOf(stderr.note), stdout: stdout.text, stderr: stderr.text, timedOut };
 }
 

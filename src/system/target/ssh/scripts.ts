@@ -3,7 +3,7 @@
  * random word, which tells it from a start-up file's banner and from a program's own output. Every
  * variable starts with lt_, so that none of the user's is changed.
  */
-import { LINE_BREAK, word } from "./words.ts";
+import type { Command } from "../target.ts";
 
 /**
  * The only text that the login shell parses. sh, bash, zsh, fish and csh read it alike. The rest
@@ -178,7 +178,10 @@ while IFS= read -r lt_line; do
 done
 `;
 
-export interface AgentSetup {
+/** Defines the variable through which `word` writes a line break. */
+const LINE_BREAK = `lt_nl=$(printf '\\nx'); lt_nl=\${lt_nl%x}`;
+
+interface AgentSetup {
   mark: string;
   /** Another, since a job's output may travel inside an answer. */
   jobMark: string;
@@ -212,4 +215,30 @@ export function sessionLine(root: string): string {
 function pathLine(folders: readonly string[]): string {
   const first = folders.map((folder) => `${folder}:`).join("");
   return first && `case $PATH in ${first}*) ;; *) PATH=${first}$PATH ;; esac`;
+}
+
+/** One word for the target's /bin/sh, on one line. The login shell never sees it. */
+export function word(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`).replaceAll("\n", `'"$lt_nl"'`)}'`;
+}
+
+export function words(texts: readonly string[]): string {
+  return texts.map(word).join(" ");
+}
+
+/** What a job needs to know of `command`, as variables. It is never on a command line. */
+export function jobLine({ argv, env = {}, cwd = ".", startsGroups }: Command): string {
+  const changes = Object.entries(env)
+    .filter(([name]) => /^[a-z_]\w*$/i.test(name))
+    .map(([name, value]) =>
+      value === undefined ? `unset ${name}` : `export ${name}=${word(value)}`,
+    );
+  // A bare name would be looked for on CDPATH.
+  const folder = cwd.startsWith("/") ? cwd : `./${cwd}`;
+  return `lt_groups=${startsGroups ? 1 : ""}; lt_cwd=${word(folder)}; lt_env=${word(changes.join(";"))}; set -- ${words(argv)}`;
+}
+
+/** No program can be given these, and the shell would drop the byte unseen. */
+export function holdsNul({ argv, env = {}, cwd }: Command): boolean {
+  return [...argv, ...Object.values(env), cwd].some((text) => text?.includes("\0"));
 }

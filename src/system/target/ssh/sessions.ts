@@ -8,20 +8,19 @@ import type { Connection } from "./connection.ts";
 import { sessionError } from "./failures.ts";
 import { BAD_ARGUMENT, exitOf, KILLED } from "./jobs.ts";
 import { MarkReader } from "./marks.ts";
-import { REMOTE_COMMAND, sessionLine } from "./scripts.ts";
-import { holdsNul, jobLine } from "./words.ts";
+import { holdsNul, jobLine, REMOTE_COMMAND, sessionLine } from "./scripts.ts";
 
 /** sshd allows 10 by default. One is the connection's own, one is spare, and some are closing. */
-const MOST_RUNNING = 6;
+const MAX_RUNNING = 6;
 /** Only a process that has left its session holds the pipes for longer. */
-const DYING_MS = 30_000;
+const EXIT_WAIT_MS = 30_000;
 
 interface Session {
   ssh: Child;
   stdout: Readable;
   stderr: Readable;
   /** The job's process id; `null` if the session ended first. */
-  greeted: Promise<string | null>;
+  started: Promise<string | null>;
   /** The note that ends a job; `null` if it was killed. */
   ended: Promise<string | null>;
 }
@@ -54,7 +53,7 @@ export class Sessions {
     const [stdin, stdout, stderr] = [new PassThrough(), new PassThrough(), new PassThrough()];
     const killing = new AbortController();
     const exited = (async (): Promise<Exit> => {
-      if (this.#running++ >= MOST_RUNNING) await new Promise<void>((go) => this.#queue.push(go));
+      if (this.#running++ >= MAX_RUNNING) await new Promise<void>((go) => this.#queue.push(go));
       try {
         return await this.#run(command, { stdin, stdout, stderr }, killing.signal);
       } finally {
@@ -78,7 +77,7 @@ export class Sessions {
   ): Promise<Exit> {
     const connection = this.#connection;
     if (killing.aborted || connection.lost.aborted) return KILLED;
-    const { ssh, stdout, stderr, greeted, ended } = this.#spare ?? this.#open();
+    const { ssh, stdout, stderr, started, ended } = this.#spare ?? this.#open();
     this.#spare = null;
     this.prepare();
     ssh.stdin.write(`${jobLine(command)}\n`);
@@ -88,7 +87,7 @@ export class Sessions {
 
     let over = false;
     const stopped = async (): Promise<null> => {
-      const pid = await greeted;
+      const pid = await started;
       // The answer says that the target is still there, and that the job is not.
       await connection.ask("kill", pid ?? "none").catch(() => {});
       if (pid === null) connection.fail(sessionError(connection.destination));
@@ -100,7 +99,7 @@ export class Sessions {
       for (const stream of [stdout, stderr]) stream.unpipe().resume();
       await stopped();
       // Its pipes close once it has given its memory back, which the next program may need.
-      await Promise.race([whole, sleep(DYING_MS, null, { ref: false })]);
+      await Promise.race([whole, sleep(EXIT_WAIT_MS, null, { ref: false })]);
       return null;
     });
     const note = await Promise.race([
@@ -119,7 +118,7 @@ export class Sessions {
     void ssh.exited.then(() => lost.removeEventListener("abort", ssh.kill));
     ssh.stdin.write(sessionLine(this.#root));
     const [out, err] = [unmarked(ssh.stdout, jobMark), unmarked(ssh.stderr, jobMark)];
-    return { ssh, stdout: out.stream, stderr: err.stream, greeted: err.first, ended: err.second };
+    return { ssh, stdout: out.stream, stderr: err.stream, started: err.first, ended: err.second };
   }
 }
 

@@ -3,7 +3,7 @@ import { dirname } from "node:path/posix";
 import { KIB } from "../../units.ts";
 import type { Install, SystemFacts } from "../target.ts";
 
-export interface Hello {
+interface Hello {
   pid: number;
   /** The connection's temporary folder. */
   root: string;
@@ -28,9 +28,9 @@ const ARCHES: Readonly<Record<string, string>> = {
 /** /proc/stat counts in these on every architecture that Node runs on. */
 const TICK_MS = 10;
 
-export function readHello(said: string): Hello {
+export function readHello(output: string): Hello {
   const [pid, root = "", system = "", machine = "", hostName = "", folder = "", ...rest] =
-    said.split("\0");
+    output.split("\0");
   const [node = "", bin = "", versionLine = "", sockets = "", ...variables] = rest;
   const version = /"version": *"([^"]+)"/.exec(versionLine)?.[1];
   // 0: 0100007F:1F90 ... in /proc/net/tcp; tcp4 0 0 127.0.0.1.8080 ... from netstat.
@@ -56,20 +56,20 @@ export function readHello(said: string): Hello {
   };
 }
 
-export function readSystem(said: string): SystemFacts {
+export function readSystem(output: string): SystemFacts {
   const field = (name: string): string | null =>
-    new RegExp(`^(?:${name})\\s*:\\s*(.+)$`, "m").exec(said)?.[1] ?? null;
+    new RegExp(`^(?:${name})\\s*:\\s*(.+)$`, "m").exec(output)?.[1] ?? null;
   const amount = (name: string): number => Number.parseInt(field(name) ?? "0", 10);
   // cpu  user nice system idle ...
-  const ticks = /^cpu +(.*)$/m.exec(said)?.[1]?.split(" ").map(Number) ?? [];
+  const ticks = /^cpu +(.*)$/m.exec(output)?.[1]?.split(" ").map(Number) ?? [];
   const [user = 0, nice = 0, kernel = 0, idle = 0] = ticks;
-  const logicalCpus = said.match(/^cpu\d/gm)?.length ?? (amount("hw.ncpu") || 1);
+  const logicalCpus = output.match(/^cpu\d/gm)?.length ?? (amount("hw.ncpu") || 1);
   const allowed = field("Cpus_allowed_list")
     ?.split(",")
     .map((range) => range.split("-").map(Number))
     .reduce((sum, [first = 0, last = first]) => sum + last - first + 1, 0);
   return {
-    release: said.slice(0, said.indexOf("\n")),
+    release: output.slice(0, output.indexOf("\n")),
     cpuName: field("model name|machdep.cpu.brand_string")?.trim() ?? null,
     logicalCpus,
     allowedCpus: Math.min(allowed ?? Infinity, logicalCpus),

@@ -1,17 +1,22 @@
+import { randomInt } from "node:crypto";
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join, resolve } from "node:path/posix";
 import { InputError } from "../../errors.ts";
+import { sideBySide } from "../child.ts";
 import { findOnPath } from "../search-path.ts";
-import { sideBySide } from "../side-by-side.ts";
 import type { Held, Remote, Target } from "../target.ts";
-import { type ConnectOptions, Connection } from "./connection.ts";
-import { checkDestination } from "./destination.ts";
+import { Connection, type ConnectOptions } from "./connection.ts";
+import { checkDestination } from "./failures.ts";
 import { remoteFiles } from "./files.ts";
 import { runJob } from "./jobs.ts";
 import { Sessions } from "./sessions.ts";
 import { readHello, readSystem } from "./system.ts";
-import { openTunnel } from "./tunnel.ts";
 
-export interface SshTarget extends Target, Held {
+/** Below the ports that systems hand out by themselves, and above most services. */
+const PORTS = { from: 20_000, to: 32_000 } as const;
+
+interface SshTarget extends Target, Held {
   readonly remote: Remote;
   /** Aborts when the connection is lost, with that error as its reason. */
   readonly lost: AbortSignal;
@@ -72,4 +77,33 @@ export async function connectSsh(
     release: () => connection.close(),
   };
   return target;
+}
+
+/** A port on this machine's loopback whose connections reach a free one on the target's. */
+async function openTunnel(
+  connection: Connection,
+  portsInUse: Set<number>,
+): Promise<Held & { port: number; localPort: number }> {
+  let port = randomInt(PORTS.from, PORTS.to);
+  while (portsInUse.has(port)) port++;
+  portsInUse.add(port);
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    const ssh = connection.channel(["-W", `127.0.0.1:${port}`]);
+    sockets.add(socket);
+    socket.on("error", () => {});
+    socket.once("close", () => {
+      sockets.delete(socket);
+      ssh.kill();
+    });
+    ssh.stderr.resume();
+    socket.pipe(ssh.stdin);
+    ssh.stdout.pipe(socket);
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  const release = async (): Promise<void> => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  return { port, localPort: (server.address() as AddressInfo).port, release };
 }
