@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import type { TargetList } from "./targets.ts";
+import type { Step } from "../../report/next.ts";
 import { addOutputFlags, examples } from "../../terminal/flags/flags.ts";
-import type { Invocation } from "../../terminal/invocation.ts";
-import { type Io, printJson, styleFor } from "../../terminal/io.ts";
 import { repeated } from "../../terminal/flags/values.ts";
-import { printAnswer, step } from "../../terminal/next-steps.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { step } from "../../terminal/next-steps.ts";
+import { printResult, withProgress } from "../../terminal/run-command.ts";
+import type { TargetList } from "./targets.ts";
 
 interface Flags {
   path?: string[];
@@ -20,6 +21,11 @@ const CHECKING: [string, string][] = [["llamatach target check box", "what is re
 
 export function addTargetCommand(program: Command, { io }: Invocation): void {
   const load = (): Promise<typeof import("./targets.ts")> => import("./targets.ts");
+  const show = (list: TargetList, flags: Flags, ...next: Step[]): Promise<void> =>
+    printResult(io, flags, list, {
+      answer: async () => (await import("./report.ts")).targetsAnswer(list),
+      next: () => next,
+    });
   const target = program
     .command("target")
     .description("Name and check the machines that --target reaches over SSH")
@@ -27,7 +33,7 @@ export function addTargetCommand(program: Command, { io }: Invocation): void {
   addOutputFlags(target.command("list", { isDefault: true }))
     .description("List them, which is what `target` alone does")
     .addHelpText("after", examples([["llamatach target", "every named machine"]]))
-    .action(async (flags: Flags) => show(io, await (await load()).targets(), flags));
+    .action(async (flags: Flags) => show(await (await load()).targets(), flags));
   addOutputFlags(target.command("add"))
     .description("Store a name for a machine. Keys and hosts stay with ssh")
     .argument("<name>", "what to call it")
@@ -36,8 +42,8 @@ export function addTargetCommand(program: Command, { io }: Invocation): void {
     .option("--force", "replace a target of that name")
     .addHelpText("after", examples(ADDING))
     .action(async (name: string, destination: string, flags: Flags) => {
-      await show(io, await (await load()).addTarget(name, destination, flags), flags);
-      if (!flags.json) await printAnswer(io, "", [step("What is ready", "target", "check", name)]);
+      const list = await (await load()).addTarget(name, destination, flags);
+      await show(list, flags, step("What is ready", "target", "check", name));
     });
   addOutputFlags(target.command("remove"))
     .alias("rm")
@@ -45,7 +51,7 @@ export function addTargetCommand(program: Command, { io }: Invocation): void {
     .argument("<target>", "its name")
     .addHelpText("after", examples([["llamatach target remove box", "forget it"]]))
     .action(async (name: string, flags: Flags) =>
-      show(io, await (await load()).removeTarget(name), flags),
+      show(await (await load()).removeTarget(name), flags),
     );
   addOutputFlags(target.command("check"))
     .description("Say what is ready there, and how to install the rest")
@@ -53,19 +59,10 @@ export function addTargetCommand(program: Command, { io }: Invocation): void {
     .addHelpText("after", examples(CHECKING))
     .action(async (name: string, flags: Flags) => {
       const { checkTarget } = await import("./check.ts");
-      const { renderTargetCheck } = await import("./report.ts");
-      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
-      const check = await progress.during(() =>
-        checkTarget(name, { signal: io.signal, onEvent: (event) => progress.report(event) }),
-      );
-      if (flags.json) return printJson(io, check);
-      await printAnswer(io, renderTargetCheck(check, styleFor(io.stdout, io)), [
-        step("Tune a model", "tune", "MODEL", "--target", name),
-      ]);
+      const check = await withProgress(io, (observed) => checkTarget(name, observed));
+      await printResult(io, flags, check, {
+        answer: (await import("./report.ts")).checkAnswer,
+        next: () => [step("Tune a model", "tune", "MODEL", "--target", name)],
+      });
     });
-}
-
-async function show(io: Io, list: TargetList, { json }: Flags): Promise<void> {
-  if (json) printJson(io, list);
-  else io.stdout.write((await import("./report.ts")).renderTargets(list.targets));
 }
