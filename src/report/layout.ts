@@ -52,14 +52,6 @@ export function clip(text: string, width: number): string {
   return truncate(printable(text).replace(/\s+/g, " "), width);
 }
 
-/** Labels with their values beside them. A row without a value is left out. */
-export function fields(rows: readonly [label: string, value: string | null | false][]): string[] {
-  const width = widest(rows.map(([label]) => label)) + GAP.length;
-  return rows.flatMap(([label, value]) =>
-    value ? wrap(value, padEnd(printable(label), width)) : [],
-  );
-}
-
 /** `align` has an `l` or an `r` for each column, or an `s` for an `l` that may be shortened to fit. */
 export function table(rows: readonly (readonly string[])[], align: string): string[] {
   const cells = rows.map((row) => row.map((cell) => clip(cell, WIDTH)));

@@ -72,6 +72,26 @@ test("prose, commands, tables and listings fill no more than 80 columns", () => 
   expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(80);
 });
 
+test("a name of a million wide characters is cut and wrapped at once", { timeout: 5000 }, () => {
+  const name = "千".repeat(1e6);
+  expect(clip(name, 5)).toBe("千千…");
+  expect(wrap(`a ${name}`)).toEqual(["a", name]);
+});
+
+test("a name that must stay whole gets a line of its own", () => {
+  const name = `${"vec_dot/".repeat(9)}q4_K`;
+  const rows = [
+    [name, "1000.00"],
+    ["short", "2.00"],
+  ];
+  expect(linesOf(plainTable(["Figure", "New"], "wr", rows))).toEqual([
+    "Figure      New",
+    name,
+    "        1000.00",
+    "short      2.00",
+  ]);
+});
+
 test("an attached block has no blank line above it, and an empty heading no line", () => {
   const table = plainTable(["", ""], "lr", [["a", "1"]]);
   expect(linesOf(lead("One"), attached(table), paragraph("Two"))).toEqual([

@@ -1,5 +1,5 @@
-import { clip, fields, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
-import { textWidth, truncate, widest } from "../width.ts";
+import { clip, page, printable, type Style, table, WIDTH, wrap } from "../layout.ts";
+import { padEnd, textWidth, truncate, widest } from "../width.ts";
 import { warningLines } from "../wording.ts";
 import { type Block, type Document, type Section, type Table, textSections } from "./document.ts";
 import { brokenLines, shortenedName } from "./lines.ts";
@@ -42,8 +42,10 @@ function blockLines(block: Block, style: Style): string[] {
       });
     case "warnings":
       return warningLines(block.warnings, style);
-    case "fields":
-      return fields(block.rows);
+    case "fields": {
+      const width = widest(block.rows.map(([label]) => label)) + 2;
+      return block.rows.flatMap(([label, value]) => wrap(value, padEnd(printable(label), width)));
+    }
     case "table":
       return tableLines(block, style);
     case "listing":
