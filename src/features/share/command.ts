@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Submission } from "./submit.ts";
-import type { Layout } from "./parcel.ts";
+import type { Layout } from "./shared-file.ts";
 import { ask } from "../../terminal/ask.ts";
 import {
   addFirstTuneFlags,
@@ -10,9 +10,10 @@ import {
   RUN_HELP,
 } from "../../terminal/flags/flags.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
+import { type Output, styleFor } from "../../terminal/io.ts";
 import { lowerCase } from "../../terminal/flags/values.ts";
-import { printAnswer, step } from "../../terminal/next-steps.ts";
+import { step } from "../../terminal/next-steps.ts";
+import { printResult } from "../../terminal/run-command.ts";
 
 interface SubmitFlags {
   repo?: string;
@@ -68,13 +69,17 @@ async function runSubmit(
 ): Promise<void> {
   const { io } = invocation;
   const { submit } = await import("./submit.ts");
-  const { question, renderOutcome, renderPlan } = await import("./report.ts");
+  const { outcomeSection, planSection, question } = await import("./report.ts");
   const progress = new (await import("../tune/progress.ts")).TrialTable(io);
+  const { terminalSections } = await import("../../report/document/terminal.ts");
+  // The file is shown byte for byte, so no renderer may touch it.
+  const showPlan = (plan: Submission, to: Output): unknown =>
+    to.write(`${plan.content}\n${terminalSections([planSection(plan)], styleFor(to, io))}\n`);
   let sending = false;
   const confirm = async (plan: Submission): Promise<boolean> => {
     progress.close();
     invocation.afterInterrupt = "Nothing was sent.";
-    io.stderr.write(`${renderPlan(plan, styleFor(io.stderr, io))}\n`);
+    showPlan(plan, io.stderr);
     if (!flags.yes && !(await ask(io, question(plan)))) return false;
     invocation.afterInterrupt = "The same command finishes the job, and sends nothing twice.";
     sending = true;
@@ -98,14 +103,13 @@ async function runSubmit(
       },
     }),
   );
-  if (flags.json) return printJson(io, result);
-  const style = styleFor(io.stdout, io);
-  if (flags.dryRun) io.stdout.write(`${renderPlan(result, style)}\n`);
+  if (flags.dryRun && !flags.json) showPlan(result, io.stdout);
   const same = [
     flags.repo === undefined ? [] : ["--repo", flags.repo],
     flags.format === "dyno" ? ["--format", "dyno"] : [],
   ];
-  await printAnswer(io, renderOutcome(result, style), [
-    flags.dryRun === true && step("Send it", "submit", name ?? result.run, ...same),
-  ]);
+  await printResult(io, flags, result, {
+    answer: () => [outcomeSection(result)],
+    next: () => [flags.dryRun === true && step("Send it", "submit", name ?? result.run, ...same)],
+  });
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Clone } from "./clone.ts";
-import type { Delivery } from "./delivery.ts";
-import { findPlace, type Parcel } from "./parcel.ts";
-import { addressIn, RouteError, type Tools } from "./tools.ts";
+import { cloneOf } from "./clone.ts";
+import { type Delivery, RouteError } from "./routes.ts";
+import { findPlace, type SharedFile } from "./shared-file.ts";
+import { addressIn, type Tools } from "./tools.ts";
 
 const MAY_PUSH: readonly string[] = ["ADMIN", "MAINTAIN", "WRITE"];
 /** GitHub answers before a new fork is ready. */
@@ -15,50 +15,38 @@ interface Repository {
 }
 
 export async function openPullRequest(
-  parcel: Parcel,
+  shared: SharedFile,
   repo: string,
   tools: Tools,
 ): Promise<Delivery> {
-  const fields = "url,viewerPermission,defaultBranchRef";
-  const { url, viewerPermission, defaultBranchRef } = await tools.ghJson<Repository>([
-    "repo",
-    "view",
-    repo,
-    "--json",
-    fields,
-  ]);
+  const view = [repo, "--json", "url,viewerPermission,defaultBranchRef"];
+  const { url, viewerPermission, defaultBranchRef } = await tools.ghJson<Repository>(
+    "repo view",
+    view,
+  );
   const base = defaultBranchRef?.name;
   if (!base) throw new RouteError(`${repo} is empty, and a pull request needs a first commit.`);
-  const branch = `llamatach/${parcel.key}`;
+  const branch = `llamatach/${shared.key}`;
   const earlier = await findPullRequest(repo, branch, tools);
   if (earlier) return earlier;
 
-  const clone = await Clone.of(url, base, tools);
-  const place = await findPlace(parcel, (path) => clone.read(path));
+  const clone = await cloneOf(url, base, tools);
+  const place = await findPlace(shared, (path) => clone.read(path));
   // The file may have been moved to another folder since.
   const there = place.duplicate
     ? place.path
-    : clone.paths.find((path) => path.endsWith(`_${parcel.key}.json`));
-  if (there)
-    return {
-      route: "pull-request",
-      location: `${url}/blob/${base}/${there}`,
-      duplicate: true,
-      state: "merged",
-    };
+    : clone.paths.find((path) => path.endsWith(`_${shared.key}.json`));
+  if (there) return pullRequest(`${url}/blob/${base}/${there}`, true, "merged");
 
-  const commit = await clone.commit(place.path, parcel.content, parcel.title);
+  const commit = await clone.commit(place.path, shared.content, shared.title);
   let head = branch;
   if (MAY_PUSH.includes(viewerPermission)) await clone.push(commit, url, branch);
   else
     head = `${await pushToFork(repo, (fork) => clone.push(commit, fork, branch), tools)}:${branch}`;
   try {
-    const text = ["--title", parcel.title, "--body", "Sent by `llamatach submit`."];
-    const made = await tools.gh(
-      ["pr", "create", "--repo", repo, "--base", base, "--head", head, ...text],
-      clone.folder,
-    );
-    return { route: "pull-request", location: addressIn(made), duplicate: false, state: "open" };
+    const text = ["--title", shared.title, "--body", "Sent by `llamatach submit`."];
+    const args = ["--repo", repo, "--base", base, "--head", head, ...text];
+    return pullRequest(addressIn(await tools.gh("pr create", args, clone.folder)), false, "open");
   } catch (error) {
     if (!(error instanceof RouteError)) throw error;
     // The request may have arrived though its answer did not.
@@ -68,28 +56,21 @@ export async function openPullRequest(
   }
 }
 
+function pullRequest(location: string, duplicate: boolean, state: Delivery["state"]): Delivery {
+  return { route: "pull-request", location, duplicate, state };
+}
+
 /** From that branch of any fork. One that was closed counts too: its maintainers have seen the run. */
 async function findPullRequest(
   repo: string,
   branch: string,
   tools: Tools,
 ): Promise<Delivery | null> {
-  const args = [
-    "pr",
-    "list",
-    "--repo",
-    repo,
-    "--head",
-    branch,
-    "--state",
-    "all",
-    "--json",
-    "url,state",
-  ];
-  const all = await tools.ghJson<{ url: string; state: string }[]>(args);
+  const args = ["--repo", repo, "--head", branch, "--state", "all", "--json", "url,state"];
+  const all = await tools.ghJson<{ url: string; state: string }[]>("pr list", args);
   for (const state of ["merged", "open", "closed"] as const) {
     const found = all.find((one) => one.state.toLowerCase() === state);
-    if (found) return { route: "pull-request", location: found.url, duplicate: true, state };
+    if (found) return pullRequest(found.url, true, state);
   }
   return null;
 }
@@ -97,16 +78,12 @@ async function findPullRequest(
 /** Gives the fork's owner. */
 async function pushToFork(
   repo: string,
-  push: (url: string) => Promise<void>,
+  push: (url: string) => Promise<unknown>,
   tools: Tools,
 ): Promise<string> {
   // This is what `gh repo fork` calls. It answers with the user's fork, new or old, whatever its name.
-  const fork = await tools.ghJson<{ clone_url: string; owner: { login: string } }>([
-    "api",
-    "--method",
-    "POST",
-    `repos/${repo}/forks`,
-  ]);
+  const args = ["--method", "POST", `repos/${repo}/forks`];
+  const fork = await tools.ghJson<{ clone_url: string; owner: { login: string } }>("api", args);
   for (let attempt = 0; ; attempt++) {
     try {
       await push(fork.clone_url);

@@ -1,9 +1,17 @@
 /** What `submit` says before and after it sends. */
 import { posix } from "node:path";
-import type { Submission } from "./submit.ts";
+import {
+  attached,
+  type Block,
+  fieldList,
+  lead,
+  paragraph,
+  type Section,
+  section,
+} from "../../report/document/document.ts";
 import { formatBytes } from "../../system/units.ts";
-import { page, printable, type Style, wrap } from "../../report/layout.ts";
-import type { Delivery, Route } from "./delivery.ts";
+import type { Delivery, Route } from "./routes.ts";
+import type { Submission } from "./submit.ts";
 
 const NAMES: Readonly<Record<Route, string>> = {
   "pull-request": "pull request",
@@ -11,32 +19,21 @@ const NAMES: Readonly<Record<Route, string>> = {
   file: "local file",
 };
 
-/** The file comes first, so that where it goes is still on the screen at the question. */
-export function renderPlan(plan: Submission, style: Style): string {
+/** It follows the file, so that where that goes is still on the screen at the question. */
+export function planSection(plan: Submission): Section {
   const { repo, path, sparePath, content } = plan;
   const size = formatBytes(Buffer.byteLength(content));
-  const places: [string, ...string[]][] = [
+  const spare = sparePath ? ["or, if another result has that name,", sparePath] : [];
+  const how = `A pull request on ${repo}, from your GitHub account, and from a fork if you cannot push there:`;
+  const places = [
+    ...(repo ? [[how, path, ...spare]] : []),
     ["A secret gist of yours, open to whoever has its address:", posix.basename(path)],
     ["A file in this folder, which is sent nowhere:", plan.localPath],
   ];
-  if (repo) {
-    const how = `A pull request on ${repo}, from your GitHub account, and from a fork if you cannot push there:`;
-    places.unshift([
-      how,
-      path,
-      ...(sparePath ? ["or, if another result has that name,", sparePath] : []),
-    ]);
-  }
-  return page([
-    [content.trimEnd()],
-    [...wrap(`That is the whole file (${size}). Its title is:`), ...wrap(plan.title, "  ")],
-    [
-      style.bold("It goes to the first of these that works:"),
-      ...places.flatMap(([how, ...paths], index) => [
-        ...wrap(how, `${index + 1}. `),
-        ...paths.map((one) => `     ${one}`),
-      ]),
-    ],
+  return section(null, [
+    paragraph(`That is the whole file (${size}). Its title is:\n  ${plan.title}`),
+    lead("It goes to the first of these that works:"),
+    attached(fieldList(places.map((lines, index) => [`${index + 1}.`, lines.join("\n  ")]))),
     repoHint(plan),
   ]);
 }
@@ -46,12 +43,13 @@ export function question({ repo }: Submission): string {
   return `Send it ${first}as a secret gist?`;
 }
 
-export function renderOutcome(submission: Submission, style: Style): string {
+export function outcomeSection(submission: Submission): Section {
   const { delivery, skipped } = submission;
-  if (!delivery) return "Nothing was sent.\n";
-  return page([
-    [...wrap(headline(delivery)).map(style.bold), `  ${printable(delivery.location)}`],
-    skipped.flatMap(({ route, reason }) => wrap(`No ${NAMES[route]}: ${reason}`, "", "  ")),
+  if (!delivery) return section(null, [paragraph("Nothing was sent.")]);
+  return section(null, [
+    lead(headline(delivery)),
+    attached({ type: "code", language: "", lines: [delivery.location] }),
+    paragraph(skipped.map(({ route, reason }) => `No ${NAMES[route]}: ${reason}`).join("\n")),
     repoHint(submission),
   ]);
 }
@@ -64,6 +62,6 @@ function headline({ route, duplicate, state }: Delivery): string {
   return `Nothing was sent, since this run already has a ${NAMES[route]}${state ? `, which is ${state}` : ""}:`;
 }
 
-function repoHint({ setRepo }: Submission): string[] {
-  return setRepo ? ["To open pull requests, set a results repository:", `  ${setRepo}`] : [];
+function repoHint({ setRepo }: Submission): Block | null {
+  return paragraph(setRepo && `To open pull requests, set a results repository:\n  ${setRepo}`);
 }

@@ -2,43 +2,38 @@ import { WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { readCached, writeCached } from "../../system/store/cache.ts";
 import { waitForLock } from "../../system/store/lock.ts";
-import type { Target } from "../../system/target/target.ts";
-import type { Delivery, Route, Skipped } from "./delivery.ts";
+import { localTarget } from "../../system/target/local.ts";
+import { type Delivery, type Route, RouteError, type Skipped } from "./routes.ts";
 import { createGist } from "./gist.ts";
 import { saveLocally } from "./local-file.ts";
-import type { Parcel } from "./parcel.ts";
+import type { SharedFile } from "./shared-file.ts";
 import { openPullRequest } from "./pull-request.ts";
-import { RouteError, Tools } from "./tools.ts";
+import { Tools } from "./tools.ts";
 
-export interface Sent {
+interface Sent {
   delivery: Delivery;
   skipped: Skipped[];
 }
 
 /** Takes the first route that works. */
 export async function send(
-  parcel: Parcel,
+  shared: SharedFile,
   repo: string | null,
-  target: Target,
   observed: Observed,
 ): Promise<Sent> {
-  const lock = await waitForLock(
-    target,
-    "submit",
-    "Waiting for another submit to finish.",
-    observed,
-  );
+  const waiting = "Waiting for another submit to finish.";
+  const lock = await waitForLock(localTarget, "submit", waiting, observed);
   try {
-    const scratch = await target.scratch();
-    const tools = new Tools(target, scratch.path, observed.signal);
-    return await tryRoutes(parcel, repo, tools, observed).finally(() => scratch.release());
+    const scratch = await localTarget.scratch();
+    const tools = new Tools(scratch.path, observed.signal);
+    return await tryRoutes(shared, repo, tools, observed).finally(() => scratch.release());
   } finally {
     await lock.release();
   }
 }
 
 async function tryRoutes(
-  parcel: Parcel,
+  shared: SharedFile,
   repo: string | null,
   tools: Tools,
   { onEvent }: Observed,
@@ -48,13 +43,13 @@ async function tryRoutes(
     "pull-request": () => {
       if (!repo) throw new RouteError("No results repository is set.");
       say(`Opening a pull request on ${repo}.`);
-      return remembered([parcel.key, repo.toLowerCase()], openPullRequest(parcel, repo, tools));
+      return withReceipt([shared.key, repo.toLowerCase()], openPullRequest(shared, repo, tools));
     },
     gist: () => {
       say("Making a gist.");
-      return remembered([parcel.key], createGist(parcel, tools));
+      return withReceipt([shared.key], createGist(shared, tools));
     },
-    file: () => saveLocally(parcel),
+    file: () => saveLocally(shared),
   };
   const skipped: Skipped[] = [];
   for (const route of Object.keys(routes) as Route[]) {
@@ -67,12 +62,12 @@ async function tryRoutes(
     }
   }
   const causes = skipped.map(({ route, reason }) => `\n  ${route}: ${reason}`).join("");
-  const fix = "Mend one of these, or run it again from a folder that you can write to.";
+  const fix = "Fix one of these, or run it again from a folder that you can write to.";
   throw new WorkError("submit-failed", `The run was neither sent nor saved.${causes}`, fix);
 }
 
 /** When GitHub cannot be asked, a receipt keeps a run that it has from going out by the next route too. */
-async function remembered(key: readonly string[], attempt: Promise<Delivery>): Promise<Delivery> {
+async function withReceipt(key: readonly string[], attempt: Promise<Delivery>): Promise<Delivery> {
   try {
     const delivery = await attempt;
     await writeCached("receipts", key, delivery);

@@ -2,13 +2,11 @@ import { InputError } from "../../system/errors.ts";
 import { dynoMeasurement } from "../report/dyno.ts";
 import { type AnyRun, STANDARD_LENGTHS, sameWorkload } from "../../runs/measurement.ts";
 import { FORMAT } from "../../runs/run.ts";
-import type { Delivery, Skipped } from "./delivery.ts";
+import type { Delivery, Skipped } from "./routes.ts";
 import { localPath } from "./local-file.ts";
-import { type Layout, type Parcel, parcelOf } from "./parcel.ts";
-import { repoNamed } from "./repo-name.ts";
+import { type Layout, type SharedFile, sharedFileOf } from "./shared-file.ts";
+import { config, repoNamed } from "../config/config.ts";
 import { send } from "./send.ts";
-import { localTarget } from "../../system/target/local.ts";
-import { config } from "../config/config.ts";
 import { type ReportOptions, report } from "../report/report.ts";
 
 export interface SubmitOptions extends ReportOptions {
@@ -20,7 +18,7 @@ export interface SubmitOptions extends ReportOptions {
   confirm?: ((plan: Submission) => boolean | Promise<boolean>) | undefined;
 }
 
-export interface Submission extends Parcel {
+export interface Submission extends SharedFile {
   format: typeof FORMAT;
   kind: "submit";
   /** The run's id. */
@@ -44,7 +42,7 @@ export async function submit(
   const repo = given === undefined ? (await config()).repo : repoNamed(given);
   const run = await report(name, finding);
   checkShareable(run, layout);
-  const parcel = parcelOf(run, layout);
+  const shared = sharedFileOf(run, layout);
   const suggested = layout === "dyno" ? "Lachytonner/llama-dyno-results" : "OWNER/NAME";
   const plan: Submission = {
     format: FORMAT,
@@ -52,13 +50,13 @@ export async function submit(
     run: run.id,
     repo,
     setRepo: repo ? null : `llamatach config repo ${suggested}`,
-    ...parcel,
-    localPath: localPath(layout, parcel.path),
+    ...shared,
+    localPath: localPath(layout, shared.path),
     delivery: null,
     skipped: [],
   };
   if (!(await confirm?.({ ...plan }))) return plan;
-  return { ...plan, ...(await send(parcel, repo, localTarget, options)) };
+  return { ...plan, ...(await send(shared, repo, options)) };
 }
 
 function checkShareable(run: AnyRun, layout: Layout): void {

@@ -1,10 +1,9 @@
 /** Runs gh and git so that neither asks a question or touches the user's own repository. */
 import { messageOf } from "../../system/errors.ts";
 import { clip } from "../../report/layout.ts";
-import type { Command, Target } from "../../system/target/target.ts";
-
-/** Why a route cannot be taken. The next one is tried. */
-export class RouteError extends Error {}
+import { localTarget } from "../../system/target/local.ts";
+import type { Command } from "../../system/target/target.ts";
+import { RouteError } from "./routes.ts";
 
 const TIMEOUT_MS = 180_000;
 const LONGEST_CAUSE = 300;
@@ -39,28 +38,30 @@ const ENV: Command["env"] = {
   TZ: "UTC",
 };
 
+/** git logs in as `gh` does, and runs no hook. */
+const GIT_SETTINGS = [
+  "credential.helper=",
+  "credential.helper=!gh auth git-credential",
+  "core.hooksPath=/dev/null",
+].flatMap((setting) => ["-c", setting]);
+
 export class Tools {
   /** Empty at first, and removed afterwards. Each program runs in it, or in a folder within it. */
   readonly folder: string;
   readonly signal: AbortSignal | undefined;
-  readonly #target: Target;
 
-  constructor(target: Target, folder: string, signal: AbortSignal | undefined) {
-    this.#target = target;
+  constructor(folder: string, signal: AbortSignal | undefined) {
     this.folder = folder;
     this.signal = signal;
   }
 
-  gh(args: readonly string[], cwd: string = this.folder): Promise<string> {
-    return this.#run(
-      ["gh", ...args],
-      `gh ${args[0] === "api" ? "api" : args.slice(0, 2).join(" ")}`,
-      cwd,
-    );
+  /** `command` is such as `pr create`. */
+  gh(command: string, args: readonly string[], cwd: string = this.folder): Promise<string> {
+    return this.#run(["gh", ...command.split(" "), ...args], `gh ${command}`, cwd);
   }
 
-  async ghJson<T>(args: readonly string[]): Promise<T> {
-    const text = await this.gh(args);
+  async ghJson<T>(command: string, args: readonly string[]): Promise<T> {
+    const text = await this.gh(command, args);
     try {
       return JSON.parse(text) as T;
     } catch (error) {
@@ -68,23 +69,13 @@ export class Tools {
     }
   }
 
-  /** It logs in as `gh` does, and runs no hook. */
   git(args: readonly string[], cwd: string = this.folder): Promise<string> {
-    const settings = [
-      "credential.helper=",
-      "credential.helper=!gh auth git-credential",
-      "core.hooksPath=/dev/null",
-    ];
-    return this.#run(
-      ["git", ...settings.flatMap((one) => ["-c", one]), ...args],
-      `git ${args[0]}`,
-      cwd,
-    );
+    return this.#run(["git", ...GIT_SETTINGS, ...args], `git ${args[0]}`, cwd);
   }
 
   async #run(argv: readonly string[], label: string, cwd: string): Promise<string> {
     const limits = { timeoutMs: TIMEOUT_MS, signal: this.signal };
-    const [outcome] = await this.#target.run([{ argv, cwd, env: ENV }], limits);
+    const [outcome] = await localTarget.run([{ argv, cwd, env: ENV }], limits);
     if (outcome?.code === 0) return outcome.stdout;
     const gh = argv[0] === "gh";
     if (outcome?.startError === "ENOENT")

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseRecord } from "../../src/runs/parse.ts";
-import { parcelOf } from "../../src/features/share/parcel.ts";
+import { sharedFileOf } from "../../src/features/share/shared-file.ts";
 import { storedRun } from "../runs/stored.ts";
 
 const AWKWARD = [
@@ -26,7 +26,7 @@ test.for(["llamatach", "dyno"])(
       fc.property(name, (text) => {
         const run = storedRun("tune-command");
         run.model.name = run.model.quant = run.model.path = run.hardware.cpu.name = text || " ";
-        const { path, sparePath, title, content } = parcelOf(run, layout);
+        const { path, sparePath, title, content } = sharedFileOf(run, layout);
         for (const one of [path, sparePath ?? path])
           expect(one).toMatch(/^results\/\w[\w.-]*\/\w[\w.-]{0,249}\.json$/);
         expect(title).toMatch(/^[\w .:+()-]{1,200}$/);
@@ -39,7 +39,7 @@ test.for(["llamatach", "dyno"])(
 );
 
 test("a run on the CPU is filed under its CPU", () => {
-  expect(parcelOf(storedRun("bench"), "llamatach").path).toBe(
+  expect(sharedFileOf(storedRun("bench"), "llamatach").path).toBe(
     "results/cpu-amd-epyc/dense_q4_k_s_20261225-130927-652c.json",
   );
 });

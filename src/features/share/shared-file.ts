@@ -6,7 +6,7 @@ import { redact } from "../../runs/redact/redact.ts";
 
 export type Layout = "llamatach" | "dyno";
 
-export interface Parcel {
+export interface SharedFile {
   layout: Layout;
   /** The same whenever this run is sent in this layout. It names the branch, and finds the gist. */
   key: string;
@@ -30,7 +30,7 @@ interface DynoNames {
 /** Together these keep a file's name within the 255 bytes that file systems allow. */
 const LONGEST = { machine: 56, model: 88, quant: 16, id: 40, title: 200 } as const;
 
-export function parcelOf(original: AnyRun, layout: Layout): Parcel {
+export function sharedFileOf(original: AnyRun, layout: Layout): SharedFile {
   const run = redact(original);
   const id = plain(run.id, LONGEST.id);
   const { machine, model, quant } = subjectOf(run);
@@ -52,11 +52,11 @@ export function parcelOf(original: AnyRun, layout: Layout): Parcel {
 }
 
 /**
- * The first of the parcel's paths that is free or holds this run already. `read` gives the text at
+ * The first of the file's paths that is free or holds this run already. `read` gives the text at
  * a path, or `null` if there is no file.
  */
 export async function findPlace(
-  { path, sparePath, content }: Parcel,
+  { path, sparePath, content }: SharedFile,
   read: (path: string) => Promise<string | null>,
 ): Promise<{ path: string; duplicate: boolean }> {
   const text = await read(path);

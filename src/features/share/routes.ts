@@ -15,3 +15,6 @@ export interface Skipped {
   route: Route;
   reason: string;
 }
+
+/** Why a route cannot be taken. The next one is tried. */
+export class RouteError extends Error {}
