@@ -1,9 +1,9 @@
 /** A baseline is a copy of a finished run, kept under a name. */
-import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError } from "../system/errors.ts";
 import { writeJsonAtomically } from "../system/store/files.ts";
 import { storePaths } from "../system/store/paths.ts";
+import { jsonStems } from "./find.ts";
 import type { AnyRun } from "./measurement.ts";
 import { findRecord, readRecord } from "./records.ts";
 
@@ -33,7 +33,8 @@ export function saveBaseline(name: string, run: { status: "done" }): Promise<voi
 
 /** A baseline by its name, or else any run or file. `./main` is the file where both exist. */
 export async function findBaseline(given: string, command: string = "bench"): Promise<AnyRun> {
-  const names = await baselineNames();
+  const stems = await jsonStems(storePaths().baselines);
+  const names = stems.map((stem) => stem.replaceAll("%2F", "/").normalize()).sort();
   const name = normalName(given);
   if (names.includes(name)) return readRecord(pathOf(name));
   return findRecord(given).catch((error: unknown) => {
@@ -50,14 +51,6 @@ export async function findBaseline(given: string, command: string = "bench"): Pr
       `${saved}\`llamatach ${command} --save-baseline NAME\` saves one, and \`llamatach runs\` lists the runs.`,
     );
   });
-}
-
-async function baselineNames(): Promise<string[]> {
-  const files = await readdir(storePaths().baselines).catch((): string[] => []);
-  return files
-    .filter((file) => file.endsWith(".json"))
-    .map((file) => file.slice(0, -".json".length).replaceAll("%2F", "/").normalize())
-    .sort();
 }
 
 export function normalName(given: string): string {

@@ -38,12 +38,13 @@ export function matchId(name: string, ids: readonly string[]): string {
 
 /** Newest first. */
 export async function storedIds(): Promise<string[]> {
-  const names = await readdir(storePaths().runs).catch((): string[] => []);
-  return names
-    .filter((name) => name.endsWith(".json"))
-    .map((name) => name.slice(0, -".json".length))
-    .sort()
-    .reverse();
+  return (await jsonStems(storePaths().runs)).sort().reverse();
+}
+
+/** The names of a folder's JSON files, without the extension. None if there is no folder. */
+export async function jsonStems(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch((): string[] => []);
+  return names.flatMap((name) => /^(.*)\.json$/s.exec(name)?.[1] ?? []);
 }
 
 /** The last finished tune or, with none, the last bench, or else any other finished run. */

@@ -1,11 +1,10 @@
 /** One shape for timed speeds, whether llamatach or another tool measured them. */
-import type { Warning } from "../system/events.ts";
+import type { InferOutput } from "valibot";
 import type { Workload } from "../engines/engine.ts";
-import type { Settings } from "../engines/settings.ts";
-import type { Summary } from "../measure/stats/summary.ts";
 import { WORKLOADS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
-import type { FORMAT, Result, Run } from "./run.ts";
+import type { importedSchema, measurementSchema } from "./import/imported.ts";
+import type { Result, Run } from "./run.ts";
 import type { BenchResult, BenchRun } from "../features/bench/record.ts";
 import type { TuneRun } from "../features/tune/record.ts";
 
@@ -30,51 +29,10 @@ export const CAVEATS = [
 export type Caveat = (typeof CAVEATS)[number];
 
 /** One engine with one setting, on one model and machine. What its source left out is `null`. */
-export interface Measurement {
-  machine: {
-    cpu: string | null;
-    threads: number | null;
-    memoryBytes: number | null;
-    gpus: { name: string; memoryBytes: number | null; driver: string | null }[];
-  };
-  /** The name of each device that held layers. Empty when the CPU held them all. */
-  gpusUsed: string[];
-  model: {
-    name: string;
-    path: string | null;
-    quant: string | null;
-    sizeBytes: number | null;
-    sha256: string | null;
-  };
-  engine: { kind: string; version: string | null; commit: string | null };
-  /** The program whose clock gave the speeds. */
-  measuredBy: string;
-  /** One that was left to the engine, or not recorded, is missing. */
-  settings: Partial<Settings>;
-  /** Another tool's settings that `Settings` cannot hold, under that tool's names. */
-  otherSettings: Record<string, string>;
-  /** The lengths that were timed; 0 for a phase that was not. */
-  workload: Omit<Workload, "ctx">;
-  /**
-   * `low` and `high` are set only where each sample came from a process of its own. `samples` is
-   * empty where the source kept none.
-   */
-  pp: Summary | null;
-  tg: Summary | null;
-  caveats: Caveat[];
-}
+export type Measurement = InferOutput<typeof measurementSchema>;
 
 /** Another tool's file, read. It is never stored. */
-export interface ImportedRun {
-  format: typeof FORMAT;
-  kind: "imported";
-  /** From the file's content. */
-  id: string;
-  createdAt: string | null;
-  source: "llama-dyno" | "llama-bench";
-  measurements: Measurement[];
-  warnings: Warning[];
-}
+export type ImportedRun = InferOutput<typeof importedSchema>;
 
 export type AnyRun = Run | ImportedRun;
 
@@ -191,7 +149,8 @@ function caveatsOf(run: BenchRun | TuneRun, result: Result | BenchResult): Cavea
   const applies: Partial<Record<Caveat, boolean>> = {
     "random-weights": run.model.source === "random" || RANDOM_NAME.test(run.model.name),
     "own-prompt": tune?.ownPrompt === true && result === tune.winner,
-    "own-command": Boolean(tune?.command) && result.measuredBy === "llama-server",
+    // The winner ran as the command does, and so did whatever else its instrument timed.
+    "own-command": Boolean(tune?.command) && result.measuredBy === tune?.winner.measuredBy,
     "no-prompt-depth": !tune && warned("no-prompt-depth", result.engine),
     "busy-machine": warned("busy-machine"),
     "debug-build": run.engines.some(({ id, debugBuild }) => id === result.engine && debugBuild),

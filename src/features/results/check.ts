@@ -1,4 +1,4 @@
-/** What `results --check` holds against each file of a results repository. */
+/** `results --check`: the problems in each file of a results repository. */
 import { fastest, type Measurement } from "../../runs/measurement.ts";
 import { FORMAT } from "../../runs/run.ts";
 import { type Problem, type Scanned, scan } from "../../runs/scan.ts";

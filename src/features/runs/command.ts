@@ -2,7 +2,8 @@ import type { Command } from "commander";
 import { counted } from "../../system/wording.ts";
 import { addOutputFlags, examples } from "../../terminal/flags/flags.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { type Io, printJson, styleFor } from "../../terminal/io.ts";
+import { type Io, styleFor } from "../../terminal/io.ts";
+import { printResult } from "../../terminal/run-command.ts";
 
 interface RemoveFlags {
   all?: boolean;
@@ -39,18 +40,17 @@ export function addRuns(program: Command, { io }: Invocation): void {
 }
 
 async function list(io: Io, flags: { json?: boolean }): Promise<void> {
-  const listed = await (await import("./runs.ts")).runs({ signal: io.signal });
+  const listed = await (await import("./listing.ts")).runs({ signal: io.signal });
   const { skippedLines } = await import("../results/report/terminal.ts");
-  const { renderRuns } = await import("./report.ts");
-  if (flags.json) printJson(io, listed);
-  else io.stdout.write(renderRuns(listed, styleFor(io.stdout, io)));
+  const { runsSection } = await import("./report.ts");
+  await printResult(io, flags, listed, { answer: () => [runsSection(listed)] });
   for (const line of skippedLines(listed.skipped, styleFor(io.stderr, io)))
     io.stderr.write(`${line}\n`);
 }
 
 async function remove(io: Io, names: string[], flags: RemoveFlags): Promise<void> {
   const { removeRuns } = await import("./runs.ts");
-  const { wrap } = await import("../../report/layout.ts");
+  const { paragraph, section } = await import("../../report/document/document.ts");
   const { ask } = await import("../../terminal/ask.ts");
   const some = (ids: readonly string[]): string =>
     ids.slice(0, SHOWN_IDS).join(", ") + (ids.length > SHOWN_IDS ? " and more" : "");
@@ -66,6 +66,5 @@ async function remove(io: Io, names: string[], flags: RemoveFlags): Promise<void
     removed.length > 0
       ? `Removed ${counted(removed.length, "run")}: ${some(removed)}.`
       : "Nothing was removed.";
-  if (flags.json) printJson(io, removal);
-  else io.stdout.write(`${wrap(text).join("\n")}\n`);
+  await printResult(io, flags, removal, { answer: () => [section(null, [paragraph(text)])] });
 }

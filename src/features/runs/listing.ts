@@ -1,8 +1,8 @@
-/** What `runs` and `runs remove` give. */
 import { join } from "node:path";
 import { comparableMeasurements, fastest, type Measurement } from "../../runs/measurement.ts";
 import { type Problem, scan, storeSource } from "../../runs/scan.ts";
-import { type FORMAT, isModelRun, type Run, type RunStatus } from "../../runs/run.ts";
+import { FORMAT, isModelRun, type Run, type RunStatus } from "../../runs/run.ts";
+import type { Observed } from "../../system/events.ts";
 
 export interface RunEntry {
   /** The name of its file, which is what commands take. */
@@ -35,8 +35,8 @@ export interface Removal {
   removed: string[];
 }
 
-export async function listStored(signal?: AbortSignal): Promise<Pick<RunList, "runs" | "skipped">> {
-  const [runs, skipped]: [RunEntry[], Problem[]] = [[], []];
+export async function runs({ signal }: Pick<Observed, "signal"> = {}): Promise<RunList> {
+  const [entries, skipped]: [RunEntry[], Problem[]] = [[], []];
   const source = await storeSource();
   for await (const item of scan(source, { brief: true, signal })) {
     const { file } = item;
@@ -44,14 +44,11 @@ export async function listStored(signal?: AbortSignal): Promise<Pick<RunList, "r
     else if (item.run.kind === "imported") {
       skipped.push({ file, reason: "foreign", message: `It is a file of ${item.run.source}.` });
     } else {
-      runs.push({
-        id: file.replace(/\.json$/, ""),
-        ...described(item.run),
-        path: join(source.root, file),
-      });
+      const [id, path] = [file.replace(/\.json$/, ""), join(source.root, file)];
+      entries.push({ id, ...described(item.run), path });
     }
   }
-  return { runs, skipped };
+  return { format: FORMAT, kind: "runs", runs: entries, skipped };
 }
 
 function described(run: Run): Omit<RunEntry, "id" | "path"> {

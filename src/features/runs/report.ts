@@ -1,15 +1,18 @@
+import { paragraph, type Section, section } from "../../report/document/document.ts";
+import { table } from "../../report/layout.ts";
+import { speed } from "../../report/wording.ts";
 import { counted } from "../../system/wording.ts";
 import type { RunEntry, RunList } from "./listing.ts";
-import { page, type Style, table, withHeading } from "../../report/layout.ts";
-import { speed } from "../../report/wording.ts";
 
-export function renderRuns({ runs }: RunList, style: Style): string {
-  if (runs.length === 0) return "No run is stored. `llamatach tune MODEL` makes one.\n";
+export function runsSection({ runs }: RunList): Section {
+  if (runs.length === 0)
+    return section(null, [paragraph("No run is stored. `llamatach tune MODEL` makes one.")]);
   const rows = runs.map((run) => [run.id, run.kind, subjectOf(run), outcomeOf(run)]);
-  const lines = table([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
-  return page([
-    withHeading(lines, style),
-    [`${counted(runs.length, "run")}. \`llamatach report RUN\` shows one.`],
+  // A listing, since a table might break an id over two lines.
+  const [heading, ...lines] = table([["Run", "Kind", "Of", "Tokens/s"], ...rows], "llsl");
+  return section(null, [
+    { type: "listing", heading, lines: lines.map((text) => ({ text })) },
+    paragraph(`${counted(runs.length, "run")}. \`llamatach report RUN\` shows one.`),
   ]);
 }
 

@@ -3,10 +3,12 @@ import { basename, dirname, resolve } from "node:path";
 import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { matchId, storedIds } from "../../runs/find.ts";
-import { listStored, type Removal, type RunList } from "./listing.ts";
+import { type Removal, runs } from "./listing.ts";
 import { FORMAT } from "../../runs/run.ts";
 import { runPath } from "../../runs/save.ts";
 import { storePaths } from "../../system/store/paths.ts";
+
+export { runs };
 
 export interface RemoveOptions extends Pick<Observed, "signal"> {
   /** Every stored run, damaged ones included. */
@@ -15,10 +17,6 @@ export interface RemoveOptions extends Pick<Observed, "signal"> {
   unfinished?: boolean | undefined;
   /** Asked unless exactly one run was named. Nothing is removed if it gives `false`. */
   confirm?: ((ids: readonly string[]) => Promise<boolean>) | undefined;
-}
-
-export async function runs({ signal }: Pick<Observed, "signal"> = {}): Promise<RunList> {
-  return { format: FORMAT, kind: "runs", ...(await listStored(signal)) };
 }
 
 /** Each name is an id, or the start or the end of one. If one is wrong, nothing is removed. */
@@ -48,7 +46,7 @@ async function chosenIds(
     throw new InputError("bad-usage", "Say in one way which runs to remove.", fix);
   }
   if (unfinished) {
-    const listed = (await listStored(signal)).runs;
+    const listed = (await runs({ signal })).runs;
     return listed.filter(({ status }) => status !== "done").map(({ id }) => id);
   }
   const stored = await storedIds();

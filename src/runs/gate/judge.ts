@@ -1,4 +1,4 @@
-/** Holds runs against each other. Any kind of run that has subjects can be judged and gated. */
+/** Compares runs. Any kind of run that has subjects can be judged and gated. */
 
 import type { Warning } from "../../system/events.ts";
 import { someOf } from "../../system/wording.ts";
@@ -102,8 +102,8 @@ function figuresOf({ name, base, other }: Match): Pick<FigurePair, "name" | "bas
 function sameMachine(base: Subject, other: Subject): boolean {
   const [a, b] = [base.machine.memoryBytes, other.machine.memoryBytes];
   if (a && b && Math.abs(Math.log(a / b)) > RAM_TOLERANCE) return false;
-  const telling = ["CPU", "usable threads", "GPUs", "architecture"];
-  return !differencesOf(base, other).some(({ name }) => telling.includes(name));
+  const identifying = ["CPU", "usable threads", "GPUs", "architecture"];
+  return !differencesOf(base, other).some(({ name }) => identifying.includes(name));
 }
 
 function unmatchedWarnings(side: string, names: readonly string[]): Warning[] {

@@ -1,23 +1,27 @@
-/** What holding one set of figures against another gives. */
+/** The result of comparing one set of figures with another. */
+import * as v from "valibot";
+import { maybeText } from "../../system/schema.ts";
 import type { Warning } from "../../system/events.ts";
 import type { Drift } from "../../measure/stats/drift.ts";
 import type { Row } from "../../measure/stats/row.ts";
 
 export const TOPICS = ["machine", "model", "build", "settings", "method"] as const;
 
-export interface Difference {
-  topic: (typeof TOPICS)[number];
-  name: string;
-  base: string;
-  other: string;
-}
+export const differenceSchema = v.object({
+  topic: v.picklist(TOPICS),
+  name: v.string(),
+  base: v.string(),
+  other: v.string(),
+});
+export type Difference = v.InferOutput<typeof differenceSchema>;
 
-export interface Gate {
+export const gateSchema = v.object({
   /** The loss that is tolerated, as a share. */
-  threshold: number;
-  strict: boolean;
-  passed: boolean;
-}
+  threshold: v.number(),
+  strict: v.boolean(),
+  passed: v.boolean(),
+});
+export type Gate = v.InferOutput<typeof gateSchema>;
 
 export interface Judgement {
   rows: Row[];
@@ -29,13 +33,14 @@ export interface Judgement {
   warnings: Warning[];
 }
 
-/** A run that takes part in a comparison. */
-export interface Side {
+export const sideSchema = v.object({
   /** As the user named it: a baseline, an id or a file. */
-  name: string;
-  id: string;
-  createdAt: string | null;
-}
+  name: v.string(),
+  id: v.string(),
+  createdAt: maybeText,
+});
+/** A run that takes part in a comparison. */
+export type Side = v.InferOutput<typeof sideSchema>;
 
 /** What `compare` gives. It is not stored. */
 export interface RunComparison extends Judgement {

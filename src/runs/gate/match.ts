@@ -1,4 +1,4 @@
-/** Decides which figure of one run is held against which of another. */
+/** Decides which figure of one run is compared with which of another. */
 import type { Figure } from "../../measure/stats/figure.ts";
 import { factOf, type Subject } from "./subjects.ts";
 
@@ -65,18 +65,19 @@ function matchGroup(bases: readonly Entry[], others: readonly Entry[]): Match[] 
     return { name: others.length > 1 ? other.label : base.label, base, other };
   };
   const free = bases.map((entry) => ({ entry, setup: setupOf(entry) }));
-  const twins = others.map((other) => {
+  const sameSetup = others.map((other) => {
     const setup = setupOf(other);
     const at = free.findIndex((base) => base.setup === setup);
     return at < 0 ? undefined : free.splice(at, 1)[0]?.entry;
   });
   const [firstBase, firstOther] = [bases[0], others[0]];
   if (firstBase && bases.length === 1) return others.map((other) => pair(firstBase, other));
-  if (firstOther && others.length === 1 && !twins[0]) {
+  if (firstOther && others.length === 1 && !sameSetup[0]) {
     return bases.map((base) => pair(base, firstOther));
   }
   return others.flatMap((other, index) => {
-    const base = twins[index] ?? (bases.length === others.length ? free.shift()?.entry : undefined);
+    const base =
+      sameSetup[index] ?? (bases.length === others.length ? free.shift()?.entry : undefined);
     return base ? pair(base, other) : [];
   });
 }

@@ -4,8 +4,8 @@ import * as v from "valibot";
 import type { Warning } from "../../system/events.ts";
 import { CAVEATS, type ImportedRun, type Measurement, RANDOM_NAME } from "../measurement.ts";
 import { FORMAT } from "../run.ts";
-import * as part from "../schema-parts.ts";
-import { type Schema, count, maybeNumber, texts } from "../../system/schema.ts";
+import { summarySchema } from "../../measure/stats/summary.ts";
+import { count, maybeNumber, maybeText, texts, warningSchema } from "../../system/schema.ts";
 import { pinsSchema } from "../../engines/schema.ts";
 import { Unreadable } from "../unreadable.ts";
 
@@ -40,39 +40,53 @@ export function checked<T>(schema: v.GenericSchema<unknown, T>, value: unknown):
   throw new Unreadable("schema", `${v.getDotPath(issue) ?? "The document"}: ${issue.message}`);
 }
 
-const text = v.nullable(v.string());
-const number = maybeNumber;
-const measurement: Schema<Measurement> = v.object({
+export const measurementSchema = v.object({
   machine: v.object({
-    cpu: text,
-    threads: number,
-    memoryBytes: number,
-    gpus: v.array(v.object({ name: v.string(), memoryBytes: number, driver: text })),
+    cpu: maybeText,
+    threads: maybeNumber,
+    memoryBytes: maybeNumber,
+    gpus: v.array(v.object({ name: v.string(), memoryBytes: maybeNumber, driver: maybeText })),
   }),
+  /** The name of each device that held layers. Empty when the CPU held them all. */
   gpusUsed: texts,
-  model: v.object({ name: v.string(), path: text, quant: text, sizeBytes: number, sha256: text }),
-  engine: v.object({ kind: v.string(), version: text, commit: text }),
+  model: v.object({
+    name: v.string(),
+    path: maybeText,
+    quant: maybeText,
+    sizeBytes: maybeNumber,
+    sha256: maybeText,
+  }),
+  engine: v.object({ kind: v.string(), version: maybeText, commit: maybeText }),
+  /** The program whose clock gave the speeds. */
   measuredBy: v.string(),
+  /** One that was left to the engine, or not recorded, is missing. */
   settings: pinsSchema,
+  /** Another tool's settings that `Settings` cannot hold, under that tool's names. */
   otherSettings: v.record(v.string(), v.string()),
+  /** The lengths that were timed; 0 for a phase that was not. */
   workload: v.object({ promptTokens: count, genTokens: count, depth: count }),
-  pp: v.nullable(part.summary),
-  tg: v.nullable(part.summary),
+  /**
+   * `low` and `high` are set only where each sample came from a process of its own. `samples` is
+   * empty where the source kept none.
+   */
+  pp: v.nullable(summarySchema),
+  tg: v.nullable(summarySchema),
   caveats: v.array(v.picklist(CAVEATS)),
 });
 
-const imported: Schema<ImportedRun> = v.object({
+export const importedSchema = v.object({
   format: v.literal(FORMAT),
   kind: v.literal("imported"),
+  /** From the file's content. */
   id: v.pipe(v.string(), v.regex(/^[\w-]+$/)),
-  createdAt: text,
+  createdAt: maybeText,
   source: v.picklist(["llama-dyno", "llama-bench"]),
-  measurements: v.array(measurement),
-  warnings: v.array(part.warning),
+  measurements: v.array(measurementSchema),
+  warnings: v.array(warningSchema),
 });
 
 /** An imported run that `--json` printed. */
 export function checkImported(value: unknown): ImportedRun {
-  checked(imported, value);
+  checked(importedSchema, value);
   return value as ImportedRun;
 }

@@ -78,19 +78,19 @@ function asText(value: unknown): string {
 }
 
 function speedOf(timesNs: unknown, fields: Fields, tokens: number): Summary | null {
-  const sound = (speed: number): boolean => speed > SLOWEST && speed < FASTEST;
+  const plausible = (speed: number): boolean => speed > SLOWEST && speed < FASTEST;
   if (Array.isArray(timesNs)) {
     const samples = timesNs.map((ns) => (typeof ns === "number" ? (tokens * 1e9) / ns : 0));
-    return samples.length > 0 && samples.every(sound) ? summarise(samples, false) : null;
+    return samples.length > 0 && samples.every(plausible) ? summarise(samples, false) : null;
   }
   const mean = numberIn(fields, "avg_ts");
   // One repeat prints a deviation of 0.
   const deviation = numberIn(fields, "stddev_ts");
-  const variance = sound(deviation) ? deviation ** 2 : null;
-  // A spreadsheet's 1,029 reads as 1.029, and then the time of a repeat no longer bears it out.
+  const variance = plausible(deviation) ? deviation ** 2 : null;
+  // A spreadsheet's 1,029 reads as 1.029, and then the time of a repeat contradicts it.
   const offBy = fields.has("avg_ns") ? (mean * numberIn(fields, "avg_ns")) / (tokens * 1e9) : 1;
-  const borneOut = offBy > 1 / MAX_MEAN_RATIO && offBy < MAX_MEAN_RATIO;
-  return sound(mean) && borneOut
+  const consistent = offBy > 1 / MAX_MEAN_RATIO && offBy < MAX_MEAN_RATIO;
+  return plausible(mean) && consistent
     ? { median: mean, variance, low: null, high: null, samples: [] }
     : null;
 }

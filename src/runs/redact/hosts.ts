@@ -34,13 +34,13 @@ export interface Hosts {
 
 export function findHosts(strings: readonly Found[]): Hosts {
   const all = new Map<string, string>();
-  const standIn = (host: string): string => {
+  const placeholder = (host: string): string => {
     const key = host.toLowerCase();
     if (COMMON.test(key)) return host;
     if (!all.has(key)) all.set(key, `HOST${all.size + 1}`);
     return all.get(key) ?? host;
   };
-  for (const host of strings.flatMap(hostsIn)) standIn(host);
+  for (const host of strings.flatMap(hostsIn)) placeholder(host);
   const names = new Map([...all].filter(([host]) => !isIP(host)));
   const name = anyOf(names.keys());
   const placed = new RegExp(
@@ -49,10 +49,12 @@ export function findHosts(strings: readonly Found[]): Hosts {
   );
   return {
     names,
-    hideNames: (text) => text.replace(placed, standIn),
+    hideNames: (text) => text.replace(placed, placeholder),
     // C++'s `List<T>::Add` ends in a valid address, but a real one has a digit.
     hideAddresses: (text) =>
-      text.replace(ADDRESS, (found) => (isIP(found) && /\d/.test(found) ? standIn(found) : found)),
+      text.replace(ADDRESS, (found) =>
+        isIP(found) && /\d/.test(found) ? placeholder(found) : found,
+      ),
   };
 }
 

@@ -29,18 +29,18 @@ export function nameRemover(
   const anywhere = wholeWord(all.filter((name) => !ordinary(name)));
   const inLabel = wholeWord(all.filter((name) => !ordinary(name) || !ofModel.has(name)));
   const name = anyOf(all);
-  const telling = new RegExp(
+  const certainName = new RegExp(
     String.raw`(?<![\w.-])${name}(?=@(?!i?q\d|b?f\d))|(?<=@|\b(?:user|host)(?:name)?(?:[=:] ?| )["']?)${name}(?![\w-])`,
     "gi",
   );
-  const standIn = (found: string): string => names.get(found.toLowerCase()) ?? "USER";
+  const placeholder = (found: string): string => names.get(found.toLowerCase()) ?? "USER";
   return ({ text, field, before }) => {
     if (FIXED.test(field) || /^--?[A-Za-z][\w-]*$/.test(text)) return text;
     const variable = /^environment\.(\w+)$/.exec(field)?.[1];
     const label = [text, before.includes("=") ? "" : before, `${variable}=`].some((one) =>
       LABEL.test(one),
     );
-    return text.replace(label ? inLabel : anywhere, standIn).replace(telling, standIn);
+    return text.replace(label ? inLabel : anywhere, placeholder).replace(certainName, placeholder);
   };
 }
 

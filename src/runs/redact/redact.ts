@@ -48,7 +48,7 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
     new Map([
       ...users.map((user) => [user.toLowerCase(), "USER"] as const),
       ...ours.flatMap((host) => spellings(host.toLowerCase(), "HOST")),
-      ...[...hosts.names].flatMap(([host, standIn]) => spellings(host, standIn)),
+      ...[...hosts.names].flatMap(([host, placeholder]) => spellings(host, placeholder)),
     ]),
     strings,
   );
@@ -84,10 +84,10 @@ function withoutSerialNumbers(text: string): string {
 }
 
 /** A host with and without its domain. */
-function spellings(host: string, standIn: string): [string, string][] {
+function spellings(host: string, placeholder: string): [string, string][] {
   return [
-    [host, standIn],
-    [host.replace(/\..*/, ""), standIn],
+    [host, placeholder],
+    [host.replace(/\..*/, ""), placeholder],
   ];
 }
 

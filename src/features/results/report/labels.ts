@@ -2,7 +2,7 @@
 
 import { counted } from "../../../system/wording.ts";
 import { SERVER_DEFAULTS, SETTING_NAMES, type Settings } from "../../../engines/settings.ts";
-import type { Caveat, Measurement } from "../../../runs/measurement.ts";
+import type { Caveat } from "../../../runs/measurement.ts";
 import type { Problem } from "../../../runs/scan.ts";
 import type { ResultRow, Results, ResultTable } from "../tables.ts";
 import { settingsLabel } from "../../../report/settings.ts";
@@ -34,17 +34,14 @@ export const READING_NOTE =
   "Speeds are tokens per second: pp of the prompt, tg of generation. Compare rows only within one table.";
 
 /** As llama-bench names its tests: `pp512 tg128`. */
-function lengthsLabel({ promptTokens, genTokens, depth }: Measurement["workload"]): string {
+export function tableTitle({ workload }: ResultTable): string {
+  const { promptTokens, genTokens, depth, ownPrompt } = workload;
   const parts = [
     promptTokens > 0 && `pp${promptTokens}`,
     genTokens > 0 && `tg${genTokens}`,
     depth > 0 && `at depth ${depth}`,
   ];
-  return parts.filter(Boolean).join(" ");
-}
-
-export function tableTitle({ workload }: ResultTable): string {
-  return lengthsLabel(workload) + (workload.ownPrompt ? ", each on its own prompt" : "");
+  return parts.filter(Boolean).join(" ") + (ownPrompt ? ", each on its own prompt" : "");
 }
 
 export function engineOf({ engine }: ResultRow): string {
@@ -61,7 +58,7 @@ export function settingsOf({ gpu, settings, otherSettings }: ResultRow): string 
   return [settingsLabel({ ...USUAL, ...settings }, names), ...others].filter(Boolean).join(", ");
 }
 
-export function notesOf({ caveats }: ResultRow): string {
+export function notesOf({ caveats }: Pick<ResultRow, "caveats">): string {
   return caveats.map((caveat) => CAVEAT_LABELS[caveat]).join("; ");
 }
 
@@ -69,14 +66,10 @@ export function dateOf({ createdAt }: ResultRow): string {
   return createdAt?.slice(0, "2026-12-25".length) ?? "";
 }
 
-function rowCount({ tables }: Results): number {
-  return tables.reduce((sum, { rows }) => sum + rows.length, 0);
-}
-
-export function tally(results: Results): string {
-  const { files, skipped } = results;
+export function tally({ tables, files, skipped }: Results): string {
+  const results = tables.reduce((sum, { rows }) => sum + rows.length, 0);
   const left = skipped.length > 0 ? `, ${skipped.length} skipped` : "";
-  return `${counted(rowCount(results), "result")} from ${counted(files, "file")}${left}.`;
+  return `${counted(results, "result")} from ${counted(files, "file")}${left}.`;
 }
 
 /** A file's name may hold a line break, and a CI's log takes some lines for commands. */

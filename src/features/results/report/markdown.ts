@@ -1,19 +1,19 @@
-import { deviceLabel, type Results, type ResultTable } from "../tables.ts";
+import { deviceLabel, type ResultRow, type Results, type ResultTable } from "../tables.ts";
 import { markdownTable } from "../../../report/markup.ts";
 import { speed } from "../../../report/wording.ts";
 import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, tally } from "./labels.ts";
 
-const HEADING = [
-  "GPU",
-  "Model",
-  "Quant",
-  "Engine",
-  "pp t/s",
-  "tg t/s",
-  "Timed by",
-  "Settings",
-  "Notes",
-];
+const COLUMNS: Readonly<Record<string, (row: ResultRow) => string>> = {
+  GPU: deviceLabel,
+  Model: ({ model }) => model,
+  Quant: ({ quant }) => quant ?? "",
+  Engine: engineOf,
+  "pp t/s": ({ pp }) => (pp ? speed(pp.median) : ""),
+  "tg t/s": ({ tg }) => (tg ? speed(tg.median) : ""),
+  "Timed by": ({ measuredBy }) => measuredBy,
+  Settings: settingsOf,
+  Notes: notesOf,
+};
 
 export function resultsMarkdown(results: Results): string {
   const blocks = [...results.tables.map(section), `${tally(results)} ${READING_NOTE}`];
@@ -21,16 +21,6 @@ export function resultsMarkdown(results: Results): string {
 }
 
 function section(table: ResultTable): string {
-  const rows = table.rows.map((row) => [
-    deviceLabel(row),
-    row.model,
-    row.quant ?? "",
-    engineOf(row),
-    row.pp ? speed(row.pp.median) : "",
-    row.tg ? speed(row.tg.median) : "",
-    row.measuredBy,
-    settingsOf(row),
-    notesOf(row),
-  ]);
-  return `### ${tableTitle(table)}\n\n${markdownTable([HEADING, ...rows], "llllrrlll")}`;
+  const rows = table.rows.map((row) => Object.values(COLUMNS).map((cell) => cell(row)));
+  return `### ${tableTitle(table)}\n\n${markdownTable([Object.keys(COLUMNS), ...rows], "llllrrlll")}`;
 }
