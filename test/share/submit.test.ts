@@ -184,7 +184,7 @@ test("a dry run and a missing terminal start neither gh nor git", async (context
   const dry = await fresh().run("submit", runFile(), SEND, "--dry-run");
   expect(dry.status).toBe(0);
   expect(dry.stdout).toMatch(
-    /1\. A pull request on team\/results.*2\. A secret gist.*3\. A file.*Nothing was sent\.\n\nNext:\n/s,
+    /1\. +A pull request on team\/results.*2\. +A secret gist.*3\. +A file.*Nothing was sent\.\n\nNext:\n/s,
   );
   const unasked = await fresh().run("submit", runFile(), "--repo", REPO);
   expect([unasked.status, unasked.stdout]).toEqual([2, ""]);
