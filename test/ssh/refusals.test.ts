@@ -100,6 +100,9 @@ test("what a bare target lacks is said before anything starts", async (context) 
     compiler: true,
     forwarding: false,
   });
+  const { stdout } = await cli.run("target", "check", "box");
+  expect(stdout).toMatch(/^READY\n(.+\n)*compiler +\S+$/m);
+  expect(stdout).toMatch(/^Not ready: forwarding, for reaching llama-server\nsshd forbids it\./m);
   const there = box.give(model, "tiny.gguf");
   expect(await failure(cli, "tune", there, on, "--engine", engine, SHORT)).toMatchObject({
     code: "forwarding-refused",

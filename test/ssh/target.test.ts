@@ -184,6 +184,9 @@ test.for([
   await expect
     .poll(() => existsSync(box.inHome("models")) && readdirSync(box.inHome("models")), PATIENT)
     .toHaveLength(1);
+  // A pipe's size is 0, so a copy that has received nothing yet would count as whole.
+  const part = join(box.inHome("models"), readdirSync(box.inHome("models"))[0]);
+  await expect.poll(() => statSync(part).size, PATIENT).toBeGreaterThan(0);
 
   await end(box, target);
   await child.exited;
