@@ -63,12 +63,10 @@ async function expectEveryReport(name, stored) {
   expect(JSON.parse(renderReport(found, "json"))).toStrictEqual(stored);
   // llama-dyno's report holds only a model's speeds.
   const hasSpeeds = stored.status === "done" && ["tune", "bench"].includes(stored.kind);
-  for (const format of REPORT_FORMATS) {
-    if (format === "dyno" && !hasSpeeds) {
-      const refusal = expect.objectContaining({ code: "run-has-no-winner" });
-      expect(() => renderReport(found, format)).toThrow(refusal);
-      continue;
-    }
+  const refused = hasSpeeds ? [] : ["dyno"];
+  const refusal = expect.objectContaining({ code: "run-has-no-winner" });
+  for (const format of refused) expect(() => renderReport(found, format)).toThrow(refusal);
+  for (const format of REPORT_FORMATS.filter((one) => !refused.includes(one))) {
     const text = renderReport(found, format).replace(/<script.*?<\/script>/gs, "");
     expect(text, format).toContain(format === "dyno" ? "median_tg_tokens_per_sec" : stored.id);
     expect(text, format).not.toMatch(/\b(undefined|NaN)\b|\[object /);
