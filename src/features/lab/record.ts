@@ -4,7 +4,6 @@ import * as part from "../../runs/schema-parts.ts";
 import { count } from "../../system/schema.ts";
 import { ARCHES } from "./sources/recipe.ts";
 import { variantResult, type VariantResult } from "./variants/result.ts";
-import { speed } from "../../report/wording.ts";
 
 /** How the binaries were built and run. */
 const labSetting = v.object({
