@@ -1,6 +1,6 @@
 /** Do `bench` and the embedded engine give the speeds that llama-bench gives when run by hand? */
 import { bench } from "../src/index.ts";
-import type { Speeds } from "../src/engines/engine.ts";
+import type { Speeds } from "../src/measure/driver.ts";
 import { detectHost } from "../src/hardware/host.ts";
 import { automaticThreads } from "../src/hardware/threads.ts";
 import { localTarget } from "../src/system/target/local.ts";

@@ -3,7 +3,7 @@
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { findNamed } from "../src/runs/gate/options.ts";
-import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/gate/judge.ts";
+import { type RunFigures, pairBetween, pairWithin, judge } from "../src/runs/gate/judge.ts";
 import type { Judgement } from "../src/runs/gate/judgement.ts";
 import type { Subject } from "../src/runs/gate/subjects.ts";
 import type { Figure } from "../src/measure/stats/figure.ts";
@@ -35,7 +35,7 @@ if (recording.reference[0]?.samples.length !== rounds) {
 }
 
 /** Whole rounds, drawn with replacement. Each factor multiplies a time. */
-function draw(engine: (name: string) => number = () => 1, machine: number = 1): Contestant {
+function draw(engine: (name: string) => number = () => 1, machine: number = 1): RunFigures {
   const picks = Array.from({ length: runs }, () => Math.floor(random() * rounds));
   const drawn = (figure: Figure, factor: number): Figure => {
     const samples = picks.map((round) => (figure.samples[round] ?? NaN) / factor);
@@ -50,9 +50,9 @@ function share(happens: () => boolean): number {
   return Array.from({ length: RESAMPLINGS }, happens).filter(Boolean).length / RESAMPLINGS;
 }
 
-const againstBaseline = (now: Contestant): Judgement => judge([contestBetween(draw(), now)], RULES);
-const interleaved = (now: Contestant): Judgement =>
-  judge([contestWithin([...draw().subjects, ...now.subjects])], RULES);
+const againstBaseline = (now: RunFigures): Judgement => judge([pairBetween(draw(), now)], RULES);
+const interleaved = (now: RunFigures): Judgement =>
+  judge([pairWithin([...draw().subjects, ...now.subjects])], RULES);
 const trips = ({ gate }: Judgement): boolean => gate?.passed === false;
 
 const targets = new Targets();

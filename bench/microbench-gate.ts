@@ -2,7 +2,7 @@
 // See docs/microbench.md.
 import { parseArgs } from "node:util";
 import { GATE_RUNS } from "../src/runs/gate/regression-gate.ts";
-import { type Contestant, contestBetween, contestWithin, judge } from "../src/runs/gate/judge.ts";
+import { type RunFigures, pairBetween, pairWithin, judge } from "../src/runs/gate/judge.ts";
 import type { Judgement } from "../src/runs/gate/judgement.ts";
 import type { Figure } from "../src/measure/stats/figure.ts";
 import { DEFAULT_THRESHOLD, isSuspect } from "../src/measure/stats/gate.ts";
@@ -25,7 +25,7 @@ const isDot = (name: string): boolean => name.startsWith("vec_dot/");
 const pick = <T>(items: readonly T[]): T => items[Math.floor(random() * items.length)] as T;
 
 /** The first processes time everything, and the others only the suspects. */
-function side(processes: Process[], suspects: ReadonlySet<string>): Contestant {
+function side(processes: Process[], suspects: ReadonlySet<string>): RunFigures {
   const figure = (name: string, count: number): Figure => {
     const samples = processes.slice(0, count).map((one) => one.get(name) ?? NaN);
     return {
@@ -47,10 +47,7 @@ function side(processes: Process[], suspects: ReadonlySet<string>): Contestant {
 function gate(base: Process[], other: Process[], paired: boolean): Judgement {
   const look = (suspects: ReadonlySet<string>): Judgement => {
     const [a, b] = [side(base, suspects), side(other, suspects)];
-    return judge(
-      [paired ? contestWithin([...a.subjects, ...b.subjects]) : contestBetween(a, b)],
-      RULES,
-    );
+    return judge([paired ? pairWithin([...a.subjects, ...b.subjects]) : pairBetween(a, b)], RULES);
   };
   const first = look(new Set());
   const suspects = first.rows.filter((row) => isSuspect(row, RULES.threshold));

@@ -11,13 +11,13 @@ import { type Case, catalogueOf } from "../src/features/microbench/benchmarks/ca
 import { type KernelProcess, withProcess } from "../src/features/microbench/worker/client.ts";
 import { DEFAULT_DIMENSIONS } from "../src/features/microbench/benchmarks/dimensions.ts";
 import { type Library, openLibraries } from "../src/features/microbench/libraries/open.ts";
-import { locateLibraries } from "../src/features/microbench/kernels/locate.ts";
-import { figureName, parseFilter, select } from "../src/features/microbench/kernels/names.ts";
+import { locateLibraries } from "../src/features/microbench/libraries/locate.ts";
+import { figureName, parseFilter, select } from "../src/features/microbench/benchmarks/names.ts";
 import {
   elementsOf,
   type Sample,
   SEED_ELEMENTS,
-} from "../src/features/microbench/kernels/protocol.ts";
+} from "../src/features/microbench/worker/protocol.ts";
 import { quantiseWeights } from "../src/features/microbench/libraries/weights.ts";
 import { Ggml } from "../src/features/microbench/worker/ggml.ts";
 import { bytesIn } from "../src/features/microbench/worker/memory.ts";

@@ -10,12 +10,12 @@ import { createInterface } from "node:readline";
 import { parseArgs } from "node:util";
 import { chunk, mean, median, sum } from "simple-statistics";
 import { WorkerClient } from "../src/engines/embedded/worker-client.ts";
-import { EMBEDDED, locateEngines } from "../src/engines/locate.ts";
+import { BUILT_IN, locateEngines } from "../src/engines/locate.ts";
 import { SERVER_DEFAULTS } from "../src/engines/settings.ts";
 import { detectHost } from "../src/hardware/host.ts";
 import { automaticThreads } from "../src/hardware/threads.ts";
-import { openSampler } from "../src/features/profile/recording/recorder.ts";
-import { sumOf } from "../src/features/profile/stacks/selection.ts";
+import { openSampler } from "../src/features/profile/recorders/choose.ts";
+import { sumOf } from "../src/features/profile/data/profile.ts";
 import { comparePairs } from "../src/measure/stats/comparison.ts";
 import { localTarget } from "../src/system/target/local.ts";
 import type { Target } from "../src/system/target/target.ts";
@@ -35,7 +35,7 @@ interface Running {
 
 const text = { type: "string" } as const;
 const { values } = parseArgs({ options: { engine: text, pairs: text, freq: text } });
-const [engine = EMBEDDED] = await locateEngines(localTarget, [values.engine ?? EMBEDDED]);
+const [engine = BUILT_IN] = await locateEngines(localTarget, [values.engine ?? BUILT_IN]);
 const pairs = Number(values.pairs ?? 480);
 const path = await benchModel("dense");
 const threads = automaticThreads((await detectHost(localTarget)).cpu);
@@ -51,7 +51,7 @@ async function embedded(): Promise<Running> {
   const settings = { ...SERVER_DEFAULTS, fa: true, threads, threadsBatch: threads };
   const launch = { settings, automatic: false, ctx: 256, marginBytes: 0 };
   const limits = { timeoutMs: 60_000 };
-  await worker.call("load", { path, launch, vocabulary: null, prompt: undefined }, limits);
+  await worker.call("load", { path, launch, vocabulary: null, text: undefined }, limits);
   const probe = { settings, phase: "generation", depth: 0, warmUp: true, ...TURN } as const;
   const turn = async (): Promise<number> => {
     const timed = await worker.call("probe", { probe }, limits);
@@ -78,7 +78,7 @@ function llamaBench(): Running {
   return { pid, turn, stop: () => child.kill() };
 }
 
-const running = engine === EMBEDDED ? await embedded() : llamaBench();
+const running = engine === BUILT_IN ? await embedded() : llamaBench();
 const scratch = await localTarget.scratch();
 const fifos = ["orders", "answers"].map((name) => join(scratch.path, name));
 await localTarget.run([{ argv: ["mkfifo", ...fifos] }], { timeoutMs: 10_000 });
@@ -126,7 +126,7 @@ const samples = sumOf(profile?.stacks ?? []).samples;
 targets.note("tokens/s, unrecorded", (1 / mean(off)).toFixed(1));
 targets.note("recorder", `${recorder.callGraph} at ${recorder.frequency} Hz, ${threads} threads`);
 // The embedded engine's other threads live for one token, which is less than one period.
-const due = sum(on) * TURN.tokens * recorder.frequency * (engine === EMBEDDED ? 1 : threads);
+const due = sum(on) * TURN.tokens * recorder.frequency * (engine === BUILT_IN ? 1 : threads);
 targets.atLeast("samples, over those due", samples / due, 0.7, threeDigits);
 targets.note("recorded over unrecorded", ratioText(cost));
 targets.atLeast("  lower bound", cost.low ?? NaN, 0.95, threeDigits);

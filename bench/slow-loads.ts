@@ -12,7 +12,7 @@ import { type ModelName, makeModel } from "./simulator/models.ts";
 import { SCENARIOS, type Scenario, SLOW_LOADS, TWO_CORES } from "./simulator/scenarios.ts";
 import { type Simulation, type SimulationOptions, simulate } from "./simulator/simulation.ts";
 import { percent, Targets } from "./simulator/targets.ts";
-import { bestSetting, launched, trueSeconds } from "./simulator/truth.ts";
+import { bestSetting, bestSoFar, launched, trueSeconds } from "./simulator/truth.ts";
 
 const BUDGET_SECONDS = 45 * 60;
 const TOLERANCE = 0.3;
@@ -84,7 +84,7 @@ function checkForecast(runs: readonly Run[]): void {
 /** The true speed of the winner, or of the best so far, over that of the baseline. */
 function trueGain({ simulation, outcome }: Run): number {
   const { world, problem } = simulation;
-  const answer = outcome.bestSoFar ?? outcome.winner;
+  const answer = bestSoFar(outcome, mode);
   const [before, after] = [outcome.baseline, answer].map(
     (one) => one && trueSeconds(world, launched(simulation, one.candidate), problem.workload),
   );

@@ -7,9 +7,12 @@ import {
   settingsSchema as settings,
   workloadSchema as workload,
 } from "../src/engines/schema.ts";
-import * as part from "../src/runs/schema-parts.ts";
+import { hardwareSchema as hardware } from "../src/hardware/schema.ts";
+import { storedModelSchema as model } from "../src/model/schema.ts";
+import { summarySchema as summary } from "../src/measure/stats/summary.ts";
+import { comparisonSchema as comparison } from "../src/measure/stats/comparison.ts";
+import { warningSchema as warning } from "../src/system/schema.ts";
 
-const { hardware, model, summary, comparison, warning } = part;
 const schema = toJsonSchema(runSchema, {
   definitions: {
     hardware,

@@ -19,18 +19,19 @@ export { info, type InfoOptions, type MemoryPlace, type ModelInfo } from "./feat
 export { detect, type Detection } from "./features/detect/detect.ts";
 
 // tune
-export type { EmbeddedOptions } from "./engines/embedded/options.ts";
+export type { EmbeddedOptions } from "./engines/embedded/schema.ts";
 export type { Judged, Result, Run, RunStatus } from "./runs/run.ts";
 export type { TextRun } from "./features/run/record.ts";
 export type { BenchResult, BenchRun, CommandResult, CommandsRun } from "./features/bench/record.ts";
 export type {
   Finalist,
+  Trial,
   TuneAlternative,
-  TunePlan,
   TuneRun,
   UnfinishedTune,
 } from "./features/tune/record.ts";
-export type { Mode as TuneMode, Trial } from "./features/tune/search/problem.ts";
+export type { TunePlan } from "./features/tune/search/forecast.ts";
+export type { Mode as TuneMode } from "./features/tune/search/problem.ts";
 export type { TuneOptions, TuneProgress, TuneSubject } from "./features/tune/options.ts";
 export { planTune, tune } from "./features/tune/tune.ts";
 
@@ -42,7 +43,7 @@ export { type RunOptions, run } from "./features/run/run.ts";
 // compare, and the statistics in every run.
 export type { Difference, Gate, RunComparison } from "./runs/gate/judgement.ts";
 export type { MixComparison } from "./features/mix/comparison.ts";
-export type { ProfileComparison } from "./features/profile/comparison.ts";
+export type { ProfileComparison } from "./features/profile/compare/comparison.ts";
 export type { Comparison, Verdict } from "./measure/stats/comparison.ts";
 export type { Drift } from "./measure/stats/drift.ts";
 export type { Figure } from "./measure/stats/figure.ts";
@@ -52,27 +53,26 @@ export { type CompareOptions, compare } from "./features/compare/compare.ts";
 export type { StudyComparison } from "./features/compare/studies.ts";
 
 // doctor
-export type { Finding, Gain } from "./features/doctor/diagnose/finding.ts";
+export type { DoctorRun, Finding, Gain } from "./features/doctor/record.ts";
 export type { Bandwidth } from "./hardware/bandwidth.ts";
 export type { Roofline } from "./hardware/roofline.ts";
-export type { DoctorRun } from "./features/doctor/record.ts";
 export { doctor } from "./features/doctor/doctor.ts";
 export type { DoctorOptions, DoctorSubject } from "./features/doctor/options.ts";
 
 // profile
-export type { CounterReport } from "./features/profile/stacks/counter-report.ts";
-export type { HeapReport } from "./features/profile/stacks/heap-report.ts";
-export type { Hotspot } from "./features/profile/stacks/hotspots.ts";
-export type { Frame, Profile, ProfilePhase, Stack } from "./features/profile/stacks/profile.ts";
-export type { Role } from "./features/profile/stacks/roles.ts";
-export { type StoredProfile, unpackProfile } from "./features/profile/stacks/stored.ts";
+export type { CounterReport } from "./features/profile/data/counter-report.ts";
+export type { HeapReport } from "./features/profile/data/heap-report.ts";
+export type { Hotspot } from "./features/profile/analysis/hotspots.ts";
+export type { Frame, Profile, ProfilePhase, Stack } from "./features/profile/data/profile.ts";
+export type { Role } from "./features/profile/analysis/roles.ts";
+export { type StoredProfile, unpackProfile } from "./features/profile/data/packed-profile.ts";
 export type { ProfileRun } from "./features/profile/record.ts";
 export { type ProfileOptions, profile } from "./features/profile/profile.ts";
 export { findProfile } from "./features/profile/stored-run.ts";
 
 // mix
-export type { InstructionClass } from "./features/mix/analysis/classes.ts";
-export type { Basis, FunctionMix, Loop, Mix } from "./features/mix/analysis/mix.ts";
+export type { InstructionClass } from "./features/mix/instructions/classes.ts";
+export type { Basis, FunctionMix, Loop, Mix } from "./features/mix/shares/shares.ts";
 export type { MixRun } from "./features/mix/record.ts";
 export { type MixOptions, mix } from "./features/mix/mix.ts";
 
@@ -91,9 +91,8 @@ export type { SelectionOptions as MicrobenchListOptions } from "./features/micro
 export type { MicrobenchEvent } from "./features/microbench/rounds.ts";
 
 // lab
-export type { VariantResult } from "./features/lab/variants/result.ts";
-export type { LabRun } from "./features/lab/record.ts";
-export type { LabBuild, LabCheck, LabInit, LabText } from "./features/lab/answers.ts";
+export type { LabRun, VariantResult } from "./features/lab/record.ts";
+export type { LabBuild, LabCheck, LabInit, LabText } from "./features/lab/results.ts";
 export {
   type LabCompareOptions,
   type LabWatchOptions,
@@ -105,12 +104,11 @@ export type { LabBuildOptions, LabOptions } from "./features/lab/options.ts";
 export { type LabRunOptions, labRun } from "./features/lab/run.ts";
 
 // Stored runs.
-export { findRun } from "./runs/find.ts";
-export type { Removal, RunEntry, RunList } from "./features/runs/listing.ts";
+export { findRecord, findRun } from "./runs/find.ts";
+export { type RunEntry, type RunList, runs } from "./features/runs/runs.ts";
+export { type Removal, type RemoveOptions, removeRuns } from "./features/runs/remove.ts";
 export type { AnyRun, ImportedRun, Measurement } from "./runs/measurement.ts";
-export { findRecord } from "./runs/records.ts";
 export { redact } from "./runs/redact/redact.ts";
-export { type RemoveOptions, removeRuns, runs } from "./features/runs/runs.ts";
 
 // report
 export { type Emitted, emit } from "./features/tune/emit/emit.ts";
@@ -121,17 +119,16 @@ export type { Shell } from "./report/shell-names.ts";
 export { type ReportOptions, report } from "./features/report/report.ts";
 
 // Sharing.
-export type { ResultsCheck } from "./features/results/check.ts";
+export { checkResults, type ResultsCheck } from "./features/results/check.ts";
 export type { ResultSort } from "./features/results/choices.ts";
 export type { ResultRow, Results, ResultTable } from "./features/results/tables.ts";
 export { type Config, config } from "./features/config/config.ts";
-export { checkResults, type ResultsOptions, results } from "./features/results/results.ts";
+export { type ResultsOptions, results } from "./features/results/results.ts";
 export { type Submission, type SubmitOptions, submit } from "./features/share/submit.ts";
 
 // Other machines.
-export type { Readiness, TargetCheck } from "./features/targets/readiness.ts";
+export { checkTarget, type Readiness, type TargetCheck } from "./features/targets/check.ts";
 export type { NamedTarget } from "./system/store/targets.ts";
-export { checkTarget } from "./features/targets/check.ts";
 export {
   type AddTargetOptions,
   addTarget,

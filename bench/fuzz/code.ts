@@ -1,10 +1,10 @@
-import type { Architecture } from "../../src/features/mix/analysis/classes.ts";
-import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
-import { loopsIn } from "../../src/features/mix/analysis/flow.ts";
-import { functionTable } from "../../src/features/mix/analysis/function-table.ts";
-import type { Instruction } from "../../src/features/mix/analysis/instruction.ts";
-import { disassemble } from "../../src/features/mix/analysis/objdump.ts";
-import { QemuLog } from "../../src/features/mix/analysis/qemu-log.ts";
+import type { Architecture } from "../../src/features/mix/instructions/classes.ts";
+import { openCodeFile } from "../../src/features/mix/binary/code-file.ts";
+import { loopsIn } from "../../src/features/mix/instructions/control-flow.ts";
+import { functionTable } from "../../src/features/mix/binary/function-table.ts";
+import type { Instruction } from "../../src/features/mix/instructions/instruction.ts";
+import { disassemble } from "../../src/features/mix/binary/objdump.ts";
+import { QemuLog } from "../../src/features/mix/bases/qemu-log.ts";
 import { fixtures, holding, linesOf, type Parsers } from "./parser.ts";
 
 /** Little-endian numbers, each as wide in bytes as its digit in `widths`. */

@@ -1,4 +1,5 @@
 import type { Probe } from "../../src/engines/engine.ts";
+import { generationSpeed, promptSpeed } from "../../src/engines/endpoint.ts";
 import { EngineLog } from "../../src/engines/engine-log.ts";
 import { readRow, rowDecoder } from "../../src/engines/llama/bench-rows.ts";
 import { readDeviceList, readIdentity } from "../../src/engines/llama/build.ts";
@@ -8,12 +9,7 @@ import {
   readBenchDialect,
   readServerDialect,
 } from "../../src/engines/llama/dialect.ts";
-import {
-  generationSpeed,
-  LoggedTimings,
-  promptSpeed,
-  type Timings,
-} from "../../src/engines/llama/server-timings.ts";
+import { countsOf, LoggedTimings, type Timings } from "../../src/engines/llama/server-timings.ts";
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { fixtures, linesOf, type Parsers } from "./parser.ts";
 
@@ -102,7 +98,7 @@ export const ENGINES: Parsers = {
       const [logged, lines] = [new LoggedTimings(), linesOf(input)];
       for (const line of lines) logged.add(line);
       const speeds = [logged.at(0), timingsIn(lines.at(-1) ?? "")].flatMap((timings) =>
-        timings ? [promptSpeed(timings), generationSpeed(timings)] : [null],
+        timings ? [promptSpeed(countsOf(timings)), generationSpeed(countsOf(timings))] : [null],
       );
       if (speeds.includes(0)) throw new Error("Misread: a speed is 0");
       return speeds.some((speed) => speed !== null) ? speeds : null;

@@ -1,16 +1,16 @@
 import { brotliCompressSync, brotliDecompressSync, constants, gzipSync } from "node:zlib";
 import { InputError } from "../../src/system/errors.ts";
-import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
+import { analyse } from "../../src/features/profile/analysis/hotspots.ts";
 import { type Imported, importFile } from "../../src/features/profile/import/import.ts";
-import { condense } from "../../src/features/profile/import/perf-condense.ts";
-import { type UnpackHandlers, unpack } from "../../src/features/profile/import/source.ts";
+import { condense } from "../../src/features/profile/import/perf/condense.ts";
+import { type UnpackHandlers, unpack } from "../../src/features/profile/import/unpack.ts";
 import { importText } from "../../src/features/profile/import/text.ts";
-import type { Profile } from "../../src/features/profile/stacks/profile.ts";
+import type { Profile } from "../../src/features/profile/data/profile.ts";
 import {
   packProfile,
   type StoredProfile,
   unpackProfile,
-} from "../../src/features/profile/stacks/stored.ts";
+} from "../../src/features/profile/data/packed-profile.ts";
 import { fixtures, holding, type Parser, type Parsers } from "./parser.ts";
 
 const MACHINE = holding(Buffer.alloc(0));

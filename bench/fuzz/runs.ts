@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { decodeText } from "../../src/system/text-file.ts";
 import { renderReport } from "../../src/features/report/render.ts";
-import { contestBetween, judge } from "../../src/runs/gate/judge.ts";
+import { pairBetween, judge } from "../../src/runs/gate/judge.ts";
 import { type AnyRun, measurementsOf } from "../../src/runs/measurement.ts";
 import { parseRecord } from "../../src/runs/parse.ts";
 import { subjectsOf } from "../../src/runs/gate/subjects.ts";
@@ -47,7 +47,7 @@ function read(input: Buffer, turn: number): unknown {
     throw new Error(`Misread: the ${format} report of a ${run.kind} says "${shown}"`);
   }
   const side = { subjects: subjectsOf(run), reference: [] };
-  const { rows } = judge([contestBetween(side, side)], { threshold: 0.05, strict: true });
+  const { rows } = judge([pairBetween(side, side)], { threshold: 0.05, strict: true });
   checkFigures(rows, "a comparison");
   return measurementsOf(run).map(({ pp, tg, workload }) => [pp?.median, tg?.median, workload]);
 }

@@ -1,8 +1,8 @@
 /** Sound inputs of a usual size, and of any multiple of it. */
 import { encodeHeader } from "../../src/model/gguf/encode.ts";
-import { packProfile } from "../../src/features/profile/stacks/stored.ts";
-import { foldedText } from "../../src/features/profile/report/folded.ts";
-import { perfScriptRecords } from "../../src/features/profile/report/perf-script.ts";
+import { packProfile } from "../../src/features/profile/data/packed-profile.ts";
+import { foldedText } from "../../src/features/profile/export/folded.ts";
+import { perfScriptRecords } from "../../src/features/profile/export/perf-script.ts";
 import { elf } from "../fuzz/code.ts";
 import { BENCH_ROWS } from "../fuzz/engines.ts";
 import { fixtures } from "../fuzz/parser.ts";

@@ -5,10 +5,10 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { Architecture } from "../../src/features/mix/analysis/classes.ts";
-import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
-import { findDisassembler } from "../../src/features/mix/analysis/disassembler.ts";
-import { disassemble } from "../../src/features/mix/analysis/objdump.ts";
+import type { Architecture } from "../../src/features/mix/instructions/classes.ts";
+import { openCodeFile } from "../../src/features/mix/binary/code-file.ts";
+import { findDisassembler } from "../../src/features/mix/binary/find-objdump.ts";
+import { disassemble } from "../../src/features/mix/binary/objdump.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 
 export interface Agreement {

@@ -1,5 +1,6 @@
-import type { EngineFacts, EngineTraits } from "../../src/engines/engine.ts";
-import type { BenchDialect } from "../../src/engines/llama/dialect.ts";
+import type { EngineFacts, EngineTraits, Probing, Serving } from "../../src/engines/engine.ts";
+import { groupBySettings, loadKey } from "../../src/engines/compare-settings.ts";
+import { planJobs } from "../../src/engines/llama/bench-jobs.ts";
 import type { SettingName, Settings } from "../../src/engines/settings.ts";
 
 /** What tells one simulated engine from another. */
@@ -9,6 +10,8 @@ export interface Build {
   settings: SettingName[];
   listsDevices: boolean;
   traits: EngineTraits;
+  serving: Serving | null;
+  probing: Probing;
   defaults: Partial<Settings>;
 }
 
@@ -21,38 +24,42 @@ export const RECENT: Build = {
   settings: [...NATIVE, "ncmoe", "cpuOnly"],
   listsDevices: true,
   traits: {
-    instrument: "llama-server",
     placesItself: true,
     outputFirst: true,
     slots: 1,
-    promptDepth: true,
     splitModes: ["layer", "row"],
   },
+  serving: { instrument: "llama-server", runsCommand: true, savesCaches: true },
+  probing: llamaBench(false),
   defaults: {},
 };
 
 /** From before `--fit`, `--n-cpu-moe` and flash attention by default. */
 export const OLD: Build = {
+  ...RECENT,
   id: "/old/llama-bench",
   kind: "llama.cpp",
   settings: NATIVE,
   listsDevices: false,
-  traits: { ...RECENT.traits, placesItself: false, outputFirst: false },
+  traits: { ...RECENT.traits, placesItself: false, outputFirst: false, latentValues: true },
   defaults: { fa: false },
 };
 
 export const NO_SERVER: Build = {
   ...RECENT,
   id: "/lone/llama-bench",
-  traits: { ...RECENT.traits, instrument: "llama-bench", placesItself: false },
+  traits: { ...RECENT.traits, placesItself: false },
+  serving: null,
 };
 
 export const IK: Build = {
+  ...RECENT,
   id: "/ik/llama-bench",
   kind: "ik_llama.cpp",
   settings: [...NATIVE, "ncmoe", "fmoe", "rtr", "amb"],
   listsDevices: false,
-  traits: { ...OLD.traits, promptDepth: false },
+  traits: { ...OLD.traits, latentValues: false },
+  probing: llamaBench(true),
   defaults: { fmoe: true, rtr: false, amb: 256 },
 };
 
@@ -61,18 +68,27 @@ export const EMBEDDED: Build = {
   kind: "embedded",
   settings: [...COMMON, "cpuOnly"],
   listsDevices: true,
-  traits: { ...RECENT.traits, instrument: "embedded", splitModes: ["layer"] },
+  traits: { ...RECENT.traits, splitModes: ["layer"] },
+  serving: { instrument: "embedded", runsCommand: false, savesCaches: false },
+  probing: {
+    ...RECENT.probing,
+    instrument: "embedded",
+    keepsModel: true,
+    accepts: () => true,
+    loads: (probes) => groupBySettings(probes, loadKey),
+  },
   defaults: { batch: 512 },
 };
 
-export function dialectOf({ kind, traits }: Build): BenchDialect {
-  const ik = kind === "ik_llama.cpp";
+/** It packs probes as the real one does. */
+function llamaBench(ik: boolean): Probing {
+  const flags = ik ? [] : ["-d", "--no-warmup"];
+  const dialect = { ik, flags, faWords: !ik, jsonl: !ik, splitModes: [], defaultThreads: null };
   return {
-    ik,
-    flags: ik ? [] : ["-d", "--no-warmup"],
-    faWords: !ik,
-    jsonl: !ik,
-    splitModes: traits.splitModes,
-    defaultThreads: null,
+    instrument: "llama-bench",
+    promptDepth: !ik,
+    keepsModel: false,
+    accepts: () => true,
+    loads: (probes) => planJobs(probes, dialect).map((job) => job.probes),
   };
 }

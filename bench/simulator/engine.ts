@@ -34,18 +34,18 @@ export function simulatedEngine(setup: Setup): Engine {
       kind: build.kind,
       version: "simulated",
       commit: null,
-      server: build.traits.instrument === "llama-server" ? "llama-server" : null,
+      server: build.serving?.runsCommand ? "llama-server" : null,
       devices: build.listsDevices ? devices : null,
       simd: ["avx2"],
       unusedSimd: [],
       debugBuild: false,
       settings: build.settings,
     },
-    traits: command
-      ? { ...build.traits, placesItself: true, screensInServer: command.screensInServer }
-      : build.traits,
+    traits: { ...build.traits, placesItself: command !== null || build.traits.placesItself },
+    serving: build.serving,
+    probing: command?.screensInServer ? null : build.probing,
     defaults,
-    open: () => new SimulatedSession(setup),
+    open: async (model) => new SimulatedSession({ ...setup, world: { ...world, model } }),
     serverCommand: (model, { ctx }) => ["llama-server", "-m", model.summary.path, "-c", `${ctx}`],
   };
 }

@@ -1,32 +1,29 @@
-import {
-  type Failure,
-  failure,
-  type Launch,
-  type Limits,
-  type LoadReport,
-  type Probe,
-  type ProbeOutcome,
-  type ServeOutcome,
-  type ServeRequest,
-  type Session,
+import { loadKey } from "../../src/engines/compare-settings.ts";
+import type { Endpoint } from "../../src/engines/endpoint.ts";
+import type {
+  Allocation,
+  Failed,
+  Failure,
+  Launch,
+  Limits,
+  LoadReport,
+  Probe,
+  ProbeOutcome,
+  Session,
 } from "../../src/engines/engine.ts";
-import { planJobs } from "../../src/engines/llama/bench-jobs.ts";
-import { medianSpeeds, sampleWorkload } from "../../src/engines/probes.ts";
-import { changedSettings, SETTINGS, type Settings } from "../../src/engines/settings.ts";
-import { steadySpeed, warmUpTokens } from "../../src/engines/timed-request.ts";
+import { SavedCaches } from "../../src/engines/saved-caches.ts";
+import type { Settings } from "../../src/engines/settings.ts";
 import type { MemoryLayout } from "../../src/model/model.ts";
-import { SavedFills } from "../../src/features/tune/search/saved-fills.ts";
-import { type Build, dialectOf } from "./builds.ts";
+import type { Build } from "./builds.ts";
+import { simulatedEndpoint } from "./endpoint.ts";
 import { fit } from "./fit.ts";
 import { Died, type Machine, Process } from "./machine.ts";
 import type { World } from "./memory.ts";
 import type { Physics } from "./speed.ts";
 
 const FIT_SECONDS = 1;
-/** A server samples each token, which llama-bench leaves out. */
-export const SAMPLING_SECONDS = 0.3e-3;
 
-/** Asked before each probe and each served request. A `timeout` is a hang. */
+/** Asked before each probe and each endpoint's first request and long prompts. A `timeout` is a hang. */
 export type Fault = (settings: Settings, tokens: number) => Failure | null;
 
 /** The user's own llama-server command. */
@@ -42,35 +39,56 @@ export interface Setup {
   machine: Machine;
   world: World;
   build: Build;
-  /** The context of a server that screens. */
-  ctx: number;
   physics: Physics;
   fault: Fault;
 }
-
-type Failed = { failure: Failure };
 
 /** Starts the processes that the real engines would, and charges the machine for each. */
 export class SimulatedSession implements Session {
   readonly #setup: Setup;
   /** The embedded engine's worker, which outlives a probe. */
   #worker: { process: Process; settings: Settings } | null = null;
-  #fills: SavedFills;
+  #caches: SavedCaches;
 
   constructor(setup: Setup) {
     this.#setup = setup;
-    this.#fills = new SavedFills(setup.world.model);
+    this.#caches = new SavedCaches(setup.world.model);
   }
 
-  async *measure(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]> {
-    const { build, command } = this.#setup;
-    if (command?.screensInServer) return yield* this.#measureInServer(probes, limits);
-    const embedded = build.kind === "embedded";
+  async start(launch: Launch, limits: Limits): Promise<Endpoint | Failed> {
+    limits.signal?.throwIfAborted();
+    const launched = await this.#survive(() => this.#launch(launch, limits));
+    if ("failure" in launched) return launched;
+    const { machine, build } = this.#setup;
+    const { process, settings } = launched;
+    return simulatedEndpoint({
+      ...launched,
+      nowMs: () => 1000 * machine.seconds,
+      strike: (tokens) => this.#strike(process, settings, tokens),
+      restore: (depth) =>
+        build.serving?.savesCaches ? this.#caches.restore(settings, depth) : null,
+      within: (timeoutMs, work) => {
+        process.limit(timeoutMs);
+        return this.#survive(async () => ({ value: await work() }));
+      },
+    });
+  }
+
+  allocate(launch: Launch, limits: Limits): Promise<Allocation | Failed> {
+    limits.signal?.throwIfAborted();
+    return this.#survive(() => {
+      const { loadSeconds, report } = this.#launch({ ...launch, automatic: false }, limits);
+      return { loadSeconds, report };
+    });
+  }
+
+  async *probe(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]> {
+    const { probing } = this.#setup.build;
     const pack = (some: readonly Probe[]): Probe[][] =>
-      embedded ? [[...some]] : planJobs(some, dialectOf(build)).map((job) => job.probes);
+      probing.keepsModel ? [[...some]] : probing.loads(some);
     const jobs = pack(probes);
     for (const job of jobs) {
-      if (!embedded) this.#worker = null;
+      if (!probing.keepsModel) this.#worker = null;
       for (const [index, probe] of job.entries()) {
         limits.signal?.throwIfAborted();
         const outcome = await this.#survive(() => this.#probe(probe, limits));
@@ -84,115 +102,23 @@ export class SimulatedSession implements Session {
     }
   }
 
-  async serve(request: ServeRequest, limits: Limits): Promise<ServeOutcome> {
-    limits.signal?.throwIfAborted();
-    const { instrument } = this.#setup.build.traits;
-    const byBench =
-      instrument === "llama-bench" || (instrument === "llama-server" && request.withoutServer);
-    return this.#survive(() =>
-      byBench ? this.#serveWithBench(request, limits) : this.#serveRequest(request, limits),
-    );
-  }
-
-  async generate(): Promise<Failed> {
-    return failure("engine", "A simulated engine writes no text.");
-  }
-
   async release(): Promise<void> {
     this.#worker = null;
-    this.#fills = new SavedFills(this.#setup.world.model);
-  }
-
-  async *#measureInServer(
-    probes: readonly Probe[],
-    limits: Limits,
-  ): AsyncGenerator<[Probe, ProbeOutcome]> {
-    for (let left = [...probes]; left[0]; ) {
-      limits.signal?.throwIfAborted();
-      const first = left[0];
-      const group = left.filter(
-        (one) => changedSettings(first.settings, one.settings).length === 0,
-      );
-      left = left.filter((probe) => !group.includes(probe));
-      const launch = {
-        settings: first.settings,
-        automatic: false,
-        ctx: this.#setup.ctx,
-        marginBytes: 0,
-      };
-      const outcomes = await this.#survive(() => {
-        const { process, settings, report } = this.#launch(launch, limits);
-        process.limit(first.timeoutMs);
-        this.#warmUp(process, settings, report, first.tokens, first.depth);
-        return group.map(({ phase, tokens, depth, repeats, timeoutMs }) => {
-          process.limit(timeoutMs);
-          const once = (): number => tokens / process.run(phase, tokens, depth);
-          return { samples: Array.from({ length: repeats }, once) };
-        });
-      });
-      for (const [index, probe] of group.entries()) {
-        yield [probe, "failure" in outcomes ? outcomes : (outcomes[index] as ProbeOutcome)];
-      }
-    }
-  }
-
-  /** Leaves `depth` tokens in the cache. */
-  #warmUp(
-    process: Process,
-    settings: Settings,
-    report: LoadReport,
-    tokens: number,
-    depth: number,
-  ): void {
-    this.#strike(process, settings, tokens);
-    process.run("prompt", warmUpTokens(tokens, report.devices.length > 0), 0);
-    process.run("generation", 2, 0);
-    const saves = this.#setup.build.traits.instrument === "llama-server";
-    const restored = saves ? this.#fills.restore(settings, depth) : null;
-    if (restored === null) process.run("prompt", depth, 0);
-    else process.spend(restored);
+    this.#caches = new SavedCaches(this.#setup.world.model);
   }
 
   #probe(probe: Probe, limits: Limits): ProbeOutcome {
     const { phase } = probe;
     const settings = { ...probe.settings, ...this.#setup.command?.unseen };
-    const kept =
-      this.#worker &&
-      !changedSettings(this.#worker.settings, settings).some((name) => SETTINGS[name].reloads);
+    const kept = this.#worker && loadKey(this.#worker.settings) === loadKey(settings);
     const process = (kept && this.#worker?.process) || this.#load(settings, limits);
     process.limit(probe.timeoutMs);
     this.#strike(process, settings, probe.tokens);
-    const depth = phase === "prompt" && !this.#setup.build.traits.promptDepth ? 0 : probe.depth;
+    const depth = phase === "prompt" && !this.#setup.build.probing.promptDepth ? 0 : probe.depth;
     // llama-bench has one -t, which also fills the cache before a generation probe.
     const threads = phase === "prompt" ? settings.threadsBatch : settings.threads;
     const used = { ...settings, threads, threadsBatch: threads };
     return { samples: process.benchTest(used, { ...probe, depth }) };
-  }
-
-  async #serveRequest(request: ServeRequest, limits: Limits): Promise<ServeOutcome> {
-    const { promptTokens, genTokens, depth } = request.workload;
-    const { process, settings, ...loaded } = this.#launch(request.launch, limits);
-    process.limit(request.timeoutMs);
-    this.#warmUp(process, settings, loaded.report, promptTokens, depth);
-    const tg = await steadySpeed(genTokens, async () => {
-      process.spend(genTokens * SAMPLING_SECONDS);
-      return 1 / (process.run("generation", genTokens, depth) / genTokens + SAMPLING_SECONDS);
-    });
-    const pp = await steadySpeed(
-      promptTokens,
-      async () => promptTokens / process.run("prompt", promptTokens, depth),
-    );
-    return { pp, tg, ...loaded };
-  }
-
-  async #serveWithBench(request: ServeRequest, limits: Limits): Promise<ServeOutcome> {
-    const { launch, workload, timeoutMs } = request;
-    const { loadSeconds, report } = request.checkMemory
-      ? this.#launch({ ...launch, automatic: false }, limits)
-      : { loadSeconds: 0, report: null };
-    const method = { settings: launch.settings, workload, repeats: 1, timeoutMs };
-    const sampled = await sampleWorkload(this, method, limits);
-    return "failure" in sampled ? sampled : { ...medianSpeeds(sampled), loadSeconds, report };
   }
 
   #launch(

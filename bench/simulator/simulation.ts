@@ -69,7 +69,6 @@ export function simulate(
       machine,
       world: worldOf(build),
       build,
-      ctx: workload.ctx,
       physics,
       command,
       fault: fault ?? (() => null),

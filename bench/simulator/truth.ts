@@ -1,11 +1,14 @@
 import type { Workload } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import type { CacheType } from "../../src/model/model.ts";
-import type { Candidate } from "../../src/features/tune/search/problem.ts";
+import { PAIRS } from "../../src/features/tune/search/confirm/rounds.ts";
+import type { Arm } from "../../src/features/tune/search/context.ts";
+import type { Candidate, Mode } from "../../src/features/tune/search/problem.ts";
+import type { Outcome } from "../../src/features/tune/search/search.ts";
 import { fit, splitsOf } from "./fit.ts";
 import { keepsMargin, outOfMemory, trueLayout, type World } from "./memory.ts";
 import { logicalCpus } from "./rig.ts";
-import { SAMPLING_SECONDS } from "./session.ts";
+import { SAMPLING_SECONDS } from "./endpoint.ts";
 import type { Simulation } from "./simulation.ts";
 import { roofline } from "./speed.ts";
 
@@ -39,6 +42,15 @@ export function launched({ world, problem, command }: Simulation, candidate: Can
   const movesExperts = engine.facts.settings.includes("ncmoe");
   const defaults = engine.defaults(problem.model);
   return fit(world, defaults, problem.workload.ctx, problem.marginBytes, movesExperts);
+}
+
+/** The winner or, where the budget left too few pairs to judge it, the unproven leader. */
+export function bestSoFar(
+  { winner, others, alternatives }: Outcome,
+  mode: Mode,
+): Pick<Arm, "candidate"> {
+  const cutShort = others.length === 0 || winner.runs.length < PAIRS[mode];
+  return (cutShort && alternatives.find(({ reason }) => reason === "unproven")) || winner;
 }
 
 /** As `trueSeconds`, and `null` too if the setting takes any of the margin. */

@@ -1,7 +1,7 @@
 /** llama-bench as a user runs it. None of llamatach's engine code is used, so it can judge that. */
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import type { Speeds } from "../../src/engines/engine.ts";
+import type { Speeds } from "../../src/measure/driver.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 
 interface Row {

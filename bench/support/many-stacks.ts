@@ -1,4 +1,4 @@
-import type { Profile } from "../../src/features/profile/stacks/profile.ts";
+import type { Profile } from "../../src/features/profile/data/profile.ts";
 
 const FUNCTIONS = 5000;
 const LEAVES: readonly string[] = ["ggml_vec_dot_q4_K_q8_K", "ggml_barrier", "memcpy", "rope_yarn"];

@@ -1,9 +1,9 @@
 import { parseArgs } from "node:util";
 import { median } from "simple-statistics";
-import type { Speeds } from "../../src/engines/engine.ts";
+import type { Speeds } from "../../src/measure/driver.ts";
 import { locateEngines } from "../../src/engines/locate.ts";
 import { type Comparison, comparePairs } from "../../src/measure/stats/comparison.ts";
-import { roundOrder } from "../../src/measure/stats/interleave.ts";
+import { runRounds } from "../../src/measure/rounds.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 
 export const PAIRS = 10;
@@ -22,10 +22,13 @@ export async function interleave<T>(
   rounds: number = PAIRS,
 ): Promise<T[][]> {
   const results = arms.map((): T[] => []);
-  for (let round = 0; round < rounds; round++) {
-    for (const [index, arm] of roundOrder([...arms.entries()], round))
-      results[index]?.push(await arm());
-  }
+  await runRounds({
+    arms: [...arms.entries()],
+    rounds,
+    async measure({ order }) {
+      for (const [index, arm] of order) results[index]?.push(await arm());
+    },
+  });
   return results;
 }
 

@@ -1,17 +1,18 @@
 import type { Warning } from "../system/events.ts";
 import type { EngineFacts } from "./engine.ts";
+import { bundledLibrary } from "./all.ts";
 import type { Gpu } from "../hardware/hardware.ts";
 import { ESSENTIAL_SIMD } from "../hardware/simd.ts";
 
 /** What makes a build slow whatever its flags. */
 export function buildWarnings(facts: EngineFacts, gpus: readonly Gpu[]): Warning[] {
-  const name = facts.kind === "embedded" ? "The embedded engine" : facts.id;
+  const isBuiltIn = bundledLibrary(facts) !== null;
+  const name = isBuiltIn ? "The embedded engine" : facts.id;
   const warnings: Warning[] = [];
   if (facts.debugBuild) {
-    const message =
-      facts.kind === "embedded"
-        ? `${name} is not optimised on this system, and many times slower than llama.cpp on the CPU. Install llama.cpp, and measure that.`
-        : `${name} is a debug build. Build it again with -DCMAKE_BUILD_TYPE=Release.`;
+    const message = isBuiltIn
+      ? `${name} is not optimised on this system, and many times slower than llama.cpp on the CPU. Install llama.cpp, and measure that.`
+      : `${name} is a debug build. Build it again with -DCMAKE_BUILD_TYPE=Release.`;
     warnings.push({ id: "debug-build", message });
   }
   const missing = facts.unusedSimd?.filter((feature) => ESSENTIAL_SIMD.includes(feature)) ?? [];

@@ -1,4 +1,4 @@
-import { WorkError } from "../system/errors.ts";
+import { InputError, WorkError } from "../system/errors.ts";
 import type { Failure } from "./engine.ts";
 
 const FIXES: Readonly<Record<Failure["kind"], string>> = {
@@ -14,4 +14,18 @@ export function engineError(id: string, failure: Failure): WorkError {
   const what = failure.kind === "out-of-memory" ? "ran out of memory" : "failed";
   const message = `The engine (${id}) ${what}. ${failure.message}`;
   return new WorkError(`engine-${failure.kind}`, message, FIXES[failure.kind]);
+}
+
+/** Engines drop or shift tokens past the context, each in its own way, so we refuse first. */
+export function promptTooLong(
+  promptTokens: number,
+  genTokens: number,
+  ctx: number,
+): InputError | null {
+  if (promptTokens + genTokens <= ctx) return null;
+  return new InputError(
+    "prompt-too-long",
+    `A prompt of ${promptTokens} tokens and ${genTokens} more do not fit a context of ${ctx}.`,
+    "Shorten the prompt, lower -n, or raise --ctx.",
+  );
 }

@@ -25,7 +25,7 @@ const WINDOWS_STATUS: ReadonlyMap<number | null, string> = new Map([
   [0xc0000139, "A DLL that it found is from another version."],
 ]);
 /** After these, Metal and ik_llama.cpp go on to print speeds for work that they did not do. */
-const POISON = /CommandBufferCallbackErrorOutOfMemory|llama_decode\w*: failed to decode/;
+const INVALIDATING = /CommandBufferCallbackErrorOutOfMemory|llama_decode\w*: failed to decode/;
 const RECOVERED = /retrying without pipeline parallelism/;
 /** A new context: whatever went wrong before it was survived. */
 const NEW_CONTEXT = /: n_ctx += \d+$/;
@@ -64,8 +64,8 @@ export class EngineLog {
     this.#usesAmx ||= AMX_BUFFER.test(line);
     if (RECOVERED.test(line)) this.forgetErrors();
     else if (NEW_CONTEXT.test(line)) {
-      // The row that a poison voids may not have been read yet.
-      this.#evidence = this.#evidence.filter((earlier) => POISON.test(earlier));
+      // The result that such a line makes invalid may not have been read yet.
+      this.#evidence = this.#evidence.filter((earlier) => INVALIDATING.test(earlier));
     } else if (EVIDENCE.some((pattern) => pattern.test(line))) {
       this.#evidence = [...this.#evidence.slice(-MAX_EVIDENCE_LINES), line];
     }
@@ -80,9 +80,9 @@ export class EngineLog {
     this.#evidence = [];
   }
 
-  /** A failure that voids a result even though the engine printed one. */
-  poisoned(): { failure: Failure } | null {
-    return this.#find(POISON) ? this.explain(null) : null;
+  /** A failure that makes a result invalid, even though the engine printed one. */
+  invalidatingFailure(): { failure: Failure } | null {
+    return this.#find(INVALIDATING) ? this.explain(null) : null;
   }
 
   /** `exit` is `null` when the process still runs. */

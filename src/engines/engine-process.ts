@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { startTimer } from "../system/abort.ts";
 import { formatDuration } from "../system/units.ts";
 import type { Child, Command, Exit, Target } from "../system/target/target.ts";
-import { type Failure, failure } from "./engine.ts";
+import { type Failed, failure } from "./engine.ts";
 import { EngineLog } from "./engine-log.ts";
 
 /** llama.cpp reads these variables as flags, which would change what is measured unseen. */
@@ -59,20 +59,19 @@ export class EngineProcess<Message> {
     if (last) this.#child.stdin.end();
   }
 
-  /** The next message on stdout. */
-  next(
-    timeoutMs: number,
-    signal?: AbortSignal,
-  ): Promise<{ value: Message } | { failure: Failure }> {
-    return this.within(timeoutMs, signal, async () => {
-      while (this.#inbox.length === 0) {
-        if (this.#exit) throw new Error("The engine ended.");
-        await new Promise<void>((wake) => {
-          this.#wake = wake;
-        });
-      }
-      return this.#inbox.shift() as Message;
-    });
+  /** The next message on stdout. It rejects if the process ends first. */
+  async receive(): Promise<Message> {
+    while (this.#inbox.length === 0) {
+      if (this.#exit) throw new Error("The engine ended.");
+      await new Promise<void>((wake) => {
+        this.#wake = wake;
+      });
+    }
+    return this.#inbox.shift() as Message;
+  }
+
+  next(timeoutMs: number, signal?: AbortSignal): Promise<{ value: Message } | Failed> {
+    return this.within(timeoutMs, signal, () => this.receive());
   }
 
   /** Awaits work that fails when the process dies, and kills the process if that takes too long. */
@@ -80,7 +79,7 @@ export class EngineProcess<Message> {
     timeoutMs: number,
     signal: AbortSignal | undefined,
     work: () => Promise<T>,
-  ): Promise<{ value: T } | { failure: Failure }> {
+  ): Promise<{ value: T } | Failed> {
     let timedOut = false;
     const kill = (): void => this.#child.kill();
     const expire = (): void => {
@@ -95,7 +94,7 @@ export class EngineProcess<Message> {
       // The log is another pipe, and its last lines may be one turn behind.
       await nextTurn();
       signal?.throwIfAborted();
-      return this.log.poisoned() ?? { value };
+      return this.log.invalidatingFailure() ?? { value };
     } catch (error) {
       const exit = await this.#endAfterError(error);
       signal?.throwIfAborted();

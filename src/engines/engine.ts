@@ -1,88 +1,103 @@
-import { GIB, MIB } from "../system/units.ts";
+/** An engine starts endpoints. All else is a capability, which callers ask for by name. */
 import type { MemoryUse, Model } from "../model/model.ts";
-import type { Performance, PhasedResult } from "./phased.ts";
-import type { Phase, SettingName, Settings, SplitMode } from "./settings.ts";
+import type { Target } from "../system/target/target.ts";
+import { MIB } from "../system/units.ts";
+import type { EmbeddedOptions } from "./embedded/schema.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { Device, EngineFacts, Failure } from "./schema.ts";
+import type { Phase, Settings, SplitMode } from "./settings.ts";
 
-/** Of the filled caches that one session saves. The temporary folder may be in RAM. */
-export const MAX_SAVED_BYTES: number = 4 * GIB;
+export type { Device, EngineFacts, Failure, Workload } from "./schema.ts";
 
-export interface Device {
-  /** The engine's name for it, such as `CUDA0`. */
-  name: string;
-  description: string;
-  memoryBytes: number | null;
-  freeBytes: number | null;
+/** An engine's failure is a result. Only an abort rejects. */
+export interface Failed {
+  failure: Failure;
 }
 
-export const ENGINE_KINDS = ["embedded", "llama.cpp", "ik_llama.cpp"] as const;
-
-export interface EngineFacts {
-  /** `embedded` or the path of llama-bench: what `--engine` takes. */
-  id: string;
-  kind: (typeof ENGINE_KINDS)[number];
-  version: string | null;
-  commit: string | null;
-  /** The llama-server beside it. */
-  server: string | null;
-  /** `null` when the build cannot list them without loading a model. */
-  devices: Device[] | null;
-  /** The SIMD features that the build uses on this CPU. */
-  simd: string[] | null;
-  /** Those that the CPU has and the build leaves unused. */
-  unusedSimd: string[] | null;
-  debugBuild: boolean;
-  /** The settings that it can vary. */
-  settings: SettingName[];
+export function failure(kind: Failure["kind"], message: string): Failed {
+  return { failure: { kind, message, device: null, buffer: null } };
 }
 
-/** One request. Each phase starts with `depth` tokens already in the cache, as in llama-bench. */
-export interface Workload {
-  promptTokens: number;
-  genTokens: number;
-  depth: number;
-  ctx: number;
+/** One build of an inference engine. */
+export interface Engine {
+  readonly facts: EngineFacts;
+  readonly traits: EngineTraits;
+  /** `null` for a build that can only be probed, such as a llama-bench with no server beside it. */
+  readonly serving: Serving | null;
+  /** `null` where settings can be timed only on endpoints. */
+  readonly probing: Probing | null;
+  /** What it uses when given no flags, with nothing yet offloaded. */
+  defaults(model: Model): Settings;
+  open(model: Model, options?: SessionOptions): Promise<Session>;
+  /** The llama-server command for this launch, as an argument array. */
+  serverCommand(model: Model, launch: Launch): string[];
+  /** The same as a library's options, for an engine that is one. */
+  libraryOptions?(launch: Launch): EmbeddedOptions;
 }
 
-/** Tokens per second. */
-export interface Speeds {
-  pp: number;
-  tg: number;
+export interface EngineTraits {
+  /** Left to itself, it puts as many layers on the GPU as fit. */
+  placesItself: boolean;
+  /** See `MemoryPlan`. */
+  outputFirst: boolean;
+  latentValues?: boolean;
+  slots: number;
+  /** The part of the context that one request can use, where that is not all of it. */
+  slotCtx?: number;
+  splitModes: SplitMode[];
+  /** The RAM that its server's prompt cache may grow to, which no short test fills. */
+  promptCacheBytes?: number;
+  /** It starts its threads again for each token. */
+  shortLivedThreads?: boolean;
 }
 
-export const FAILURE_KINDS = [
-  "out-of-memory",
-  "timeout",
-  "crash",
-  /** The engine rejected or ignored a setting. */
-  "setting",
-  /** No setting will make this engine load this model. */
-  "model",
-  /** The engine cannot run here at all. */
-  "engine",
-] as const;
-
-export interface Failure {
-  kind: (typeof FAILURE_KINDS)[number];
-  message: string;
-  /** For out-of-memory, where the log says so. */
-  device: string | null;
-  buffer: "weights" | "cache" | "compute" | null;
+/** The capability behind `Session.start`. */
+export interface Serving {
+  /** The program whose clock gives the speeds, as a run's `measuredBy`. */
+  instrument: string;
+  /** Its endpoints are the very command that `serverCommand` gives. */
+  runsCommand: boolean;
+  /** One endpoint saves a filled cache, and the session's next restores it. */
+  savesCaches: boolean;
 }
 
-export interface Probe {
-  settings: Settings;
-  phase: Phase;
-  tokens: number;
-  depth: number;
-  repeats: number;
-  /** A probe that runs for many seconds gains nothing from being run twice. */
-  warmUp: boolean;
-  /** After this long the probe has hung or is hopeless. Loading is counted apart. */
-  timeoutMs: number;
+/** The capability behind `Session.probe` and `Session.allocate`: quick timings of many settings. */
+export interface Probing {
+  instrument: string;
+  /** It can time a prompt on top of a filled cache. */
+  promptDepth: boolean;
+  /** The session's last model stays loaded, and is used if it suits. */
+  keepsModel: boolean;
+  /** Its warm-up generates as many tokens as a timed repeat. */
+  warmsUpInFull?: boolean;
+  accepts(settings: Settings): boolean;
+  /** The probes that share each load of the model. */
+  loads(probes: readonly Probe[]): Probe[][];
 }
 
-/** `samples` are tokens per second, one for each repeat. */
-export type ProbeOutcome = { samples: number[] } | { failure: Failure };
+export interface SessionOptions {
+  /** The tokens of the user's own text, for probes that can take it in place of random ones. */
+  text?: readonly number[] | undefined;
+  /** Starts the engine's processes in place of its own target, as under a profiler. */
+  target?: Target | undefined;
+}
+
+/** One engine at work on one model, with one process at a time. */
+export interface Session {
+  /** A fresh process. `prefills` says that `Endpoint.prefill` will be called. */
+  start?(launch: Launch, limits: Limits, prefills?: boolean): Promise<Endpoint | Failed>;
+  /** Yields each probe once, as it ends. */
+  probe?(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]>;
+  /** Loads at the launch's context, which no probe allocates, and times nothing. */
+  allocate?(launch: Launch, limits: Limits): Promise<Allocation | Failed>;
+  /** Ends every process, freeing their memory. The session can be used again. */
+  release(): Promise<void>;
+}
+
+export interface Allocation {
+  loadSeconds: number;
+  report: LoadReport | null;
+}
 
 export interface Limits {
   loadTimeoutMs: number;
@@ -102,6 +117,10 @@ export interface Launch {
   marginBytes: number;
 }
 
+export function launchWith(settings: Settings, ctx: number, automatic: boolean = false): Launch {
+  return { settings, automatic, ctx, marginBytes: DEFAULT_MARGIN_BYTES };
+}
+
 /** What the engine said as it loaded. */
 export interface LoadReport {
   /** In the order in which they take layers. */
@@ -111,95 +130,19 @@ export interface LoadReport {
   fa: boolean | null;
 }
 
-export const INSTRUMENTS = ["llama-server", "llama-bench", "embedded"] as const;
-export type Instrument = (typeof INSTRUMENTS)[number];
-
-export interface ServeRequest {
-  launch: Launch;
-  workload: Workload;
-  /** Time it with llama-bench though there is a server, to match a build that has none. */
-  withoutServer: boolean;
-  /** llama-bench allocates the real context only in a load of its own, which `false` saves. */
-  checkMemory: boolean;
+export interface Probe {
+  settings: Settings;
+  phase: Phase;
+  tokens: number;
+  depth: number;
+  repeats: number;
+  /** A probe that runs for many seconds gains nothing from being run twice. */
+  warmUp: boolean;
+  /** After this long the probe has hung or is far too slow. Loading is counted apart. */
   timeoutMs: number;
+  /** Time it on an endpoint, since the setting that it is held against must be. */
+  onEndpoint?: boolean;
 }
 
-export interface Served extends Speeds {
-  loadSeconds: number;
-  /** `null` when the real context was not allocated. */
-  report: LoadReport | null;
-}
-
-export type ServeOutcome = Served | { failure: Failure };
-
-export interface GenerateRequest {
-  launch: Launch;
-  prompt: string;
-  maxTokens: number;
-  temperature: number;
-  seed: number;
-  onText: (text: string) => void;
-}
-
-export interface Generated {
-  promptTokens: number;
-  genTokens: number;
-  pp: number | null;
-  /** `null` below two tokens, since the first comes with the prompt. */
-  tg: number | null;
-  loadSeconds: number;
-}
-
-/** One engine at work on one model. Failures of the engine are results; only an abort rejects. */
-export interface Session {
-  /** Screens many settings in as few loads as it can. Yields each probe once, as it ends. */
-  measure(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]>;
-  /** Times one request in a fresh process, at the real context. */
-  serve(request: ServeRequest, limits: Limits): Promise<ServeOutcome>;
-  generate(request: GenerateRequest, limits: Limits): Promise<Generated | { failure: Failure }>;
-  /** Ends every process, freeing their memory. The session can be used again. */
-  release(): Promise<void>;
-}
-
-export interface EngineTraits {
-  /** What `serve` times with. */
-  instrument: Instrument;
-  /** Left to itself, it puts as many layers on the GPU as fit. */
-  placesItself: boolean;
-  /** See `MemoryPlan`. */
-  outputFirst: boolean;
-  slots: number;
-  /** `measure` can time a prompt on top of a filled cache. */
-  promptDepth: boolean;
-  /** `measure` runs llama-server at the real context, with one load for each setting. */
-  screensInServer?: boolean;
-  splitModes: SplitMode[];
-  /** The RAM that its server's prompt cache may grow to, which no short test fills. */
-  promptCacheBytes?: number;
-}
-
-/** What is known of a build without running a model on it. */
-export interface EngineDescription {
-  readonly facts: EngineFacts;
-  readonly traits: EngineTraits;
-  /** What it uses when given no flags, with nothing yet offloaded. */
-  defaults(model: Model): Settings;
-}
-
-/** One build of an inference engine. */
-export interface Engine extends EngineDescription {
-  /** `prompt` is the tokens of the user's own text, to time in place of random ones. */
-  open(model: Model, prompt?: readonly number[]): Session;
-  /** One request in a fresh process, for a recorder. A user's own command has none. */
-  perform?(performance: Performance): Promise<PhasedResult | { failure: Failure }>;
-  /** The llama-server command for this launch, as an argument array. */
-  serverCommand(model: Model, launch: Launch): string[];
-}
-
-export function requestSeconds(speeds: Speeds, workload: Workload): number {
-  return workload.promptTokens / speeds.pp + workload.genTokens / speeds.tg;
-}
-
-export function failure(kind: Failure["kind"], message: string): { failure: Failure } {
-  return { failure: { kind, message, device: null, buffer: null } };
-}
+/** `samples` are tokens per second, one for each repeat. */
+export type ProbeOutcome = { samples: number[] } | Failed;

@@ -1,6 +1,7 @@
 import { MIB } from "../system/units.ts";
 import type { MemoryUse } from "../model/model.ts";
 import type { Device, LoadReport } from "./engine.ts";
+import type { LoadedMemory } from "./schema.ts";
 
 // llama_model_load_from_file_impl: using device CUDA0 (NVIDIA H100) (0000:00:05.0) - 80552 MiB free
 const DEVICE = /using device (\S+)(?: \((.*?)\)(?: \([^()]*\))?)? - (\d{1,15}) MiB free/;
@@ -100,6 +101,13 @@ export class LoadReportReader {
     this.#load.buffers.set(name, use);
     this.#loaded = true;
   }
+}
+
+export function loadedMemory({ devices, host }: LoadReport): LoadedMemory[] {
+  return [
+    ...devices.map(({ name, freeBytes, use }) => ({ name, freeBytes, ...use })),
+    { name: "RAM", freeBytes: null, ...host },
+  ];
 }
 
 function noUse(): MemoryUse {

@@ -1,74 +1,39 @@
-import { basename, dirname, join } from "node:path";
-import { InputError, messageOf } from "../system/errors.ts";
-import { programFileName } from "../system/target/search-path.ts";
-import type { FileFacts, Target } from "../system/target/target.ts";
-import { needWorkers } from "../system/target/worker.ts";
-import { installHint } from "./install-hint.ts";
+/** Turns `--engine` values into engines' ids, without starting anything. */
+import type { Target } from "../system/target/target.ts";
+import { needWorkers, workerObstacle } from "../system/target/worker.ts";
+import { FAMILIES, familyOf } from "./all.ts";
+import { EMBEDDED, OR_A_BUILD } from "./embedded/index.ts";
 
-export const EMBEDDED = "embedded";
-const OR_A_BUILD = "Or give --engine the folder of a llama.cpp build there.";
-const PROGRAMS = ["llama-bench", "ik_llama-bench"];
+/** The engine that comes with llamatach, for when the user's own is missing or cannot do the job. */
+export const BUILT_IN: string = EMBEDDED;
 
-/** Turns `--engine` values into `embedded` or paths of llama-bench, without starting anything. */
+/** Those named, or else those installed, or else the built-in one. */
 export async function locateEngines(target: Target, specs: readonly string[]): Promise<string[]> {
-  if (specs.length === 0) {
-    const found = await buildsOnPath(target);
-    if (found.length > 0) return found;
-    needWorkers(target, "No llama-bench is on PATH there, and the embedded engine", OR_A_BUILD);
-    return [EMBEDDED];
+  if (specs.length > 0) {
+    const ids = await Promise.all(specs.map((spec) => familyOf(spec).locate(target, spec)));
+    return distinct(target, ids);
   }
-  return distinct(target, await Promise.all(specs.map((spec) => locate(target, spec))));
+  const installed = await installedEngines(target);
+  if (installed.length > 0) return installed;
+  needWorkers(target, "No llama-bench is on PATH there, and the embedded engine", OR_A_BUILD);
+  return [BUILT_IN];
 }
 
-export async function buildsOnPath(target: Target): Promise<string[]> {
-  const found = await Promise.all(PROGRAMS.map((name) => target.which(name)));
-  return distinct(
-    target,
-    found.flat().map((path) => target.resolve(path)),
+export async function installedEngines(target: Target): Promise<string[]> {
+  const found = await Promise.all(
+    FAMILIES.map(async (one) => (await one.installed?.(target)) ?? []),
   );
+  return distinct(target, found.flat());
 }
 
-async function locate(target: Target, spec: string): Promise<string> {
-  if (spec.toLowerCase() === EMBEDDED) {
-    needWorkers(target, "The embedded engine", OR_A_BUILD);
-    return EMBEDDED;
-  }
-  const path = target.resolve(spec);
-  const suffix = target.platform === "win32" ? ".exe" : "";
-  const [file] = spec === "" ? [] : await statOrRefuse(target, [path]);
-  if (!file) {
-    const [onPath] = spec !== "" && basename(spec) === spec ? await target.which(spec) : [];
-    if (onPath) return locate(target, onPath);
-    const whole = programFileName(target.platform, path);
-    if (whole !== path && (await statOrRefuse(target, [whole]))[0]) return locate(target, whole);
-    const fix = `Give --engine the llama-bench program, its folder, or \`embedded\`. ${await installHint(target)}`;
-    throw new InputError("engine-missing", `There is no engine at "${spec}".`, fix);
-  }
-  const isServer = file.kind === "file" && basename(path) === `llama-server${suffix}`;
-  if (file.kind !== "folder" && !isServer) {
-    if (file.executable) return path;
-    const fix = "Give --engine the llama-bench program, and make it executable with chmod +x.";
-    throw new InputError("engine-missing", `${path} is not a program that can be run.`, fix);
-  }
-  const folder = isServer ? dirname(path) : path;
-  const places = ["", "bin", "build/bin", "build/bin/Release"].flatMap((inner) =>
-    PROGRAMS.map((name) => join(folder, inner, name + suffix)),
-  );
-  const files = await statOrRefuse(target, places);
-  const place = places.find((_, index) => files[index]?.executable);
-  if (place) return place;
-  const fix = `Build it with \`cmake --build build --target llama-bench\`. Or: ${await installHint(target)}`;
-  throw new InputError("engine-missing", `There is no llama-bench in ${folder}.`, fix);
+/** Those installed, then the built-in one if the target can run it. */
+export async function availableEngines(target: Target): Promise<string[]> {
+  return [...(await installedEngines(target)), ...(workerObstacle(target) ? [] : [BUILT_IN])];
 }
 
-function statOrRefuse(target: Target, paths: string[]): Promise<(FileFacts | null)[]> {
-  return target.stat(paths).catch((error: unknown) => {
-    throw new InputError("engine-missing", messageOf(error), "Check the permissions of that path.");
-  });
-}
-
+/** Two links to one program are one engine. */
 async function distinct(target: Target, ids: string[]): Promise<string[]> {
   const files = await target.stat(ids);
-  const real = ids.map((id, index) => (id === EMBEDDED ? id : (files[index]?.realPath ?? id)));
+  const real = ids.map((id, index) => (id === BUILT_IN ? id : (files[index]?.realPath ?? id)));
   return ids.filter((_, index) => real.indexOf(real[index] ?? "") === index);
 }

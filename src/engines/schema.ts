@@ -1,70 +1,118 @@
+/** What runs store of engines. A later release may add engines and settings, and a reader keeps them. */
 import * as v from "valibot";
 import {
-  ENGINE_KINDS,
-  type EngineFacts,
-  FAILURE_KINDS,
-  type Failure,
-  type Workload,
-} from "./engine.ts";
-import { SETTING_NAMES, type Settings, SPLIT_MODES } from "./settings.ts";
-import { CACHE_TYPES } from "../model/model.ts";
-import { type Schema, count, positive, maybeNumber, maybeText, texts } from "../system/schema.ts";
+  amount,
+  count,
+  maybeNumber,
+  maybeText,
+  positive,
+  type Schema,
+  texts,
+} from "../system/schema.ts";
+import {
+  SETTING_NAMES,
+  SETTINGS,
+  type SettingName,
+  type Settings,
+  type Values,
+} from "./settings.ts";
 
-export const engineSchema: Schema<EngineFacts> = v.object({
+/** Any text is accepted, so whoever looks a stored name up asks `isSettingName` first. */
+export const settingNameSchema = v.string() as unknown as Schema<SettingName>;
+
+function valueSchema(values: Values): v.GenericSchema {
+  switch (values.type) {
+    case "switch":
+      return v.boolean();
+    case "choice":
+      return v.picklist(values.choices);
+    case "count":
+      return values.min > 0 ? positive : count;
+    case "shares":
+      return v.array(amount);
+  }
+}
+
+const settingsObject = v.object(
+  Object.fromEntries(
+    SETTING_NAMES.map((name) => {
+      const { values, default: usual, optional } = SETTINGS[name];
+      const schema = usual === null ? v.nullable(valueSchema(values)) : valueSchema(values);
+      return [name, optional ? v.optional(schema) : schema];
+    }),
+  ),
+);
+
+export const settingsSchema = settingsObject as unknown as Schema<Settings>;
+export const pinsSchema = v.partial(settingsObject) as unknown as Schema<Partial<Settings>>;
+
+const deviceSchema = v.object({
+  /** The engine's name for it, such as `CUDA0`. */
+  name: v.string(),
+  description: v.string(),
+  memoryBytes: maybeNumber,
+  freeBytes: maybeNumber,
+});
+export type Device = v.InferOutput<typeof deviceSchema>;
+
+export const engineSchema = v.object({
+  /** `embedded` or the path of llama-bench: what `--engine` takes. */
   id: v.string(),
-  kind: v.picklist(ENGINE_KINDS),
+  /** For the reader, such as `embedded`, `llama.cpp` or `ik_llama.cpp`. */
+  kind: v.string(),
   version: maybeText,
   commit: maybeText,
+  /** The llama-server beside it. */
   server: maybeText,
-  devices: v.nullable(
-    v.array(
-      v.object({
-        name: v.string(),
-        description: v.string(),
-        memoryBytes: maybeNumber,
-        freeBytes: maybeNumber,
-      }),
-    ),
-  ),
+  /** `null` when the build cannot list them without loading a model. */
+  devices: v.nullable(v.array(deviceSchema)),
+  /** The SIMD features that the build uses on this CPU. */
   simd: v.nullable(texts),
+  /** Those that the CPU has and the build leaves unused. */
   unusedSimd: v.nullable(texts),
   debugBuild: v.boolean(),
-  settings: v.array(v.picklist(SETTING_NAMES)),
+  /** The settings that it can vary. */
+  settings: v.array(settingNameSchema),
 });
+export type EngineFacts = v.InferOutput<typeof engineSchema>;
 
-export const settingFields = {
-  ngl: count,
-  ncmoe: count,
-  cpuOnly: v.boolean(),
-  split: v.nullable(v.array(v.pipe(v.number(), v.minValue(0)))),
-  splitMode: v.picklist(SPLIT_MODES),
-  mmap: v.boolean(),
-  fa: v.boolean(),
-  ctk: v.picklist(CACHE_TYPES),
-  ctv: v.picklist(CACHE_TYPES),
-  batch: positive,
-  ubatch: positive,
-  threads: positive,
-  threadsBatch: positive,
-  fmoe: v.nullable(v.boolean()),
-  rtr: v.nullable(v.boolean()),
-  amb: v.nullable(count),
-} satisfies v.ObjectEntries;
-
-export const settingsSchema: Schema<Settings> = v.object(settingFields);
-
-export const pinsSchema: Schema<Partial<Settings>> = v.partial(v.object(settingFields));
-
-export const workloadSchema: Schema<Workload> = v.object({
+export const workloadSchema = v.object({
   promptTokens: positive,
   genTokens: positive,
+  /** Each phase starts with this many tokens already in the cache, as in llama-bench. */
   depth: count,
   ctx: positive,
 });
+/** What an engine is timed on. */
+export type Workload = v.InferOutput<typeof workloadSchema>;
 
-export const failureSchema: Schema<Failure> = v.object({
-  kind: v.picklist(FAILURE_KINDS),
+export const failureSchema = v.object({
+  kind: v.picklist([
+    "out-of-memory",
+    "timeout",
+    "crash",
+    // The engine rejected or ignored a setting.
+    "setting",
+    // No setting will make this engine load this model.
+    "model",
+    // The engine cannot run here at all.
+    "engine",
+  ]),
   message: v.string(),
+  /** For out-of-memory, where the log says so. */
   device: maybeText,
   buffer: v.nullable(v.picklist(["weights", "cache", "compute"])),
 });
+export type Failure = v.InferOutput<typeof failureSchema>;
+
+export const memorySchema = v.object({
+  /** `RAM`, or the engine's name for a device. */
+  name: v.string(),
+  /** On a device, before the load. */
+  freeBytes: maybeNumber,
+  weightsBytes: v.number(),
+  cacheBytes: v.number(),
+  computeBytes: v.number(),
+});
+/** What an engine said that it allocated in one place, at the real context. */
+export type LoadedMemory = v.InferOutput<typeof memorySchema>;

@@ -1,130 +1,263 @@
-import { cachePairProblem } from "../model/attention.ts";
-import { CACHE_TYPES, type CacheType, type Model } from "../model/model.ts";
+/**
+ * The table of settings. Their type, flags, pins, checks, keys, labels and stored shape all come
+ * from these rows. Each engine has a table of its own that spells them.
+ */
+import { CACHE_TYPES, type CacheType } from "../model/model.ts";
 
-/** GGML_MAX_N_THREADS. */
-export const MAX_THREADS = 512;
-
-/** The settings that say where the model lies. */
-export const PLACEMENT: readonly SettingName[] = ["ngl", "ncmoe", "cpuOnly", "split", "splitMode"];
+export type Phase = "prompt" | "generation";
+export const PHASES: readonly Phase[] = ["prompt", "generation"];
 
 export const SPLIT_MODES = ["layer", "row", "tensor"] as const;
 export type SplitMode = (typeof SPLIT_MODES)[number];
 
-/** One way to run a model. The names are those of `llamatach bench`'s flags. */
-export interface Settings {
-  /** Layers on the GPU. */
-  ngl: number;
-  /** The experts of the first this many layers stay on the CPU. */
-  ncmoe: number;
-  /** Hides every device, since even at `ngl` 0 llama.cpp sends large batches to the GPU. */
-  cpuOnly: boolean;
-  /** Each device's share of the layers; `null` follows their free memory. */
-  split: number[] | null;
-  splitMode: SplitMode;
-  mmap: boolean;
-  /** Flash attention. */
-  fa: boolean;
-  ctk: CacheType;
-  ctv: CacheType;
-  batch: number;
-  ubatch: number;
-  /** For generation. */
-  threads: number;
-  /** For prompts. */
-  threadsBatch: number;
-  /** ik_llama.cpp's fused MoE; `null` on other engines and for dense models. */
-  fmoe: boolean | null;
-  /** ik_llama.cpp's repacking at load; `null` on other engines. */
-  rtr: boolean | null;
-  /** ik_llama.cpp's cap on the attention buffer in MiB, 0 for none; `null` on other engines. */
-  amb: number | null;
-}
+export type Values =
+  | { type: "switch" }
+  | { type: "choice"; noun: string; choices: readonly string[] }
+  /** Where 0 is `automatic`, it may be asked for, and is never stored. */
+  | { type: "count"; min: number; max: number; unit?: "tokens" | "MiB"; automatic?: true }
+  | { type: "shares" };
 
-export type SettingName = keyof Settings;
-export type Phase = "prompt" | "generation";
-export const PHASES: readonly Phase[] = ["prompt", "generation"];
-
-interface Declaration {
-  /** The flag of `llamatach bench`. */
-  flag: string;
+export interface Setting<Value = unknown> {
+  /** Its flag in `bench` without the dashes, then the other names that `--pin` takes. */
+  names: readonly [string, ...string[]];
+  shortFlag?: string;
+  label: string;
+  help: string;
+  /** The help of its `--no-` flag, for a switch that has one. */
+  offHelp?: string;
+  values: Values;
+  /** llama-server's, on a machine with no GPU. */
+  default: Value;
+  /** Only these engines have it, and on others it is `null`. `bench` gives it this value unasked. */
+  only?: { engines: string; usual: Value };
+  /** It does nothing without these. */
+  needs?: "experts" | "weights on the CPU";
   affects: Phase | "both";
   /** A change needs the model loaded again, not just a new context. */
-  reloads: boolean;
-  changesOutput: boolean;
+  reloads?: true;
+  /** It changes what a device holds: by moving the weights, or by sizing a buffer. */
+  memory?: "placement" | "buffers";
+  /** While the two change to one value, a label names only that other setting. */
+  follows?: string;
+  /** `tune --thorough` races these values. A setting without them has a stage of its own. */
+  thorough?: readonly Value[];
+  /** Runs that were stored before it existed lack it. */
+  optional?: true;
 }
 
-export const SETTINGS: Readonly<Record<SettingName, Declaration>> = {
-  ngl: { flag: "--ngl", affects: "both", reloads: true, changesOutput: false },
-  ncmoe: { flag: "--n-cpu-moe", affects: "both", reloads: true, changesOutput: false },
-  cpuOnly: { flag: "--cpu-only", affects: "both", reloads: true, changesOutput: false },
-  split: { flag: "--tensor-split", affects: "both", reloads: true, changesOutput: false },
-  splitMode: { flag: "--split-mode", affects: "both", reloads: true, changesOutput: false },
-  mmap: { flag: "--mmap", affects: "both", reloads: true, changesOutput: false },
-  fa: { flag: "--fa", affects: "both", reloads: false, changesOutput: false },
-  ctk: { flag: "--ctk", affects: "both", reloads: false, changesOutput: true },
-  ctv: { flag: "--ctv", affects: "both", reloads: false, changesOutput: true },
-  batch: { flag: "--batch", affects: "prompt", reloads: false, changesOutput: false },
-  ubatch: { flag: "--ubatch", affects: "prompt", reloads: false, changesOutput: false },
-  threads: { flag: "--threads", affects: "generation", reloads: false, changesOutput: false },
-  threadsBatch: {
-    flag: "--threads-batch",
+/** Gives a row the type of its values. */
+const row = <Value>(setting: Setting<Value>): Setting<Value> => setting;
+
+const SWITCH: Values = { type: "switch" };
+const CACHE: Values = { type: "choice", noun: "type", choices: CACHE_TYPES };
+const LAYERS: Values = { type: "count", min: 0, max: 9999 };
+const BATCH: Values = { type: "count", min: 1, max: 65_536, unit: "tokens" };
+/** GGML_MAX_N_THREADS. */
+export const MAX_THREADS = 512;
+const THREADS: Values = { type: "count", min: 1, max: MAX_THREADS, automatic: true };
+
+const PLACES = { affects: "both", reloads: true, memory: "placement" } as const;
+const IK = "ik_llama.cpp";
+
+const TABLE = {
+  /** Layers on the GPU. */
+  ngl: row({
+    names: ["ngl", "n-gpu-layers"],
+    label: "GPU layers",
+    help: "layers on the GPU (default: 99)",
+    values: LAYERS,
+    default: 0,
+    ...PLACES,
+  }),
+  /** The experts of the first this many layers stay on the CPU. */
+  ncmoe: row({
+    names: ["n-cpu-moe", "ncmoe"],
+    label: "Expert layers on the CPU",
+    help: "keep the experts of this many layers on the CPU",
+    values: LAYERS,
+    default: 0,
+    needs: "experts",
+    ...PLACES,
+  }),
+  /** Hides every device, since even at `ngl` 0 llama.cpp sends large batches to the GPU. */
+  cpuOnly: row({
+    names: ["cpu-only"],
+    label: "GPUs hidden",
+    help: "hide every GPU from the engine",
+    values: SWITCH,
+    default: false,
+    ...PLACES,
+  }),
+  /** Each device's share of the layers; `null` follows their free memory. */
+  split: row<number[] | null>({
+    names: ["tensor-split", "ts"],
+    label: "Share of each device",
+    help: "each device's share of the layers, as 3,1",
+    values: { type: "shares" },
+    default: null,
+    ...PLACES,
+  }),
+  splitMode: row<SplitMode>({
+    names: ["split-mode", "sm"],
+    label: "Sharing among devices",
+    help: "layer, row or tensor (default: layer)",
+    values: { type: "choice", noun: "mode", choices: SPLIT_MODES },
+    default: "layer",
+    ...PLACES,
+  }),
+  mmap: row({
+    names: ["mmap"],
+    label: "Mapped file",
+    help: "map the model's file (the default)",
+    offHelp: "read it into memory instead",
+    values: SWITCH,
+    default: true,
+    affects: "both",
+    reloads: true,
+  }),
+  /** Flash attention. */
+  fa: row({
+    names: ["fa", "flash-attn"],
+    label: "Flash attention",
+    help: "use flash attention (the default)",
+    offHelp: "do not use it",
+    values: SWITCH,
+    default: true,
+    affects: "both",
+    memory: "buffers",
+  }),
+  ctk: row<CacheType>({
+    names: ["ctk", "cache-type-k"],
+    label: "K cache",
+    help: "K cache: f16, q8_0 or q4_0 (default: f16)",
+    values: CACHE,
+    default: "f16",
+    affects: "both",
+    memory: "buffers",
+  }),
+  ctv: row<CacheType>({
+    names: ["ctv", "cache-type-v"],
+    label: "V cache",
+    help: "V cache: f16, q8_0 or q4_0 (default: f16)",
+    values: CACHE,
+    default: "f16",
+    affects: "both",
+    memory: "buffers",
+    follows: "ctk",
+  }),
+  batch: row({
+    names: ["batch", "b", "batch-size"],
+    shortFlag: "-b",
+    label: "Batch",
+    help: "batch size (default: 512)",
+    values: BATCH,
+    default: 2048,
     affects: "prompt",
-    reloads: false,
-    changesOutput: false,
-  },
-  fmoe: { flag: "--fmoe", affects: "both", reloads: true, changesOutput: false },
-  rtr: { flag: "--rtr", affects: "both", reloads: true, changesOutput: false },
-  amb: { flag: "--amb", affects: "prompt", reloads: true, changesOutput: false },
+    follows: "ubatch",
+  }),
+  ubatch: row({
+    names: ["ubatch", "ub", "ubatch-size"],
+    label: "Micro-batch",
+    help: "micro-batch size (default: 512)",
+    values: BATCH,
+    default: 512,
+    affects: "prompt",
+    memory: "buffers",
+  }),
+  /** For generation. */
+  threads: row({
+    names: ["threads", "t"],
+    shortFlag: "-t",
+    label: "Generation threads",
+    help: "threads; 0 is automatic (default: 0)",
+    values: THREADS,
+    default: 0,
+    affects: "generation",
+  }),
+  /** For prompts. */
+  threadsBatch: row({
+    names: ["threads-batch", "tb"],
+    label: "Prompt threads",
+    help: "threads for prompts (default: as --threads)",
+    values: THREADS,
+    default: 0,
+    affects: "prompt",
+    follows: "threads",
+  }),
+  /** ik_llama.cpp's fused MoE; `null` on other engines and for dense models. */
+  fmoe: row<boolean | null>({
+    names: ["fmoe"],
+    label: "Fused experts",
+    help: "fuse the experts' operations (the default)",
+    offHelp: "do not fuse them",
+    values: SWITCH,
+    default: null,
+    only: { engines: IK, usual: true },
+    needs: "experts",
+    affects: "both",
+    reloads: true,
+    memory: "buffers",
+    thorough: [true, false],
+  }),
+  /** ik_llama.cpp's repacking at load; `null` on other engines. */
+  rtr: row<boolean | null>({
+    names: ["rtr"],
+    label: "Repacking",
+    help: "repack the weights as they load",
+    offHelp: "do not repack them (the default)",
+    values: SWITCH,
+    default: null,
+    only: { engines: IK, usual: false },
+    affects: "both",
+    reloads: true,
+  }),
+  /** ik_llama.cpp's cap on the attention buffer in MiB, 0 for none; `null` on other engines. */
+  amb: row<number | null>({
+    names: ["amb", "amb-size"],
+    label: "Attention buffer in MiB",
+    help: "cap the attention buffer at this size; 0 is no cap",
+    values: { type: "count", min: 0, max: 1_048_576, unit: "MiB" },
+    default: null,
+    only: { engines: IK, usual: 0 },
+    affects: "prompt",
+    reloads: true,
+    memory: "buffers",
+    thorough: [0, 256, 512],
+  }),
 };
 
-export const SETTING_NAMES: readonly SettingName[] = Object.keys(SETTINGS) as SettingName[];
+type Table = typeof TABLE;
+export type SettingName = keyof Table;
+type Optional<Name extends SettingName> = Table[Name] extends { optional: true } ? Name : never;
 
-/** llama-server's own defaults on a machine with no GPU, short of the thread counts. */
-export const SERVER_DEFAULTS: Readonly<Omit<Settings, "threads" | "threadsBatch">> = {
-  ngl: 0,
-  ncmoe: 0,
-  cpuOnly: false,
-  split: null,
-  splitMode: "layer",
-  mmap: true,
-  fa: true,
-  ctk: "f16",
-  ctv: "f16",
-  batch: 2048,
-  ubatch: 512,
-  fmoe: null,
-  rtr: null,
-  amb: null,
+/** One way to run a model. */
+export type Settings = {
+  [Name in keyof Table as Exclude<Name, Optional<Name>>]: Table[Name]["default"];
+} & {
+  [Name in keyof Table as Optional<Name>]?: Table[Name]["default"];
 };
 
-export function changedSettings(from: Settings, to: Settings): SettingName[] {
-  return SETTING_NAMES.filter((name) => String(from[name]) !== String(to[name]));
+export const SETTINGS: Readonly<Record<SettingName, Setting>> = TABLE;
+export const SETTING_NAMES: readonly SettingName[] = Object.keys(TABLE) as SettingName[];
+
+export function settingsWhere(holds: (setting: Setting) => unknown): SettingName[] {
+  return SETTING_NAMES.filter((name) => holds(SETTINGS[name]));
 }
 
-/** Equal for two settings that cannot differ in speed in this phase. */
-export function phaseKey(settings: Settings, phase: Phase, promptTokens: number): string {
-  const effective: Settings = {
-    ...settings,
-    batch: Math.min(settings.batch, promptTokens),
-    ubatch: Math.min(settings.ubatch, promptTokens),
-  };
-  return SETTING_NAMES.filter((name) => [phase, "both"].includes(SETTINGS[name].affects))
-    .map((name) => String(effective[name]))
-    .join(" ");
+/** A stored run may hold settings of a later release. */
+export function isSettingName(name: string): name is SettingName {
+  return Object.hasOwn(TABLE, name);
 }
 
-/** How far the cache is from exact: 0 for f16, and higher for each smaller type. */
-export function cacheRank({ ctk, ctv }: Pick<Settings, "ctk" | "ctv">): number {
-  return Math.max(CACHE_TYPES.indexOf(ctk), CACHE_TYPES.indexOf(ctv));
+/** The flag of `bench` that takes its value. `--amb` alone takes none. */
+export function settingFlag(name: SettingName): string {
+  return name === "amb" ? "--amb-size" : `--${SETTINGS[name].names[0]}`;
 }
 
-/** Why no engine could run these settings on this model, or `null`. */
-export function settingsProblem(
-  settings: Pick<Settings, "fa" | "ctk" | "ctv">,
-  model: Model,
-): string | null {
-  if (!settings.fa && settings.ctv !== "f16") {
-    return `A ${settings.ctv} V cache needs flash attention.`;
-  }
-  return cachePairProblem(model, settings.ctk, settings.ctv);
-}
+/** The settings that say where the model lies. */
+export const PLACEMENT: readonly SettingName[] = settingsWhere((one) => one.memory === "placement");
+
+/** With automatic thread counts. */
+export const SERVER_DEFAULTS = Object.fromEntries(
+  SETTING_NAMES.map((name) => [name, SETTINGS[name].default]),
+) as Readonly<Settings>;

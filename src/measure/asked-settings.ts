@@ -1,53 +1,59 @@
 /** Turns the settings that a user asked for into whole settings for one engine. */
-
-import { InputError } from "../system/errors.ts";
-import type { Warning } from "../system/events.ts";
+import { familyOf } from "../engines/all.ts";
+import { settingsProblem } from "../engines/cache-types.ts";
+import { changedSettings } from "../engines/compare-settings.ts";
 import type { Engine } from "../engines/engine.ts";
-import { EMBEDDED } from "../engines/locate.ts";
 import {
-  MAX_THREADS,
+  SETTING_NAMES,
   SETTINGS,
   type SettingName,
   type Settings,
-  SPLIT_MODES,
-  settingsProblem,
+  settingFlag,
+  settingsWhere,
 } from "../engines/settings.ts";
 import type { Cpu } from "../hardware/hardware.ts";
 import { automaticThreads } from "../hardware/threads.ts";
-import { CACHE_TYPES, type Model } from "../model/model.ts";
+import type { Model } from "../model/model.ts";
 import { badOption, checkChoice, checkWhole, given } from "../system/checks.ts";
+import { InputError } from "../system/errors.ts";
+import type { Warning } from "../system/events.ts";
 
 /** As `Settings`, but a thread count of 0 is automatic. */
 export type AskedSettings = { [Name in SettingName]?: Settings[Name] | undefined };
 
-const DEFAULTS = { ngl: 99, fa: true, ctk: "f16", ctv: "f16", batch: 512, ubatch: 512 } as const;
-const IK_ONLY = ["fmoe", "rtr", "amb"] as const;
-const MAX_LAYERS = 9999;
-const MAX_BATCH = 65_536;
-const MAX_AMB_MIB = 1_048_576;
+const BENCH_DEFAULTS = {
+  ngl: 99,
+  fa: true,
+  ctk: "f16",
+  ctv: "f16",
+  batch: 512,
+  ubatch: 512,
+} as const;
 
-/** All that can be refused without the model or an engine. `ids` are from `locateEngines`. */
+/** Those that are `null` on an engine that lacks them. */
+const EXTRAS: readonly SettingName[] = settingsWhere(({ only }) => only);
+
+/** All that can be refused without the model or a start. `ids` are from `locateEngines`. */
 export function checkSettings(asked: AskedSettings, ids: readonly string[]): void {
-  checkWhole("--ngl", asked.ngl, 0, MAX_LAYERS);
-  checkWhole("--n-cpu-moe", asked.ncmoe, 0, MAX_LAYERS);
-  checkWhole("--batch", asked.batch, 1, MAX_BATCH);
-  checkWhole("--ubatch", asked.ubatch, 1, MAX_BATCH);
-  checkWhole("--threads", asked.threads, 0, MAX_THREADS);
-  checkWhole("--threads-batch", asked.threadsBatch, 0, MAX_THREADS);
-  checkWhole("--amb-size", asked.amb ?? undefined, 0, MAX_AMB_MIB);
-  checkChoice("--ctk", asked.ctk, CACHE_TYPES);
-  checkChoice("--ctv", asked.ctv, CACHE_TYPES);
-  checkChoice("--split-mode", asked.splitMode, SPLIT_MODES);
-  const { split, batch = MAX_BATCH, ubatch = 1 } = asked;
-  if (split && !(split.every((n) => Number.isFinite(n) && n >= 0) && split.some((n) => n > 0))) {
-    throw badOption("--tensor-split", split.join(","), "a share for each device, such as 3,1");
-  }
+  for (const name of SETTING_NAMES) checkValue(name, asked[name] ?? undefined);
+  const { batch = Infinity, ubatch = 1 } = asked;
   if (ubatch > batch) {
     const message = `A micro-batch of ${ubatch} does not fit in a batch of ${batch}.`;
     throw new InputError("bad-option", message, `Use --batch ${ubatch} or --ubatch ${batch}.`);
   }
-  const ikSetting = IK_ONLY.find((name) => (asked[name] ?? null) !== null);
-  if (ikSetting && ids.includes(EMBEDDED)) throw lacks(EMBEDDED, ikSetting, false);
+  for (const id of ids) refuseExtras(id, familyOf(id).settings ?? SETTING_NAMES, asked);
+}
+
+function checkValue(name: SettingName, value: unknown): void {
+  const [{ values }, flag] = [SETTINGS[name], settingFlag(name)];
+  if (value === undefined) return;
+  if (values.type === "choice") checkChoice(flag, value as string, values.choices);
+  if (values.type === "count")
+    checkWhole(flag, value as number, values.automatic ? 0 : values.min, values.max);
+  if (values.type !== "shares") return;
+  const shares = value as number[];
+  if (shares.every((n) => Number.isFinite(n) && n >= 0) && shares.some((n) => n > 0)) return;
+  throw badOption(flag, shares.join(","), "a share for each device, such as 3,1");
 }
 
 /** Lays `asked` over a stored winner's settings, or over bench's defaults. */
@@ -56,7 +62,7 @@ export function mergeSettings(
   stored: Settings | null,
   model: Model,
 ): AskedSettings {
-  const merged = { ...DEFAULTS, ...stored, ...given(asked) };
+  const merged = { ...BENCH_DEFAULTS, ...stored, ...given(asked) };
   if (asked.batch === undefined) merged.batch = Math.max(merged.batch, merged.ubatch);
   else merged.ubatch = Math.min(merged.batch, merged.ubatch);
   if (asked.threads !== undefined) merged.threadsBatch = asked.threadsBatch ?? asked.threads;
@@ -76,23 +82,26 @@ export function settingsFor(
 ): { settings: Settings; warnings: Warning[] } {
   const { facts } = engine;
   const has = (name: SettingName): boolean => facts.settings.includes(name);
-  const dense = model.summary.experts === 0;
+  refuseExtras(facts.id, facts.settings, asked);
   const defaults = engine.defaults(model);
   const threads = wanted.threads || automaticThreads(cpu);
+  const idle = model.summary.experts === 0 ? settingsWhere(({ needs }) => needs === "experts") : [];
   const settings: Settings = {
     ...defaults,
     ...given(wanted),
+    ...Object.fromEntries([
+      ...EXTRAS.map((name) => [
+        name,
+        has(name) ? (wanted[name] ?? SETTINGS[name].only?.usual) : null,
+      ]),
+      ...idle.map((name) => [name, SETTINGS[name].default]),
+    ]),
     threads,
     threadsBatch: wanted.threadsBatch || threads,
-    fmoe: has("fmoe") && !dense ? (wanted.fmoe ?? true) : null,
-    rtr: has("rtr") ? (wanted.rtr ?? false) : null,
-    amb: has("amb") ? (wanted.amb ?? 0) : null,
-    ...(dense && { ncmoe: 0 }),
   };
+
   const warnings: Warning[] = [];
-  const ikSetting = IK_ONLY.find((name) => (asked[name] ?? null) !== null && !has(name));
-  if (ikSetting) throw lacks(facts.id, ikSetting, facts.kind === "ik_llama.cpp");
-  if (dense && (asked.fmoe || asked.ncmoe)) {
+  if (idle.some((name) => asked[name])) {
     const message = "This model has no experts, so the flags for them are skipped.";
     warnings.push({ id: "dense-model", message });
   }
@@ -102,9 +111,8 @@ export function settingsFor(
     settings.batch = settings.ubatch;
   }
   const neutral = { ...defaults, batch: settings.ubatch, threadsBatch: threads };
-  for (const name of Object.keys(settings) as SettingName[]) {
-    if (!has(name) && settings[name] !== neutral[name]) throw lacks(facts.id, name, false);
-  }
+  const missing = changedSettings(neutral, settings).find((name) => !has(name));
+  if (missing) throw lacks(facts.id, missing);
   checkDevices(engine, settings);
   if (Math.max(threads, settings.threadsBatch) > cpu.usableThreads) {
     const message = `More threads than the ${cpu.usableThreads} usable here can be many times slower.`;
@@ -115,11 +123,8 @@ export function settingsFor(
 
 function checkDevices({ facts, traits }: Engine, { split, splitMode }: Settings): void {
   if (splitMode !== "layer" && !traits.splitModes.includes(splitMode)) {
-    throw badOption(
-      "--split-mode",
-      splitMode,
-      `one that this build has: ${traits.splitModes.join(", ")}`,
-    );
+    const needed = `one that this build has: ${traits.splitModes.join(", ")}`;
+    throw badOption("--split-mode", splitMode, needed);
   }
   if (split && facts.devices && split.length > facts.devices.length) {
     const needed = `no more shares than the build has devices, which is ${facts.devices.length}`;
@@ -127,15 +132,19 @@ function checkDevices({ facts, traits }: Engine, { split, splitMode }: Settings)
   }
 }
 
-function lacks(id: string, name: SettingName, isIk: boolean): InputError {
-  const { flag } = SETTINGS[name];
-  const engine = id === EMBEDDED ? "the embedded engine" : id;
-  const [message, fix] =
-    IK_ONLY.some((ikName) => ikName === name) && !isIk
-      ? [
-          `${flag} is a switch of ik_llama.cpp, and ${engine} is not that.`,
-          "a build of ik_llama.cpp",
-        ]
-      : [`${flag} is not something that ${engine} can set.`, "a recent llama.cpp build"];
-  return new InputError("engine-lacks-setting", message, `Leave it out, or give --engine ${fix}.`);
+function refuseExtras(id: string, has: readonly SettingName[], asked: AskedSettings): void {
+  const missing = EXTRAS.find((name) => (asked[name] ?? null) !== null && !has.includes(name));
+  if (missing) throw lacks(id, missing);
+}
+
+function lacks(id: string, name: SettingName): InputError {
+  const { names, only } = SETTINGS[name];
+  const engine = familyOf(id).title(id);
+  return new InputError(
+    "engine-lacks-setting",
+    only
+      ? `--${names[0]} is a switch of ${only.engines}, and ${engine} does not have it.`
+      : `--${names[0]} is not something that ${engine} can set.`,
+    `Leave it out, or give --engine a recent build of ${only?.engines ?? "llama.cpp"}.`,
+  );
 }

@@ -9,7 +9,7 @@ import {
   rooflineOf,
   withoutLimit,
 } from "../hardware/roofline.ts";
-import { tokenBytes } from "../model/token-bytes.ts";
+import { tokenBytes } from "../model/memory.ts";
 import { placementOf, type Timing } from "./placement.ts";
 
 export interface Memories {

@@ -4,7 +4,7 @@ import { formatBytes } from "../system/units.ts";
 import { buildWarnings } from "../engines/build-warnings.ts";
 import type { Engine } from "../engines/engine.ts";
 import { flagVariables } from "../engines/engine-process.ts";
-import { EMBEDDED } from "../engines/locate.ts";
+import { familyOf } from "../engines/all.ts";
 import { openEngine, type Stamp } from "../engines/open.ts";
 import { detectHardware } from "../hardware/detect.ts";
 import { findGpuUsers } from "../hardware/gpu-users.ts";
@@ -19,10 +19,12 @@ export interface Survey {
   warnings: Warning[];
 }
 
-export function refuseRpcOnEmbedded(ids: readonly string[], rpc: readonly string[] = []): void {
-  if (rpc.length === 0 || !ids.includes(EMBEDDED)) return;
+export function refuseUnusableRpc(ids: readonly string[], rpc: readonly string[] = []): void {
+  const id = ids.find((one) => !familyOf(one).takesRpc);
+  if (rpc.length === 0 || id === undefined) return;
+  const message = `--rpc cannot be used with ${familyOf(id).title(id)}.`;
   const fix = "Give --engine a llama.cpp build made with -DGGML_RPC=ON.";
-  throw new InputError("engine-lacks-setting", "The embedded engine cannot use --rpc.", fix);
+  throw new InputError("engine-lacks-setting", message, fix);
 }
 
 /** Looks at the machine just before a measurement, and says what may spoil it. */

@@ -38,6 +38,10 @@ export function standardWorkload(model: Model): Workload | null {
   return ctx >= STANDARD.promptTokens ? { ...STANDARD, ctx } : null;
 }
 
+export function sameLengths(a: Omit<Workload, "ctx">, b: Omit<Workload, "ctx">): boolean {
+  return a.promptTokens === b.promptTokens && a.genTokens === b.genTokens && a.depth === b.depth;
+}
+
 export function checkCtx(ctx: number, model: Model): void {
   const limit = model.summary.contextLimit;
   if (limit === null || ctx <= limit) return;

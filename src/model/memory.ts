@@ -104,17 +104,13 @@ function pipelineScratchBytes(table: LayerTable, plan: MemoryPlan): number {
 }
 
 /** The tokens that a layer's cache has room for. */
-export function cacheCells({ window }: Attention, { ctx, slots, ubatch }: MemoryPlan): number {
+function cacheCells({ window }: Attention, { ctx, slots, ubatch }: MemoryPlan): number {
   const tokens = window === null ? ctx : Math.min(ctx, window * slots + ubatch);
   return Math.ceil(tokens / CELL_PADDING) * CELL_PADDING;
 }
 
 /** One layer's attention cache and recurrent state. */
-export function cacheBytes(
-  { attention, stateBytes }: Layer,
-  table: LayerTable,
-  plan: MemoryPlan,
-): number {
+function cacheBytes({ attention, stateBytes }: Layer, table: LayerTable, plan: MemoryPlan): number {
   const recurrentBytes = stateBytes * plan.slots;
   if (!attention?.cacheHeads) return recurrentBytes;
   const keys = attention.cacheHeads * attention.keySize + attention.indexSize;
@@ -129,4 +125,33 @@ export function cacheBytes(
 function bytesPerElement(name: CacheType): number {
   const type = typeNamed(name);
   return type ? type.blockBytes / type.blockSize : 0;
+}
+
+interface TokenBytes {
+  host: number;
+  /** In the order of `MemoryPlan.split`. */
+  devices: number[];
+}
+
+/** What is read from each memory to generate one token, with `depth` tokens in the cache. */
+export function tokenBytes(model: Model, plan: MemoryPlan, depth: number): TokenBytes {
+  const table = layerTable(model);
+  const { experts, activeExperts } = model.summary;
+  const places = placeLayers(table.layers.length, plan);
+  const read: TokenBytes = { host: 0, devices: plan.split.map(() => 0) };
+  const add = (place: number = HOST, bytes: number): void => {
+    if (place === HOST) read.host += Math.round(bytes);
+    else read.devices[place] = (read.devices[place] ?? 0) + Math.round(bytes);
+  };
+  for (const [index, layer] of table.layers.entries()) {
+    const { attention, weightsBytes, expertBytes, stateBytes } = layer;
+    add(places[index], weightsBytes + stateBytes);
+    add(index < plan.ncmoe ? HOST : places[index], expertBytes * (activeExperts / experts || 1));
+    if (!attention) continue;
+    const allBytes = cacheBytes({ ...layer, stateBytes: 0 }, table, plan);
+    const tokens = Math.min(depth, attention.window ?? Infinity);
+    add(places[index], (allBytes / cacheCells(attention, plan)) * tokens);
+  }
+  add(places.at(-1), table.outputBytes + table.tiedBytes);
+  return read;
 }

@@ -77,7 +77,3 @@ export function page(blocks: readonly (readonly string[])[]): string {
   const filled = blocks.filter((lines) => lines.length > 0);
   return `${filled.map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
-
-export function withHeading([heading = "", ...rows]: readonly string[], style: Style): string[] {
-  return [style.dim(heading), ...rows];
-}

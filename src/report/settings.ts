@@ -1,32 +1,89 @@
-import { SETTINGS, type SettingName, type Settings } from "../engines/settings.ts";
+/** Settings in words. One that a later release stored is shown under its own name. */
+import {
+  isSettingName,
+  PLACEMENT,
+  SETTING_NAMES,
+  SETTINGS,
+  type Setting,
+} from "../engines/settings.ts";
+import type { EngineFacts } from "../engines/engine.ts";
+import type { Block } from "./document/document.ts";
 
-export function settingValue(settings: Settings, name: SettingName): string {
-  const value = settings[name];
-  if (typeof value === "boolean") return value ? "on" : "off";
-  return value === null ? "auto" : String(value);
+type StoredSettings = Readonly<Record<string, unknown>>;
+
+export interface Column {
+  heading: string;
+  settings: StoredSettings;
 }
 
-export function settingName(name: SettingName): string {
-  return SETTINGS[name].flag.slice("--".length);
+function rowOf(name: string): Setting | undefined {
+  return isSettingName(name) ? SETTINGS[name] : undefined;
+}
+
+export function settingValue(settings: StoredSettings, name: string): string {
+  const value = settings[name] ?? "auto";
+  if (typeof value === "boolean") return value ? "on" : "off";
+  if (Array.isArray(value)) return value.join(",");
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+export function settingName(name: string): string {
+  return rowOf(name)?.names[0] ?? name;
+}
+
+/** Those of the table in its order, then any others that these hold. */
+function settingNamesIn(all: readonly StoredSettings[]): string[] {
+  return [...new Set([...SETTING_NAMES, ...all.flatMap((settings) => Object.keys(settings))])];
+}
+
+export function differingSettings(a: StoredSettings, b: StoredSettings): string[] {
+  return settingNamesIn([a, b]).filter((name) => settingValue(a, name) !== settingValue(b, name));
 }
 
 /** Such as `ubatch 256, fa off`. Pairs that move together are named once. */
-export function settingsLabel(settings: Settings, names: readonly SettingName[]): string {
-  const twins: Partial<Record<SettingName, SettingName>> = {
-    threadsBatch: "threads",
-    batch: "ubatch",
-    ctv: "ctk",
-  };
-  const hidden = (name: SettingName): boolean => {
-    const twin = twins[name];
-    return twin !== undefined && names.includes(twin) && settings[twin] === settings[name];
+export function settingsLabel(settings: StoredSettings, names: readonly string[]): string {
+  const hidden = (name: string): boolean => {
+    const leader = rowOf(name)?.follows;
+    return leader !== undefined && names.includes(leader) && settings[leader] === settings[name];
   };
   const bothCaches = names.includes("ctv") && hidden("ctv");
+  const label = (name: string): string =>
+    name === "ctk" && bothCaches ? "cache" : settingName(name);
   return names
-    .filter((name) => !hidden(name))
-    .map((name) => {
-      const label = name === "ctk" && bothCaches ? "cache" : settingName(name);
-      return `${label} ${settingValue(settings, name)}`;
-    })
+    .flatMap((name) => (hidden(name) ? [] : `${label(name)} ${settingValue(settings, name)}`))
     .join(", ");
+}
+
+/** With `marked`, the rows in which the columns differ stand out. */
+export function settingsTable(
+  columns: readonly Column[],
+  engines: readonly EngineFacts[],
+  marked: boolean = false,
+): Block {
+  const rows = notableSettings(columns, engines).map((name) => {
+    const values = columns.map(({ settings }) =>
+      name in settings ? settingValue(settings, name) : "-",
+    );
+    const label = rowOf(name)?.label;
+    return {
+      cells: [label ? `${label} (${settingName(name)})` : name, ...values],
+      tone: marked && new Set(values).size > 1 ? ("good" as const) : ("plain" as const),
+    };
+  });
+  const heading = ["Setting", ...columns.map((column) => column.heading)];
+  return { type: "table", heading, align: "l".padEnd(heading.length, "r"), rows };
+}
+
+export function notableSettings(
+  columns: readonly Pick<Column, "settings">[],
+  engines: readonly EngineFacts[],
+): string[] {
+  const onCpu = engines.length > 0 && engines.every(({ devices }) => devices?.length === 0);
+  const idle = (name: string): boolean => {
+    const places = PLACEMENT.some((one) => one === name);
+    // Of the placement, all but the layers say nothing until they are set.
+    const unset = [undefined, null, places && name !== "ngl" ? rowOf(name)?.default : null];
+    return (onCpu && places) || columns.every(({ settings }) => unset.includes(settings[name]));
+  };
+  return settingNamesIn(columns.map(({ settings }) => settings)).filter((name) => !idle(name));
 }

@@ -1,6 +1,6 @@
 import { quote } from "shlex";
-import { ASSIGNMENT } from "../engines/command/flags.ts";
-import { HIDDEN, variableOfFlag } from "../engines/command/secrets.ts";
+import { ASSIGNMENT, variableOfFlag } from "../engines/command/flags.ts";
+import { HIDDEN } from "../system/secrets.ts";
 import { WIDTH } from "./layout.ts";
 import type { Shell } from "./shell-names.ts";
 import { textWidth } from "./width.ts";

@@ -3,6 +3,7 @@
 import { quote } from "shlex";
 import type { Warning } from "../system/events.ts";
 import { formatBytes } from "../system/units.ts";
+import { bundledLibrary } from "../engines/all.ts";
 import type { EngineFacts, Workload } from "../engines/engine.ts";
 import type { Hardware } from "../hardware/hardware.ts";
 import type { ModelSummary } from "../model/model.ts";
@@ -47,7 +48,7 @@ export function buildLabel({ kind, version, commit }: EngineFacts): string {
 
 /** The library that holds an engine with no program of its own. */
 export function hostLibrary(facts: EngineFacts | undefined): string | null {
-  return facts?.kind === "embedded" ? "node-llama-cpp" : null;
+  return facts ? bundledLibrary(facts) : null;
 }
 
 /** Numbered where two of a run's engines would read the same. */

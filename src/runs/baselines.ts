@@ -1,11 +1,11 @@
 /** A baseline is a copy of a finished run, kept under a name. */
 import { join } from "node:path";
 import { InputError } from "../system/errors.ts";
-import { writeJsonAtomically } from "../system/store/files.ts";
+import { writeJsonAtomically } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
-import { jsonStems } from "./find.ts";
+import { findRecord, jsonStems } from "./find.ts";
 import type { AnyRun } from "./measurement.ts";
-import { findRecord, readRecord } from "./records.ts";
+import { readRecord } from "./read.ts";
 
 // main, v1.2.0, feature/fast-rope
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*(\/[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*)*$/u;

@@ -1,9 +1,10 @@
 import { readdir, stat } from "node:fs/promises";
 import { InputError } from "../system/errors.ts";
 import { storePaths } from "../system/store/paths.ts";
-import { readRun } from "./read.ts";
+import { readRecord, readRun } from "./read.ts";
 import type { Run } from "./run.ts";
 import { runPath } from "./save.ts";
+import type { AnyRun } from "./measurement.ts";
 
 const SHOWN_IDS = 5;
 
@@ -50,9 +51,8 @@ export async function jsonStems(folder: string): Promise<string[]> {
 /** The last finished tune or, with none, the last bench, or else any other finished run. */
 async function lastRun(): Promise<Run> {
   let [bench, other]: (Run | undefined)[] = [];
-  for (const id of await storedIds()) {
-    const run = await readRun(runPath(id)).catch(() => null);
-    if (run?.status !== "done") continue;
+  for await (const run of storedRuns()) {
+    if (run.status !== "done") continue;
     if (run.kind === "tune") return run;
     if (run.kind === "bench" || run.kind === "commands") bench ??= run;
     other ??= run;
@@ -60,4 +60,17 @@ async function lastRun(): Promise<Run> {
   if (other) return bench ?? other;
   const fix = "Run `llamatach tune MODEL` first.";
   throw new InputError("run-not-found", "No run has finished yet.", fix);
+}
+
+/** Newest first, without those that cannot be read. */
+export async function* storedRuns(): AsyncGenerator<Run> {
+  for (const id of await storedIds()) {
+    const run = await readRun(runPath(id)).catch(() => null);
+    if (run) yield run;
+  }
+}
+
+/** As `findRun`, but a file may be llama-dyno's or llama-bench's. */
+export async function findRecord(name: string): Promise<AnyRun> {
+  return (await isFile(name)) ? readRecord(name) : findRun(name);
 }

@@ -1,7 +1,7 @@
 /** One shape for timed speeds, whether llamatach or another tool measured them. */
 import type { InferOutput } from "valibot";
 import type { Workload } from "../engines/engine.ts";
-import { WORKLOADS } from "../measure/workload.ts";
+import { sameLengths, WORKLOADS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
 import type { importedSchema, measurementSchema } from "./import/imported.ts";
 import type { Result, Run } from "./run.ts";
@@ -51,7 +51,7 @@ export function measurementsOf(run: AnyRun): Measurement[] {
   if (run.kind !== "tune" || run.status !== "done") return [];
   const { winner, standard } = run;
   const confirmed = measurement(run, winner, winner.timed);
-  if (!standard || sameWorkload(standard.workload, winner.timed)) return [confirmed];
+  if (!standard || sameLengths(standard.workload, winner.timed)) return [confirmed];
   return [confirmed, measurement(run, standard, standard.workload)];
 }
 
@@ -64,9 +64,9 @@ export function comparableMeasurements(run: AnyRun): Measurement[] {
   const { winner, standard, workload, ownPrompt } = run;
   const confirmed = measurement(run, winner, winner.timed);
   const repeated = measurement(run, standard, standard.workload);
-  const timedAlike = !ownPrompt && sameWorkload(standard.workload, winner.timed);
+  const timedAlike = !ownPrompt && sameLengths(standard.workload, winner.timed);
   if (timedAlike) return [winner.measuredBy === standard.measuredBy ? confirmed : repeated];
-  const askedAlike = !ownPrompt && sameWorkload(standard.workload, workload);
+  const askedAlike = !ownPrompt && sameLengths(standard.workload, workload);
   return askedAlike ? [repeated] : [repeated, confirmed];
 }
 
@@ -77,7 +77,7 @@ export function comparableMeasurements(run: AnyRun): Measurement[] {
 export function winnerViews(run: TuneRun): Measurement[] {
   const { winner, standard, workload } = run;
   const asked = { ...winner.timed, genTokens: workload.genTokens };
-  const lengths = sameWorkload(asked, workload) ? asked : winner.timed;
+  const lengths = sameLengths(asked, workload) ? asked : winner.timed;
   const repeated = standard ? [measurement(run, standard, standard.workload)] : [];
   return [measurement(run, winner, lengths), ...repeated];
 }
@@ -86,18 +86,14 @@ export function winnerViews(run: TuneRun): Measurement[] {
 export function fastest(measurements: readonly Measurement[]): Measurement | undefined {
   const whole = measurements.filter(({ pp, tg }) => pp && tg);
   const pool = whole.length > 0 ? whole : measurements;
-  const like = pool.find(({ workload }) => sameWorkload(workload, STANDARD_LENGTHS)) ?? pool[0];
+  const like = pool.find(({ workload }) => sameLengths(workload, STANDARD_LENGTHS)) ?? pool[0];
   if (!like) return undefined;
   const seconds = ({ workload, pp, tg }: Measurement): number =>
     (pp ? workload.promptTokens / pp.median : 0) + (tg ? workload.genTokens / tg.median : 0);
   return pool
     .filter(({ model }) => model.path === like.model.path)
-    .filter(({ workload }) => sameWorkload(workload, like.workload))
+    .filter(({ workload }) => sameLengths(workload, like.workload))
     .sort((a, b) => seconds(a) - seconds(b))[0];
-}
-
-export function sameWorkload(a: Measurement["workload"], b: Measurement["workload"]): boolean {
-  return a.promptTokens === b.promptTokens && a.genTokens === b.genTokens && a.depth === b.depth;
 }
 
 function measurement(

@@ -2,18 +2,8 @@
 import { realpath } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Model, ModelSummary } from "../model/model.ts";
-import { storedIds } from "./find.ts";
-import { readRun } from "./read.ts";
-import { isModelRun, type ModelRun, type Run } from "./run.ts";
-import { runPath } from "./save.ts";
-
-/** Newest first, without those that cannot be read. */
-export async function* storedRuns(): AsyncGenerator<Run> {
-  for (const id of await storedIds()) {
-    const run = await readRun(runPath(id)).catch(() => null);
-    if (run) yield run;
-  }
-}
+import { isModelRun, type ModelRun } from "./run.ts";
+import { storedRuns } from "./find.ts";
 
 /** This machine's, newest first. A link to the file counts as the file. */
 export async function* runsOfFile(path: string): AsyncGenerator<ModelRun> {

@@ -3,6 +3,7 @@ import { readText } from "../system/text-file.ts";
 import { MIB } from "../system/units.ts";
 import type { Run } from "./run.ts";
 import { Unreadable } from "./unreadable.ts";
+import type { AnyRun } from "./measurement.ts";
 
 /** A thorough tune is about 50 KiB. */
 export const MAX_RUN_BYTES: number = 16 * MIB;
@@ -15,11 +16,7 @@ export async function readRun(path: string): Promise<Run> {
   return readWith(parseRun, path, fix);
 }
 
-export async function readWith<T>(
-  parse: (text: string) => T,
-  path: string,
-  fix: string,
-): Promise<T> {
+async function readWith<T>(parse: (text: string) => T, path: string, fix: string): Promise<T> {
   const refuse = (cause: string, next: string = fix): InputError =>
     new InputError("run-unreadable", `${path} is not a run that can be read. ${cause}`, next);
   const text = await readText(path, MAX_RUN_BYTES, refuse);
@@ -29,4 +26,12 @@ export async function readWith<T>(
     if (!(error instanceof Unreadable)) throw error;
     throw refuse(error.message, error.reason === "newer-format" ? UPGRADE : fix);
   }
+}
+
+const RECORD_FIX =
+  "Give the id or the file of a run, a llama-dyno report, or llama-bench's output as json, jsonl or csv.";
+
+/** The content decides what a file is, never its name. */
+export async function readRecord(path: string): Promise<AnyRun> {
+  return readWith((await import("./parse.ts")).parseRecord, path, RECORD_FIX);
 }

@@ -4,7 +4,7 @@ import { LlamatachError } from "../system/errors.ts";
 import { NOT_STORED, type Warning } from "../system/events.ts";
 import { VERSION } from "../system/version.ts";
 import { hideSecretValues } from "../system/secrets.ts";
-import { writeJsonAtomically } from "../system/store/files.ts";
+import { writeJsonAtomically } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { FORMAT, type Run, type RunHeader } from "./run.ts";
 

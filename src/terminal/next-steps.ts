@@ -6,12 +6,12 @@ import type { AnyRun } from "../runs/measurement.ts";
 import type { CommonFlags } from "./flags/flags.ts";
 import { type Io, isTerminal, type Output, shellFor, styleFor } from "./io.ts";
 
-export type { Absent };
+export type NextSteps = readonly (Step | Absent)[];
 
 export async function printAnswer(
   io: Io,
   answer: string,
-  next: readonly (Step | Absent)[],
+  next: NextSteps,
   output: Output = io.stdout,
 ): Promise<void> {
   const { nextLines } = await import("../report/next.ts");
@@ -21,7 +21,7 @@ export async function printAnswer(
 }
 
 /** After a document, which may be piped or redirected, and must stay as it is. */
-export async function suggest(io: Io, next: readonly (Step | Absent)[]): Promise<void> {
+export async function suggest(io: Io, next: NextSteps): Promise<void> {
   if (isTerminal(io.stdout, io)) await printAnswer(io, "", next, io.stderr);
 }
 

@@ -2,7 +2,7 @@
 import { access, constants, open, realpath, stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { InputError, isOutOfSpace, causeOf, WorkError } from "../system/errors.ts";
-import { readRecord } from "../runs/records.ts";
+import { readRecord } from "../runs/read.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { writeWhole } from "../system/store/whole-file.ts";
 import { type Io, printNotice } from "./io.ts";

@@ -3,18 +3,17 @@
  * its next steps, and write the report. Each loads its code when it runs, so `--help` stays quick.
  */
 import type { Section } from "../report/document/document.ts";
-import type { Step } from "../report/next.ts";
 import type { Run } from "../runs/run.ts";
 import type { Observed, Warning } from "../system/events.ts";
 import { failIfUnstored, type Invocation } from "./invocation.ts";
 import { type Io, type Output, printJson, styleFor } from "./io.ts";
-import { type Absent, printAnswer } from "./next-steps.ts";
+import { type NextSteps, printAnswer } from "./next-steps.ts";
 import type { Progress } from "./progress.ts";
 
 /** How a result is printed without `--json`. */
 export interface Presentation<Result> {
   answer: (result: Result) => Section[] | Promise<Section[]>;
-  next?: (result: Result) => readonly (Step | Absent)[];
+  next?: (result: Result) => NextSteps;
   /** Default: stdout. */
   to?: Output;
 }

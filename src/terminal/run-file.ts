@@ -1,5 +1,5 @@
 /** `-o` of a command that measures. */
-import { formatOfFile } from "../report/formats.ts";
+import { formatOfFile, type ReportFormat } from "../report/formats.ts";
 import type { Run } from "../runs/run.ts";
 import { type Io, shellFor } from "./io.ts";
 
@@ -18,4 +18,8 @@ export async function reportWriter(
     const { renderReport } = await import("../features/report/render.ts");
     await saveReportFile(io, path, renderReport(run, format, { shell: shellFor(io) }));
   };
+}
+
+export async function renderRun(run: Run, format: ReportFormat): Promise<string> {
+  return (await import("../features/report/render.ts")).renderReport(run, format);
 }

@@ -10,7 +10,7 @@ import { pictureName } from "../../src/terminal/picture-name.ts";
 import { buildProgram } from "../../src/cli/program.ts";
 import { makeStyle } from "../../src/report/layout.ts";
 import { nextLines } from "../../src/report/next.ts";
-import { flamegraphSvg } from "../../src/features/profile/report/flamegraph.ts";
+import { flamegraphSvg } from "../../src/features/profile/flamegraph/flamegraph.ts";
 import { profileOf } from "../flame/profiles.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";

@@ -8,9 +8,10 @@ import { environmentOf, parseCommand, wordsOf } from "../../src/engines/command/
 import { reservedBytes, slotsOf } from "../../src/engines/command/demands.ts";
 import { FLAGS } from "../../src/engines/command/flags.ts";
 import { readGiven, writeSettings } from "../../src/engines/command/given.ts";
-import { hideSecrets } from "../../src/engines/command/secrets.ts";
+import { hideSecretValues } from "../../src/system/secrets.ts";
 import { readServerDialect } from "../../src/engines/llama/dialect.ts";
-import { changedSettings, SERVER_DEFAULTS } from "../../src/engines/settings.ts";
+import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
+import { changedSettings } from "../../src/engines/compare-settings.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
 import { localTarget } from "../../src/system/target/local.ts";
@@ -215,10 +216,10 @@ describe("editing a command", () => {
 test("keys and tokens are hidden however they are given, and nothing else is", () => {
   const secret =
     "LLAMA_API_KEY=s3 HF_TOKEN=s3 llama-server --api-key -s3 --api_key s3 --api-key=s3 -hft s3 -mu https://u:s3@host/m.gguf?sig=s3";
-  expect(hideSecrets(secret.split(" ")).join(" ")).not.toContain("s3");
+  expect(hideSecretValues(secret.split(" ")).join(" ")).not.toContain("s3");
   const open =
     "GGML_CUDA_NO_PINNED=1 llama-server --api-key-file keys.txt -mu https://host/m.gguf --override-kv a.key=int:1".split(
       " ",
     );
-  expect(hideSecrets(open)).toEqual(open);
+  expect(hideSecretValues(open)).toEqual(open);
 });

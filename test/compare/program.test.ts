@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { readProgram } from "../../src/features/bench/command-line.ts";
 import { parseMetric, readMetric } from "../../src/features/bench/command-metric.ts";
-import { hideProgramSecrets } from "../../src/engines/program/secrets.ts";
+import { hideSecretsInWords } from "../../src/system/secrets.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { parseTime } from "../../src/system/target/peak-memory.ts";
 import { sample } from "../support/needs.ts";
@@ -107,13 +107,13 @@ describe("secrets", () => {
     [["sh", "-c", `API_KEY='s3cret s3cret' run|curl -H "Authorization: Bearer s3cret"`]],
     [["sh", "-c", `bash -c 'run --api-key "s3cret"'; export A_TOKEN=s3cret`]],
   ])("are hidden in %j", ([argv]) => {
-    expect(hideProgramSecrets(argv).join(" ")).not.toContain("s3cret");
+    expect(hideSecretsInWords(argv).join(" ")).not.toContain("s3cret");
   });
 
   test("leave the rest as it was written", () => {
     const plain = ["run", "--max-tokens", "5", "--key-file=k", "-p", 'it\'s a  "test"', "a=b"];
-    expect(hideProgramSecrets(plain)).toEqual(plain);
-    expect(hideProgramSecrets(["sh", "-c", "A_KEY=x run  'a b' | tail -1"]).at(-1)).toBe(
+    expect(hideSecretsInWords(plain)).toEqual(plain);
+    expect(hideSecretsInWords(["sh", "-c", "A_KEY=x run  'a b' | tail -1"]).at(-1)).toBe(
       "A_KEY=<hidden> run  'a b' | tail -1",
     );
   });

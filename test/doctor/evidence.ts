@@ -1,4 +1,4 @@
-import { diagnose } from "../../src/features/doctor/diagnose/diagnose.ts";
+import { diagnose } from "../../src/features/doctor/diagnose.ts";
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { localTarget } from "../../src/system/target/local.ts";

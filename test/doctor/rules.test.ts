@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { printedFigures, threadsIn } from "../../src/features/doctor/diagnose/program-facts.ts";
+import { printedFigures, threadsIn } from "../../src/measure/program-output.ts";
 import { RULES } from "../../src/features/doctor/rules/all.ts";
 import { cpuRoofline } from "../../src/hardware/roofline.ts";
 import {
@@ -26,7 +26,9 @@ const on = (facts, settings = {}, rest = {}) => ({
 });
 const at = (share) => ({ roofline: cpuRoofline(4e9, ram(40e9, { cacheBytes: null }), 10 * share) });
 const gpu = { name: "NVIDIA GeForce RTX 4090", vendor: "nvidia", unified: false };
-const strain = (seen) => ({ strain: { swappedBytes: 0, stolenShare: 0, throttles: [], ...seen } });
+const slowdowns = (seen) => ({
+  slowdowns: { swappedBytes: 0, stolenShare: 0, throttles: [], ...seen },
+});
 const twoNodes = hardware({ cpu: { numaNodes: 2 } });
 const arm = hardware({ cpu: { arch: "arm64", simd: ["neon", "dotprod"] } });
 const kernel = (classes) => ({
@@ -94,14 +96,14 @@ const CASES = [
     on(cuda(24), { ngl: 99 }, { memory: [{ name: "RAM", cacheBytes: GIB }] }),
     on(cuda(24), { ngl: 99 }, { memory: [{ name: "RAM", cacheBytes: 0 }] }),
   ],
-  ["swapping", strain({ swappedBytes: GIB }), strain({ swappedBytes: 40_960 })],
+  ["swapping", slowdowns({ swappedBytes: GIB }), slowdowns({ swappedBytes: 40_960 })],
   [
     "swapping",
     { ...on(engine()), hardware: hardware({ memory: { availableBytes: GIB } }) },
     { ...on(cuda(24), { ngl: 99 }), hardware: hardware({ memory: { availableBytes: GIB } }) },
   ],
   ["too-many-threads", { threads: 17 }, { threads: 16 }],
-  ["throttling", strain({ throttles: [{ cause: "heat", sign: "Hot." }] }), strain({})],
+  ["throttling", slowdowns({ throttles: [{ cause: "heat", sign: "Hot." }] }), slowdowns({})],
   ["busy-machine", { busyCpus: 4 }, { busyCpus: 1 }],
   [
     "numa",
@@ -131,7 +133,7 @@ const CASES = [
 ];
 const NOTES = [
   ["one-thread", { threads: 1, ...at(0.3) }, { threads: 2, ...at(0.3) }],
-  ["shared-host", strain({ stolenShare: 0.3 }), strain({ stolenShare: 0.02 })],
+  ["shared-host", slowdowns({ stolenShare: 0.3 }), slowdowns({ stolenShare: 0.02 })],
   [
     "matmul-dominant",
     { profile: profile(["ggml_vec_dot_q4_K", "matmul", 0.8]) },

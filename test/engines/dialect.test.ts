@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { MIB } from "../../src/system/units.ts";
-import { embeddedOptions } from "../../src/engines/embedded/options.ts";
+import { embeddedOptions } from "../../src/engines/embedded/spelling.ts";
 import { readDeviceList, readIdentity } from "../../src/engines/llama/build.ts";
 import {
   guessServerDialect,
@@ -8,7 +8,7 @@ import {
   readServerDialect,
   supports,
 } from "../../src/engines/llama/dialect.ts";
-import { serverArgs } from "../../src/engines/llama/server-command.ts";
+import { serverArgs } from "../../src/engines/llama/arguments.ts";
 import { SETTING_NAMES } from "../../src/engines/settings.ts";
 import { sample } from "../support/needs.ts";
 import { benchDialect, fixture, LINE_ENDS, launch, readText } from "./setup.ts";

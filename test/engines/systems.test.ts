@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { BenchRunner } from "../../src/engines/llama/bench-runner.ts";
 import { inspectBuild } from "../../src/engines/llama/build.ts";
 import { locateEngines } from "../../src/engines/locate.ts";
-import { locateLibraries } from "../../src/features/microbench/kernels/locate.ts";
+import { locateLibraries } from "../../src/features/microbench/libraries/locate.ts";
 import { neverStarted } from "../../src/system/target/local-process.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { findOnPath } from "../../src/system/target/search-path.ts";

@@ -2,13 +2,14 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { isSignificant } from "../../src/features/profile/stacks/changes.ts";
-import { markedFrame } from "../../src/features/profile/stacks/paths.ts";
+import { isSignificant } from "../../src/features/profile/compare/changes.ts";
+import { markedFrame } from "../../src/features/profile/analysis/paths.ts";
 import { profileComparisonAnswer } from "../../src/features/profile/report/comparison.ts";
-import { differentialGraph } from "../../src/features/profile/report/differential.ts";
+import { differentialGraph } from "../../src/features/profile/flamegraph/differential.ts";
+import { terminalSections } from "../../src/report/document/terminal.ts";
 import { makeStyle } from "../../src/report/layout.ts";
-import { pairOf } from "../../src/features/profile/pair.ts";
-import { compareProfiles } from "../../src/features/profile/comparison.ts";
+import { pairOf } from "../../src/features/profile/compare/scaled-pair.ts";
+import { compareProfiles } from "../../src/features/profile/compare/comparison.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -46,7 +47,8 @@ test("compares models by their time for the same tokens, whatever the rate", () 
   // Its share rose, but its time did not.
   expect(rows[1]).toMatchObject({ name: "softmax", ratio: 1, base: 0.5, verdict: "inconclusive" });
   expect(roles[0]).toMatchObject({ name: "matmul", ratio: 2, change: -0.25, verdict: "faster" });
-  expect(profileComparisonAnswer(compareProfiles(base, other), makeStyle(false))).toMatch(
+  const answer = profileComparisonAnswer(compareProfiles(base, other));
+  expect(terminalSections(answer, makeStyle(false))).toMatch(
     /^ggml_vec_dot_f16 +50.0% +25.0% +-25.0% +fell$/m,
   );
 });

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { callTree } from "../../src/features/profile/stacks/paths.ts";
-import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
+import { callTree } from "../../src/features/profile/analysis/paths.ts";
+import { analyse } from "../../src/features/profile/analysis/hotspots.ts";
 import { importFile } from "../../src/features/profile/import/import.ts";
-import { isFallback, roleOf } from "../../src/features/profile/stacks/roles.ts";
-import { inPhases } from "../../src/features/profile/stacks/selection.ts";
+import { isFallback, roleOf } from "../../src/features/profile/analysis/roles.ts";
+import { inPhases } from "../../src/features/profile/data/profile.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { sample } from "../support/needs.ts";
 import { INFERENCE, profileOf } from "./profiles.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { figureName } from "../../src/features/microbench/kernels/names.ts";
-import { contestBetween, contestWithin, judge } from "../../src/runs/gate/judge.ts";
+import { figureName } from "../../src/features/microbench/benchmarks/names.ts";
+import { pairBetween, pairWithin, judge } from "../../src/runs/gate/judge.ts";
 import { classifyOutliers } from "../../src/measure/stats/outliers.ts";
 import { summarise } from "../../src/measure/stats/summary.ts";
 import { expectValidRun, llamatach } from "../cli/llamatach.ts";
@@ -25,7 +25,7 @@ const side = (one, machineSpeed = 1) => ({
   subjects: [kernels(one)],
   reference: [figure("compute", around(machineSpeed))],
 });
-const rowOf = (contest) => judge([contest], RULES).rows[0];
+const rowOf = (pairing) => judge([pairing], RULES).rows[0];
 
 describe("the gate's rules for kernels", () => {
   test.for([
@@ -33,29 +33,29 @@ describe("the gate's rules for kernels", () => {
     [100, "undecided", "not-repeated"],
   ])("a loss that is measured again at %d", ([again, outcome, reason]) => {
     const now = figure("k", [...around(200, 1), ...around(again, 2)], 10);
-    expect(rowOf(contestBetween(side(figure("k", around(100))), side(now)))).toMatchObject({
+    expect(rowOf(pairBetween(side(figure("k", around(100))), side(now)))).toMatchObject({
       outcome,
       reason,
     });
     const rival = figure("k", [...around(100), ...around(100)], 10);
-    expect(rowOf(contestWithin([kernels(rival), kernels(now)]))).toMatchObject({ outcome, reason });
+    expect(rowOf(pairWithin([kernels(rival), kernels(now)]))).toMatchObject({ outcome, reason });
   });
 
   test.for([
     [140, "undecided", "machine-moved"],
     [500, "regressed", null],
   ])("on a machine that has lost a fifth of its speed, a time of %d", ([time, outcome, reason]) => {
-    const contest = contestBetween(
+    const pairing = pairBetween(
       side(figure("k", around(100))),
       side(figure("k", around(time)), 0.8),
     );
-    expect(rowOf(contest)).toMatchObject({ outcome, reason });
+    expect(rowOf(pairing)).toMatchObject({ outcome, reason });
   });
 
   test("a matrix from memory is never held against one in the cache", () => {
     const named = (place) => figureName({ name: "matvec/q4_K", shape: [4096, 1024], place });
     const sides = ["cache", "memory"].map((place) => side(figure(named(place), around(100))));
-    expect(contestBetween(...sides).pairs).toEqual([]);
+    expect(pairBetween(...sides).pairs).toEqual([]);
   });
 
   test("outliers are classed by Tukey's fences", () => {

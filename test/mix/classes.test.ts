@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
-import { findDisassembler } from "../../src/features/mix/analysis/disassembler.ts";
-import { disassemble } from "../../src/features/mix/analysis/objdump.ts";
+import { openCodeFile } from "../../src/features/mix/binary/code-file.ts";
+import { findDisassembler } from "../../src/features/mix/binary/find-objdump.ts";
+import { disassemble } from "../../src/features/mix/binary/objdump.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { ARM, compile, onlyLlvm, program } from "./programs.ts";
 

@@ -1,8 +1,8 @@
 /** No machine here has Arm's counters, so the counts are made up, in perf stat's own format. */
 import { expect, test } from "vitest";
 import { recordingOptions } from "../../src/features/mix/of-profile.ts";
-import { countedMix } from "../../src/features/mix/analysis/counted.ts";
-import { parsePerfStat } from "../../src/features/profile/import/perf-stat.ts";
+import { countedMix } from "../../src/features/mix/bases/counted.ts";
+import { parsePerfStat } from "../../src/features/profile/import/perf/stat.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { counts } from "./programs.ts";
 

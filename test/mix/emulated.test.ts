@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { emulatedMix } from "../../src/features/mix/analysis/emulated.ts";
-import { QemuLog } from "../../src/features/mix/analysis/qemu-log.ts";
+import { emulatedMix } from "../../src/features/mix/bases/emulated.ts";
+import { QemuLog } from "../../src/features/mix/bases/qemu-log.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { ARM, compile, counts, DOT, MAIN, program, sum, without } from "./programs.ts";
 

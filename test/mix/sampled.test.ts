@@ -2,10 +2,10 @@ import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { openCodeFile } from "../../src/features/mix/analysis/code-file.ts";
-import { functionTable } from "../../src/features/mix/analysis/function-table.ts";
-import { sampledMix } from "../../src/features/mix/analysis/sampled.ts";
-import { recordCommand } from "../../src/features/profile/recording/command.ts";
+import { openCodeFile } from "../../src/features/mix/binary/code-file.ts";
+import { functionTable } from "../../src/features/mix/binary/function-table.ts";
+import { sampledMix } from "../../src/features/mix/bases/sampled.ts";
+import { recordCommand } from "../../src/features/profile/recorders/capture.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { compile, DOT, onlyLlvm, program, sum } from "./programs.ts";
 

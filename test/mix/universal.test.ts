@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { staticMix } from "../../src/features/mix/analysis/static.ts";
+import { staticMix } from "../../src/features/mix/bases/static.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { compile, counts } from "./programs.ts";
 

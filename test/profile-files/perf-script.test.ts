@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readPerfScript } from "../../src/features/profile/import/perf-script.ts";
+import { readPerfScript } from "../../src/features/profile/import/perf/script.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { folded, ids, read, total } from "./support.ts";
 

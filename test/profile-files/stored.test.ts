@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import * as v from "valibot";
 import { expect, test } from "vitest";
-import { storedProfile } from "../../src/features/profile/stacks/schemas.ts";
 import {
   packProfile,
   storageWarnings,
+  storedProfile,
   unpackProfile,
-} from "../../src/features/profile/stacks/stored.ts";
+} from "../../src/features/profile/data/packed-profile.ts";
 import { MAX_RUN_BYTES } from "../../src/runs/read.ts";
 import { redact } from "../../src/runs/redact/redact.ts";
 import { seededRandom } from "../../src/system/random.ts";

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { assessQuality, usesGpu } from "../../src/features/profile/stacks/quality.ts";
-import { counterReading } from "../../src/features/profile/recording/counter-reading.ts";
-import { defaultFrequency } from "../../src/features/profile/recording/perf-sampler.ts";
+import { assessQuality, usesGpu } from "../../src/features/profile/analysis/quality.ts";
+import { counterReading } from "../../src/features/profile/analysis/counter-reading.ts";
+import { defaultFrequency } from "../../src/features/profile/recorders/perf/sampler.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 

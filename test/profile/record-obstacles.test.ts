@@ -2,12 +2,12 @@ import { chmodSync, chownSync, readFileSync, statSync, symlinkSync, writeFileSyn
 import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { counterValue } from "../../src/features/profile/stacks/counter-report.ts";
-import { analyse } from "../../src/features/profile/stacks/hotspots.ts";
-import { startingPerf } from "../../src/features/profile/import/perf-data.ts";
-import { recordCommand } from "../../src/features/profile/recording/command.ts";
-import { probePerf } from "../../src/features/profile/recording/perf-probe.ts";
-import { findObstacle } from "../../src/features/profile/recording/recorder.ts";
+import { counterValue } from "../../src/features/profile/data/counter-report.ts";
+import { analyse } from "../../src/features/profile/analysis/hotspots.ts";
+import { startingPerf } from "../../src/features/profile/import/perf/data.ts";
+import { recordCommand } from "../../src/features/profile/recorders/capture.ts";
+import { probePerf } from "../../src/features/profile/recorders/perf/probe.ts";
+import { findObstacle } from "../../src/features/profile/recorders/choose.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";

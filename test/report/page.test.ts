@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { EngineLog } from "../../src/engines/engine-log.ts";
 import { renderReport } from "../../src/features/report/render.ts";
-import { loadedMemory } from "../../src/runs/memory-record.ts";
+import { loadedMemory } from "../../src/engines/load-report.ts";
 import { openPage, PHONE } from "../support/browser.ts";
 import { tempFolder } from "../support/folders.ts";
 import { HOSTILE, KINDS, RUNS, withText } from "./every-kind.ts";

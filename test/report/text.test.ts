@@ -117,3 +117,18 @@ test("a later release's engine, instrument, stage and reason are shown as they a
     expect(text).not.toMatch(/undefined|llama-bench did/);
   }
 });
+
+test("a setting that this release does not know is shown as it is", () => {
+  const withSlots = (run) =>
+    JSON.parse(JSON.stringify(run), (key, value) => {
+      if (key === "changed") return [...value, "slots"];
+      if (key !== "settings" && key !== "pins") return value;
+      return Array.isArray(value) ? [...value, "slots"] : { ...value, slots: 47 };
+    });
+  const [tune, bench] = [won, storedRun("bench")].map(withSlots);
+  expect(renderTune(tune)).toMatch(/^Fixed +slots 47$/m);
+  expect(printed(benchAnswer(bench))).toMatch(/slots\s+47/);
+  expect(renderReport(tune, "markdown")).toContain("threads 2, slots 47");
+  for (const run of [tune, bench])
+    expect(renderReport(run, "terminal")).toMatch(/^\S*slots\S* +47 +47$/m);
+});

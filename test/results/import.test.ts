@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { dynoReport } from "../../src/features/report/dyno.ts";
 import { measurementsOf } from "../../src/runs/measurement.ts";
 import { parseRecord } from "../../src/runs/parse.ts";
-import { readRecord } from "../../src/runs/records.ts";
+import { readRecord } from "../../src/runs/read.ts";
 import { Unreadable } from "../../src/runs/unreadable.ts";
 import { storedRun } from "../runs/stored.ts";
 import { sample } from "../support/needs.ts";

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
 import { dynoReport } from "../../src/features/report/dyno.ts";
 import { measurementsOf } from "../../src/runs/measurement.ts";
-import { readRecord } from "../../src/runs/records.ts";
+import { readRecord } from "../../src/runs/read.ts";
 import { llamatach, tinyModel } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";

@@ -3,7 +3,7 @@ import { mean, standardDeviation } from "simple-statistics";
 import { expect, test } from "vitest";
 import { comparePairs } from "../../src/measure/stats/comparison.ts";
 import { roundOrder } from "../../src/measure/stats/interleave.ts";
-import { geometricInterval } from "../../src/measure/stats/interval.ts";
+import { geometricInterval } from "../../src/measure/stats/estimate.ts";
 import { normal, seededRandom, shuffled } from "../../src/system/random.ts";
 import { outliers, spread, summarise } from "../../src/measure/stats/summary.ts";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { addTarget, config, targets } from "../../src/index.ts";
 import { readCached, writeCached } from "../../src/system/store/cache.ts";
-import { writeJsonAtomically } from "../../src/system/store/files.ts";
+import { writeJsonAtomically } from "../../src/system/store/whole-file.ts";
 import { waitForLock } from "../../src/system/store/lock.ts";
 import { storePaths } from "../../src/system/store/paths.ts";
 import { localTarget } from "../../src/system/target/local.ts";

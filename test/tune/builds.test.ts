@@ -3,7 +3,7 @@ import { EMBEDDED, IK, NO_SERVER, OLD, RECENT } from "../../bench/simulator/buil
 import { SCENARIOS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { roofline } from "../../bench/simulator/speed.ts";
 import { fittingSeconds } from "../../bench/simulator/truth.ts";
-import { changedSettings } from "../../src/engines/settings.ts";
+import { changedSettings } from "../../src/engines/compare-settings.ts";
 import { failureOf, finish, prepare, tune, warningIds } from "./simulated.ts";
 
 const slowed = (factor) => (world, work) => factor * roofline(world, work);

@@ -1,5 +1,5 @@
 import { type Option, parseCommand } from "./command.ts";
-import { hideSecrets } from "./secrets.ts";
+import { hideSecretValues } from "../../system/secrets.ts";
 
 /** One flag with its values. `from` is empty for a flag added, and `to` for one removed. */
 export interface Change {
@@ -29,7 +29,7 @@ export function changesBetween(before: readonly string[], after: readonly string
 
 /** Such as `-t 2, no --no-mmap`, with no secret in it; empty if the two are alike. */
 export function changesLabel(before: readonly string[], after: readonly string[]): string {
-  return changesBetween(hideSecrets(before), hideSecrets(after))
+  return changesBetween(hideSecretValues(before), hideSecretValues(after))
     .map(({ from, to }) => (to.length > 0 ? to : ["no", ...from]).join(" "))
     .join(", ");
 }

@@ -1,7 +1,7 @@
 /** A user's llama-server command, taken apart so that it can be put back word for word. */
 
 import { InputError } from "../../system/errors.ts";
-import { ASSIGNMENT, type FlagName, flagNamed, nameOf, normalSpelling } from "./flags.ts";
+import { ASSIGNMENT, type FlagName, FLAGS, nameOf, normalSpelling } from "./flags.ts";
 import { splitLine } from "./line.ts";
 
 export interface Option {
@@ -63,7 +63,7 @@ function groupOptions(args: readonly string[]): Option[] {
     const last = options.at(-1);
     const owed =
       last?.name &&
-      !flagNamed(last.name).bare &&
+      !FLAGS[last.name].bare &&
       last.words.length === 1 &&
       !last.words[0]?.includes("=");
     if (last && (owed || !FLAG.test(word))) last.words.push(word);
@@ -96,7 +96,7 @@ export function valueOf(
 ): string | undefined {
   const option = command.options.findLast((one) => one.name === name);
   if (option) return option.words[1] ?? "on";
-  const { variable } = flagNamed(name);
+  const { variable } = FLAGS[name];
   return (variable && env[variable]) || undefined;
 }
 

@@ -4,8 +4,11 @@ import type { Target } from "../../system/target/target.ts";
 import type { Engine, Launch, Session } from "../engine.ts";
 import type { Build } from "../llama/build.ts";
 import { llamaEngine } from "../llama/engine.ts";
-import { LlamaSession } from "../llama/session.ts";
-import { changedSettings, PLACEMENT, type SettingName, type Settings } from "../settings.ts";
+import type { Cpu } from "../../hardware/hardware.ts";
+import { changedSettings } from "../compare-settings.ts";
+import { serverOnlySettings, serverWords } from "../llama/arguments.ts";
+import { llamaSession } from "../llama/session.ts";
+import { PLACEMENT, SERVER_DEFAULTS, type SettingName, type Settings } from "../settings.ts";
 import {
   type Environment,
   type Option,
@@ -17,8 +20,6 @@ import {
 import { FLAGS, NEUTRAL, SERVING, SERVING_VARIABLE, SHARED_WITH_BENCH } from "./flags.ts";
 import { type Given, writeSettings } from "./given.ts";
 
-/** Room that a request leaves in its slot. */
-const SPARE_TOKENS = 16;
 /** The other ways to ask for speculative decoding. */
 const DRAFT = /^(-hfr?d|--hf-repo-draft|--spec-.*)$/;
 
@@ -34,13 +35,13 @@ export interface CommandPlan {
   slots: number;
   /** The part of `ctx` that one request can use. */
   slotCtx: number;
-  fallbackThreads: number;
+  cpu: Cpu;
 }
 
 /** A build whose defaults are the user's command, and whose every launch is that command edited. */
 export function commandEngine(plan: CommandPlan): Engine {
   const { target, build, command, given, env } = plan;
-  const plain = llamaEngine(target, build, plan.fallbackThreads);
+  const plain = llamaEngine(target, build, plan.cpu);
   const inServer = serverOnlyFlags(plan).length > 0 || !build.hasBench;
 
   const promptCacheMiB = Number(valueOf(command, env, "promptCache"));
@@ -68,12 +69,11 @@ export function commandEngine(plan: CommandPlan): Engine {
     return sized ? edited : withFlag(edited, ["ctx"], ["-c", String(plan.ctx)]);
   };
 
-  const open = (model: Model, prompt?: readonly number[]): Session => {
-    const session = new LlamaSession({
+  const open = async (model: Model): Promise<Session> =>
+    llamaSession({
       target,
       build,
       model,
-      prompt,
       argv: (launch) => {
         const edited = commandFor(model, launch);
         return [...edited.wrapper.slice(command.wrapper.length), ...trialArgv(edited, build)];
@@ -84,20 +84,7 @@ export function commandEngine(plan: CommandPlan): Engine {
       hasDraft:
         valueOf(command, env, "draft") !== undefined ||
         command.options.some(({ spelling }) => DRAFT.test(spelling)),
-      screeningCtx: inServer ? plan.ctx : null,
     });
-    return {
-      measure: (probes, limits) => session.measure(probes, limits),
-      serve: (request, limits) => {
-        const { promptTokens, depth } = request.workload;
-        const fitting = Math.min(promptTokens, Math.max(plan.slotCtx - depth - SPARE_TOKENS, 1));
-        const workload = { ...request.workload, promptTokens: fitting };
-        return session.serve({ ...request, workload, withoutServer: false }, limits);
-      },
-      generate: (request, limits) => session.generate(request, limits),
-      release: () => session.release(),
-    };
-  };
 
   return {
     facts: build.facts,
@@ -105,10 +92,11 @@ export function commandEngine(plan: CommandPlan): Engine {
       ...plain.traits,
       placesItself: true,
       slots: plan.slots,
-      screensInServer: inServer,
+      slotCtx: plan.slotCtx,
       ...(promptCacheMiB >= 0 && { promptCacheBytes: promptCacheMiB * MIB }),
-      promptDepth: inServer || plain.traits.promptDepth,
     },
+    serving: plain.serving,
+    probing: inServer ? null : plain.probing,
     defaults,
     open,
     serverCommand: (model, launch) => wordsOf(commandFor(model, launch)),
@@ -134,8 +122,17 @@ export function serverOnlyFlags({ command, env, given, build }: CommandPlan): st
   const held = given.settings.cpuOnly
     ? given.held.filter(({ flag }) => flag !== "--device")
     : given.held;
+  const settings = serverOnlySettings(given.settings, build.server).flatMap(
+    (name) => serverWords(name, { ...SERVER_DEFAULTS, ...given.settings }, build.server)[0] ?? [],
+  );
   return [
-    ...new Set([...flags, ...draft, ...held.map(({ flag }) => flag), ...strangeVariables(env)]),
+    ...new Set([
+      ...flags,
+      ...settings,
+      ...draft,
+      ...held.map(({ flag }) => flag),
+      ...strangeVariables(env),
+    ]),
   ];
 }
 

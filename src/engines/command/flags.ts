@@ -1,27 +1,12 @@
 /** What we know of llama-server's flags. Any other is kept as it is, and measured in the server. */
+import { bare, type Flag, flag } from "../llama/flag.ts";
+import { SPELLINGS } from "../llama/spelling.ts";
 
 /** `NAME=value`, as it may stand before a program. */
 export const ASSIGNMENT = /^([A-Za-z_]\w*)=(.*)$/s;
 
-interface Flag {
-  /** The first is the one that we write. */
-  spellings: readonly string[];
-  /** The variable that llama-server reads when the flag is absent. */
-  variable?: string;
-  /** It takes no value. */
-  bare?: boolean;
-}
-
-const flag = (spellings: string, variable?: string): Flag => ({
-  spellings: spellings.split(" "),
-  ...(variable && { variable }),
-});
-const bare = (spellings: string, variable?: string): Flag => ({
-  ...flag(spellings, variable),
-  bare: true,
-});
-
-export const FLAGS = {
+/** Those that are no setting. */
+const OTHER_FLAGS = {
   model: flag("-m --model", "LLAMA_ARG_MODEL"),
   hubModel: flag("-hf -hfr --hf-repo", "LLAMA_ARG_HF_REPO"),
   ctx: flag("-c --ctx-size", "LLAMA_ARG_CTX_SIZE"),
@@ -38,40 +23,22 @@ export const FLAGS = {
   cacheOnCpu: bare("-nkvo --no-kv-offload", "LLAMA_ARG_NO_KV_OFFLOAD"),
   lock: bare("--mlock", "LLAMA_ARG_MLOCK"),
 
-  ngl: flag("-ngl --gpu-layers --n-gpu-layers", "LLAMA_ARG_N_GPU_LAYERS"),
-  ncmoe: flag("--n-cpu-moe -ncmoe", "LLAMA_ARG_N_CPU_MOE"),
-  allExperts: bare("--cpu-moe -cmoe", "LLAMA_ARG_CPU_MOE"),
-  devices: flag("-dev --device", "LLAMA_ARG_DEVICE"),
-  split: flag("-ts --tensor-split", "LLAMA_ARG_TENSOR_SPLIT"),
-  splitMode: flag("-sm --split-mode", "LLAMA_ARG_SPLIT_MODE"),
-  loadMode: flag("--load-mode -lm", "LLAMA_ARG_LOAD_MODE"),
-  mmap: bare("--mmap", "LLAMA_ARG_MMAP"),
-  noMmap: bare("--no-mmap", "LLAMA_ARG_NO_MMAP"),
-  // Bare in older builds, so it takes a value only if one follows.
-  fa: bare("-fa --flash-attn", "LLAMA_ARG_FLASH_ATTN"),
-  noFa: bare("-no-fa --no-flash-attn"),
-  ctk: flag("-ctk --cache-type-k", "LLAMA_ARG_CACHE_TYPE_K"),
-  ctv: flag("-ctv --cache-type-v", "LLAMA_ARG_CACHE_TYPE_V"),
-  batch: flag("-b --batch-size", "LLAMA_ARG_BATCH"),
-  ubatch: flag("-ub --ubatch-size", "LLAMA_ARG_UBATCH"),
-  threads: flag("-t --threads", "LLAMA_ARG_THREADS"),
-  threadsBatch: flag("-tb --threads-batch"),
-  fmoe: bare("-fmoe --fused-moe"),
-  noFmoe: bare("-no-fmoe --no-fused-moe"),
-  rtr: bare("-rtr --run-time-repack"),
-  amb: flag("-amb --attention-max-batch"),
-
   apiKey: flag("--api-key", "LLAMA_API_KEY"),
   hubToken: flag("-hft --hf-token", "HF_TOKEN"),
   host: flag("--host", "LLAMA_ARG_HOST"),
   port: flag("--port", "LLAMA_ARG_PORT"),
 } satisfies Record<string, Flag>;
 
-export type FlagName = keyof typeof FLAGS;
+type Spellings = typeof SPELLINGS;
+export type FlagName =
+  | keyof typeof OTHER_FLAGS
+  | { [Name in keyof Spellings]: keyof Spellings[Name]["flags"] }[keyof Spellings];
 
-export function flagNamed(name: FlagName): Flag {
-  return FLAGS[name];
-}
+export const FLAGS: Readonly<Record<FlagName, Flag>> = Object.assign(
+  {},
+  OTHER_FLAGS,
+  ...Object.values(SPELLINGS).map(({ flags }) => flags),
+);
 
 /** llama.cpp reads `--ctx_size` as `--ctx-size`. */
 export function normalSpelling(word: string): string {
@@ -111,3 +78,10 @@ export const SHARED_WITH_BENCH: readonly string[] = [
   "-mg",
   "--main-gpu",
 ];
+
+/** The variable from which a command that we print reads a flag's secret. */
+export function variableOfFlag(flag: string): string {
+  const name = nameOf(normalSpelling(flag));
+  const derived = normalSpelling(flag).replace(/^-+/, "").replace(/\W/g, "_").toUpperCase();
+  return (name && FLAGS[name].variable) ?? derived;
+}

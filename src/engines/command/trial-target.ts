@@ -2,7 +2,7 @@ import type { Command, Target } from "../../system/target/target.ts";
 import { flagVariables } from "../engine-process.ts";
 import { environmentOf, type ServerCommand, valueOf } from "./command.ts";
 import { ASSIGNMENT, FLAGS, SERVING_VARIABLE } from "./flags.ts";
-import { isSecretVariable } from "./secrets.ts";
+import { isSecretVariable } from "../../system/secrets.ts";
 
 /** Starts every program as the user's server is started: under its wrapper, with its variables. */
 export function trialTarget(target: Target, command: ServerCommand): Target {

@@ -19,7 +19,7 @@ export function keptFlagWarnings(plan: CommandPlan): Warning[] {
     .filter(({ flag }) => flag !== "--device")
     .map(({ names, flag }) => ({
       id: "settings-held",
-      message: `${flag} is kept, so these are not tuned: ${names.map((name) => SETTINGS[name].flag.slice(2)).join(", ")}.`,
+      message: `${flag} is kept, so these are not tuned: ${names.map((name) => SETTINGS[name].names[0]).join(", ")}.`,
     }));
   const flags = serverOnlyFlags(plan);
   if (flags.length === 0 && plan.build.hasBench) return held;

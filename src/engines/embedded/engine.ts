@@ -1,11 +1,12 @@
+import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
+import { groupBySettings, loadKey } from "../compare-settings.ts";
 import type { Engine } from "../engine.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
-import { serverArgs } from "../llama/server-command.ts";
+import { serverArgs } from "../llama/arguments.ts";
+import { SERVER_DEFAULTS } from "../settings.ts";
 import type { EmbeddedBuild } from "./build.ts";
-import { describeEmbedded } from "./description.ts";
-import { performEmbedded } from "./phased.ts";
-import { EmbeddedSession } from "./session.ts";
+import { embeddedOptions } from "./spelling.ts";
 
 /** The llama-server of the llama.cpp release that node-llama-cpp holds. */
 const SERVER: ServerDialect = {
@@ -19,16 +20,49 @@ const SERVER: ServerDialect = {
   promptCacheMiB: 0,
 };
 
-/** node-llama-cpp, in a worker process. */
-export function embeddedEngine(target: Target, build: EmbeddedBuild): Engine {
-  const mayOffload = (build.facts.devices?.length ?? 0) > 0;
+export function embeddedEngine(target: Target, { facts, defaultThreads }: EmbeddedBuild): Engine {
+  const mayOffload = (facts.devices?.length ?? 0) > 0;
   return {
-    ...describeEmbedded(build),
-    open: (model, prompt) => new EmbeddedSession(target, model, prompt),
-    perform: performEmbedded,
+    facts,
+    traits: {
+      placesItself: true,
+      outputFirst: true,
+      slots: 1,
+      splitModes: ["layer"],
+      shortLivedThreads: true,
+    },
+    serving: { instrument: "embedded", runsCommand: false, savesCaches: false },
+    probing: {
+      instrument: "embedded",
+      promptDepth: true,
+      keepsModel: true,
+      accepts: () => true,
+      loads: (probes) => groupBySettings(probes, loadKey),
+    },
+    defaults: (model) => ({
+      ...SERVER_DEFAULTS,
+      fa: flashByDefault(model),
+      batch: SERVER_DEFAULTS.ubatch,
+      threads: defaultThreads,
+      threadsBatch: defaultThreads,
+    }),
+    async open(model, options = {}) {
+      const { EmbeddedSession } = await import("./session.ts");
+      return new EmbeddedSession(options.target ?? target, model, options.text);
+    },
     serverCommand: (model, launch) => [
       "llama-server",
       ...serverArgs(model.summary.path, launch, SERVER, mayOffload),
     ],
+    libraryOptions: embeddedOptions,
   };
+}
+
+/** As `GgufInsights.flashAttentionSupported` in node-llama-cpp, which is stricter than llama.cpp. */
+function flashByDefault({ summary: { architecture }, metadata }: Model): boolean {
+  const number = (key: string): number => Number(metadata.get(`${architecture}.${key}`) ?? 0);
+  const headSize = number("embedding_length") / number("attention.head_count") || 0;
+  const keySize = number("attention.key_length") || headSize;
+  const valueSize = number("attention.value_length") || headSize;
+  return !["grok", "gemma2"].includes(architecture) && keySize === valueSize;
 }

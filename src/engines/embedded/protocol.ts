@@ -1,4 +1,5 @@
-import type { Device, Generated, Launch, Probe, Speeds, Workload } from "../engine.ts";
+import type { Counts, Request } from "../endpoint.ts";
+import type { Device, Launch, Probe } from "../engine.ts";
 
 /** Starts each line of ours on the worker's stdout, where native code may print too. */
 export const MARK = "llamatach:";
@@ -10,7 +11,7 @@ export interface EmbeddedFacts {
   defaultThreads: number;
 }
 
-/** Each request to the worker, and its reply. One is answered before the next is sent. */
+/** Each call to the worker, and its reply. One is answered before the next is sent. */
 export interface Calls {
   facts: { request: object; reply: EmbeddedFacts };
   load: {
@@ -18,29 +19,21 @@ export interface Calls {
       path: string;
       launch: Launch;
       vocabulary: number | null;
-      prompt: readonly number[] | undefined;
+      text: readonly number[] | undefined;
     };
     reply: object;
   };
-  tokenize: { request: { path: string; text: string }; reply: { tokens: number[] } };
+  /** With a `path`, it reads that model's vocabulary alone. */
+  tokenize: { request: { path?: string; text: string }; reply: { tokens: number[] } };
   probe: { request: { probe: Omit<Probe, "timeoutMs"> }; reply: { samples: number[] } };
-  /** Creates the launch's own context, which `serve` and `generate` then use. */
+  /** Creates the launch's own context, which `complete` then uses. */
   allocate: { request: { launch: Launch }; reply: object };
-  serve: { request: { workload: Workload }; reply: Speeds };
-  countTokens: { request: { prompt: string }; reply: { tokens: number } };
-  generate: {
-    request: { prompt: string; maxTokens: number; temperature: number; seed: number };
-    reply: Omit<Generated, "loadSeconds">;
+  complete: {
+    request: Omit<Request, "onText"> & { streams: boolean };
+    reply: Counts;
   };
-  /** The three steps of a `PhasedRequest`. The first gives the prompt's length. */
-  warmUp: { request: { prompt: string | number }; reply: { tokens: number } };
-  readPrompt: {
-    request: { prompt: string | number; temperature: number; seed: number };
-    reply: { seconds: number };
-  };
-  goOn: { request: { tokens: number }; reply: { seconds: number } };
 }
 
-export type Request = { [Op in keyof Calls]: { op: Op } & Calls[Op]["request"] }[keyof Calls];
+export type Call = { [Op in keyof Calls]: { op: Op } & Calls[Op]["request"] }[keyof Calls];
 
 export type Message = { reply: unknown } | { text: string };

@@ -1,76 +1,55 @@
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
-import type {
-  Failure,
-  Generated,
-  GenerateRequest,
-  Launch,
-  Limits,
-  Probe,
-  ProbeOutcome,
-  ServeOutcome,
-  ServeRequest,
-  Session,
-} from "../engine.ts";
-import { promptTooLong } from "../prompt-limit.ts";
-import { changedSettings, SETTINGS, type Settings } from "../settings.ts";
+import { loadKey } from "../compare-settings.ts";
+import type { Endpoint, Request, Trace } from "../endpoint.ts";
+import type { Failed, Launch, Limits, Probe, ProbeOutcome, Session } from "../engine.ts";
+import type { Settings } from "../settings.ts";
 import { WorkerClient } from "./worker-client.ts";
-
-type Failed = { failure: Failure };
 
 /** Keeps the model loaded in one worker for as long as only the context changes. */
 export class EmbeddedSession implements Session {
   readonly #target: Target;
   readonly #model: Model;
-  readonly #prompt: readonly number[] | undefined;
+  readonly #text: readonly number[] | undefined;
   #worker: WorkerClient | null = null;
-  /** What the live worker loaded with; `null` if it chose its own offload. */
-  #loaded: Settings | null = null;
+  /** The `loadKey` of the live worker; `null` if it chose its own offload. */
+  #loaded: string | null = null;
 
-  constructor(target: Target, model: Model, prompt?: readonly number[]) {
-    this.#prompt = prompt;
+  constructor(target: Target, model: Model, text?: readonly number[]) {
     this.#target = target;
     this.#model = model;
+    this.#text = text;
   }
 
-  async *measure(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]> {
+  async start(launch: Launch, limits: Limits): Promise<Endpoint | Failed> {
+    const { loadTimeoutMs, signal } = limits;
+    const startedMs = performance.now();
+    const worker = await this.#load(launch, limits);
+    if ("failure" in worker) return worker;
+    const within: Endpoint["within"] = async (timeoutMs, work) =>
+      this.#releaseIfFailed(await worker.within({ timeoutMs, signal }, work));
+    const allocated = await within(loadTimeoutMs, () => worker.ask("allocate", { launch }));
+    if ("failure" in allocated) return allocated;
+    return {
+      loadSeconds: (performance.now() - startedMs) / 1000,
+      report: () => worker.report(),
+      tokenize: async (text) => (await worker.ask("tokenize", { text })).tokens,
+      complete: (request) => complete(worker, request),
+      within,
+      // The worker stays for the probes that may follow, until the next start or the release.
+      stop: async () => {
+        if (worker.report()?.devices.length === 0) this.#loaded ??= loadKey(launch.settings);
+      },
+    };
+  }
+
+  async *probe(probes: readonly Probe[], limits: Limits): AsyncGenerator<[Probe, ProbeOutcome]> {
     const failed = new Map<Settings, Failed>();
     for (const probe of probes) {
-      const outcome = failed.get(probe.settings) ?? (await this.#probe(probe, limits));
-      if ("failure" in outcome) {
-        failed.set(probe.settings, outcome);
-        await this.release();
-      }
+      const outcome = failed.get(probe.settings) ?? (await this.#probeOne(probe, limits));
+      if ("failure" in outcome) failed.set(probe.settings, outcome);
       yield [probe, outcome];
     }
-  }
-
-  async serve(
-    { launch, workload, timeoutMs }: ServeRequest,
-    limits: Limits,
-  ): Promise<ServeOutcome> {
-    const started = await this.#startFresh(launch, limits);
-    if ("failure" in started) return started;
-    const { worker, loadSeconds } = started;
-    const speeds = await worker.call("serve", { workload }, { timeoutMs, signal: limits.signal });
-    if ("failure" in speeds) return this.#fail(speeds);
-    const report = worker.report();
-    if (report?.devices.length === 0) this.#loaded ??= launch.settings;
-    return { ...speeds.value, loadSeconds, report };
-  }
-
-  async generate(request: GenerateRequest, limits: Limits): Promise<Generated | Failed> {
-    const { launch, onText, ...asked } = request;
-    const started = await this.#startFresh(launch, limits);
-    if ("failure" in started) return started;
-    const { worker, loadSeconds } = started;
-    const options = { timeoutMs: Infinity, signal: limits.signal, onText };
-    const counted = await worker.call("countTokens", asked, options);
-    if ("failure" in counted) return this.#fail(counted);
-    const refusal = promptTooLong(counted.value.tokens, asked.maxTokens, launch.ctx);
-    if (refusal) throw refusal;
-    const generated = await worker.call("generate", asked, options);
-    return "failure" in generated ? this.#fail(generated) : { ...generated.value, loadSeconds };
   }
 
   async release(): Promise<void> {
@@ -79,50 +58,42 @@ export class EmbeddedSession implements Session {
     this.#loaded = null;
   }
 
-  async #probe(probe: Probe, limits: Limits): Promise<ProbeOutcome> {
+  async #probeOne(probe: Probe, limits: Limits): Promise<ProbeOutcome> {
     const { settings, timeoutMs } = probe;
-    const kept =
-      this.#worker?.running &&
-      this.#loaded &&
-      !changedSettings(this.#loaded, settings).some((name) => SETTINGS[name].reloads);
+    const kept = this.#worker?.running && this.#loaded === loadKey(settings);
     const launch = { settings, automatic: false, ctx: probe.depth + probe.tokens, marginBytes: 0 };
     const worker = (kept && this.#worker) || (await this.#load(launch, limits));
     if ("failure" in worker) return worker;
     const result = await worker.call("probe", { probe }, { timeoutMs, signal: limits.signal });
-    return "failure" in result ? result : result.value;
+    return "failure" in result ? this.#releaseIfFailed(result) : result.value;
   }
 
-  async #startFresh(
-    launch: Launch,
-    limits: Limits,
-  ): Promise<{ worker: WorkerClient; loadSeconds: number } | Failed> {
-    const startedMs = performance.now();
-    const worker = await this.#load(launch, limits);
-    if ("failure" in worker) return worker;
-    const options = { timeoutMs: limits.loadTimeoutMs, signal: limits.signal };
-    const context = await worker.call("allocate", { launch }, options);
-    if ("failure" in context) return this.#fail(context);
-    return { worker, loadSeconds: (performance.now() - startedMs) / 1000 };
-  }
-
-  async #load(launch: Launch, limits: Limits): Promise<WorkerClient | Failed> {
+  async #load(launch: Launch, { loadTimeoutMs, signal }: Limits): Promise<WorkerClient | Failed> {
     await this.release();
     const worker = new WorkerClient(this.#target);
     this.#worker = worker;
     const { path, vocabulary } = this.#model.summary;
-    const options = { timeoutMs: limits.loadTimeoutMs, signal: limits.signal };
-    const loaded = await worker.call(
-      "load",
-      { path, launch, vocabulary, prompt: this.#prompt },
-      options,
-    );
-    if ("failure" in loaded) return this.#fail(loaded);
-    this.#loaded = launch.automatic ? null : launch.settings;
+    const request = { path, launch, vocabulary, text: this.#text };
+    const loaded = await worker.call("load", request, { timeoutMs: loadTimeoutMs, signal });
+    if ("failure" in loaded) return this.#releaseIfFailed(loaded);
+    this.#loaded = launch.automatic ? null : loadKey(launch.settings);
     return worker;
   }
 
-  async #fail(failed: Failed): Promise<Failed> {
-    await this.release();
-    return failed;
+  async #releaseIfFailed<Result extends object>(result: Result): Promise<Result> {
+    if ("failure" in result) await this.release();
+    return result;
   }
+}
+
+async function complete(worker: WorkerClient, { onText, ...request }: Request): Promise<Trace> {
+  const sentMs = performance.now();
+  const chunkMs: number[] = [];
+  const onChunk = (text: string): void => {
+    chunkMs.push(performance.now());
+    onText?.(text);
+  };
+  const streams = onText !== undefined;
+  const reply = await worker.ask("complete", { ...request, streams }, { onText: onChunk });
+  return { ...reply, sentMs, chunkMs: streams ? chunkMs : [performance.now()] };
 }

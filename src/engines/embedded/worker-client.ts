@@ -1,14 +1,15 @@
 import type { Target } from "../../system/target/target.ts";
 import { workerArgv } from "../../system/target/worker.ts";
-import type { Failure, LoadReport } from "../engine.ts";
+import type { Failed, LoadReport } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import { type Calls, MARK, type Message } from "./protocol.ts";
 
-const WORKER = "engines/embedded/worker.js";
-
-interface CallOptions {
+interface CallLimits {
   timeoutMs: number;
   signal?: AbortSignal | undefined;
+}
+
+interface AskOptions {
   onText?: (text: string) => void;
   /** No other call follows. */
   last?: boolean;
@@ -19,7 +20,8 @@ export class WorkerClient {
   readonly #process: EngineProcess<Message>;
 
   constructor(target: Target) {
-    this.#process = new EngineProcess(target, { argv: workerArgv(target, WORKER) }, (line) =>
+    const argv = workerArgv(target, "engines/embedded/worker.js");
+    this.#process = new EngineProcess(target, { argv }, (line) =>
       line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as Message) : undefined,
     );
   }
@@ -28,21 +30,35 @@ export class WorkerClient {
     return this.#process.exit === null;
   }
 
-  async call<Op extends keyof Calls>(
+  /** It rejects if the worker ends, so it belongs inside `within`. */
+  async ask<Op extends keyof Calls>(
     op: Op,
     request: Calls[Op]["request"],
-    { timeoutMs, signal, onText, last }: CallOptions,
-  ): Promise<{ value: Calls[Op]["reply"] } | { failure: Failure }> {
+    { onText, last }: AskOptions = {},
+  ): Promise<Calls[Op]["reply"]> {
     this.#process.send(JSON.stringify({ op, ...request }), last);
     for (;;) {
-      const message = await this.#process.next(timeoutMs, signal);
-      if ("failure" in message) return message;
-      if ("text" in message.value) onText?.(message.value.text);
-      else {
-        this.#process.log.forgetErrors();
-        return { value: message.value.reply as Calls[Op]["reply"] };
-      }
+      const message = await this.#process.receive();
+      if (!("text" in message)) return message.reply as Calls[Op]["reply"];
+      onText?.(message.text);
     }
+  }
+
+  async within<T>(
+    { timeoutMs, signal }: CallLimits,
+    work: () => Promise<T>,
+  ): Promise<{ value: T } | Failed> {
+    const result = await this.#process.within(timeoutMs, signal, work);
+    if ("value" in result) this.#process.log.forgetErrors();
+    return result;
+  }
+
+  call<Op extends keyof Calls>(
+    op: Op,
+    request: Calls[Op]["request"],
+    options: CallLimits & AskOptions,
+  ): Promise<{ value: Calls[Op]["reply"] } | Failed> {
+    return this.within(options, () => this.ask(op, request, options));
   }
 
   report(): LoadReport | null {

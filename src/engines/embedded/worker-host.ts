@@ -6,13 +6,13 @@ import {
   LlamaLogLevel,
   type LlamaModel,
 } from "node-llama-cpp";
-import type { Device, Launch, Speeds, Workload } from "../engine.ts";
-import { RequestTokens, steadySpeed, warmUpTokens } from "../timed-request.ts";
-import { type EmbeddedOptions, embeddedOptions } from "./options.ts";
+import { phaseSpeed } from "../endpoint.ts";
+import type { Device, Launch } from "../engine.ts";
+import { LEAD_TOKENS, RequestTokens } from "../request-tokens.ts";
 import type { Calls, EmbeddedFacts } from "./protocol.ts";
-import { PhasedText } from "./worker-phases.ts";
-import { promptTokens as tokensOf } from "./worker-text.ts";
-import { PhaseTimer } from "./worker-timing.ts";
+import type { EmbeddedOptions } from "./schema.ts";
+import { embeddedOptions } from "./spelling.ts";
+import { complete } from "./worker-complete.ts";
 
 /** Room for node-llama-cpp to see no need of a context shift. */
 const SPARE_TOKENS = 2;
@@ -45,12 +45,8 @@ export async function embeddedFacts(): Promise<EmbeddedFacts> {
   return { release, systemInfo: llama.systemInfo, devices, defaultThreads };
 }
 
-export async function tokenizeText({
-  path,
-  text,
-}: Calls["tokenize"]["request"]): Promise<number[]> {
-  const llama = await startLlama({ gpu: false });
-  return tokensOf(await llama.loadModel({ modelPath: path, vocabOnly: true }), text);
+export async function loadVocabulary(path: string): Promise<LlamaModel> {
+  return (await startLlama({ gpu: false })).loadModel({ modelPath: path, vocabOnly: true });
 }
 
 /** A model that stays loaded in the worker while contexts come and go. */
@@ -59,7 +55,6 @@ export class HostedModel {
   readonly #tokens: RequestTokens;
   #context: LlamaContext | null = null;
   #sequence: LlamaContextSequence | null = null;
-  #phased: PhasedText | null = null;
 
   private constructor(model: LlamaModel, tokens: RequestTokens) {
     this.model = model;
@@ -70,7 +65,7 @@ export class HostedModel {
     path,
     launch,
     vocabulary,
-    prompt,
+    text,
   }: Calls["load"]["request"]): Promise<HostedModel> {
     const options = embeddedOptions(launch);
     const llama = await startLlama(options.getLlama);
@@ -80,16 +75,7 @@ export class HostedModel {
       // A setting is judged by a real allocation, not by node-llama-cpp's estimate of one.
       ignoreMemorySafetyChecks: !launch.automatic,
     });
-    return new HostedModel(model, new RequestTokens(vocabulary, prompt));
-  }
-
-  get sequence(): LlamaContextSequence {
-    if (!this.#sequence) throw new Error("No context has been created.");
-    return this.#sequence;
-  }
-
-  get phased(): PhasedText {
-    return (this.#phased ??= new PhasedText(this.sequence, this.#tokens));
+    return new HostedModel(model, new RequestTokens(vocabulary, text));
   }
 
   async allocate(launch: Launch): Promise<void> {
@@ -102,30 +88,31 @@ export class HostedModel {
       ignoreMemorySafetyChecks: true,
     });
     this.#sequence = this.#context.getSequence();
-    this.#phased = null;
   }
 
+  complete(
+    request: Parameters<typeof complete>[1],
+    onText?: (text: string) => void,
+  ): Promise<Calls["complete"]["reply"]> {
+    if (!this.#sequence) throw new Error("No context has been created.");
+    return complete(this.#sequence, request, this.#tokens, onText);
+  }
+
+  /** As llama-bench: in a context just large enough, with one thread count. */
   async probe({ probe }: Calls["probe"]["request"]): Promise<number[]> {
     const { phase, tokens, depth } = probe;
-    const threads = phase === "prompt" ? probe.settings.threadsBatch : probe.settings.threads;
+    const isPrompt = phase === "prompt";
+    const threads = isPrompt ? probe.settings.threadsBatch : probe.settings.threads;
     const settings = { ...probe.settings, threads };
-    const ctx = depth + tokens + SPARE_TOKENS;
+    const ctx = depth + tokens + (isPrompt ? 0 : LEAD_TOKENS + 1) + SPARE_TOKENS;
     await this.allocate({ settings, automatic: false, ctx, marginBytes: 0 });
-    const timer = new PhaseTimer(this.sequence, this.#tokens);
-    if (probe.warmUp) await timer.time(phase, phase === "prompt" ? tokens : 1, 0);
+    if (probe.warmUp) await this.complete(this.#tokens.request(phase, isPrompt ? tokens : 1, 0));
+    if (depth > 0) await this.complete(this.#tokens.request("prompt", 1, depth));
     const samples: number[] = [];
-    while (samples.length < probe.repeats) samples.push(await timer.time(phase, tokens, depth));
+    while (samples.length < probe.repeats) {
+      const trace = await this.complete(this.#tokens.request(phase, tokens, depth));
+      samples.push(phaseSpeed(phase, trace));
+    }
     return samples;
-  }
-
-  async serve({ promptTokens, genTokens, depth }: Workload): Promise<Speeds> {
-    const timer = new PhaseTimer(this.sequence, this.#tokens);
-    // A machine with Vulkan's loader gets the Vulkan build, even with no device.
-    const usesDevice = (await this.model.llama.getGpuDeviceNames()).length > 0;
-    await timer.time("prompt", warmUpTokens(promptTokens, usesDevice), 0);
-    await timer.time("generation", Math.min(genTokens, 2), 0);
-    const tg = await steadySpeed(genTokens, () => timer.time("generation", genTokens, depth));
-    const pp = await steadySpeed(promptTokens, () => timer.time("prompt", promptTokens, depth));
-    return { pp, tg };
   }
 }

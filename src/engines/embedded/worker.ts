@@ -1,9 +1,9 @@
 /** The embedded engine's process: JSON lines in, JSON lines out. Any error ends it. */
 import { createInterface } from "node:readline";
 import { messageOf } from "../../system/errors.ts";
-import { MARK, type Message, type Request } from "./protocol.ts";
-import { embeddedFacts, HostedModel, tokenizeText } from "./worker-host.ts";
-import { generateText, promptTokens } from "./worker-text.ts";
+import { MARK, type Message, type Call } from "./protocol.ts";
+import { embeddedFacts, HostedModel, loadVocabulary } from "./worker-host.ts";
+import { promptTokens } from "./worker-complete.ts";
 
 let hosted: HostedModel | null = null;
 
@@ -11,37 +11,31 @@ function send(message: Message): void {
   process.stdout.write(`\n${MARK}${JSON.stringify(message)}\n`);
 }
 
-async function answer(request: Request): Promise<object> {
-  if (request.op === "facts") return embeddedFacts();
-  if (request.op === "tokenize") return { tokens: await tokenizeText(request) };
-  if (request.op === "load") {
-    hosted = await HostedModel.load(request);
+async function answer(call: Call): Promise<object> {
+  if (call.op === "facts") return embeddedFacts();
+  if (call.op === "load") {
+    hosted = await HostedModel.load(call);
     return {};
   }
+  if (call.op === "tokenize" && call.path !== undefined) {
+    return { tokens: promptTokens(await loadVocabulary(call.path), call.text) };
+  }
   if (!hosted) throw new Error("No model is loaded.");
-  switch (request.op) {
+  switch (call.op) {
+    case "tokenize":
+      return { tokens: promptTokens(hosted.model, call.text) };
     case "probe":
-      return { samples: await hosted.probe(request) };
+      return { samples: await hosted.probe(call) };
     case "allocate":
-      return hosted.allocate(request.launch).then(() => ({}));
-    case "serve":
-      return hosted.serve(request.workload);
-    case "countTokens":
-      return { tokens: promptTokens(hosted.model, request.prompt).length };
-    case "generate":
-      return generateText(hosted.sequence, request, (text) => send({ text }));
-    case "warmUp":
-      return hosted.phased.warmUp(request.prompt);
-    case "readPrompt":
-      return hosted.phased.readPrompt(request);
-    case "goOn":
-      return hosted.phased.goOn(request.tokens);
+      return hosted.allocate(call.launch).then(() => ({}));
+    case "complete":
+      return hosted.complete(call, call.streams ? (text) => send({ text }) : undefined);
   }
 }
 
 try {
   for await (const line of createInterface({ input: process.stdin })) {
-    send({ reply: await answer(JSON.parse(line) as Request) });
+    send({ reply: await answer(JSON.parse(line) as Call) });
   }
 } catch (error) {
   // llama.cpp's own reason reaches the log a moment after the promise rejects.

@@ -1,4 +1,5 @@
-import type { Probe } from "../engine.ts";
+import type { Launch, Probe } from "../engine.ts";
+import { benchSpelling } from "./arguments.ts";
 import type { BenchDialect } from "./dialect.ts";
 
 /** One llama-bench process, and the probes that it answers, in the order of its rows. */
@@ -44,8 +45,9 @@ export function planJobs(probes: readonly Probe[], dialect: BenchDialect): Bench
 }
 
 /** Allocates a context of `ctx` tokens and ends: llama-bench has no `-c`, but allows no repeats. */
-export function allocationArgs(probe: Probe, ctx: number, dialect: BenchDialect): string[] {
-  return toArgs({ ...settingFlags(probe, dialect), "-p": "0", "-n": String(ctx), "-r": "0" });
+export function allocationArgs({ settings, ctx }: Launch, dialect: BenchDialect): string[] {
+  const { flags } = benchSpelling({ settings, phase: "generation" }, dialect);
+  return toArgs({ ...flags, "-p": "0", "-n": String(ctx), "-r": "0" });
 }
 
 /** ik_llama.cpp warms up with one token, so its first prompt sample is cold and is thrown away. */
@@ -53,42 +55,15 @@ export function coldRepeats(probe: Probe, dialect: BenchDialect): number {
   return dialect.ik && probe.warmUp ? 1 : 0;
 }
 
-export function threadsOf({ settings, phase }: Probe): number {
-  return phase === "prompt" ? settings.threadsBatch : settings.threads;
-}
-
 function pairPhases(probes: readonly Probe[], dialect: BenchDialect): Test[] {
   const tests: Test[] = [];
   for (const probe of probes) {
-    const flags = { ...settingFlags(probe, dialect), ...methodFlags(probe, dialect) };
+    const flags = { ...benchSpelling(probe, dialect).flags, ...methodFlags(probe, dialect) };
     const same = tests.find((t) => !t[probe.phase] && differences(t.flags, flags).length === 0);
     if (same) same[probe.phase] = probe;
     else tests.push({ flags, [probe.phase]: probe });
   }
   return tests;
-}
-
-function settingFlags(probe: Probe, dialect: BenchDialect): Flags {
-  const s = probe.settings;
-  const flags: Flags = {
-    "-ngl": String(s.ngl),
-    "-fa": dialect.faWords ? (s.fa ? "on" : "off") : bit(s.fa),
-    "-ctk": s.ctk,
-    "-ctv": s.ctv,
-    "-b": String(s.batch),
-    "-ub": String(s.ubatch),
-    "-t": String(threadsOf(probe)),
-  };
-  if (s.ncmoe > 0) flags["--n-cpu-moe"] = String(s.ncmoe);
-  if (s.cpuOnly) flags["-dev"] = "none";
-  if (s.split) flags["-ts"] = s.split.join("/");
-  if (s.splitMode !== "layer") flags["-sm"] = s.splitMode;
-  if (!s.mmap && dialect.flags.includes("--load-mode")) flags["--load-mode"] = "none";
-  else if (!s.mmap) flags["-mmp"] = "0";
-  if (s.fmoe !== null) flags["-fmoe"] = bit(s.fmoe);
-  if (s.rtr !== null) flags["-rtr"] = bit(s.rtr);
-  if (s.amb !== null) flags["-amb"] = String(s.amb);
-  return flags;
 }
 
 function methodFlags(probe: Probe, dialect: BenchDialect): Flags {
@@ -110,8 +85,4 @@ function differences(a: Flags, b: Flags): string[] {
 
 function toArgs(flags: Flags): string[] {
   return Object.entries(flags).flatMap(([flag, value]) => (value === "" ? [flag] : [flag, value]));
-}
-
-function bit(value: boolean): string {
-  return value ? "1" : "0";
 }

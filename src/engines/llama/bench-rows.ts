@@ -1,5 +1,6 @@
 import { failure, type Probe, type ProbeOutcome } from "../engine.ts";
-import { coldRepeats, threadsOf } from "./bench-jobs.ts";
+import { benchSpelling } from "./arguments.ts";
+import { coldRepeats } from "./bench-jobs.ts";
 import type { BenchDialect } from "./dialect.ts";
 
 export type BenchRow = Record<string, unknown>;
@@ -59,24 +60,10 @@ function expectedFields(
   probe: Probe,
   dialect: BenchDialect,
 ): Record<string, string | number | boolean> {
-  const s = probe.settings;
   return {
     ...(probe.phase === "prompt" ? { n_prompt: probe.tokens, n_gen: 0 } : { n_gen: probe.tokens }),
     ...(dialect.flags.includes("-d") && { n_depth: probe.depth }),
-    n_gpu_layers: s.ngl,
-    n_cpu_moe: s.ncmoe,
-    split_mode: s.splitMode,
-    flash_attn: s.fa,
-    type_k: s.ctk,
-    type_v: s.ctv,
-    n_batch: s.batch,
-    n_ubatch: s.ubatch,
-    n_threads: threadsOf(probe),
-    ...(s.cpuOnly && { devices: "none" }),
-    ...(!s.mmap && { use_mmap: false, load_mode: "none" }),
-    ...(s.fmoe !== null && { fused_moe: s.fmoe }),
-    ...(s.rtr !== null && { repack: s.rtr }),
-    ...(s.amb !== null && { attn_max_batch: s.amb }),
+    ...benchSpelling(probe, dialect).fields,
   };
 }
 

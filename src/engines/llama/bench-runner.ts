@@ -1,11 +1,12 @@
 import { basename, dirname, join } from "node:path";
 import type { Model } from "../../model/model.ts";
 import type { Held, Target } from "../../system/target/target.ts";
-import type { Failure, Limits, LoadReport, Probe, ProbeOutcome } from "../engine.ts";
+import type { Allocation, Failed, Launch, Limits, Probe, ProbeOutcome } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import { allocationArgs, planJobs } from "./bench-jobs.ts";
 import { type BenchRow, readRow, rowDecoder } from "./bench-rows.ts";
-import { type Build, rpcArgs } from "./build.ts";
+import { rpcArgs } from "./arguments.ts";
+import type { Build } from "./build.ts";
 
 /** Runs one build's llama-bench on one model. */
 export class BenchRunner {
@@ -53,15 +54,13 @@ export class BenchRunner {
   }
 
   /** Loads the model with a context of `ctx` tokens, and times nothing. */
-  async allocate(
-    probe: Probe,
-    ctx: number,
-    limits: Limits,
-  ): Promise<{ report: LoadReport | null } | { failure: Failure }> {
-    const process = await this.#start(allocationArgs(probe, ctx, this.#build.bench));
+  async allocate(launch: Launch, limits: Limits): Promise<Allocation | Failed> {
+    const startedMs = performance.now();
+    const process = await this.#start(allocationArgs(launch, this.#build.bench));
     try {
-      const row = await process.next(limits.loadTimeoutMs + probe.timeoutMs, limits.signal);
-      return "failure" in row ? row : { report: process.log.report() };
+      const row = await process.next(limits.loadTimeoutMs, limits.signal);
+      const loadSeconds = (performance.now() - startedMs) / 1000;
+      return "failure" in row ? row : { loadSeconds, report: process.log.report() };
     } finally {
       await process.stop();
     }

@@ -8,7 +8,7 @@ import type { Outcome, Target } from "../../system/target/target.ts";
 import type { Device, EngineFacts } from "../engine.ts";
 import { EngineLog } from "../engine-log.ts";
 import { engineEnv } from "../engine-process.ts";
-import { SETTING_NAMES } from "../settings.ts";
+import { rpcArgs, supportedSettings } from "./arguments.ts";
 import {
   type BenchDialect,
   guessServerDialect,
@@ -16,7 +16,6 @@ import {
   readBenchDialect,
   readServerDialect,
   type ServerDialect,
-  supports,
 } from "./dialect.ts";
 import { configWarnings } from "./server-config.ts";
 
@@ -94,7 +93,7 @@ export async function inspectBuild(
       simd: simdFromSystemInfo(banner),
       unusedSimd: features && unusedSimd(features, banner),
       debugBuild: /warning: (debug build|sanitizer enabled)/.test(printed(help)),
-      settings: SETTING_NAMES.filter((name) => supports(bench, name)),
+      settings: supportedSettings(bench, dialect),
     },
     hasBench,
     bench,
@@ -102,10 +101,6 @@ export async function inspectBuild(
     rpc,
     warnings: [...warnings, ...configured],
   };
-}
-
-export function rpcArgs(rpc: readonly string[]): string[] {
-  return rpc.length > 0 ? ["--rpc", rpc.join(",")] : [];
 }
 
 /** `null` if the text is no device list. Accelerators without memory, such as BLAS, are no GPU. */

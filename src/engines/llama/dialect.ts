@@ -1,5 +1,3 @@
-import type { SettingName } from "../settings.ts";
-
 /** How one llama-bench spells things, learnt from its `--help`. */
 export interface BenchDialect {
   ik: boolean;
@@ -97,22 +95,6 @@ export function impliedBenchDialect(serverHelp: string): BenchDialect | null {
     splitModes: /--split-mode \{([^}]*)\}/.exec(serverHelp)?.[1]?.split(",") ?? [],
     defaultThreads: null,
   };
-}
-
-/** A setting needs one of these flags. Those not listed are in every build. */
-const NEEDS: Partial<Record<SettingName, string[]>> = {
-  ncmoe: ["--n-cpu-moe"],
-  cpuOnly: ["--device"],
-  split: ["--tensor-split"],
-  splitMode: ["--split-mode"],
-  mmap: ["--load-mode", "--mmap"],
-  fmoe: ["--fused-moe"],
-  rtr: ["--run-time-repack"],
-  amb: ["--attention-max-batch"],
-};
-
-export function supports(bench: BenchDialect, name: SettingName): boolean {
-  return NEEDS[name]?.some((flag) => bench.flags.includes(flag)) ?? true;
 }
 
 /** The flags that open a line of help. Those that a description merely mentions are left out. */

@@ -1,44 +1,58 @@
+import type { Cpu } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
-import type { Engine, Launch, Session } from "../engine.ts";
-import { type Build, rpcArgs } from "./build.ts";
-import { describeLlama } from "./description.ts";
-import { performInBench, performInServer } from "./phased.ts";
-import { serverArgs } from "./server-command.ts";
-import { LlamaSession } from "./session.ts";
+import { MIB } from "../../system/units.ts";
+import type { Engine, Launch } from "../engine.ts";
+import { SERVER_DEFAULTS, SETTINGS, type Settings, SPLIT_MODES } from "../settings.ts";
+import { rpcArgs, serverArgs, serverOnlySettings, usualValue } from "./arguments.ts";
+import { planJobs } from "./bench-jobs.ts";
+import type { Build } from "./build.ts";
 
-/** A build of llama.cpp or ik_llama.cpp: llama-bench screens, and llama-server does the rest. */
-export function llamaEngine(target: Target, build: Build, fallbackThreads: number): Engine {
-  const { facts, server } = build;
-
-  const serverCommand = (model: Model, launch: Launch): string[] => {
-    const mayOffload = facts.devices?.length !== 0;
-    // Without a server to run it, --fit's choice is unknown, and ours is what was measured.
-    const dialect = { ...server, fits: server.fits && facts.server !== null };
-    const args = serverArgs(model.summary.path, launch, dialect, mayOffload);
-    return [facts.server ?? "llama-server", ...rpcArgs(build.rpc), ...args];
+/** A build of llama.cpp or ik_llama.cpp: llama-server serves, and llama-bench probes. */
+export function llamaEngine(target: Target, build: Build, cpu: Cpu): Engine {
+  const { facts, bench, server } = build;
+  // Without a server to run it, --fit's choice is unknown, and ours is what was measured.
+  const fits = server.fits && facts.server !== null;
+  const serverCommand = (model: Model, launch: Launch): string[] => [
+    facts.server ?? "llama-server",
+    ...rpcArgs(build.rpc),
+    ...serverArgs(model.summary.path, launch, { ...server, fits }, facts.devices?.length !== 0),
+  ];
+  const defaults = (model: Model): Settings => {
+    const threads = bench.defaultThreads ?? cpu.physicalCores ?? cpu.usableThreads;
+    const own = facts.settings
+      .filter((name) => SETTINGS[name].needs !== "experts" || model.summary.experts > 0)
+      .map((name) => [name, usualValue(name, server)]);
+    return { ...SERVER_DEFAULTS, ...Object.fromEntries(own), threads, threadsBatch: threads };
   };
-
-  const open = (model: Model, prompt?: readonly number[]): Session => {
-    const argv = (launch: Launch): string[] => serverCommand(model, launch);
-    return new LlamaSession({
-      target,
-      build,
-      model,
-      argv,
-      benchArgs: [],
-      screeningCtx: null,
-      prompt,
-    });
-  };
-
   return {
-    ...describeLlama(build, fallbackThreads),
-    open,
-    perform: (performance) => {
-      const { model, request } = performance;
-      if (!facts.server) return performInBench(build, target, performance);
-      return performInServer(build, serverCommand(model, request.launch), performance);
+    facts,
+    traits: {
+      placesItself: fits,
+      // The output layer moved to the front of the queue together with --fit.
+      outputFirst: server.fits,
+      // llama.cpp from before that also keeps a V cache for latent attention.
+      latentValues: !server.fits && !bench.ik,
+      slots: server.slots,
+      promptCacheBytes: server.promptCacheMiB * MIB,
+      splitModes: SPLIT_MODES.filter((mode) => bench.splitModes.includes(mode)),
+    },
+    serving: facts.server
+      ? { instrument: "llama-server", runsCommand: true, savesCaches: true }
+      : null,
+    probing: {
+      instrument: "llama-bench",
+      promptDepth: bench.flags.includes("-d"),
+      keepsModel: false,
+      warmsUpInFull: bench.ik,
+      accepts: (settings) => serverOnlySettings(settings, server).length === 0,
+      loads: (probes) => planJobs(probes, bench).map((job) => job.probes),
+    },
+    defaults,
+    async open(model, options) {
+      const { llamaSession } = await import("./session.ts");
+      const argv = (launch: Launch): string[] => serverCommand(model, launch);
+      return llamaSession({ target: options?.target ?? target, build, model, argv });
     },
     serverCommand,
   };

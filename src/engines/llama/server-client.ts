@@ -1,11 +1,14 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import type { LoggedTimings, Timings } from "./server-timings.ts";
+import { type Request, SAMPLING, type Trace } from "../endpoint.ts";
+import { countsOf, type LoggedTimings, type Timings } from "./server-timings.ts";
 
 interface Completion {
   content?: string;
   timings?: Timings;
+  /** The whole prompt, with what came from the cache. */
+  tokens_evaluated?: number;
   error?: { message?: string };
 }
 
@@ -15,6 +18,8 @@ interface Completion {
  */
 const UNPARSED =
   /Failed to parse input at pos|output that does not match the expected|invalid UTF-8/;
+
+const FIXED_SAMPLING = { top_k: SAMPLING.topK, top_p: SAMPLING.topP, min_p: 0, repeat_penalty: 1 };
 
 /** llama-server's HTTP interface, on loopback. `fetch` would give up on a reply after 5 minutes. */
 export class ServerClient {
@@ -59,17 +64,42 @@ export class ServerClient {
     return response.resume().statusCode === 200;
   }
 
-  async complete(body: object): Promise<Timings> {
+  /** One slot throughout: tokens left in another would lengthen every attention step. */
+  async complete({ prompt, sampling, onText, ...request }: Request): Promise<Trace> {
+    const body = {
+      prompt,
+      n_predict: request.maxTokens,
+      ignore_eos: request.ignoreEnd,
+      cache_prompt: request.useCache,
+      id_slot: 0,
+      seed: 1,
+      ...(sampling && { ...sampling, ...FIXED_SAMPLING }),
+    };
     const index = this.#completions++;
+    const sentMs = performance.now();
+    const chunkMs: number[] = [];
+    const onChunk = (text: string): void => {
+      chunkMs.push(performance.now());
+      onText?.(text);
+    };
+    const last = await (onText ? this.#stream(body, onChunk) : this.#whole(body, index));
+    if (!onText) chunkMs.push(performance.now());
+    if (!last.timings)
+      throw new Error(last.error?.message ?? "llama-server's answer holds no timings.");
+    const tokens = typeof prompt === "string" ? last.tokens_evaluated : prompt.length;
+    return { sentMs, chunkMs, ...countsOf(last.timings, tokens) };
+  }
+
+  async #whole(body: object, index: number): Promise<Completion> {
     const response = await this.#send("/completion", JSON.stringify(body));
     const answer = await text(response);
-    if (response.statusCode === 200) return timingsOf(JSON.parse(answer) as Completion);
-    const logged = UNPARSED.test(answer) ? await this.#logged.of(index) : null;
-    if (logged) return logged;
+    if (response.statusCode === 200) return JSON.parse(answer) as Completion;
+    const timings = UNPARSED.test(answer) ? await this.#logged.of(index) : null;
+    if (timings) return { timings };
     throw refusal(response, answer);
   }
 
-  async stream(body: object, onText: (text: string) => void): Promise<Timings> {
+  async #stream(body: object, onText: (text: string) => void): Promise<Completion> {
     const response = await this.#post("/completion", { ...body, stream: true });
     let last: Completion = {};
     const lines = createInterface({ input: response });
@@ -79,7 +109,7 @@ export class ServerClient {
       last = JSON.parse(line.slice("data: ".length)) as Completion;
       if (last.content) onText(last.content);
     }
-    return timingsOf(last);
+    return last;
   }
 
   async #post(path: string, body: object): Promise<IncomingMessage> {
@@ -107,9 +137,4 @@ export class ServerClient {
 function refusal(response: IncomingMessage, answer: string): Error {
   const reason = /"message":"((?:[^"\\]|\\.)*)"/.exec(answer)?.[1] ?? answer;
   return new Error(`llama-server answered ${response.statusCode}: ${reason}`);
-}
-
-function timingsOf(completion: Completion): Timings {
-  if (completion.timings) return completion.timings;
-  throw new Error(completion.error?.message ?? "llama-server's answer holds no timings.");
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Counts } from "../endpoint.ts";
 
 /** Of one request, by llama-server's own clock. */
 export interface Timings {
@@ -41,16 +42,13 @@ export class LoggedTimings {
   }
 }
 
-export function promptSpeed({ prompt_n, prompt_ms }: Timings): number | null {
-  return speedOf(prompt_n, prompt_ms);
-}
-
-/** The first token comes with the prompt, and the clock starts after it. Older builds count it. */
-export function generationSpeed({ predicted_n, predicted_ms }: Timings): number | null {
-  return speedOf(predicted_n - 1, predicted_ms);
-}
-
-function speedOf(tokens: number, ms: number): number | null {
-  const speed = (tokens * 1000) / ms;
-  return tokens > 0 && speed > 0 && Number.isFinite(speed) ? speed : null;
+/** `predicted_ms` starts after the first token, though `predicted_n` counts it. */
+export function countsOf(timings: Timings, wholePrompt: number = timings.prompt_n): Counts {
+  return {
+    promptTokens: timings.prompt_n,
+    cachedTokens: wholePrompt - timings.prompt_n,
+    outputTokens: timings.predicted_n,
+    promptSeconds: timings.prompt_ms / 1000,
+    generationSeconds: timings.predicted_ms / 1000,
+  };
 }

@@ -7,7 +7,8 @@ import type { BenchRun } from "./record.ts";
 import { keepRun, newRun, saveRun } from "../../runs/save.ts";
 import { speedNames, subjectsOf } from "../../runs/gate/subjects.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
-import { roundOrder } from "../../measure/stats/interleave.ts";
+import { runRounds } from "../../measure/rounds.ts";
+import { proberFor } from "../../measure/timer.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkWorkload, chooseWorkload, type WorkloadOptions } from "../../measure/workload.ts";
 import { settingsFor } from "../../measure/asked-settings.ts";
@@ -18,7 +19,7 @@ import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regres
 import { rooflines } from "../../measure/rooflines.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { survey } from "../../measure/survey.ts";
-import { Lane } from "./lane.ts";
+import { EngineArm } from "./engine-arm.ts";
 
 export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
   /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
@@ -66,17 +67,21 @@ async function measure(
   const runs = options.runs ?? (referee.wanted ? GATE_RUNS : DEFAULT_RUNS);
   const { hardware, engines, ...seen } = await survey(target, engineIds, { rpc, signal, onEvent });
   warnings.push(...seen.warnings);
-  const lanes = engines.map((engine) => {
-    const fitted = settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked);
-    warnings.push(...fitted.warnings, ...depthWarnings(engine, workload));
-    return new Lane(engine, fitted.settings, { model, workload, timeoutSeconds, signal });
+  const fitted = engines.map((engine) => ({
+    engine,
+    ...settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked),
+  }));
+  const onEndpoint = fitted.some((one) => !proberFor(one.engine, [one]));
+  const arms = fitted.map(({ engine, settings, ...own }) => {
+    warnings.push(...own.warnings, ...(onEndpoint ? [] : depthWarnings(engine, workload)));
+    return new EngineArm(engine, settings, { model, workload, onEndpoint, timeoutSeconds, signal });
   });
   for (const warning of warnings) onEvent?.({ type: "warning", warning });
 
   const facts = engines.map((engine) => engine.facts);
   const header = { ...newRun("bench"), hardware, model: model.summary, engines: facts, rpc };
   const record = (status: RunStatus): BenchRun => {
-    const results = lanes.map((lane) => lane.result(lanes[0] as Lane));
+    const results = arms.map((arm) => arm.result(arms[0] as EngineArm));
     const distinct = [...new Map(warnings.map((one) => [one.message, one])).values()];
     return { ...header, status, workload, results, warnings: distinct };
   };
@@ -84,44 +89,49 @@ async function measure(
   const save = (status: RunStatus): Promise<void> => saveRun(record(status)).catch(() => {});
   await saveRun(record("running"));
   try {
-    for (const lane of checkContext ? lanes : []) {
+    for (const arm of checkContext ? arms : []) {
       onEvent?.({ type: "status", message: `Loading at a context of ${workload.ctx}` });
-      await lane.checkContext();
+      await arm.checkContext();
     }
-    for (let round = 0; round < runs && lanes.some((lane) => !lane.failure); round++) {
-      onEvent?.({ type: "status", message: `Measuring run ${round + 1} of ${runs}` });
-      for (const lane of roundOrder(lanes, round)) await lane.sample();
-      await save("running");
-      await referee.afterRound(target, hardware.cpu, { done: round + 1, rounds: runs }, options);
-    }
+    await runRounds({
+      arms: arms,
+      rounds: runs,
+      isActive: (arm) => !arm.failure,
+      async measure({ index, order }) {
+        onEvent?.({ type: "status", message: `Measuring run ${index + 1} of ${runs}` });
+        for (const arm of order) await arm.sample();
+        await save("running");
+      },
+      after: (done) => referee.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+    });
     const rooflineOf = rooflines(target, { model, hardware }, signal);
-    for (const lane of lanes) await lane.findRoofline(rooflineOf);
+    for (const arm of arms) await arm.findRoofline(rooflineOf);
   } catch (error) {
     await save(signal?.aborted ? "interrupted" : "failed");
     throw error;
   }
 
-  const [first] = lanes;
-  if (first?.failure && lanes.every((lane) => lane.failure)) {
+  const [first] = arms;
+  if (first?.failure && arms.every((arm) => arm.failure)) {
     await save("failed");
     throw engineError(first.engine.facts.id, first.failure);
   }
   if (!warnings.some(({ id }) => id === "busy-machine")) {
     warnings.push(...(await busyWarnings(target, hardware)));
   }
-  for (const lane of lanes) {
-    warnings.push(...lane.warnings(lanes.length > 1 ? ` on ${lane.engine.facts.id}` : ""));
+  for (const arm of arms) {
+    warnings.push(...arm.warnings(arms.length > 1 ? ` on ${arm.engine.facts.id}` : ""));
   }
   const done = record("done");
   if (!referee.wanted) return keepRun(done);
   await save("done");
   signal?.throwIfAborted();
-  const whole = lanes.every((lane) => !lane.failure);
+  const whole = arms.every((arm) => !arm.failure);
   return referee.conclude({ ...done, status: "done" }, subjectsOf(done), whole);
 }
 
-function depthWarnings({ facts, traits }: Engine, { depth }: Workload): Warning[] {
-  if (depth === 0 || traits.promptDepth) return [];
+function depthWarnings({ facts, probing }: Engine, { depth }: Workload): Warning[] {
+  if (depth === 0 || probing?.promptDepth) return [];
   const message = `${facts.id} cannot time a prompt at depth, so its prompt speed is for an empty cache.`;
   return [{ id: "no-prompt-depth", message }];
 }

@@ -2,9 +2,9 @@
 import { split } from "shlex";
 import { InputError } from "../../system/errors.ts";
 import type { Command, Target } from "../../system/target/target.ts";
-import { typedWords } from "../../system/target/typed-words.ts";
+import { typedWords } from "../../system/target/command-words.ts";
 import { ASSIGNMENT } from "../../engines/command/flags.ts";
-import { hideProgramSecrets } from "../../engines/program/secrets.ts";
+import { hideSecretsInWords } from "../../system/secrets.ts";
 
 export interface Program {
   command: Command;
@@ -32,7 +32,7 @@ export async function readProgram(
   const assigned = words.slice(0, at).map((word) => ASSIGNMENT.exec(word)?.slice(1) ?? []);
   const env = Object.fromEntries(assigned) as Record<string, string>;
   if (!("PATH" in env)) await checkProgram(target, program);
-  return { command: { argv: words.slice(at), env }, shown: hideProgramSecrets(words) };
+  return { command: { argv: words.slice(at), env }, shown: hideSecretsInWords(words) };
 }
 
 function wordsOf(given: string, shell: boolean, platform: NodeJS.Platform): string[] {

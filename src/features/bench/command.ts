@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import type { Style } from "../../report/layout.ts";
+import type { Section } from "../../report/document/document.ts";
 import type { BenchRun, CommandsRun } from "./record.ts";
 import type { WorkloadOptions } from "../../measure/workload.ts";
 import {
@@ -35,12 +35,10 @@ import {
   askedSettings,
   type SettingFlags,
 } from "../../terminal/flags/settings.ts";
-import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
 import { repeated, whole } from "../../terminal/flags/values.ts";
-import { type Absent, page, printAnswer, sameMachine, step } from "../../terminal/next-steps.ts";
-import { reportWriter } from "../../terminal/run-file.ts";
-import type { Step } from "../../report/next.ts";
+import { type NextSteps, page, sameMachine, step } from "../../terminal/next-steps.ts";
+import { runCommand } from "../../terminal/run-command.ts";
 
 interface BenchFlags
   extends MeasuringFlags,
@@ -61,7 +59,6 @@ const COMMAND_GROUP = "Any program, in place of a model:";
 const FOR_BOTH: readonly string[] = ["target", "runs", "timeout", "output", "json", "debug"];
 
 export function addBench(program: Command, invocation: Invocation): void {
-  const { io } = invocation;
   const command = program
     .command("bench")
     .description("Measure one setting or any commands, and gate on a baseline")
@@ -95,24 +92,22 @@ export function addBench(program: Command, invocation: Invocation): void {
     .action(async (model: string | undefined, flags: BenchFlags) => {
       refuseApplications(flags);
       refuseMixture(command, model, flags);
-      const write = await reportWriter(io, flags.output, [flags.from, flags.baseline]);
-      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
-      const run = await progress.during(() =>
-        measure(model, flags, { signal: io.signal, onEvent: (event) => progress.report(event) }),
-      );
-      const failed = run.kind === "bench" && run.results.some((result) => result.failure);
-      if (failed || run.gate?.passed === false) invocation.status = 1;
-      failIfUnstored(invocation, run);
-      if (flags.json) printJson(io, run);
-      else await printAnswer(io, await render(run, styleFor(io.stdout, io)), afterBench(run));
-      await write(run);
+      await runCommand(invocation, flags, {
+        work: (observed) => measure(model, flags, observed),
+        failed: (run) =>
+          run.gate?.passed === false ||
+          (run.kind === "bench" && run.results.some(({ failure }) => failure)),
+        answer,
+        next: afterBench,
+        report: { path: flags.output, sources: [flags.from, flags.baseline] },
+      });
     });
 }
 
-async function render(run: BenchRun | CommandsRun, style: Style): Promise<string> {
+async function answer(run: BenchRun | CommandsRun): Promise<Section[]> {
   return run.kind === "bench"
-    ? (await import("./report/terminal.ts")).renderBench(run, style)
-    : (await import("./report/commands-terminal.ts")).renderCommands(run, style);
+    ? (await import("./report/document.ts")).benchAnswer(run)
+    : (await import("./report/commands-document.ts")).commandsAnswer(run);
 }
 
 function addCommandFlags(command: Command): Command {
@@ -174,7 +169,7 @@ function refuseMixture(command: Command, model: string | undefined, flags: Bench
   }
 }
 
-export function afterBench(run: BenchRun | CommandsRun): (Step | Absent)[] {
+export function afterBench(run: BenchRun | CommandsRun): NextSteps {
   if (run.kind === "commands") return [page(run)];
   if (run.results.every(({ failure }) => failure)) return [];
   const from = ["--from", run.id, ...sameMachine(run.hardware)];

@@ -9,7 +9,7 @@ import { newRun, saveRun } from "../../runs/save.ts";
 import { subjectsOf } from "../../runs/gate/subjects.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
-import { roundOrder } from "../../measure/stats/interleave.ts";
+import { runRounds } from "../../measure/rounds.ts";
 import { findMemoryMeter, type MemoryMeter } from "../../system/target/peak-memory.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkSeconds, checkWhole } from "../../system/checks.ts";
@@ -17,7 +17,7 @@ import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget, type TargetOptions } from "../../system/target/on-target.ts";
 import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regression-gate.ts";
 import { surveyMachine } from "../../measure/survey.ts";
-import { CommandLane, PEAK_MEMORY, WALL_TIME } from "./command-lane.ts";
+import { CommandArm, PEAK_MEMORY, WALL_TIME } from "./command-arm.ts";
 
 export interface CommandsOptions extends BaselineOptions, Observed, TargetOptions {
   /** Timed runs of each command. Default: 10. */
@@ -108,30 +108,34 @@ async function measure(
   }
   for (const warning of warnings) onEvent?.({ type: "warning", warning });
   const method = { target, meter, metrics, limits: { timeoutMs: timeoutSeconds * 1000, signal } };
-  const lanes = programs.map((program, index) => {
+  const arms = programs.map((program, index) => {
     const label = programs.length > 1 ? `command #${index + 1}` : "the command";
-    return new CommandLane(program, label, method);
+    return new CommandArm(program, label, method);
   });
   const header = { ...newRun("commands"), hardware };
   const record = <Status extends RunStatus>(status: Status): CommandsRun & { status: Status } => {
-    return { ...header, status, results: lanes.map((lane) => lane.result()), warnings };
+    return { ...header, status, results: arms.map((arm) => arm.result()), warnings };
   };
   try {
     for (let round = 0; round < warmUpRuns; round++) {
       onEvent?.({ type: "status", message: "Warming up" });
-      for (const lane of lanes) await lane.warmUp();
+      for (const arm of arms) await arm.warmUp();
     }
-    for (let round = 0; round < runs; round++) {
-      await saveRun(record("running")).catch(() => {});
-      onEvent?.({ type: "status", message: `Measuring run ${round + 1} of ${runs}` });
-      for (const lane of roundOrder(lanes, round)) await lane.sample();
-      await referee.afterRound(target, hardware.cpu, { done: round + 1, rounds: runs }, options);
-    }
+    await runRounds({
+      arms: arms,
+      rounds: runs,
+      async measure({ index, order }) {
+        await saveRun(record("running")).catch(() => {});
+        onEvent?.({ type: "status", message: `Measuring run ${index + 1} of ${runs}` });
+        for (const arm of order) await arm.sample();
+      },
+      after: (done) => referee.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+    });
     if (!warnings.some(({ id }) => id === "busy-machine")) {
       warnings.push(...(await busyWarnings(target, hardware)));
     }
     signal?.throwIfAborted();
-    warnings.push(...lanes.flatMap((lane) => lane.warnings()));
+    warnings.push(...arms.flatMap((arm) => arm.warnings()));
     const done = record("done");
     return await referee.conclude(done, subjectsOf(done), true);
   } catch (error) {

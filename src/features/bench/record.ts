@@ -1,39 +1,52 @@
-import type { Failure, Workload } from "../../engines/engine.ts";
-import type { Roofline } from "../../hardware/roofline.ts";
-import type { Comparison } from "../../measure/stats/comparison.ts";
-import type { Figure } from "../../measure/stats/figure.ts";
-import type { Summary } from "../../measure/stats/summary.ts";
-import type { RunStatus, RunHeader, Result, Judged } from "../../runs/run.ts";
+import * as v from "valibot";
+import { failureSchema, workloadSchema } from "../../engines/schema.ts";
+import { rooflineSchema } from "../../hardware/schema.ts";
+import { comparisonSchema } from "../../measure/stats/comparison.ts";
+import { figureSchema } from "../../measure/stats/figure.ts";
+import { UNFINISHED } from "../../runs/run.ts";
+import { commonHeader, judged, modelHeader, resultFields } from "../../runs/schema-parts.ts";
+import { texts } from "../../system/schema.ts";
 
-export interface BenchResult extends Omit<Result, "pp" | "tg"> {
+const status = v.picklist(["done", ...UNFINISHED]);
+
+const benchResult = v.object({
+  ...resultFields,
   /** `null` if the engine failed before one whole run. */
-  pp: Summary | null;
-  tg: Summary | null;
+  pp: v.nullable(resultFields.pp),
+  tg: v.nullable(resultFields.tg),
   /** A whole request against the first engine's; `null` for the first. */
-  comparison: Comparison | null;
-  failure: Failure | null;
+  comparison: v.nullable(comparisonSchema),
   /** Generation against the limit that memory sets. Missing until the run is done, and in older runs. */
-  roofline?: Roofline | undefined;
-}
+  roofline: v.optional(rooflineSchema),
+  failure: v.nullable(failureSchema),
+});
+export type BenchResult = v.InferOutput<typeof benchResult>;
 
-export interface BenchRun extends RunHeader, Partial<Judged> {
-  kind: "bench";
-  status: RunStatus;
-  workload: Workload;
-  results: BenchResult[];
-}
+export const benchRun = v.object({
+  ...modelHeader,
+  ...judged,
+  kind: v.literal("bench"),
+  status,
+  workload: workloadSchema,
+  results: v.array(benchResult),
+});
+export type BenchRun = v.InferOutput<typeof benchRun>;
 
-export interface CommandResult {
+const commandResult = v.object({
   /** With each key and token hidden. */
-  argv: string[];
+  argv: texts,
   /** `wall time`, `peak memory` where it is known, and each metric. Empty before one whole run. */
-  figures: Figure[];
-}
+  figures: v.array(figureSchema),
+});
+export type CommandResult = v.InferOutput<typeof commandResult>;
 
-/** What `bench --command` stores. The programs' output is not kept. */
-export interface CommandsRun extends Omit<RunHeader, "model" | "engines" | "rpc">, Partial<Judged> {
-  kind: "commands";
-  status: RunStatus;
+export const commandsRun = v.object({
+  ...commonHeader,
+  ...judged,
+  kind: v.literal("commands"),
+  status,
   /** The paired rows hold each of the others against the first. */
-  results: CommandResult[];
-}
+  results: v.array(commandResult),
+});
+/** What `bench --command` stores. The programs' output is not kept. */
+export type CommandsRun = v.InferOutput<typeof commandsRun>;

@@ -2,7 +2,13 @@
 import { InputError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import type { Workload } from "../../engines/engine.ts";
-import { SERVER_DEFAULTS, type Settings } from "../../engines/settings.ts";
+import { pickSettings } from "../../engines/compare-settings.ts";
+import {
+  isSettingName,
+  SERVER_DEFAULTS,
+  SETTING_NAMES,
+  type Settings,
+} from "../../engines/settings.ts";
 import type { ModelSummary } from "../../model/model.ts";
 import { modelName } from "../../runs/import/model-name.ts";
 import {
@@ -30,7 +36,7 @@ export interface Replay {
 }
 
 /** For what a file left to the engine. 0 threads is automatic. */
-const UNRECORDED: Settings = { ...SERVER_DEFAULTS, ngl: 99, threads: 0, threadsBatch: 0 };
+const UNRECORDED: Settings = { ...SERVER_DEFAULTS, ngl: 99 };
 
 /** `model` is the one that the user named, which chooses among those of a file. */
 export function replayOf(run: AnyRun, model: string | null): Replay {
@@ -72,9 +78,15 @@ function ownReplay(run: BenchRun | TuneRun, best: Pick<Result, "engine" | "setti
   const { id, model, rpc, workload } = run;
   const message = `Run ${id} tuned a command. Only its tuned settings are replayed, without its wrapper and its other flags.`;
   const warnings = run.kind === "tune" && run.command ? [{ id: "command-left-out", message }] : [];
+  const unknown = Object.keys(best.settings).filter((name) => !isSettingName(name));
+  if (unknown.length > 0) {
+    const left = `Run ${id} has settings of a later release, which are not replayed: ${unknown.join(", ")}.`;
+    warnings.push({ id: "settings-left-out", message: left });
+  }
+  const settings = pickSettings(best.settings, SETTING_NAMES) as Settings;
   const engine = { id: best.engine, rpc };
   const { target } = run.hardware.system;
-  return { id, model, engine, target, settings: best.settings, workload, warnings };
+  return { id, model, engine, target, settings, workload, warnings };
 }
 
 function importedReplay(run: ImportedRun, wanted: string | null): Replay {

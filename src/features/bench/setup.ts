@@ -10,7 +10,7 @@ import { type AskedSettings, checkSettings, mergeSettings } from "../../measure/
 import { checkRpc, checkSeconds } from "../../system/checks.ts";
 import type { MeasuringOptions } from "../../measure/options.ts";
 import { otherMachine, otherModel, replayOf } from "./replay.ts";
-import { refuseRpcOnEmbedded } from "../../measure/survey.ts";
+import { refuseUnusableRpc } from "../../measure/survey.ts";
 
 export interface SetupOptions extends MeasuringOptions {
   settings?: AskedSettings | undefined;
@@ -52,7 +52,7 @@ export async function readSetup(
     },
   );
   const rpc = [...(options.rpc ?? own?.rpc ?? [])];
-  refuseRpcOnEmbedded(engineIds, rpc);
+  refuseUnusableRpc(engineIds, rpc);
   checkSettings(asked, engineIds);
 
   const name = modelName ?? replay?.model.path ?? null;

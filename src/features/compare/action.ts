@@ -7,8 +7,7 @@ import { formatNamed } from "../../report/formats.ts";
 import type { CompareFlags } from "./command.ts";
 import { gateOptions } from "../../terminal/flags/gate.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { printAnswer, step } from "../../terminal/next-steps.ts";
+import { step } from "../../terminal/next-steps.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
 import { printResult, withProgress } from "../../terminal/run-command.ts";
 import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
@@ -48,13 +47,11 @@ export async function compareAction(
       next: () => [!name.startsWith("/dev/") && step("The new run", "report", name)],
     });
   }
-  if (flags.json) return printJson(io, comparison);
-  const style = styleFor(io.stdout, io);
-  const { studyAnswer } = await import("./study-report.ts");
   const isPage = path !== null && formatOf(path) !== "svg";
-  await printAnswer(io, studyAnswer(comparison, style, path), [
-    !isPage && step("As a page", "compare", names, "-o", "changes.html"),
-  ]);
+  await printResult(io, flags, comparison, {
+    answer: async () => (await import("./study-report.ts")).studyAnswer(comparison, path),
+    next: () => [!isPage && step("As a page", "compare", names, "-o", "changes.html")],
+  });
 }
 
 function formatOf(path: string): FileFormat {

@@ -1,5 +1,5 @@
 import type { Observed } from "../../system/events.ts";
-import { contestBetween, judge } from "../../runs/gate/judge.ts";
+import { pairBetween, judge } from "../../runs/gate/judge.ts";
 import type { RunComparison } from "../../runs/gate/judgement.ts";
 import { FORMAT } from "../../runs/run.ts";
 import {
@@ -37,9 +37,9 @@ export async function compare(
     return compareStudies(studies, options);
   }
   const [base, other] = [await findNamed(baseName), await findNamed(otherName)];
-  const contest = contestBetween(base, other);
-  if (contest.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
-  const judgement = judge([contest], rules);
+  const pairing = pairBetween(base, other);
+  if (pairing.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
+  const judgement = judge([pairing], rules);
   if (judgement.gate && !other.whole) judgement.gate.passed = false;
   judgement.warnings.push(...base.warnings, ...other.warnings, ...idleThresholdWarnings(options));
   return { format: FORMAT, kind: "compare", base: base.side, other: other.side, ...judgement };

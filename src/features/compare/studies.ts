@@ -6,7 +6,7 @@ import { findBaseline } from "../../runs/baselines.ts";
 import type { MixRun } from "../mix/record.ts";
 import type { ProfileRun } from "../profile/record.ts";
 import type { MixComparison, MixSide } from "../mix/comparison.ts";
-import type { ProfileComparison } from "../profile/comparison.ts";
+import type { ProfileComparison } from "../profile/compare/comparison.ts";
 import type { GateOptions } from "../../runs/gate/options.ts";
 
 interface Named<Run> {
@@ -77,7 +77,7 @@ export async function compareStudies(
   };
   if (studies.of === "profile") {
     const { base, other } = studies;
-    const { compareProfiles } = await import("../profile/comparison.ts");
+    const { compareProfiles } = await import("../profile/compare/comparison.ts");
     return { ...compareProfiles(base.run, other.run, [base.name, other.name]), ...ungated };
   }
   const { compareMixes } = await import("../mix/comparison.ts");
@@ -103,7 +103,7 @@ async function studyNamed(name: string, observed: Observed): Promise<ProfileRun 
   if (run) return run.kind === "profile" || run.kind === "mix" ? run : null;
   if (!file?.isFile()) return null;
   const { localTarget } = await import("../../system/target/local.ts");
-  const { importProfile } = await import("../profile/from.ts");
+  const { importProfile } = await import("../profile/of-file.ts");
   const { signal, onEvent } = observed;
   const imported = await importProfile(localTarget, localTarget.resolve(name), {
     signal,

@@ -1,12 +1,10 @@
 /** A comparison of profiles or of mixes, in each format. */
 import type { ProfileRun } from "../profile/record.ts";
 import type { MixComparison, MixSide } from "../mix/comparison.ts";
-import type { ProfileComparison } from "../profile/comparison.ts";
-import { type Document, fieldList, section } from "../../report/document/document.ts";
+import type { ProfileComparison } from "../profile/compare/comparison.ts";
+import { type Document, fieldList, type Section, section } from "../../report/document/document.ts";
 import { markdownDocument } from "../../report/document/markdown.ts";
-import { terminalSections } from "../../report/document/terminal.ts";
 import { htmlDocument } from "../../report/html/report.ts";
-import type { Style } from "../../report/layout.ts";
 import { mixComparisonDocument } from "../mix/report/comparison.ts";
 import { sideBySide } from "../mix/report/side-by-side.ts";
 import {
@@ -19,13 +17,10 @@ type Mixes = MixComparison & { more: MixSide[] };
 
 export function studyAnswer(
   comparison: ProfileComparison | Mixes,
-  style: Style,
   written: string | null,
-): string {
-  if (comparison.of === "profile")
-    return profileComparisonAnswer(comparison, style, written ? [written] : []);
-  const wrote = section(null, [fieldList([["Wrote", written]])]);
-  return terminalSections([...mixesDocument(comparison).sections, wrote], style);
+): Section[] {
+  if (comparison.of === "profile") return profileComparisonAnswer(comparison, written);
+  return [...mixesDocument(comparison).sections, section(null, [fieldList([["Wrote", written]])])];
 }
 
 /** `runs` are those of a comparison of profiles, which alone has an SVG. */

@@ -1,24 +1,22 @@
 import { LlamatachError } from "../../system/errors.ts";
 import type { EngineFacts } from "../../engines/engine.ts";
 import { installHint } from "../../engines/install-hint.ts";
-import { buildsOnPath, EMBEDDED, locateEngines } from "../../engines/locate.ts";
-import { openEngine } from "../../engines/open.ts";
+import { bundledLibrary } from "../../engines/all.ts";
+import { availableEngines, locateEngines } from "../../engines/locate.ts";
+import { type OpenedEngine, openEngine } from "../../engines/open.ts";
 import { detectHardware } from "../../hardware/detect.ts";
 import type { Cpu, Hardware } from "../../hardware/hardware.ts";
 import { FORMAT } from "../../runs/run.ts";
-import { remembering } from "../../system/target/remembering.ts";
+import { withStatCache } from "../../system/target/stat-cache.ts";
 import type { Target } from "../../system/target/target.ts";
-import { workerObstacle } from "../../system/target/worker.ts";
 import { buildWarnings } from "../../engines/build-warnings.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import type { CommonOptions } from "../../measure/options.ts";
 import type { Warning } from "../../system/events.ts";
 
-type Opened = Awaited<ReturnType<typeof openEngine>>;
-
 /** The hardware, and the engines named or else all that are found. */
 export function detect(options: CommonOptions = {}): Promise<Detection> {
-  return onTarget(options, (target, given) => detectOn(remembering(target), given));
+  return onTarget(options, (target, given) => detectOn(withStatCache(target), given));
 }
 
 /** All that can be is asked side by side, since each step costs another machine a round trip. */
@@ -30,7 +28,9 @@ export async function detectOn(
   const cpu = detecting.then(({ hardware }) => hardware.cpu);
   const [{ hardware, warnings }, opened, hint] = await Promise.all([
     detecting,
-    idsOf(target, engines).then((ids) => openInTurn(target, ids, cpu, signal)),
+    (engines.length > 0 ? locateEngines(target, engines) : availableEngines(target)).then((ids) =>
+      openInTurn(target, ids, cpu, signal),
+    ),
     installHint(target),
     cpu,
   ]);
@@ -48,21 +48,17 @@ export async function detectOn(
   return { format: FORMAT, kind: "detect", hardware, engines: found, install, warnings };
 }
 
-async function idsOf(target: Target, engines: readonly string[]): Promise<string[]> {
-  if (engines.length > 0) return locateEngines(target, engines);
-  return [...(await buildsOnPath(target)), ...(workerObstacle(target) ? [] : [EMBEDDED])];
-}
-
 /** A build that is starting holds GPU memory, which the next would count as used. */
 function openInTurn(
   target: Target,
   ids: readonly string[],
   cpu: Promise<Cpu>,
   signal: AbortSignal | undefined,
-): Promise<PromiseSettledResult<Opened>[]> {
-  const openings = new Map<string, Promise<Opened>>();
+): Promise<PromiseSettledResult<OpenedEngine>[]> {
+  const openings = new Map<string, Promise<OpenedEngine>>();
+  const bundledFirst = (id: string): number => (bundledLibrary({ id }) ? 0 : 1);
   // The embedded engine goes first, while the others are asked for their help.
-  for (const id of ids.toSorted((a, b) => Number(b === EMBEDDED) - Number(a === EMBEDDED))) {
+  for (const id of ids.toSorted((a, b) => bundledFirst(a) - bundledFirst(b))) {
     const turn = Promise.allSettled(openings.values()).then(() => cpu);
     openings.set(id, openEngine(target, id, { cpu: turn, cached: false, signal }));
   }

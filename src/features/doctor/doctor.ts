@@ -1,21 +1,21 @@
 import { InputError } from "../../system/errors.ts";
-import { diagnose } from "./diagnose/diagnose.ts";
-import { buildsOnPath, EMBEDDED, locateEngines } from "../../engines/locate.ts";
+import { diagnose } from "./diagnose.ts";
+import { installedEngines, BUILT_IN, locateEngines } from "../../engines/locate.ts";
 import type { DoctorRun } from "./record.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkCtx, defaultCtx } from "../../measure/workload.ts";
 import { given } from "../../system/checks.ts";
 import { examineCommand } from "./examine/command.ts";
-import type { Examination } from "./examination.ts";
+import type { Examination } from "./examine/examination.ts";
 import { examineMachine } from "./examine/machine.ts";
-import { examineModel, GEN_TOKENS, PROMPT_TOKENS } from "./model.ts";
+import { examineModel, GEN_TOKENS, PROMPT_TOKENS } from "./examine/model.ts";
 import { checkDoctorOptions, type DoctorOptions, type DoctorSubject } from "./options.ts";
 import { examineRun } from "./examine/stored-run.ts";
 import { runNamed } from "./examine/named-run.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import { readCommand } from "../profile/profile-command.ts";
+import { readCommand } from "../profile/of-command.ts";
 import { readSetup } from "../bench/setup.ts";
 
 type Examine = (target: Target) => Promise<Examination>;
@@ -72,7 +72,7 @@ async function plan(
     const ids =
       engines.length > 0
         ? await locateEngines(target, engines)
-        : [...(await buildsOnPath(target)), EMBEDDED];
+        : [...(await installedEngines(target)), BUILT_IN];
     return (locked) => examineMachine(locked, ids, options);
   }
   if (subject !== null && typeof subject !== "string") {

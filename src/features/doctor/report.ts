@@ -1,10 +1,9 @@
 import { formatBytes } from "../../system/units.ts";
 import { counted } from "../../system/wording.ts";
-import type { Finding, Gain } from "./diagnose/finding.ts";
+import type { DoctorRun, Finding, Gain } from "./record.ts";
 import { publishedBytesPerSecond } from "../../hardware/gpu-bandwidth.ts";
 import type { Roofline } from "../../hardware/roofline.ts";
 import { isBundled } from "./rules/evidence.ts";
-import type { DoctorRun } from "./record.ts";
 import {
   type Block,
   type Chart,
@@ -22,13 +21,12 @@ import {
 } from "../../report/document/document.ts";
 import { formatBandwidth, rooflineText } from "../../report/roofline.ts";
 import { studyDocument } from "../../report/sections/identity.ts";
-import type { Shell } from "../../report/shell-names.ts";
 import { buildLabel, ratioInterval, speed, times } from "../../report/wording.ts";
 
 /** A larger one rests on the last few samples, and is as good as none. */
 const LOOSEST_BOUND = 50;
 
-export function doctorDocument(run: DoctorRun, _shell: Shell): Document {
+export function doctorDocument(run: DoctorRun): Document {
   return studyDocument(run, [...answer(run), limitSection(run.roofline)]);
 }
 

@@ -1,8 +1,8 @@
 import { WorkError } from "../../system/errors.ts";
 import { buildWarnings } from "../../engines/build-warnings.ts";
-import type { EngineDescription, EngineFacts } from "../../engines/engine.ts";
-import { buildsOnPath, locateEngines } from "../../engines/locate.ts";
-import { describeEngine } from "../../engines/open.ts";
+import type { Engine, EngineFacts } from "../../engines/engine.ts";
+import { installedEngines, locateEngines } from "../../engines/locate.ts";
+import { openEngine } from "../../engines/open.ts";
 import { SERVER_DEFAULTS } from "../../engines/settings.ts";
 import { detectHost } from "../../hardware/host.ts";
 import { estimateMemory } from "../../model/memory.ts";
@@ -32,15 +32,15 @@ async function infoOn(target: Target, modelName: string, options: InfoOptions): 
   const { engines: named = [] } = options;
   // The header is worth reading even where there is no engine to run it.
   const bare = named.length === 0 && workerObstacle(target) !== null;
-  const ids = bare ? await buildsOnPath(target) : await locateEngines(target, named);
+  const ids = bare ? await installedEngines(target) : await locateEngines(target, named);
   const [{ model, warnings }, { cpu, memory }] = await Promise.all([
     resolveModel(modelName, target, options),
     detectHost(target, signal),
   ]);
-  const engines: EngineDescription[] = [];
+  const engines: Engine[] = [];
   for (const id of ids) {
     try {
-      const engine = await describeEngine(target, id, { cpu, cached: true, signal });
+      const { engine } = await openEngine(target, id, { cpu, cached: true, signal });
       engines.push(engine);
       warnings.push(...buildWarnings(engine.facts, []));
     } catch (error) {
@@ -74,7 +74,7 @@ async function infoOn(target: Target, modelName: string, options: InfoOptions): 
 function memoryPlaces(
   model: Model,
   ctx: number,
-  engine: EngineDescription | undefined,
+  engine: Engine | undefined,
   ramBytes: number,
 ): MemoryPlace[] {
   const devices = engine?.facts.devices ?? [];
@@ -99,8 +99,6 @@ function memoryPlaces(
     place("RAM", layout.host, ramBytes),
   ];
 }
-
-/** What `detect` and `info` give. These are printed like runs, but never stored. */
 
 export interface MemoryPlace extends MemoryUse {
   /** `RAM`, or the engine's name for a device. */

@@ -9,10 +9,10 @@ import { styleFor } from "../../terminal/io.ts";
 import { Progress } from "../../terminal/progress.ts";
 import { printResult, runCommand, withProgress } from "../../terminal/run-command.ts";
 import { reportWriter } from "../../terminal/run-file.ts";
-import type { LabBuild } from "./answers.ts";
+import type { LabBuild } from "./results.ts";
 import { type LabCompareOptions, labCompare, labWatch } from "./compare.ts";
 import { labBuild, labCheck, labInit } from "./lab.ts";
-import type { LabRun } from "./record.ts";
+import type { LabRun, Verdict } from "./record.ts";
 import { afterBuild, afterCheck, afterCompare, afterInit } from "./report/next-steps.ts";
 import {
   buildAnswer,
@@ -24,7 +24,6 @@ import {
 } from "./report/terminal.ts";
 import { labRun } from "./run.ts";
 import { RECIPE_FILE } from "./sources/recipe.ts";
-import type { Verdict } from "./variants/result.ts";
 
 export interface LabFlags extends Omit<LabCompareOptions, "timeoutSeconds" | "tokens"> {
   timeout?: number;

@@ -5,13 +5,13 @@ import {
   addFileFlag,
   addOutputFlags,
   addRunsFlag,
+  addSveFlag,
   addTargetFlag,
   addTimeoutFlag,
   examples,
 } from "../../terminal/flags/flags.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import type { Action, LabFlags } from "./action.ts";
-import { addSveFlag } from "../../terminal/flags/recording.ts";
 import { addGenTokensFlag, addPromptFlag, addSamplerFlags } from "../../terminal/flags/request.ts";
 import { lowerCase, whole } from "../../terminal/flags/values.ts";
 

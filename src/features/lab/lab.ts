@@ -2,9 +2,9 @@
 import { LlamatachError } from "../../system/errors.ts";
 import { Checker, verdictOf } from "./check/check.ts";
 import { initLab, labFolder } from "./sources/folder.ts";
-import type { Verdict } from "./variants/result.ts";
+import type { Verdict } from "./record.ts";
 import { defaultModel, hasDefaultWeights, linkWeights, weightsOn } from "./weights/weights.ts";
-import type { LabBuild, LabCheck, LabInit } from "./answers.ts";
+import type { LabBuild, LabCheck, LabInit } from "./results.ts";
 import { FORMAT } from "../../runs/run.ts";
 import type { LabBuildOptions, LabOptions } from "./options.ts";
 import { isEmulated, withBuild, withSession } from "./session.ts";

@@ -1,9 +1,52 @@
 /** What the lab's commands give. Only `lab compare` stores its result. */
 import * as v from "valibot";
+import { rooflineSchema } from "../../hardware/schema.ts";
 import * as part from "../../runs/schema-parts.ts";
-import { count } from "../../system/schema.ts";
+import { comparisonSchema } from "../../measure/stats/comparison.ts";
+import { summarySchema } from "../../measure/stats/summary.ts";
+import { count, maybeNumber, maybeText } from "../../system/schema.ts";
+import { mixSchema } from "../mix/shares/shares.ts";
 import { ARCHES } from "./sources/recipe.ts";
-import { variantResult, type VariantResult } from "./variants/result.ts";
+
+/** Why a variant gets no speed. */
+const fault = v.object({
+  kind: v.picklist(["compile-error", "wrong", "crash", "endless-loop"]),
+  /** The compiler's own words, or a sentence. */
+  message: v.string(),
+});
+
+const verdict = v.object({
+  name: v.string(),
+  kernel: v.string(),
+  summary: v.string(),
+  compilerWarnings: maybeText,
+  /** It compiled, passed every check, and finished every run. */
+  correct: v.boolean(),
+  fault: v.nullable(fault),
+});
+
+/** The speeds are `null` for a variant that is not correct, and under emulation. */
+const variantResult = v.object({
+  ...verdict.entries,
+  /** The median of `speed`. */
+  tokensPerSecond: maybeNumber,
+  speed: v.nullable(summarySchema),
+  /** In each sample. */
+  tokens: v.nullable(count),
+  /** Over the scalar variant, round by round; `null` for that one itself. */
+  speedUp: v.nullable(comparisonSchema),
+  roofline: v.nullable(rooflineSchema),
+  /** Executed for one token. Only under emulation. */
+  instructionsPerToken: maybeNumber,
+  /** The function with the most time or, under emulation, the most instructions. */
+  hotspot: v.nullable(v.object({ name: v.string(), share: v.number() })),
+  /** Of generation. If nothing could be sampled, the static mix of the kernel. */
+  mix: v.nullable(mixSchema),
+});
+
+export type Fault = v.InferOutput<typeof fault>;
+export type Verdict = v.InferOutput<typeof verdict>;
+export type VariantResult = v.InferOutput<typeof variantResult>;
 
 /** How the binaries were built and run. */
 const labSetting = v.object({

@@ -2,7 +2,7 @@ import { InputError } from "../../system/errors.ts";
 import type { Variant } from "./build/build.ts";
 import { Checker, verdictOf } from "./check/check.ts";
 import { defaultModel } from "./weights/weights.ts";
-import type { LabText } from "./answers.ts";
+import type { LabText } from "./results.ts";
 import { FORMAT } from "../../runs/run.ts";
 import { checkSampling, checkWhole, MAX_TOKENS } from "../../system/checks.ts";
 import { onTarget } from "../../system/target/on-target.ts";

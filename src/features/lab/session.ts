@@ -7,7 +7,7 @@ import type { RunContext } from "./program.ts";
 import { findVariant, SCALAR } from "./sources/recipe.ts";
 import { buildRemote, mirrorFolder } from "./build/remote.ts";
 import { checkModel, linkWeights, weightsOn } from "./weights/weights.ts";
-import { emulatorArgv } from "../mix/analysis/emulator.ts";
+import { emulatorArgv } from "../mix/bases/find-qemu.ts";
 import type { LabSetting } from "./record.ts";
 import { fingerprint } from "../../system/store/cache.ts";
 import { waitForLock } from "../../system/store/lock.ts";

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
 import { isComplete, listMicrobenchmarks, microbench } from "./microbench.ts";
 import { InputError } from "../../system/errors.ts";
-import type { Step } from "../../report/next.ts";
 import { listAnswer, microbenchAnswer } from "./report/terminal.ts";
 import { kernelFlamegraph } from "./report/profile.ts";
 import type { MicrobenchRun } from "./record.ts";
@@ -9,7 +8,7 @@ import type { CommonFlags } from "../../terminal/flags/flags.ts";
 import { type GateFlags, gateOptions } from "../../terminal/flags/gate.ts";
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
 import { printNotice } from "../../terminal/io.ts";
-import { type Absent, page, sameEngines, step } from "../../terminal/next-steps.ts";
+import { type NextSteps, page, sameEngines, step } from "../../terminal/next-steps.ts";
 import { printResult } from "../../terminal/run-command.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
 import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
@@ -86,7 +85,7 @@ async function pictureFile({ flamegraph, output, baseline }: MicrobenchFlags): P
   return path;
 }
 
-function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): (Step | Absent)[] {
+function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): NextSteps {
   if (run.benchmarks.length === 0) return [];
   const { model, variant = [], variants, threads, target } = flags;
   const same = [

@@ -1,16 +1,16 @@
 /** What `microbench` is to time: the libraries, and the benchmarks that each has. */
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed, Warning } from "../../system/events.ts";
-import { EMBEDDED } from "../../engines/locate.ts";
+import { BUILT_IN } from "../../engines/locate.ts";
 import { type Case, catalogueOf, type Entry } from "./benchmarks/catalogue.ts";
 import type { WorkerHost } from "./worker/client.ts";
 import { type Dimensions, dimensionsOf, DEFAULT_DIMENSIONS } from "./benchmarks/dimensions.ts";
 import { type Library, openLibraries, type VariantChoice } from "./libraries/open.ts";
-import { type Libraries, locateLibraries } from "./kernels/locate.ts";
-import { byGroup, parseFilter, select } from "./kernels/names.ts";
+import { type Libraries, locateLibraries } from "./libraries/locate.ts";
+import { byGroup, parseFilter, select } from "./benchmarks/names.ts";
 import type { ModelSummary } from "../../model/model.ts";
 import { type ResolveOptions, resolveModel } from "../../model/resolve.ts";
-import { elementsOf } from "./kernels/protocol.ts";
+import { elementsOf } from "./worker/protocol.ts";
 import type { BenchmarkId, MicrobenchRun } from "./record.ts";
 import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";
@@ -60,7 +60,7 @@ export async function readSelection(
     throw new InputError("bad-usage", message, "Add --model, or leave it out.");
   }
   needWorkers(target, "microbench");
-  const specs = engines.length > 0 ? engines : [EMBEDDED];
+  const specs = engines.length > 0 ? engines : [BUILT_IN];
   const found = await Promise.all(specs.map((spec) => locateLibraries(target, spec)));
   const builds = found.filter(({ id }, at) => found.findIndex((one) => one.id === id) === at);
   const choice = variants === true ? "all" : variants && variants.length > 0 ? variants : "best";

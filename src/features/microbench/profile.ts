@@ -1,21 +1,19 @@
 /** `microbench --profile`: it follows the timing, so that the recorder slows no sample. */
 import { InputError, LlamatachError, WorkError } from "../../system/errors.ts";
 import type { Observed, Warning } from "../../system/events.ts";
-import { sampledMix } from "../mix/analysis/sampled.ts";
-import { findObstacle } from "../profile/recording/recorder.ts";
+import { sampledMix } from "../mix/bases/sampled.ts";
+import { findObstacle } from "../profile/recorders/choose.ts";
 import type { MicrobenchRun } from "./record.ts";
 import { saveRun, unlessStored } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { Measurement } from "./rounds.ts";
 import { profileRunOf } from "../profile/stored-run.ts";
-import type { Profile, Stack } from "../profile/stacks/profile.ts";
-import { withCapture } from "../profile/recording/capture.ts";
-import type { Recording } from "../profile/recording/recording.ts";
-import type { PhaseWindow } from "../profile/recording/sampler.ts";
-import { inPhases } from "../profile/stacks/selection.ts";
+import { inPhases, type Profile, type Stack } from "../profile/data/profile.ts";
+import { withCapture } from "../profile/recorders/capture.ts";
+import type { PhaseWindow, Recording } from "../profile/recorders/recording.ts";
 import type { Case } from "./benchmarks/catalogue.ts";
 import { type Answer, type WorkerHost, withProcess } from "./worker/client.ts";
-import { figureName } from "./kernels/names.ts";
+import { figureName } from "./benchmarks/names.ts";
 
 const KEPT_HOTSPOTS = 40;
 /** The benchmarks share the first equally, and each gets at least the second. */

@@ -1,14 +1,14 @@
 /** What `microbench` stores. Times are nanoseconds. */
 import * as v from "valibot";
-import { FAILURE_KINDS } from "../../engines/engine.ts";
 import { failureSchema } from "../../engines/schema.ts";
 import type { Judged } from "../../runs/run.ts";
 import * as part from "../../runs/schema-parts.ts";
+import { rowSchema } from "../../measure/stats/row.ts";
 import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
-import { mixSchema } from "../mix/record.ts";
+import { mixSchema } from "../mix/shares/shares.ts";
 import { profileRun } from "../profile/record.ts";
-import { storedProfile } from "../profile/stacks/schemas.ts";
-import { PLACES } from "./kernels/protocol.ts";
+import { storedProfile } from "../profile/data/packed-profile.ts";
+import { PLACES } from "./worker/protocol.ts";
 
 const time = v.pipe(v.number(), v.gtValue(0));
 
@@ -57,7 +57,7 @@ const benchmark = v.object({
 
 const failedBenchmark = v.object({
   ...benchmarkId.entries,
-  cause: v.picklist([...FAILURE_KINDS, "wrong-result"]),
+  cause: v.picklist([...failureSchema.entries.kind.options, "wrong-result"]),
   message: v.string(),
 });
 
@@ -89,7 +89,7 @@ export const microbenchRun = v.object({
   failed: v.array(failedBenchmark),
   absent: v.array(v.object({ name: v.string(), ...libraryId.entries, reason: v.string() })),
   /** Each later variant of one build against the first. No gate looks at these. */
-  race: v.array(part.row),
+  race: v.array(rowSchema),
   /** The last runs of these builds on this CPU, oldest first. */
   earlier: v.array(v.object({ id: v.string(), createdAt: v.string() })),
   /** `null` unless it was asked for. */

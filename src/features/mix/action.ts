@@ -4,9 +4,8 @@ import { InputError } from "../../system/errors.ts";
 import { mixAnswer } from "./report/document.ts";
 import type { MixFlags } from "./command.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
-import { type Absent, page, sameMachine, step } from "../../terminal/next-steps.ts";
-import { interruptible, passOutput } from "../../terminal/program-output.ts";
-import type { Step } from "../../report/next.ts";
+import { type NextSteps, page, sameMachine, step } from "../../terminal/next-steps.ts";
+import { interruptible, passOutput } from "../profile/program-output.ts";
 import type { MixRun } from "./record.ts";
 import { runCommand } from "../../terminal/run-command.ts";
 import { setProgramStatus, sharedOptions } from "../profile/action.ts";
@@ -41,7 +40,7 @@ export async function mixAction(
 }
 
 /** `subject` holds the words that named what was read or run. */
-function afterMix(run: MixRun, subject: readonly string[]): (Step | Absent)[] {
+function afterMix(run: MixRun, subject: readonly string[]): NextSteps {
   const again = run.profile ? [run.id] : subject;
   // The largest function of a file says little, and a long name would not fit the line.
   const hottest = run.basis === "static" ? "" : (run.functions[0]?.name ?? "");

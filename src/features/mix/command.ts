@@ -1,17 +1,14 @@
 import type { Command } from "commander";
-import type { Basis } from "./analysis/mix.ts";
+import type { Basis } from "./shares/shares.ts";
 import {
   addEngineFlags,
   addFileFlag,
   addOutputFlags,
+  addSveFlag,
   examples,
   type FileFlag,
 } from "../../terminal/flags/flags.ts";
-import {
-  addRecordedRequestFlags,
-  addRecordingFlags,
-  addSveFlag,
-} from "../../terminal/flags/recording.ts";
+import { addRecordedRequestFlags, addRecordingFlags } from "../profile/flags.ts";
 import { addFromFlag, addSettingFlags } from "../../terminal/flags/settings.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { lowerCase, repeated, whole } from "../../terminal/flags/values.ts";

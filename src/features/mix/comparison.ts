@@ -1,7 +1,7 @@
 /** Holds one mix against another. */
 import type { Warning } from "../../system/events.ts";
-import { CLASSES, type InstructionClass } from "./analysis/classes.ts";
-import { type Basis, type Mix, sharedBasis } from "./analysis/mix.ts";
+import { CLASSES, type InstructionClass } from "./instructions/classes.ts";
+import { type Basis, type Mix, sharedBasis } from "./shares/shares.ts";
 import type { Comparison } from "../../measure/stats/comparison.ts";
 import type { Side } from "../../runs/gate/judgement.ts";
 import type { MixRun } from "./record.ts";

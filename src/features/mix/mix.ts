@@ -1,12 +1,12 @@
 import { InputError } from "../../system/errors.ts";
 import { detectHardware } from "../../hardware/detect.ts";
-import type { CodeFile } from "./analysis/code-file.ts";
-import { staticMix } from "./analysis/static.ts";
+import type { CodeFile } from "./binary/code-file.ts";
+import { staticMix } from "./bases/static.ts";
 import type { MixRun } from "./record.ts";
 import type { ProfileRun } from "../profile/record.ts";
 import { keepRun, saveRun, unlessStored } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
-import { importProfile } from "../profile/from.ts";
+import { importProfile } from "../profile/of-file.ts";
 import { checkProfileOptions } from "../profile/options.ts";
 import { findProfile, withPhases } from "../profile/stored-run.ts";
 import { onTarget } from "../../system/target/on-target.ts";
@@ -101,7 +101,7 @@ async function ofModel(target: Target, name: string | null, options: MixOptions)
   const basis = chooseBasis(options, { noun: "a model", possible: ["sampled", "counted"], fix });
   checkProfileOptions(options, "model");
   const recording = await recordingOptions(target, basis, options);
-  const { profileModel } = await import("../profile/profile-model.ts");
+  const { profileModel } = await import("../profile/of-model.ts");
   const run = await profileModel(target, name, recording);
   const kept = basis === "sampled" && run.profile ? await keepRun(run) : run;
   return mixOfProfile(target, kept, basis, options);

@@ -1,10 +1,10 @@
 /** `mix -- COMMAND`. */
 import { WorkError } from "../../system/errors.ts";
-import { printedFigures } from "../doctor/diagnose/program-facts.ts";
+import { printedFigures } from "../../measure/program-output.ts";
 import { detectHardware } from "../../hardware/detect.ts";
-import { programFile } from "./analysis/code-file.ts";
-import { emulatedMix } from "./analysis/emulated.ts";
-import type { Basis } from "./analysis/mix.ts";
+import { programFile } from "./binary/code-file.ts";
+import { emulatedMix } from "./bases/emulated.ts";
+import type { Basis } from "./shares/shares.ts";
 import type { MixRun } from "./record.ts";
 import { keepRun } from "../../runs/save.ts";
 import type { Program } from "../bench/command-line.ts";
@@ -12,7 +12,7 @@ import type { Target } from "../../system/target/target.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { chooseBasis, DEFAULT_LOOPS, type MixOptions } from "./options.ts";
 import { mixOfProfile, mixRunOf, recordingOptions } from "./of-profile.ts";
-import { profileCommand, readCommand, subjectOf } from "../profile/profile-command.ts";
+import { profileCommand, readCommand, subjectOf } from "../profile/of-command.ts";
 
 const TAIL_CHARS = 4000;
 

@@ -1,10 +1,10 @@
 /** The mix of a profile: sampled from its addresses, or counted from its counters. */
 import { InputError, WorkError } from "../../system/errors.ts";
 import { detectHardware } from "../../hardware/detect.ts";
-import { armEvents, countedMix } from "./analysis/counted.ts";
-import type { Basis, MixResult } from "./analysis/mix.ts";
-import { sampledMix } from "./analysis/sampled.ts";
-import { unpackProfile } from "../profile/stacks/stored.ts";
+import { armEvents, countedMix } from "./bases/counted.ts";
+import type { Basis, MixResult } from "./shares/shares.ts";
+import { sampledMix } from "./bases/sampled.ts";
+import { unpackProfile } from "../profile/data/packed-profile.ts";
 import { targetFlag } from "../../report/wording.ts";
 import type { MixRun } from "./record.ts";
 import type { ProfileRun } from "../profile/record.ts";

@@ -1,7 +1,7 @@
 /** What `mix` takes, and which of it goes with which subject. */
 import { InputError } from "../../system/errors.ts";
-import { SVE_BITS } from "./analysis/emulator.ts";
-import { BASES, type Basis } from "./analysis/mix.ts";
+import { SVE_BITS } from "./bases/find-qemu.ts";
+import { BASES, type Basis } from "./shares/shares.ts";
 import { badOption, checkChoice, checkWhole } from "../../system/checks.ts";
 import type { ProfileOptions } from "../profile/options.ts";
 

@@ -1,6 +1,6 @@
 /** What `mix` stores. */
 import * as v from "valibot";
-import { mixSchema } from "./analysis/mix.ts";
+import { mixSchema } from "./shares/shares.ts";
 import * as part from "../../runs/schema-parts.ts";
 import { maybeNumber, maybeText, texts } from "../../system/schema.ts";
 
@@ -16,5 +16,3 @@ export const mixRun = v.object({
   tokensPerSecond: maybeNumber,
 });
 export type MixRun = v.InferOutput<typeof mixRun>;
-
-export { mixSchema };

@@ -1,12 +1,12 @@
 /** What the name given to `mix` stands for. A file's content decides, never its name. */
 import { InputError } from "../../system/errors.ts";
-import { type CodeFile, openCodeFile } from "./analysis/code-file.ts";
+import { type CodeFile, openCodeFile } from "./binary/code-file.ts";
 import { findRun } from "../../runs/find.ts";
 import type { MixRun } from "./record.ts";
 import type { ProfileRun } from "../profile/record.ts";
 import type { Run } from "../../runs/run.ts";
 import type { Target } from "../../system/target/target.ts";
-import { readSource } from "../profile/from.ts";
+import { readSource } from "../profile/of-file.ts";
 import { findProfile } from "../profile/stored-run.ts";
 
 export type Subject =

@@ -4,19 +4,18 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ProfileOptions, profile } from "./profile.ts";
 import { InputError } from "../../system/errors.ts";
-import type { Profile } from "./stacks/profile.ts";
+import type { Profile } from "./data/profile.ts";
 import type { ProfileFlags, SharedFlags } from "./command.ts";
 import { measuringOptions } from "../../terminal/flags/flags.ts";
-import { askedPhases } from "../../terminal/flags/recording.ts";
+import { askedPhases } from "./flags.ts";
 import { askedSettings } from "../../terminal/flags/settings.ts";
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
 import { type Io, printNotice } from "../../terminal/io.ts";
-import { type Absent, page, sameMachine, step } from "../../terminal/next-steps.ts";
+import { type NextSteps, page, sameMachine, step } from "../../terminal/next-steps.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
 import { ProfileFiles } from "./output-files.ts";
-import { interruptible, passOutput } from "../../terminal/program-output.ts";
+import { interruptible, passOutput } from "./program-output.ts";
 import type { Progress } from "../../terminal/progress.ts";
-import type { Step } from "../../report/next.ts";
 import type { ProfileRun } from "./record.ts";
 import { printResult, withProgress } from "../../terminal/run-command.ts";
 import type { Warning } from "../../system/events.ts";
@@ -123,7 +122,7 @@ async function askPassword({ stdin, stderr, signal }: Io, progress: Progress): P
   return answer;
 }
 
-export function afterProfile(run: ProfileRun, hasTree: boolean): (Step | Absent)[] {
+export function afterProfile(run: ProfileRun, hasTree: boolean): NextSteps {
   const hasCallers = run.quality !== null && run.recorder?.callGraph !== "none";
   const hasAddresses = (run.profile?.binaries.length ?? 0) > 0;
   return [

@@ -7,11 +7,7 @@ import {
   type MeasuringFlags,
   MODEL_HELP,
 } from "../../terminal/flags/flags.ts";
-import {
-  addRecordedRequestFlags,
-  addRecordingFlags,
-  type RecordingFlags,
-} from "../../terminal/flags/recording.ts";
+import { addRecordedRequestFlags, addRecordingFlags, type RecordingFlags } from "./flags.ts";
 import { addSamplerFlags, type TextFlags } from "../../terminal/flags/request.ts";
 import { addSettingFlags, type SettingFlags } from "../../terminal/flags/settings.ts";
 import type { Invocation } from "../../terminal/invocation.ts";

@@ -1,8 +1,8 @@
 /** What `profile` takes, and which of it goes with which subject. */
 import { InputError } from "../../system/errors.ts";
-import { PHASES, type Profile, type ProfilePhase } from "./stacks/profile.ts";
-import { CALL_GRAPHS, type RecordOptions } from "./recording/recording.ts";
-import type { Supervision } from "./recording/supervise.ts";
+import { PHASES, type Profile, type ProfilePhase } from "./data/profile.ts";
+import { CALL_GRAPHS, type RecordOptions } from "./recorders/recording.ts";
+import type { Supervision } from "./recorders/supervise.ts";
 import type { RunOptions } from "../run/run.ts";
 import { checkChoice, checkSeconds, checkWhole, given } from "../../system/checks.ts";
 

@@ -3,15 +3,15 @@ import { realpath } from "node:fs/promises";
 import { extname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { InputError, LlamatachError, causeOf, WorkError } from "../../system/errors.ts";
-import type { Profile } from "./stacks/profile.ts";
-import { inPhases } from "./stacks/selection.ts";
-import { unpackProfile } from "./stacks/stored.ts";
+import { inPhases, type Profile } from "./data/profile.ts";
+import { unpackProfile } from "./data/packed-profile.ts";
 import { formatNamed, type ReportFormat } from "../../report/formats.ts";
 import type { ProfileRun } from "./record.ts";
 import { type Content, writeWhole } from "../../system/store/whole-file.ts";
 import type { Io } from "../../terminal/io.ts";
 import { checkReportFile } from "../../terminal/report-file.ts";
-import type { FlamegraphOptions } from "./report/flamegraph.ts";
+import type { FlamegraphOptions } from "./flamegraph/flamegraph.ts";
+import { renderRun } from "../../terminal/run-file.ts";
 
 export interface FileFlags {
   output?: string;
@@ -33,15 +33,15 @@ type Writer = (profile: Profile, options: FlamegraphOptions) => Promise<Content>
 /** The formats that hold only stacks. Each loads when it is asked for. */
 const WRITERS = {
   svg: async (profile, options) => [
-    (await import("./report/flamegraph.ts")).flamegraphSvg(profile, options),
+    (await import("./flamegraph/flamegraph.ts")).flamegraphSvg(profile, options),
   ],
-  folded: async (profile) => [(await import("./report/folded.ts")).foldedText(profile)],
+  folded: async (profile) => [(await import("./export/folded.ts")).foldedText(profile)],
   speedscope: async (profile, { title }) => [
-    (await import("./report/speedscope.ts")).speedscopeJson(profile, title),
+    (await import("./export/speedscope.ts")).speedscopeJson(profile, title),
   ],
-  pprof: async (profile) => [(await import("./report/pprof.ts")).pprofBytes(profile)],
+  pprof: async (profile) => [(await import("./export/pprof.ts")).pprofBytes(profile)],
   perfScript: async (profile) =>
-    (await import("./report/perf-script.ts")).perfScriptRecords(profile),
+    (await import("./export/perf-script.ts")).perfScriptRecords(profile),
 } satisfies Record<string, Writer>;
 const STDOUT = "-";
 
@@ -150,8 +150,4 @@ export class ProfileFiles {
 
 function formatOf(path: string = ""): ReportFormat | undefined {
   return formatNamed(extname(path).slice(1));
-}
-
-async function renderRun(run: ProfileRun, format: ReportFormat): Promise<string> {
-  return (await import("../report/render.ts")).renderReport(run, format);
 }

@@ -4,7 +4,7 @@ import { keepRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import type { CommandSubject } from "../../measure/options.ts";
-import { importProfile, readSource } from "./from.ts";
+import { importProfile, readSource } from "./of-file.ts";
 import { checkProfileOptions, checkRecorder, type ProfileOptions } from "./options.ts";
 import { withPhases } from "./stored-run.ts";
 
@@ -47,10 +47,10 @@ async function profileOn(
   checkProfileOptions(options, isCommand ? "command" : source?.kind === "file" ? "file" : "model");
   checkRecorder(options, target.platform);
   const run = isCommand
-    ? await (await import("./profile-command.ts")).profileCommand(target, subject.command, options)
+    ? await (await import("./of-command.ts")).profileCommand(target, subject.command, options)
     : source?.kind === "file"
       ? await importProfile(target, source.path, options)
-      : await (await import("./profile-model.ts"))
+      : await (await import("./of-model.ts"))
           .profileModel(target, subject, options)
           .catch((error: unknown) =>
             Promise.reject(subject === null ? error : namingOtherSubjects(error)),

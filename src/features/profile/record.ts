@@ -1,19 +1,18 @@
 /** What `profile` stores. Neither a prompt nor a program's output is kept. */
 import * as v from "valibot";
-import { heapReportSchema } from "./stacks/heap-report.ts";
-import { hotspotSchema } from "./stacks/hotspots.ts";
-import { PHASES, type Profile } from "./stacks/profile.ts";
-import { qualitySchema } from "./stacks/quality.ts";
+import { heapReportSchema } from "./data/heap-report.ts";
+import { hotspotSchema } from "./analysis/hotspots.ts";
+import { inPhases, PHASES, type Profile } from "./data/profile.ts";
+import { qualitySchema } from "./analysis/quality.ts";
 import {
   generationHeapSchema,
   phaseCountersSchema,
   recorderSchema,
-} from "./recording/recording.ts";
-import { storedProfile, unpackProfile } from "./stacks/stored.ts";
+} from "./recorders/recording.ts";
+import { storedProfile, unpackProfile } from "./data/packed-profile.ts";
 import * as part from "../../runs/schema-parts.ts";
 import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
 import { settingsSchema } from "../../engines/schema.ts";
-import { inPhases } from "./stacks/selection.ts";
 
 /** The request that a model was given. Its speeds were measured while it was recorded. */
 const requestSchema = v.object({

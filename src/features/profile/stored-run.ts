@@ -1,12 +1,11 @@
 /** From a Profile to the run that is stored, and back. */
 import { InputError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
-import { analyse } from "./stacks/hotspots.ts";
-import type { Profile, ProfilePhase } from "./stacks/profile.ts";
-import { assessQuality } from "./stacks/quality.ts";
-import type { Recorder } from "./recording/recording.ts";
-import { inPhases, phasesOf } from "./stacks/selection.ts";
-import { packProfile, storageWarnings, unpackProfile } from "./stacks/stored.ts";
+import { analyse } from "./analysis/hotspots.ts";
+import { inPhases, phasesOf, type Profile, type ProfilePhase } from "./data/profile.ts";
+import { assessQuality } from "./analysis/quality.ts";
+import type { Recorder } from "./recorders/recording.ts";
+import { packProfile, storageWarnings, unpackProfile } from "./data/packed-profile.ts";
 import { findRun, storedIds } from "../../runs/find.ts";
 import type { ProfileRun } from "./record.ts";
 import { readRun } from "../../runs/read.ts";

@@ -15,8 +15,7 @@ import { choice } from "../../terminal/flags/values.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { printJson, shellFor, styleFor } from "../../terminal/io.ts";
 import { type ReportRequest, type RequestFlags, reportRequest } from "./request.ts";
-import { type Absent, page, step, suggest } from "../../terminal/next-steps.ts";
-import type { Step } from "../../report/next.ts";
+import { type NextSteps, page, step, suggest } from "../../terminal/next-steps.ts";
 
 interface ReportFlags extends RequestFlags, EmitFlags {
   shell?: Shell;
@@ -120,7 +119,7 @@ async function findOrTune(
   );
 }
 
-export function afterReport(run: AnyRun): (Step | Absent)[] {
+export function afterReport(run: AnyRun): NextSteps {
   if (run.kind === "imported") return [];
   const shareable = (run.kind === "tune" || run.kind === "bench") && run.status === "done";
   return [shareable && step("Share it", "submit", run.id, "--dry-run"), page(run)];

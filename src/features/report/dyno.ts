@@ -4,7 +4,7 @@ import { win32 } from "node:path";
 import { InputError } from "../../system/errors.ts";
 import { MIB } from "../../system/units.ts";
 import { VERSION } from "../../system/version.ts";
-import { hideSecrets } from "../../engines/command/secrets.ts";
+import { hideSecretValues } from "../../system/secrets.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import {
   type AnyRun,
@@ -37,7 +37,7 @@ export function dynoReport(run: AnyRun): object {
   const best = dynoMeasurement(run);
   const own = run.kind === "bench" || (run.kind === "tune" && run.status === "done") ? run : null;
   const tune = own?.kind === "tune" ? own : null;
-  const command = tune ? hideSecrets(tune.serverCommand) : benchCommand(best);
+  const command = tune ? hideSecretValues(tune.serverCommand) : benchCommand(best);
   // A trial's speeds come from short probes, whose lengths are not kept.
   const tried = tune?.trials.filter(({ status }) => status !== "skipped") ?? [];
   const trials = tried.map(({ settings, pp, tg, failure }) => ({

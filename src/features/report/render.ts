@@ -62,13 +62,13 @@ function documentOf(run: AnyRun, shell: Shell): Document {
     case "profile":
       return profileDocument(run, shell);
     case "mix":
-      return mixDocument(run, shell);
+      return mixDocument(run);
     case "doctor":
-      return doctorDocument(run, shell);
+      return doctorDocument(run);
     case "microbench":
-      return microbenchDocument(run, shell);
+      return microbenchDocument(run);
     case "lab":
-      return labDocument(run, shell);
+      return labDocument(run);
     case "imported":
       return importedDocument(run, shell);
   }

@@ -110,7 +110,7 @@ function formatOf({ format, json, output }: ResultsFlags): Format {
 /** Refuses a bad file before the work. */
 async function writerOf(path: string): Promise<(text: string) => Promise<void>> {
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
-  const { readRecord } = await import("../../runs/records.ts");
+  const { readRecord } = await import("../../runs/read.ts");
   await checkReportFile(path, null);
   if (await readRecord(path).catch(() => null)) {
     const message = `Cannot write ${path}: it holds a result.`;

@@ -15,8 +15,6 @@ import {
 import { FORMAT } from "../../runs/run.ts";
 import { checkChoice } from "../../system/checks.ts";
 
-export { checkResults } from "./check.ts";
-
 export interface ResultsOptions extends Pick<Observed, "signal"> {
   /** Words of the GPU's name. `cpu` finds the rows that used none. */
   gpu?: string | undefined;

@@ -5,8 +5,8 @@ import {
   comparableMeasurements,
   type Measurement,
   STANDARD_LENGTHS,
-  sameWorkload,
 } from "../../runs/measurement.ts";
+import { sameLengths } from "../../measure/workload.ts";
 import type { FORMAT } from "../../runs/run.ts";
 import { impossibleFigure } from "./figures.ts";
 import type { Problem, Scanned } from "../../runs/scan.ts";
@@ -93,7 +93,7 @@ export function tablesOf(
     if (!tables.get(key)?.rows.push(row)) tables.set(key, { workload, rows: [row] });
   }
   const standard = ({ workload }: ResultTable): number =>
-    Number(!workload.ownPrompt && sameWorkload(workload, STANDARD_LENGTHS));
+    Number(!workload.ownPrompt && sameLengths(workload, STANDARD_LENGTHS));
   return [...tables.values()]
     .map(({ workload, rows }) => ({ workload, rows: rows.sort(order) }))
     .sort((a, b) => standard(b) - standard(a) || b.rows.length - a.rows.length);

@@ -24,9 +24,10 @@ import {
   askedSettings,
   type SettingFlags,
 } from "../../terminal/flags/settings.ts";
-import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { printAnswer, sameEngines, step } from "../../terminal/next-steps.ts";
+import type { Invocation } from "../../terminal/invocation.ts";
+import { styleFor } from "../../terminal/io.ts";
+import { sameEngines, step } from "../../terminal/next-steps.ts";
+import { runCommand } from "../../terminal/run-command.ts";
 
 interface RunFlags extends MeasuringFlags, SettingFlags, TextFlags {}
 
@@ -49,18 +50,17 @@ export function addRun(program: Command, invocation: Invocation): void {
     )
     .action(async (model: string | undefined, flags: RunFlags) => {
       const { run, DEFAULT_PROMPT } = await import("./run.ts");
-      const { renderTextSpeeds } = await import("../bench/report/terminal.ts");
-      const progress = new (await import("../../terminal/progress.ts")).Progress(io);
       const style = styleFor(io.stdout, io);
       const { prompt = DEFAULT_PROMPT } = flags;
       let begun = false;
       const show = (text: string): void => {
-        progress.close();
         io.stdout.write((begun ? "" : style.dim(printable(prompt))) + printable(text));
         begun = true;
       };
-      const written = await progress
-        .during(() =>
+      const from = flags.from === undefined ? [] : ["--from", flags.from];
+      const same = [model ?? [], from, sameEngines(flags)].flat();
+      await runCommand(invocation, flags, {
+        work: (observed, progress) =>
           run(model ?? null, {
             ...measuringOptions(flags),
             settings: askedSettings(flags),
@@ -70,19 +70,18 @@ export function addRun(program: Command, invocation: Invocation): void {
             ctx: flags.ctx,
             temperature: flags.temp,
             seed: flags.seed,
-            signal: io.signal,
-            onEvent: (event) => progress.report(event),
-            onText: flags.json ? undefined : show,
-          }),
-        )
-        .finally(() => begun && io.stdout.write("\n\n"));
-      failIfUnstored(invocation, written);
-      if (flags.json) return printJson(io, written);
-      const from = flags.from === undefined ? [] : ["--from", flags.from];
-      const same = [model ?? [], from, sameEngines(flags)].flat();
-      await printAnswer(io, renderTextSpeeds(written, style), [
-        step("Where time goes", "profile", same),
-        step("With an interval", "bench", same),
-      ]);
+            ...observed,
+            onText: (text) => {
+              if (flags.json) return;
+              progress.close();
+              show(text);
+            },
+          }).finally(() => begun && io.stdout.write("\n\n")),
+        answer: async (written) => (await import("./report.ts")).textAnswer(written),
+        next: () => [
+          step("Where time goes", "profile", same),
+          step("With an interval", "bench", same),
+        ],
+      });
     });
 }

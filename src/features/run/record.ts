@@ -1,17 +1,21 @@
-import type { Settings } from "../../engines/settings.ts";
-import type { RunHeader } from "../../runs/run.ts";
+import * as v from "valibot";
+import { settingsSchema } from "../../engines/schema.ts";
+import { modelHeader } from "../../runs/schema-parts.ts";
+import { count, maybeNumber } from "../../system/schema.ts";
 
-/** What `llamatach run` stores. Neither the prompt nor the text is kept. */
-export interface TextRun extends RunHeader {
-  kind: "run";
-  status: "done";
-  engine: string;
+export const textRun = v.object({
+  ...modelHeader,
+  kind: v.literal("run"),
+  status: v.literal("done"),
+  engine: v.string(),
   /** `null` when the engine was left to choose. */
-  settings: Settings | null;
-  ctx: number;
-  promptTokens: number;
-  genTokens: number;
-  pp: number | null;
-  tg: number | null;
-  loadSeconds: number;
-}
+  settings: v.nullable(settingsSchema),
+  ctx: count,
+  promptTokens: count,
+  genTokens: count,
+  pp: maybeNumber,
+  tg: maybeNumber,
+  loadSeconds: v.number(),
+});
+/** What `llamatach run` stores. Neither the prompt nor the text is kept. */
+export type TextRun = v.InferOutput<typeof textRun>;

@@ -12,7 +12,7 @@ import {
 } from "../../report/document/document.ts";
 import { modelDocument } from "../../report/sections/identity.ts";
 import { memorySection } from "../../report/sections/memory.ts";
-import { settingsTable } from "../../report/sections/settings.ts";
+import { settingsTable } from "../../report/settings.ts";
 import { buildLabel, speed } from "../../report/wording.ts";
 
 /** What `run` prints below the text. */

@@ -1,18 +1,19 @@
 import { InputError } from "../../system/errors.ts";
 import { buildWarnings } from "../../engines/build-warnings.ts";
-import { DEFAULT_MARGIN_BYTES, type Engine, type Launch } from "../../engines/engine.ts";
-import { engineError } from "../../engines/engine-error.ts";
+import { launchWith, type Engine, type Launch } from "../../engines/engine.ts";
+import { engineError, promptTooLong } from "../../engines/engine-error.ts";
 import { installHint } from "../../engines/install-hint.ts";
-import { EMBEDDED } from "../../engines/locate.ts";
+import { BUILT_IN } from "../../engines/locate.ts";
 import { openEngine } from "../../engines/open.ts";
-import { SAMPLING } from "../../engines/timed-request.ts";
+import { withTimer } from "../../measure/timer.ts";
+import { generationSpeed, promptSpeed, type Request, SAMPLING } from "../../engines/endpoint.ts";
 import { detectHardware } from "../../hardware/detect.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
 import type { TextRun } from "./record.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";
-import { loadTimeoutMs } from "../tune/search/cost.ts";
+import { loadTimeoutMs } from "../../measure/pace.ts";
 import { checkCtx, checkWorkload, defaultCtx } from "../../measure/workload.ts";
 import { settingsFor } from "../../measure/asked-settings.ts";
 import { badOption, checkSampling, checkWhole, given, MAX_TOKENS } from "../../system/checks.ts";
@@ -56,8 +57,8 @@ async function runOn(
     const message = `A prompt and ${tokens} more tokens do not fit a context of ${ctx}.`;
     throw new InputError("prompt-too-long", message, "Lower -n, or raise --ctx.");
   }
-  const request = { prompt, maxTokens: tokens, temperature, seed, ctx };
-  return whileMeasuring(machine, options, (target) => write(target, setup, request, options));
+  const request = { prompt, maxTokens: tokens, sampling: { temperature, seed } };
+  return whileMeasuring(machine, options, (target) => write(target, setup, request, ctx, options));
 }
 
 /** Checks a request for text, and finds its model and context. */
@@ -92,18 +93,16 @@ export function launchOf(
   const untold = from === undefined && Object.keys(given(asked)).length === 0;
   const automatic = untold && traits.placesItself && (facts.devices?.length ?? 0) > 0;
   return {
-    launch: { settings, automatic, ctx, marginBytes: DEFAULT_MARGIN_BYTES },
-    loadMs: timeoutSeconds ? timeoutSeconds * 1000 : loadTimeoutMs(model, null),
+    launch: launchWith(settings, ctx, automatic),
+    loadMs: loadTimeoutMs(model, timeoutSeconds),
   };
 }
 
 async function write(
   target: Target,
   setup: Setup,
-  {
-    ctx,
-    ...request
-  }: { prompt: string; maxTokens: number; temperature: number; seed: number; ctx: number },
+  request: Pick<Request, "maxTokens" | "sampling"> & { prompt: string },
+  ctx: number,
   options: RunOptions,
 ): Promise<TextRun & { text: string }> {
   const { model, engineIds, rpc, warnings } = setup;
@@ -113,12 +112,12 @@ async function write(
   const { cpu } = hardware;
   const open = async (id: string): Promise<Engine> =>
     (await openEngine(target, id, { cpu, cached: true, rpc, signal })).engine;
-  let engine = await open(engineIds[0] ?? EMBEDDED);
-  if (engine.traits.instrument === "llama-bench") {
+  let engine = await open(engineIds[0] ?? BUILT_IN);
+  if (!engine.serving) {
     needWorkers(target, `${engine.facts.id} has no llama-server, and the embedded engine`);
     const message = `${engine.facts.id} has no llama-server beside it, so the embedded engine wrote this. ${await installHint(target)}`;
     warnings.push({ id: "no-server", message });
-    engine = await open(EMBEDDED);
+    engine = await open(BUILT_IN);
   }
   const { facts } = engine;
   const { launch, loadMs } = launchOf(engine, setup, hardware, ctx, options);
@@ -128,10 +127,22 @@ async function write(
     text += piece;
     onText?.(piece);
   };
-  const session = engine.open(model);
-  const written = await session
-    .generate({ ...request, launch, onText: collect }, { loadTimeoutMs: loadMs, signal })
-    .finally(() => session.release());
+  const limits = { loadTimeoutMs: loadMs, signal, timeoutMs: Infinity };
+  const written = await withTimer(engine, model, (timer) =>
+    timer.onEndpoint(launch, limits, async (endpoint) => {
+      const { length } = await endpoint.tokenize(request.prompt);
+      const refusal = promptTooLong(length, request.maxTokens, ctx);
+      if (refusal) return refusal;
+      const trace = await endpoint.complete({
+        ...request,
+        ignoreEnd: false,
+        useCache: false,
+        onText: collect,
+      });
+      return { trace, loadSeconds: endpoint.loadSeconds };
+    }),
+  );
+  if (written instanceof InputError) throw written;
   if ("failure" in written) throw engineError(facts.id, written.failure);
   const record: TextRun = {
     ...newRun("run"),
@@ -143,7 +154,11 @@ async function write(
     engine: facts.id,
     settings: launch.automatic ? null : launch.settings,
     ctx,
-    ...written,
+    promptTokens: written.trace.promptTokens,
+    genTokens: written.trace.outputTokens,
+    pp: promptSpeed(written.trace),
+    tg: generationSpeed(written.trace),
+    loadSeconds: written.loadSeconds,
     warnings,
   };
   return { ...(await keepRun(record)), text };

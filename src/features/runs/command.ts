@@ -40,7 +40,7 @@ export function addRuns(program: Command, { io }: Invocation): void {
 }
 
 async function list(io: Io, flags: { json?: boolean }): Promise<void> {
-  const listed = await (await import("./listing.ts")).runs({ signal: io.signal });
+  const listed = await (await import("./runs.ts")).runs({ signal: io.signal });
   const { skippedLines } = await import("../results/report/terminal.ts");
   const { runsSection } = await import("./report.ts");
   await printResult(io, flags, listed, { answer: () => [runsSection(listed)] });
@@ -49,7 +49,7 @@ async function list(io: Io, flags: { json?: boolean }): Promise<void> {
 }
 
 async function remove(io: Io, names: string[], flags: RemoveFlags): Promise<void> {
-  const { removeRuns } = await import("./runs.ts");
+  const { removeRuns } = await import("./remove.ts");
   const { paragraph, section } = await import("../../report/document/document.ts");
   const { ask } = await import("../../terminal/ask.ts");
   const some = (ids: readonly string[]): string =>

@@ -2,7 +2,7 @@ import { paragraph, type Section, section } from "../../report/document/document
 import { table } from "../../report/layout.ts";
 import { speed } from "../../report/wording.ts";
 import { counted } from "../../system/wording.ts";
-import type { RunEntry, RunList } from "./listing.ts";
+import type { RunEntry, RunList } from "./runs.ts";
 
 export function runsSection({ runs }: RunList): Section {
   if (runs.length === 0)

@@ -1,67 +1,64 @@
-import { unlink } from "node:fs/promises";
-import { basename, dirname, resolve } from "node:path";
-import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
+import { join } from "node:path";
+import { comparableMeasurements, fastest, type Measurement } from "../../runs/measurement.ts";
+import { type Problem, scan, storeSource } from "../../runs/scan.ts";
+import { FORMAT, isModelRun, type Run, type RunStatus } from "../../runs/run.ts";
 import type { Observed } from "../../system/events.ts";
-import { matchId, storedIds } from "../../runs/find.ts";
-import { type Removal, runs } from "./listing.ts";
-import { FORMAT } from "../../runs/run.ts";
-import { runPath } from "../../runs/save.ts";
-import { storePaths } from "../../system/store/paths.ts";
 
-export { runs };
-
-export interface RemoveOptions extends Pick<Observed, "signal"> {
-  /** Every stored run, damaged ones included. */
-  all?: boolean | undefined;
-  /** Those that were interrupted, failed or crashed. Such a tune can no longer resume. */
-  unfinished?: boolean | undefined;
-  /** Asked unless exactly one run was named. Nothing is removed if it gives `false`. */
-  confirm?: ((ids: readonly string[]) => Promise<boolean>) | undefined;
+export interface RunEntry {
+  /** The name of its file, which is what commands take. */
+  id: string;
+  kind: Run["kind"];
+  status: RunStatus;
+  createdAt: string;
+  /** The model and its quantisation, the first of the commands that were timed, or what was studied. */
+  subject: string;
+  /** The machine that was measured; `null` for this one. */
+  target: string | null;
+  /** The lengths behind `pp` and `tg`, which are medians. */
+  workload: Measurement["workload"] | null;
+  pp: number | null;
+  tg: number | null;
+  path: string;
 }
 
-/** Each name is an id, or the start or the end of one. If one is wrong, nothing is removed. */
-export async function removeRuns(
-  names: readonly string[],
-  options: RemoveOptions = {},
-): Promise<Removal> {
-  const ids = await chosenIds(names, options);
-  const plain = ids.length === 0 || (ids.length === 1 && names.length > 0);
-  const removed = plain || ((await options.confirm?.(ids)) ?? true) ? ids : [];
-  for (const [index, id] of removed.entries()) {
-    await unlink(runPath(id)).catch((error: unknown) => {
-      if (systemCode(error) === "ENOENT") return;
-      const message = `Cannot remove run ${id}, after removing ${index}: ${messageOf(error)}`;
-      throw new WorkError("store-unwritable", message, "Check that file and its folder.");
-    });
-  }
-  return { format: FORMAT, kind: "runs-removed", removed };
+export interface RunList {
+  format: typeof FORMAT;
+  kind: "runs";
+  /** Newest first. */
+  runs: RunEntry[];
+  skipped: Problem[];
 }
 
-async function chosenIds(
-  names: readonly string[],
-  { all, unfinished, signal }: RemoveOptions,
-): Promise<string[]> {
-  if ([names.length > 0, all, unfinished].filter(Boolean).length !== 1) {
-    const fix = "Give the ids that `llamatach runs` lists, or --unfinished, or --all.";
-    throw new InputError("bad-usage", "Say in one way which runs to remove.", fix);
+export async function runs({ signal }: Pick<Observed, "signal"> = {}): Promise<RunList> {
+  const [entries, skipped]: [RunEntry[], Problem[]] = [[], []];
+  const source = await storeSource();
+  for await (const item of scan(source, { brief: true, signal })) {
+    const { file } = item;
+    if ("reason" in item) skipped.push(item);
+    else if (item.run.kind === "imported") {
+      skipped.push({ file, reason: "foreign", message: `It is a file of ${item.run.source}.` });
+    } else {
+      const [id, path] = [file.replace(/\.json$/, ""), join(source.root, file)];
+      entries.push({ id, ...described(item.run), path });
+    }
   }
-  if (unfinished) {
-    const listed = (await runs({ signal })).runs;
-    return listed.filter(({ status }) => status !== "done").map(({ id }) => id);
-  }
-  const stored = await storedIds();
-  return all ? stored : [...new Set(names.map((name) => matchId(idIn(name), stored)))];
+  return { format: FORMAT, kind: "runs", runs: entries, skipped };
 }
 
-/** Only an id ever reaches `unlink`, and only one that the store lists. */
-function idIn(name: string): string {
-  const refuse = (message: string): InputError =>
-    new InputError("run-not-found", message, "Give an id that `llamatach runs` lists.");
-  // Elsewhere it is the last finished tune, which need not be the last run.
-  if (name.trim().toLowerCase() === "last") throw refuse("`last` cannot name a run to remove.");
-  const file = basename(name);
-  if (file !== name && dirname(resolve(name)) !== storePaths().runs) {
-    throw refuse(`${name} is not a stored run, and only those are removed.`);
+function described(run: Run): Omit<RunEntry, "id" | "path"> {
+  const { kind, status, createdAt } = run;
+  const target = run.hardware.system.target ?? null;
+  const header = { kind, status, createdAt, subject: subjectOf(run), target };
+  if (run.kind === "run") {
+    const { promptTokens, genTokens, pp, tg } = run;
+    return { ...header, workload: { promptTokens, genTokens, depth: 0 }, pp, tg };
   }
-  return file.replace(/\.json$/, "");
+  const best = fastest(comparableMeasurements(run));
+  const [pp = null, tg = null] = [best?.pp?.median, best?.tg?.median];
+  return { ...header, workload: best?.workload ?? null, pp, tg };
+}
+
+function subjectOf(run: Run): string {
+  if (isModelRun(run)) return `${run.model.name} ${run.model.quant}`;
+  return run.kind === "commands" ? (run.results[0]?.argv.join(" ") ?? "") : run.subject;
 }

@@ -1,6 +1,7 @@
 import { InputError } from "../../system/errors.ts";
 import { dynoMeasurement } from "../report/dyno.ts";
-import { type AnyRun, STANDARD_LENGTHS, sameWorkload } from "../../runs/measurement.ts";
+import { type AnyRun, STANDARD_LENGTHS } from "../../runs/measurement.ts";
+import { sameLengths } from "../../measure/workload.ts";
 import { FORMAT } from "../../runs/run.ts";
 import type { Delivery, Skipped } from "./routes.ts";
 import { localPath } from "./local-file.ts";
@@ -67,7 +68,7 @@ function checkShareable(run: AnyRun, layout: Layout): void {
     refuse("did not finish", "Measure again, and submit a run that finished.");
   if (run.kind === "run")
     refuse("wrote text, and is no benchmark", "Submit a run of `tune` or `bench`.");
-  if (layout === "dyno" && !sameWorkload(dynoMeasurement(run).workload, STANDARD_LENGTHS))
+  if (layout === "dyno" && !sameLengths(dynoMeasurement(run).workload, STANDARD_LENGTHS))
     refuse(
       "is not of pp512 and tg128, and llama-dyno would rank it among those",
       "Leave out --format dyno, or bench the default workload.",

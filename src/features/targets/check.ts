@@ -1,15 +1,15 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import type { Observed } from "../../system/events.ts";
-import { EMBEDDED } from "../../engines/locate.ts";
-import { probePerf } from "../profile/recording/perf-probe.ts";
+import { bundledLibrary } from "../../engines/all.ts";
+import { probePerf } from "../profile/recorders/perf/probe.ts";
 import { type Detection, detectOn } from "../detect/detect.ts";
 import { FORMAT } from "../../runs/run.ts";
-import type { Readiness, TargetCheck } from "./readiness.ts";
 import { forwardingError } from "../../system/target/ssh/failures.ts";
 import type { Target } from "../../system/target/target.ts";
 import { INSTALL_FIX, workerObstacle } from "../../system/target/worker.ts";
 import { onTarget } from "../../system/target/on-target.ts";
+import type { Hardware } from "../../hardware/hardware.ts";
 
 type Finding = Pick<Readiness, "detail" | "fix">;
 
@@ -67,7 +67,7 @@ async function roundTrip(target: Target): Promise<number> {
 }
 
 function builds({ engines, install: hint }: Detection): Finding {
-  const found = engines.filter(({ id }) => id !== EMBEDDED);
+  const found = engines.filter((facts) => !bundledLibrary(facts));
   const elsewhere = "For a build off PATH, give its folder to --engine, or to `target add --path`.";
   return {
     detail:
@@ -119,4 +119,24 @@ async function forwarding(target: Target, name: string): Promise<Finding> {
         ? { detail: "sshd forbids it.", fix: refusal.fix }
         : Promise.reject(error),
   );
+}
+
+export interface Readiness {
+  /** Stable name, such as `perf`. */
+  id: string;
+  /** What cannot be done there without it. */
+  neededFor: string;
+  ready: boolean;
+  /** What was found, or why it is not ready. */
+  detail: string;
+  fix: string | null;
+}
+
+/** What `target check` gives. It is not stored. */
+export interface TargetCheck {
+  format: typeof FORMAT;
+  kind: "target-check";
+  hardware: Hardware;
+  roundTripSeconds: number;
+  checks: Readiness[];
 }

@@ -8,7 +8,7 @@ import {
 } from "../../report/document/document.ts";
 import { hardwareRows } from "../../report/sections/machine.ts";
 import { formatDuration } from "../../system/units.ts";
-import type { TargetCheck } from "./readiness.ts";
+import type { TargetCheck } from "./check.ts";
 import type { TargetList } from "./targets.ts";
 
 export function targetsAnswer({ targets }: TargetList): Section[] {

@@ -1,6 +1,7 @@
 import { InputError } from "../../system/errors.ts";
 import type { Engine } from "../../engines/engine.ts";
-import { SETTING_NAMES, type Settings, settingsProblem } from "../../engines/settings.ts";
+import { SETTING_NAMES, type Settings } from "../../engines/settings.ts";
+import { settingsProblem } from "../../engines/cache-types.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
 import { type AskedSettings, mergeSettings, settingsFor } from "../../measure/asked-settings.ts";

@@ -4,11 +4,12 @@ import { InputError, WorkError } from "../../system/errors.ts";
 import { type Environment, type ServerCommand, valueOf } from "../../engines/command/command.ts";
 import { slotsOf } from "../../engines/command/demands.ts";
 import { type CommandPlan, trialArgv } from "../../engines/command/engine.ts";
-import { withServer } from "../../engines/llama/server-runner.ts";
+import { startServer } from "../../engines/llama/server.ts";
+import { commandFails } from "./search/start.ts";
 import type { Model } from "../../model/model.ts";
 import { resolveModel } from "../../model/resolve.ts";
 import type { Target } from "../../system/target/target.ts";
-import { loadTimeoutMs } from "./search/cost.ts";
+import { loadTimeoutMs } from "../../measure/pace.ts";
 import type { TuneOptions } from "./options.ts";
 
 /** `null` for a model that the server fetches itself. */
@@ -47,19 +48,20 @@ export async function learnContext(
     type: "status",
     message: `Starting the command once, to learn its ${named ? "context" : "model"}`,
   });
-  const loadMs = timeoutSeconds
-    ? timeoutSeconds * 1000
-    : named
-      ? loadTimeoutMs(named, null)
-      : Infinity;
-  const start = {
+  const loadMs = named ? loadTimeoutMs(named, timeoutSeconds) : (timeoutSeconds ?? Infinity) * 1000;
+  const limits = { loadTimeoutMs: loadMs, signal };
+  const server = await startServer({
     target,
     argv: trialArgv(command, build),
     dialect: build.server,
-    limits: { loadTimeoutMs: loadMs, signal },
-  };
-  const told = await withServer(start, loadMs, ({ client }) => client.properties());
-  if ("failure" in told) throw commandFails(told.failure.message);
+    limits,
+  });
+  if ("failure" in server) throw commandFails(server.failure);
+  const answer = await server
+    .within(loadMs, () => server.client.properties())
+    .finally(() => server.stop());
+  if ("failure" in answer) throw commandFails(answer.failure);
+  const told = answer.value;
   if (!told.slotCtx || !(named || told.modelPath)) {
     throw new WorkError(
       "command-unclear",
@@ -70,12 +72,4 @@ export async function learnContext(
   const model =
     named ?? (await resolveModel(target.resolve(told.modelPath ?? ""), target, {})).model;
   return { model, ctx: ctx > 0 ? ctx : told.slotCtx * parts, slots, slotCtx: told.slotCtx };
-}
-
-function commandFails(reason: string): WorkError {
-  return new WorkError(
-    "command-does-not-start",
-    `The command does not start. ${reason}`,
-    "Mend it, so that it runs by itself.",
-  );
 }

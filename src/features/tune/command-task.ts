@@ -16,18 +16,20 @@ import { reservedBytes } from "../../engines/command/demands.ts";
 import { type CommandPlan, commandEngine } from "../../engines/command/engine.ts";
 import { readGiven, writeSettings } from "../../engines/command/given.ts";
 import { locateServer } from "../../engines/command/locate.ts";
-import { hideSecrets } from "../../engines/command/secrets.ts";
+import { hideSecretValues } from "../../system/secrets.ts";
 import { allowedCpus, trialTarget } from "../../engines/command/trial-target.ts";
 import { editWarnings, keptFlagWarnings } from "../../engines/command/warnings.ts";
 import type { Build } from "../../engines/llama/build.ts";
 import { llamaEngine } from "../../engines/llama/engine.ts";
-import { openBuild } from "../../engines/open.ts";
-import { SETTING_NAMES, type Settings } from "../../engines/settings.ts";
+import { changedSettings } from "../../engines/compare-settings.ts";
+import { llama } from "../../engines/llama/index.ts";
+import { inspectEngine } from "../../engines/open.ts";
+import type { Settings } from "../../engines/settings.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
-import { remembering } from "../../system/target/remembering.ts";
+import { withStatCache } from "../../system/target/stat-cache.ts";
 import type { Target } from "../../system/target/target.ts";
-import { typedWords } from "../../system/target/typed-words.ts";
+import { typedWords } from "../../system/target/command-words.ts";
 import { withPins } from "./search/pins.ts";
 import { chooseWorkload } from "../../measure/workload.ts";
 import { checkSettings } from "../../measure/asked-settings.ts";
@@ -61,7 +63,7 @@ export async function commandTask(
   const naming = namedModel(original, env, local);
   // It is read meanwhile, and its error waits its turn.
   naming.catch(() => {});
-  const located = await locateServer(remembering(local), original);
+  const located = await locateServer(withStatCache(local), original);
   await checkFlags(local, original);
   checkSettings(options.pins ?? {}, []);
   const text = promptFile === undefined ? null : await readPromptFile(promptFile);
@@ -72,7 +74,12 @@ export async function commandTask(
     const { hardware, warnings } = await surveyMachine(locked, options);
     const cpu = await confined(hardware.cpu, original, target, signal);
     const rpc = valueOf(original, env, "rpc")?.split(",") ?? [];
-    const opened = await openBuild(target, located.id, { cpu, cached: false, rpc, signal });
+    const opened = await inspectEngine(llama, target, located.id, {
+      cpu,
+      cached: false,
+      rpc,
+      signal,
+    });
     const build = withServerAt(located.server, opened.build);
     const sized =
       options.ctx === undefined
@@ -84,20 +91,23 @@ export async function commandTask(
       options,
     );
 
-    const fallbackThreads = cpu.physicalCores ?? cpu.usableThreads;
-    const plain = llamaEngine(target, build, fallbackThreads);
+    const plain = llamaEngine(target, build, cpu);
     const pins = resolvePins(options.pins ?? {}, [plain], model, cpu);
     const own = readGiven(sized, env, model, cpu.logicalCpus).settings;
     // The server chooses these three itself, so only a flag can pin them.
-    const now = { ...plain.defaults(model), ngl: null, fa: null, threads: null, ...own };
+    const now = {
+      ...plain.defaults(model),
+      ngl: undefined,
+      fa: undefined,
+      threads: undefined,
+      ...own,
+    };
     const pinned = withPins({ ...plain.defaults(model), ...own }, pins);
-    const changed = SETTING_NAMES.filter(
-      (name) => (name in pins || name === "batch") && String(pinned[name]) !== String(now[name]),
-    );
+    const changed = changedSettings(now, pinned).filter((name) => name in pins || name === "batch");
     checkPinsFit(own, pins, model);
     const command = writeSettings(sized, env, pinned, changed, build.server);
     const given = readGiven(command, env, model, cpu.logicalCpus);
-    const plan: CommandPlan = { target, build, command, env, given, ...context, fallbackThreads };
+    const plan: CommandPlan = { target, build, command, env, given, ...context, cpu };
     const engine = commandEngine(plan);
 
     const prompt = text === null ? null : await promptTokensOf(locked, model, text, options);
@@ -121,7 +131,7 @@ export async function commandTask(
       prompt,
       pins: { ...heldSettings(plan, engine.defaults(model), model), ...pins },
       command: {
-        argv: hideSecrets(wordsOf(original)),
+        argv: hideSecretValues(wordsOf(original)),
         directory: local.resolve("."),
         slotCtx: context.slotCtx,
       },

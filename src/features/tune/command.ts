@@ -23,10 +23,10 @@ import {
   measuringOptions,
 } from "../../terminal/flags/flags.ts";
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printJson, styleFor } from "../../terminal/io.ts";
-import { pin } from "./pin-flag.ts";
+import { pin } from "../../terminal/flags/settings.ts";
 import { addWorkloadFlags, workloadOptions } from "../../terminal/flags/request.ts";
 import { decimal, lowerCase, seconds, whole } from "../../terminal/flags/values.ts";
+import { printResult } from "../../terminal/run-command.ts";
 import { reportWriter } from "../../terminal/run-file.ts";
 
 interface TuneFlags
@@ -147,9 +147,10 @@ async function runTune(
     const shown = flags.emit ? withoutSecrets(result) : result;
     await printTune(io, shown, flags, flags.quiet ? null : summary);
     await write(result);
-  } else if (flags.json) printJson(io, result);
-  else
-    io.stdout.write((await import("./report/plan.ts")).renderPlan(result, styleFor(io.stdout, io)));
+  } else {
+    const { planAnswer } = await import("./report/plan.ts");
+    await printResult(io, flags, result, { answer: planAnswer });
+  }
   if (flags.jsonOut === undefined) return;
   const kept = result.kind === "plan" ? result : withoutSecrets(result);
   await writeReportFile(flags.jsonOut, `${JSON.stringify(kept, null, 2)}\n`);

@@ -1,31 +1,28 @@
 import { median } from "simple-statistics";
 import { changesBetween } from "../../engines/command/changes.ts";
-import { hideSecrets } from "../../engines/command/secrets.ts";
-import { embeddedOptions } from "../../engines/embedded/options.ts";
-import type { Launch, Workload } from "../../engines/engine.ts";
-import type { Model } from "../../model/model.ts";
+import { hideSecretValues } from "../../system/secrets.ts";
+import { embeddedOptions } from "../../engines/embedded/spelling.ts";
+import { type Launch, launchWith, type Workload } from "../../engines/engine.ts";
 import { summarise } from "../../measure/stats/summary.ts";
-import type { Arm } from "./search/confirm.ts";
+import type { Arm } from "./search/context.ts";
 import type { Candidate } from "./search/problem.ts";
 import type { Outcome } from "./search/search.ts";
-import { loadedMemory } from "../../runs/memory-record.ts";
+import { loadedMemory } from "../../engines/load-report.ts";
 import type { Finalist, TuneHeader, TuneRun } from "./record.ts";
+import { samplesOfRuns } from "../../measure/timer.ts";
 
-export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome): TuneRun {
+export function finishedTune(header: TuneHeader, outcome: Outcome): TuneRun {
   const { winner, baseline, standard } = outcome;
-  const launch = ({ settings, automatic }: Candidate): Launch => ({
-    settings,
-    automatic,
-    ctx: header.workload.ctx,
+  const { engine, settings } = winner.candidate;
+  const launch = (candidate: Candidate): Launch => ({
+    ...launchWith(candidate.settings, header.workload.ctx, candidate.automatic),
     marginBytes: header.goal.marginBytes,
   });
   const command = (candidate: Candidate): string[] =>
-    candidate.engine.serverCommand(model, launch(candidate));
-  const embedded = winner.instrument === "embedded";
+    candidate.engine.serverCommand(candidate.model, launch(candidate));
   const finalist = (arm: Arm): Finalist => finalistOf(arm, header.workload);
   const serverCommand = command(winner.candidate);
-  const screener = winner.candidate.engine.traits.screensInServer ? "llama-server" : "llama-bench";
-  const tried = outcome.filledContext ? "full" : "load";
+  const ranCommand = engine.serving?.runsCommand && winner.instrument === engine.serving.instrument;
   return {
     ...header,
     status: "done",
@@ -35,9 +32,9 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
     runnersUp: outcome.others.map(finalist),
     gain: outcome.gain,
     standard: standard && {
-      engine: winner.candidate.engine.facts.id,
-      settings: winner.candidate.settings,
-      measuredBy: embedded ? "embedded" : screener,
+      engine: engine.facts.id,
+      settings,
+      measuredBy: standard.instrument,
       workload: standard.workload,
       pp: summarise(standard.pp, false),
       tg: summarise(standard.tg, false),
@@ -50,16 +47,18 @@ export function finishedTune(header: TuneHeader, model: Model, outcome: Outcome)
       serverCommand: command(candidate),
     })),
     serverCommand,
-    changes: header.command ? changesBetween(header.command.argv, hideSecrets(serverCommand)) : [],
-    verified: winner.instrument === "llama-server" ? tried : "no",
-    embeddedOptions: embedded ? embeddedOptions(launch(winner.candidate)) : null,
+    changes: header.command
+      ? changesBetween(header.command.argv, hideSecretValues(serverCommand))
+      : [],
+    verified: ranCommand ? (outcome.filledContext ? "full" : "load") : "no",
+    embeddedOptions: engine.libraryOptions?.(launch(winner.candidate)) ?? null,
     seconds: outcome.seconds,
     warnings: [...header.warnings, ...outcome.warnings],
   };
 }
 
 function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workload): Finalist {
-  const speeds = (phase: "pp" | "tg"): number[] => runs.map((run) => run[phase]);
+  const { pp, tg } = samplesOfRuns(runs);
   const report = runs.find((run) => run.report)?.report;
   return {
     engine: candidate.engine.facts.id,
@@ -67,11 +66,10 @@ function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workl
     automatic: candidate.automatic,
     measuredBy: instrument,
     timed: workload,
-    firstTokenSeconds:
-      workload.depth === asked.depth ? asked.promptTokens / median(speeds("pp")) : null,
+    firstTokenSeconds: workload.depth === asked.depth ? asked.promptTokens / median(pp) : null,
     loadSeconds: Math.max(...runs.map((run) => run.loadSeconds)),
     ...(report && { memory: loadedMemory(report) }),
-    pp: summarise(speeds("pp"), true),
-    tg: summarise(speeds("tg"), true),
+    pp: summarise(pp, true),
+    tg: summarise(tg, true),
   };
 }

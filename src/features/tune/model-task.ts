@@ -7,13 +7,13 @@ import type { Settings } from "../../engines/settings.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
 import { resolveModel } from "../../model/resolve.ts";
-import type { GivenCommand } from "./record.ts";
+import type { TuneHeader } from "./record.ts";
 import type { Target } from "../../system/target/target.ts";
 import { chooseWorkload } from "../../measure/workload.ts";
 import { checkSettings, mergeSettings } from "../../measure/asked-settings.ts";
 import { resolvePins } from "./check-pins.ts";
 import { promptTokensOf, readPromptFile } from "./prompt-file.ts";
-import { refuseRpcOnEmbedded, survey } from "../../measure/survey.ts";
+import { refuseUnusableRpc, survey } from "../../measure/survey.ts";
 import type { TuneOptions } from "./options.ts";
 
 export interface Task {
@@ -27,7 +27,7 @@ export interface Task {
   prompt: number[] | null;
   pins: Partial<Settings>;
   /** Only for a command: it, the settings that it gives, and the memory that its extras take. */
-  command: GivenCommand | null;
+  command: TuneHeader["command"];
   given: Partial<Settings> | null;
   reservedBytes: number;
   marginBytes: number | null;
@@ -45,7 +45,7 @@ export async function modelTask(
 ): Promise<OpenTask> {
   const { pins = {}, promptFile, rpc = [] } = options;
   const ids = await locateEngines(local, options.engines ?? []);
-  refuseRpcOnEmbedded(ids, rpc);
+  refuseUnusableRpc(ids, rpc);
   checkSettings(pins, ids);
   const text = promptFile === undefined ? null : await readPromptFile(promptFile);
   const { model, warnings } = await resolveModel(name, local, options);

@@ -1,7 +1,8 @@
 import { InputError } from "../../system/errors.ts";
 import { CACHE_TYPES, type CacheType } from "../../model/model.ts";
-import type { TuneHeader } from "./record.ts";
-import { type Goal, MODES, type Mode, type TuneEvent, type Weights } from "./search/problem.ts";
+import { MODES, type TuneHeader } from "./record.ts";
+import type { Speeds as Weights } from "../../measure/driver.ts";
+import type { Goal, Mode, TuneEvent } from "./search/problem.ts";
 import { checkWorkload, type WorkloadOptions } from "../../measure/workload.ts";
 import type { AskedSettings } from "../../measure/asked-settings.ts";
 import { badOption, checkChoice, checkRpc, checkSeconds, checkWhole } from "../../system/checks.ts";

@@ -4,8 +4,7 @@ import { clip, type Style, WIDTH, wrap } from "../../report/layout.ts";
 import { padEnd, textWidth } from "../../report/width.ts";
 import { outcomeOf, trialParts } from "./report/trial-sections.ts";
 import { engineLabel, modelLabel, speed, warningLines } from "../../report/wording.ts";
-import type { TuneHeader } from "./record.ts";
-import type { Trial } from "./search/problem.ts";
+import type { Trial, TuneHeader } from "./record.ts";
 import { Progress } from "../../terminal/progress.ts";
 
 type Context = Pick<TuneHeader, "engines" | "command">;

@@ -2,7 +2,7 @@ import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { readText } from "../../system/text-file.ts";
 import { MIB } from "../../system/units.ts";
-import { tokenize } from "../../engines/embedded/tokenize.ts";
+import { tokenize } from "../../engines/tokenize.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";

@@ -1,93 +1,144 @@
-import type { Change } from "../../engines/command/changes.ts";
-import type { EmbeddedOptions } from "../../engines/embedded/options.ts";
-import type { Workload } from "../../engines/engine.ts";
-import type { Settings } from "../../engines/settings.ts";
-import type { Roofline } from "../../hardware/roofline.ts";
-import type { Comparison } from "../../measure/stats/comparison.ts";
-import type { Forecast } from "./search/forecast.ts";
-import type { AlternativeReason, Goal, Journal, Trial } from "./search/problem.ts";
-import type { LoadedMemory } from "../../runs/memory-record.ts";
-import { UNFINISHED, type RunHeader, type Result } from "../../runs/run.ts";
+/** What `tune` stores. A later release may add stages and reasons, and a reader shows them as they are. */
+import * as v from "valibot";
+import { embeddedOptionsSchema } from "../../engines/embedded/schema.ts";
+import {
+  failureSchema,
+  memorySchema,
+  pinsSchema,
+  settingNameSchema,
+  settingsSchema,
+  workloadSchema,
+} from "../../engines/schema.ts";
+import { rooflineSchema } from "../../hardware/schema.ts";
+import { comparisonSchema } from "../../measure/stats/comparison.ts";
+import { CACHE_TYPES } from "../../model/model.ts";
+import { UNFINISHED } from "../../runs/run.ts";
+import { modelHeader, resultFields } from "../../runs/schema-parts.ts";
+import { count, maybeNumber, texts } from "../../system/schema.ts";
 
-export interface Finalist extends Result {
+export const MODES = ["quick", "thorough"] as const;
+
+const speeds = v.object({ pp: v.number(), tg: v.number() });
+
+const goal = v.object({
+  mode: v.picklist(MODES),
+  /** The smallest cache type that may win. */
+  minKv: v.picklist(CACHE_TYPES),
+  marginBytes: v.number(),
+  /** `full` also fills the whole context before the winner is named. */
+  verify: v.picklist(["load", "full"]),
+  /** Settings that keep these values in the baseline and in every trial. */
+  pins: pinsSchema,
+  /** Of the logarithms of the two speeds, in place of a request's time. They sum to 1. */
+  weights: v.nullable(speeds),
+});
+export type StoredGoal = v.InferOutput<typeof goal>;
+
+const trial = v.object({
+  stage: v.string(),
+  engine: v.string(),
+  settings: settingsSchema,
+  /** How it differs from the setting that it ran against. */
+  changed: v.array(settingNameSchema),
+  status: v.picklist(["running", "ok", "out-of-memory", "cut-off", "failed", "skipped"]),
+  /** From short probes, and `null` for a phase that the change cannot affect. */
+  pp: maybeNumber,
+  tg: maybeNumber,
+  /** The speed of a whole request against that other setting: an estimate, not a proof. */
+  ratio: maybeNumber,
+  /** That other setting's speeds in the same probes. */
+  against: v.nullable(speeds),
+  /** The search went on from this setting. */
+  chosen: v.boolean(),
+  failure: v.nullable(failureSchema),
+});
+export type Trial = v.InferOutput<typeof trial>;
+
+const finalist = v.object({
+  ...resultFields,
   /** The engine was left to choose, and `settings` describes its choice. */
-  automatic: boolean;
+  automatic: v.boolean(),
   /** What each confirming run timed: the workload or, where that is slow, the start of each phase. */
-  timed: Workload;
+  timed: workloadSchema,
   /** The time to the first token of the workload's prompt, at the median speed; `null` if timed at another depth. */
-  firstTokenSeconds: number | null;
+  firstTokenSeconds: maybeNumber,
   /** The longest start among those runs. */
-  loadSeconds: number;
+  loadSeconds: v.number(),
   /** On each device and in RAM; missing if the engine did not say. */
-  memory?: LoadedMemory[] | undefined;
-}
+  memory: v.optional(v.array(memorySchema)),
+});
+export type Finalist = v.InferOutput<typeof finalist>;
 
-export interface TuneAlternative {
-  reason: AlternativeReason;
-  engine: string;
-  settings: Settings;
+const alternative = v.object({
+  /** Why it did not win: `unproven`, `smaller-cache`, `below-min-kv` or `tighter-margin`. */
+  reason: v.string(),
+  engine: v.string(),
+  settings: settingsSchema,
   /** Against the winner. An estimate, not a proof. */
-  ratio: number;
-  serverCommand: string[];
-}
+  ratio: v.number(),
+  serverCommand: texts,
+});
+export type TuneAlternative = v.InferOutput<typeof alternative>;
 
-/** The user's own llama-server command, as the baseline. */
-export interface GivenCommand {
-  /** With each key and token hidden. */
-  argv: string[];
-  /** Where its relative paths start. */
-  directory: string;
-  /** The part of the context that one request can use. */
-  slotCtx: number;
-}
-
-export interface TuneHeader extends RunHeader {
-  kind: "tune";
-  command: GivenCommand | null;
+const header = v.object({
+  ...modelHeader,
+  kind: v.literal("tune"),
+  /** The user's own llama-server command, as the baseline. */
+  command: v.nullable(
+    v.object({
+      /** With each key and token hidden. */
+      argv: texts,
+      /** Where its relative paths start. */
+      directory: v.string(),
+      /** The part of the context that one request can use. */
+      slotCtx: count,
+    }),
+  ),
   /** Variables that the engine read in the trials, and that the answer needs too. */
-  environment: Record<string, string>;
+  environment: v.record(v.pipe(v.string(), v.regex(/^\w+$/)), v.string()),
   /** The prompt was the user's own text, which is not kept. */
-  ownPrompt: boolean;
-  workload: Workload;
-  goal: Omit<Goal, "workload">;
-  seed: number;
-  trials: Trial[];
-}
+  ownPrompt: v.boolean(),
+  workload: workloadSchema,
+  goal,
+  seed: v.number(),
+  trials: v.array(trial),
+});
+export type TuneHeader = v.InferOutput<typeof header>;
 
-export interface TuneRun extends TuneHeader {
-  status: "done";
-  winner: Finalist;
+const finished = v.object({
+  ...header.entries,
+  status: v.literal("done"),
+  winner: finalist,
   /** The engine's defaults; `null` if they do not load. */
-  baseline: Finalist | null;
+  baseline: v.nullable(finalist),
   /** Finalists that were confirmed and lost. */
-  runnersUp: Finalist[];
+  runnersUp: v.array(finalist),
   /** Over the baseline: the winner's or, when the baseline won, its best challenger's. */
-  gain: Comparison | null;
+  gain: v.nullable(comparisonSchema),
   /** The winner on pp512 and tg128, repeated in one process as llama-bench does. */
-  standard: (Result & { workload: Workload }) | null;
-  alternatives: TuneAlternative[];
+  standard: v.nullable(v.object({ ...resultFields, workload: workloadSchema })),
+  alternatives: v.array(alternative),
   /** Where it is stored, each key and token in it is hidden. */
-  serverCommand: string[];
+  serverCommand: texts,
   /** How that differs from the user's command, if there was one. */
-  changes: Change[];
+  changes: v.array(v.object({ from: texts, to: texts })),
   /** How far `serverCommand` itself was tried: loaded at the full context, or that filled too. */
-  verified: "no" | "load" | "full";
+  verified: v.picklist(["no", "load", "full"]),
   /** node-llama-cpp's options, when the embedded engine won. */
-  embeddedOptions: EmbeddedOptions | null;
+  embeddedOptions: v.nullable(embeddedOptionsSchema),
   /** The winner's generation against the limit that memory sets. Missing in older runs. */
-  roofline?: Roofline | undefined;
+  roofline: v.optional(rooflineSchema),
   /** Of the command that finished the run. `engine` is the part of the other two spent in one. */
-  seconds: { search: number; confirm: number; engine: number };
-}
+  seconds: v.object({ search: v.number(), confirm: v.number(), engine: v.number() }),
+});
+export type TuneRun = v.InferOutput<typeof finished>;
 
-export interface UnfinishedTune extends TuneHeader {
-  status: (typeof UNFINISHED)[number];
+const unfinished = v.object({
+  ...header.entries,
+  status: v.picklist(UNFINISHED),
   /** The measurements so far, from which the same command resumes. Its shape may change. */
-  journal: Journal;
-}
+  journal: v.record(v.string(), v.unknown()),
+});
+export type UnfinishedTune = v.InferOutput<typeof unfinished>;
 
-/** What `tune --dry-run` gives. It is not stored. */
-export interface TunePlan extends Omit<TuneHeader, "kind" | "trials">, Forecast {
-  kind: "plan";
-  budgetSeconds: number | null;
-}
+export const tuneRun = v.variant("status", [finished, unfinished]);

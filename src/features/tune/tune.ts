@@ -1,10 +1,10 @@
 import { LlamatachError } from "../../system/errors.ts";
 import { checksum } from "../../model/checksum.ts";
-import type { TunePlan, TuneRun } from "./record.ts";
+import type { TuneRun } from "./record.ts";
+import { forecast, type TunePlan } from "./search/forecast.ts";
 import { keepRun } from "../../runs/save.ts";
 import { finishedTune } from "./finished-run.ts";
 import type { Target } from "../../system/target/target.ts";
-import { forecast } from "./search/forecast.ts";
 import { search } from "./search/search.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
@@ -17,7 +17,7 @@ import { modelTask } from "./model-task.ts";
 export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<TuneRun> {
   return withTuning(subject, options, async ({ header, problem, control, target }) => {
     const outcome = await search(problem, control);
-    const found = finishedTune(header, problem.model, outcome);
+    const found = finishedTune(header, outcome);
     const stored = (await keepRun(found)) === found;
     // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
     const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());

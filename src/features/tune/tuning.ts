@@ -3,18 +3,19 @@ import { randomInt } from "node:crypto";
 import { LlamatachError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import { MIB } from "../../system/units.ts";
-import { HIDDEN, hideSecrets, isSecretVariable } from "../../engines/command/secrets.ts";
+import { HIDDEN, hideSecretValues, isSecretVariable } from "../../system/secrets.ts";
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../../engines/engine.ts";
-import { EMBEDDED } from "../../engines/locate.ts";
+import { bundledLibrary } from "../../engines/all.ts";
+import { BUILT_IN } from "../../engines/locate.ts";
 import { openEngine } from "../../engines/open.ts";
-import { cacheRank } from "../../engines/settings.ts";
+import { cacheRank } from "../../engines/cache-types.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
 import { findResumable, markResumable } from "./resume.ts";
-import type { TuneHeader, UnfinishedTune } from "./record.ts";
+import type { Trial, TuneHeader, UnfinishedTune } from "./record.ts";
 import { newRun, saveRun, unlessStored } from "../../runs/save.ts";
 import { keyOn } from "../../system/store/cache.ts";
 import type { Target } from "../../system/target/target.ts";
-import type { Goal, Problem, SearchControl, Trial } from "./search/problem.ts";
+import type { Goal, Problem, SearchControl } from "./search/problem.ts";
 import { type TuneOptions, weightsOf } from "./options.ts";
 import type { OpenTask, Task } from "./model-task.ts";
 
@@ -92,13 +93,12 @@ export async function beginTuning(
   onEvent?.({ type: "start", run: { ...header }, resumed: earlier !== null });
   for (const warning of header.warnings) onEvent?.({ type: "warning", warning });
 
-  const withPrompt = (engine: Engine): Engine =>
-    prompt ? { ...engine, open: (one) => engine.open(one, prompt) } : engine;
   const problem: Problem = {
     ...goal,
     model,
     hardware,
-    engines: engines.map(withPrompt),
+    engines,
+    text: prompt ?? undefined,
     reference: await referenceEngine(target, task, signal),
     given: task.given,
     reservedBytes: task.reservedBytes,
@@ -135,13 +135,13 @@ function goalOf(task: Task, options: TuneOptions): Goal {
 
 /** llama-server's own variables count only for a command; otherwise the trials leave them out. */
 function variablesInForce({ env }: Target, { command, engines }: Task): Record<string, string> {
-  const ownBuild = engines.some(({ facts }) => facts.kind !== "embedded");
+  const ownBuild = engines.some(({ facts }) => !bundledLibrary(facts));
   const counts = (name: string): boolean =>
     ENGINE_VARIABLE.test(name) ||
     (ownBuild && LOADER_VARIABLE.test(name)) ||
     (command !== null && SERVER_VARIABLE.test(name));
   const shown = (name: string, value: string = env[name] ?? ""): string =>
-    isSecretVariable(name) || hideSecrets([value])[0] !== value ? HIDDEN : value;
+    isSecretVariable(name) || hideSecretValues([value])[0] !== value ? HIDDEN : value;
   const names = Object.keys(env).filter(
     (name) => counts(name) && (env[name] || ENGINE_VARIABLE.test(name)),
   );
@@ -164,11 +164,11 @@ async function referenceEngine(
 ): Promise<Engine | null> {
   const facts = engines[0]?.facts;
   // A command's wrapper and flags would be blamed on its build.
-  if (!facts || facts.kind === "embedded" || command) return null;
+  if (!facts || bundledLibrary(facts) || command) return null;
   const onCpu = !facts.devices?.length;
   const suspect = onCpu && (facts.unusedSimd?.length !== 0 || hardware.gpus.length > 0);
   if (!suspect && !facts.debugBuild) return null;
-  const opening = openEngine(target, EMBEDDED, { cpu: hardware.cpu, cached: onCpu, signal });
+  const opening = openEngine(target, BUILT_IN, { cpu: hardware.cpu, cached: onCpu, signal });
   return opening.then(
     ({ engine }) => engine,
     (error: unknown) => (error instanceof LlamatachError ? null : Promise.reject(error)),

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { amount, maybeNumber } from "../../system/schema.ts";
-import { geometricInterval, geometricMean } from "./interval.ts";
+import { geometricInterval, geometricMean } from "./estimate.ts";
 
 export const comparisonSchema = v.object({
   /** Above 1 is faster. */

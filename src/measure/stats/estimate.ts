@@ -1,6 +1,6 @@
-/** The logarithm of a ratio between two sets of samples, with its uncertainty. */
+/** Means and ratios of samples on a logarithmic scale, with their uncertainty. */
 import jStat from "jstat";
-import { mean, sampleVariance } from "simple-statistics";
+import { mean, sampleStandardDeviation, sampleVariance } from "simple-statistics";
 
 interface Estimate {
   /** Of the other side over the base. */
@@ -66,4 +66,25 @@ export function runsToShow(
 function varianceOf(values: number[]): number {
   const variance = sampleVariance(values);
   return variance < NO_VARIANCE ? 0 : variance;
+}
+
+interface Interval {
+  low: number;
+  high: number;
+}
+
+/**
+ * The 95% t interval of the geometric mean of positive, independent values. Timing noise
+ * multiplies, so it is the logarithms that are near normal. `null` below two values.
+ */
+export function geometricInterval(values: readonly number[]): Interval | null {
+  if (values.length < 2) return null;
+  const logs = values.map(Math.log);
+  const error = sampleStandardDeviation(logs) / Math.sqrt(logs.length);
+  const half = jStat.studentt.inv(0.975, logs.length - 1) * error;
+  return { low: Math.exp(mean(logs) - half), high: Math.exp(mean(logs) + half) };
+}
+
+export function geometricMean(values: readonly number[]): number {
+  return Math.exp(mean(values.map(Math.log)));
 }

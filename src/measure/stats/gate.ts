@@ -1,8 +1,7 @@
 /** Turns pairs of figures into rows, and decides which of them regressed. See docs/statistics.md. */
 import { NOISE_BAND, verdictOf } from "./comparison.ts";
-import { margin, pairedEstimate, runsToShow, unpairedEstimate } from "./estimate.ts";
+import { geometricMean, margin, pairedEstimate, runsToShow, unpairedEstimate } from "./estimate.ts";
 import type { Figure } from "./figure.ts";
-import { geometricMean } from "./interval.ts";
 import type { Reason, Row } from "./row.ts";
 
 export interface FigurePair {

@@ -1,7 +1,7 @@
 import { median, medianAbsoluteDeviation, sampleVariance } from "simple-statistics";
 import * as v from "valibot";
 import { amount, maybeNumber, type Schema } from "../../system/schema.ts";
-import { geometricInterval } from "./interval.ts";
+import { geometricInterval } from "./estimate.ts";
 
 export const summaryFields = {
   median: amount,

@@ -2,7 +2,7 @@ import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { LlamatachError, systemCode } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import { storeError } from "../../system/store/files.ts";
+import { storeError } from "../../system/store/whole-file.ts";
 import { waitForLock } from "../../system/store/lock.ts";
 import { storePaths } from "../../system/store/paths.ts";
 import type { Target } from "../../system/target/target.ts";

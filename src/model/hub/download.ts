@@ -4,7 +4,7 @@ import { LlamatachError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { formatBytes } from "../../system/units.ts";
 import { fingerprint } from "../../system/store/cache.ts";
-import { storeError } from "../../system/store/files.ts";
+import { storeError } from "../../system/store/whole-file.ts";
 import { waitForLock } from "../../system/store/lock.ts";
 import { storePaths } from "../../system/store/paths.ts";
 import type { Target } from "../../system/target/target.ts";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import { writeJsonAtomically } from "../../system/store/files.ts";
+import { writeJsonAtomically } from "../../system/store/whole-file.ts";
 import type { Target } from "../../system/target/target.ts";
 import {
   downloadFiles,

@@ -1,5 +1,5 @@
 /** Commands to copy. */
-import { SETTING_NAMES, SETTINGS, type SettingName } from "../../engines/settings.ts";
+import { SETTING_NAMES, SETTINGS, settingFlag, type SettingName } from "../../engines/settings.ts";
 import type { Measurement } from "../../runs/measurement.ts";
 import type { Block } from "../document/document.ts";
 import { launchLines } from "../shell.ts";
@@ -22,11 +22,9 @@ export function benchFlags(
   names: readonly SettingName[],
 ): string[] {
   return names.flatMap((name) => {
-    // A later release may have stored a setting that has no flag in this one.
-    if (!SETTING_NAMES.includes(name)) return [];
     const value = settings[name] ?? null;
-    const flag = name === "amb" ? "--amb-size" : SETTINGS[name].flag;
-    if (value === null || (name === "cpuOnly" && !value)) return [];
+    const flag = settingFlag(name);
+    if (value === null || (value === false && !SETTINGS[name].offHelp)) return [];
     if (typeof value === "boolean") return [value ? flag : flag.replace("--", "--no-")];
     return [flag, String(value)];
   });

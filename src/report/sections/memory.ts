@@ -1,7 +1,7 @@
 /** Memory on each device: what each setting took, or else what was free before the run. */
 import { formatBytes, GIB, MIB } from "../../system/units.ts";
 import { totalBytes } from "../../model/model.ts";
-import type { LoadedMemory } from "../../runs/memory-record.ts";
+import type { LoadedMemory } from "../../engines/schema.ts";
 import type { RunHeader } from "../../runs/run.ts";
 import {
   type Chart,

@@ -9,13 +9,13 @@ import type { Difference, Judgement } from "./judgement.ts";
 import { type Match, matchFigures, matchWithFirst } from "./match.ts";
 import { differencesOf, type Subject } from "./subjects.ts";
 
-export interface Contestant {
+export interface RunFigures {
   subjects: Subject[];
   reference: readonly Figure[];
 }
 
 /** Figures that belong together, before any statistics. */
-export interface Contest {
+export interface Pairing {
   pairs: FigurePair[];
   differences: Difference[];
   drift: Drift[];
@@ -34,7 +34,7 @@ export interface GateRules {
 const RAM_TOLERANCE = 0.05;
 
 /** The subjects of one run, which took turns. */
-export function contestWithin(subjects: readonly Subject[]): Contest {
+export function pairWithin(subjects: readonly Subject[]): Pairing {
   const matches = matchWithFirst(subjects).filter(
     ({ base, other }) => base.figure.samples.length === other.figure.samples.length,
   );
@@ -48,7 +48,7 @@ export function contestWithin(subjects: readonly Subject[]): Contest {
 }
 
 /** Two runs that were made at different times. */
-export function contestBetween(base: Contestant, other: Contestant): Contest {
+export function pairBetween(base: RunFigures, other: RunFigures): Pairing {
   const { matches, onlyBase, onlyOther } = matchFigures(base.subjects, other.subjects);
   const oneMachine = matches.every((match) => sameMachine(match.base.subject, match.other.subject));
   const drift = oneMachine ? driftBetween(base.reference, other.reference) : [];
@@ -79,19 +79,19 @@ export function contestBetween(base: Contestant, other: Contestant): Contest {
   return { pairs, differences, drift, incomplete: onlyBase.length > 0, warnings };
 }
 
-export function judge(contests: readonly Contest[], { threshold, strict }: GateRules): Judgement {
+export function judge(pairings: readonly Pairing[], { threshold, strict }: GateRules): Judgement {
   const rows = judgeRows(
-    contests.flatMap(({ pairs }) => pairs),
+    pairings.flatMap(({ pairs }) => pairs),
     threshold,
   );
-  const unsure = strict && contests.some(({ incomplete }) => incomplete);
+  const unsure = strict && pairings.some(({ incomplete }) => incomplete);
   return {
     rows,
-    differences: contests.flatMap(({ differences }) => differences),
-    drift: contests.flatMap(({ drift }) => drift),
+    differences: pairings.flatMap(({ differences }) => differences),
+    drift: pairings.flatMap(({ drift }) => drift),
     gate:
       strict === null ? null : { threshold, strict, passed: !unsure && gatePasses(rows, strict) },
-    warnings: contests.flatMap(({ warnings }) => warnings),
+    warnings: pairings.flatMap(({ warnings }) => warnings),
   };
 }
 

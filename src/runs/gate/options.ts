@@ -2,7 +2,7 @@ import { InputError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import { someOf } from "../../system/wording.ts";
 import { findBaseline } from "../baselines.ts";
-import { type Contestant, type GateRules } from "./judge.ts";
+import { type RunFigures, type GateRules } from "./judge.ts";
 import type { Side } from "./judgement.ts";
 import type { AnyRun } from "../measurement.ts";
 import { subjectsOf } from "./subjects.ts";
@@ -19,7 +19,7 @@ export interface GateOptions {
 }
 
 /** A run that the user named, ready to be compared. */
-export interface Named extends Contestant {
+export interface Named extends RunFigures {
   side: Side;
   /** No engine of it failed. */
   whole: boolean;
@@ -108,7 +108,7 @@ function trimmedWarnings(run: AnyRun): Warning[] {
   return timed < asked ? [{ id: "trimmed-generation", message }] : [];
 }
 
-export function figureNames(subjects: Contestant["subjects"]): string[] {
+export function figureNames(subjects: RunFigures["subjects"]): string[] {
   return subjects.flatMap(({ figures }) => figures.map(({ name }) => name));
 }
 

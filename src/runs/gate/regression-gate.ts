@@ -3,7 +3,7 @@ import type { Observed } from "../../system/events.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import { type ReferenceSample, sampleReference } from "../../hardware/reference.ts";
 import { baselineName, normalName, saveBaseline } from "../baselines.ts";
-import { contestBetween, contestWithin, type GateRules, judge } from "./judge.ts";
+import { pairBetween, pairWithin, type GateRules, judge } from "./judge.ts";
 import type { Judgement } from "./judgement.ts";
 import type { MicrobenchRun } from "../../features/microbench/record.ts";
 import type { Judged } from "../run.ts";
@@ -146,10 +146,10 @@ export class Referee {
   }
 
   #judge(subjects: Subject[], rivals: boolean): Judgement {
-    const contests = rivals ? [contestWithin(subjects)] : [];
+    const pairings = rivals ? [pairWithin(subjects)] : [];
     const reference = this.#referenceFigures();
-    if (this.#baseline) contests.push(contestBetween(this.#baseline, { subjects, reference }));
-    return judge(contests, this.#rules);
+    if (this.#baseline) pairings.push(pairBetween(this.#baseline, { subjects, reference }));
+    return judge(pairings, this.#rules);
   }
 
   #wouldHideLoss(rows: readonly Row[]): boolean {

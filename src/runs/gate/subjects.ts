@@ -1,9 +1,9 @@
 /** Any run as the things that it measured: named figures, and the facts that may explain them. */
 import { quote } from "shlex";
 import { formatBytes } from "../../system/units.ts";
-import { SETTING_NAMES, SETTINGS } from "../../engines/settings.ts";
+import { isSettingName, SETTINGS } from "../../engines/settings.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
-import { figureName } from "../../features/microbench/kernels/names.ts";
+import { figureName } from "../../features/microbench/benchmarks/names.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
 import type { Difference } from "./judgement.ts";
 import type { MicrobenchRun } from "../../features/microbench/record.ts";
@@ -153,10 +153,9 @@ function systemFacts({ system, cpu }: Hardware): Fact[] {
 }
 
 function setupFacts({ model, engine, measuredBy, settings }: Measurement): Fact[] {
-  const flags = SETTING_NAMES.map((name) => {
-    const value = settings[name];
+  const flags = Object.entries(settings).map(([name, value]) => {
     const text = typeof value === "boolean" ? (value ? "on" : "off") : value?.toString();
-    return [SETTINGS[name].flag, value === null ? "auto" : text] as const;
+    return [isSettingName(name) ? `--${SETTINGS[name].names[0]}` : name, text ?? "auto"] as const;
   });
   return [
     ...facts("model", {

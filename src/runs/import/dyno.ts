@@ -6,7 +6,7 @@ import { CACHE_TYPES } from "../../model/model.ts";
 import type { Summary } from "../../measure/stats/summary.ts";
 import { type GpuUse, gpuUse } from "../gpu-use.ts";
 import { CAVEATS, type ImportedRun, type Measurement } from "../measurement.ts";
-import { settingFields } from "../../engines/schema.ts";
+import { pinsSchema } from "../../engines/schema.ts";
 import { count, texts } from "../../system/schema.ts";
 import { checked, importedRun, known } from "./imported.ts";
 import { modelName } from "./model-name.ts";
@@ -61,7 +61,7 @@ const reportSchema = v.object({
     v.object({
       measured_by: v.string(),
       caveats: texts,
-      settings: v.optional(v.partial(v.object(settingFields))),
+      settings: v.optional(pinsSchema),
     }),
   ),
 });

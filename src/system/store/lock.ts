@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Observed } from "../events.ts";
 import type { Held, Target } from "../target/target.ts";
-import { storeError } from "./files.ts";
+import { storeError } from "./whole-file.ts";
 import { storePaths } from "./paths.ts";
 
 const RETRY_MS = 200;

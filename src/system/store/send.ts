@@ -3,7 +3,7 @@ import { systemCode } from "../errors.ts";
 import type { Observed } from "../events.ts";
 import { localTarget } from "../target/local.ts";
 import type { Target } from "../target/target.ts";
-import { storeError } from "./files.ts";
+import { storeError } from "./whole-file.ts";
 
 /** Copies a file into the target's store, unless it is there. `path` must hold the file's hash. */
 export async function sendFile(

@@ -3,7 +3,7 @@ import { InputError } from "../errors.ts";
 import { localTarget } from "../target/local.ts";
 import { jsonObject, readText } from "../text-file.ts";
 import { MIB } from "../units.ts";
-import { writeJsonAtomically } from "./files.ts";
+import { writeJsonAtomically } from "./whole-file.ts";
 import { waitForLock } from "./lock.ts";
 import { storePaths } from "./paths.ts";
 

@@ -1,9 +1,10 @@
 /** Files on this machine that are written whole or not at all. */
 import { randomBytes } from "node:crypto";
-import { type FileHandle, open, realpath, rm, stat, writeFile } from "node:fs/promises";
-import { resolve } from "node:path";
+import { type FileHandle, mkdir, open, realpath, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
 import { renameFile } from "../target/local-files.ts";
 import { forgetPath, watchPath } from "../target/watchdog.ts";
+import { isOutOfSpace, causeOf, WorkError } from "../errors.ts";
 
 export type Content = Iterable<string | Uint8Array> | AsyncIterable<Uint8Array>;
 
@@ -61,4 +62,23 @@ export async function writeAt(
   for (let done = 0; done < bytes.length; ) {
     done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
   }
+}
+
+/** Readers see the old file or the new one, never a part. */
+export async function writeJsonAtomically(path: string, value: unknown): Promise<void> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeWhole(path, `${JSON.stringify(value, null, 2)}\n`);
+  } catch (error) {
+    throw storeError(path, error);
+  }
+}
+
+/** Explains a failed write into llamatach's own folders. */
+export function storeError(path: string, error: unknown): WorkError {
+  const fix = isOutOfSpace(error)
+    ? "Free some space, or set LLAMATACH_HOME to a folder on another disk."
+    : "Set LLAMATACH_HOME to a folder that you can write to.";
+  const message = `Cannot write ${path}: ${causeOf(error)}.`;
+  return new WorkError("store-unwritable", message, fix, { cause: error });
 }

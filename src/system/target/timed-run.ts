@@ -4,7 +4,7 @@ import { WorkError } from "../errors.ts";
 import { MIB } from "../units.ts";
 import { exitWithin } from "./child.ts";
 import type { MemoryMeter } from "./peak-memory.ts";
-import { protectedVariables } from "./protected-variables.ts";
+import { protectedVariables } from "./command-words.ts";
 import type { Command, Exit, RunLimits, Target } from "./target.ts";
 
 /** Of each stream, the end is kept: that is where programs sum up, and where they fail. */

@@ -119,3 +119,8 @@ export function examples(rows: readonly [command: string, purpose: string][]): s
   const lines = rows.flatMap(([command, purpose]) => [`  # ${purpose}`, `  ${command}`]);
   return `\nExamples:\n${lines.join("\n")}`;
 }
+
+export function addSveFlag(command: Command): Command {
+  const help = "length of qemu's SVE vectors: 128, 256, 512, 1024 or 2048 (default: 256)";
+  return command.option("--sve-bits <n>", help, whole);
+}

@@ -1,17 +1,22 @@
-/** The flags that say how an engine runs a model. */
-import type { Command } from "commander";
+/** The flags and pins that say how an engine runs a model, from the table of settings. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import {
+  SETTING_NAMES,
+  SETTINGS,
+  type SettingName,
+  settingFlag,
+  type Values,
+} from "../../engines/settings.ts";
 import type { AskedSettings } from "../../measure/asked-settings.ts";
 import { lowerCase, shares, tokens, whole } from "./values.ts";
 
 /** What `--amb` alone caps the attention buffer at. */
 const AMB_MIB = 256;
 
-export interface SettingFlags extends Omit<AskedSettings, "ncmoe" | "split" | "amb"> {
+/** Besides these, each setting is there under its flag's name in camel case. */
+export interface SettingFlags {
   from?: string;
-  nCpuMoe?: number;
-  tensorSplit?: number[];
   amb?: boolean;
-  ambSize?: number;
 }
 
 export function addFromFlag(command: Command): Command {
@@ -21,57 +26,63 @@ export function addFromFlag(command: Command): Command {
   );
 }
 
+function onOrOff(text: string): boolean {
+  if (/^(on|true|yes|1)$/i.test(text)) return true;
+  if (/^(off|false|no|0)$/i.test(text)) return false;
+  throw new InvalidArgumentError("Give on or off.");
+}
+
+function readerOf(values: Values): (text: string) => unknown {
+  if (values.type === "count") return values.unit === "tokens" ? tokens : whole;
+  return { switch: onOrOff, choice: lowerCase, shares }[values.type];
+}
+
+function optionOf(name: SettingName): Option {
+  const { values, shortFlag, help } = SETTINGS[name];
+  const flags = [shortFlag ?? [], settingFlag(name)].flat().join(", ");
+  if (values.type === "switch") return new Option(flags, help);
+  const placeholder =
+    values.type === "choice"
+      ? values.noun
+      : values.type === "shares"
+        ? "shares"
+        : values.unit === "MiB"
+          ? "MiB"
+          : "n";
+  return new Option(`${flags} <${placeholder}>`, help).argParser(readerOf(values));
+}
+
 export function addSettingFlags(command: Command): Command {
-  return command
-    .optionsGroup("Settings:")
-    .option("--ngl <n>", "layers on the GPU (default: 99)", whole)
-    .option("--n-cpu-moe <n>", "keep the experts of this many layers on the CPU", whole)
-    .option("--cpu-only", "hide every GPU from the engine")
-    .option("--tensor-split <shares>", "each device's share of the layers, as 3,1", shares)
-    .option("--split-mode <mode>", "layer, row or tensor (default: layer)", lowerCase)
-    .option("--fa", "use flash attention (the default)")
-    .option("--no-fa", "do not use it")
-    .option("--ctk <type>", "K cache: f16, q8_0 or q4_0 (default: f16)", lowerCase)
-    .option("--ctv <type>", "V cache: f16, q8_0 or q4_0 (default: f16)", lowerCase)
-    .option("-b, --batch <n>", "batch size (default: 512)", tokens)
-    .option("--ubatch <n>", "micro-batch size (default: 512)", tokens)
-    .option("-t, --threads <n>", "threads; 0 is automatic (default: 0)", whole)
-    .option("--threads-batch <n>", "threads for prompts (default: as --threads)", whole)
-    .option("--mmap", "map the model's file (the default)")
-    .option("--no-mmap", "read it into memory instead")
-    .optionsGroup("Settings of ik_llama.cpp:")
-    .option("--fmoe", "fuse the experts' operations (the default)")
-    .option("--no-fmoe", "do not fuse them")
-    .option("--rtr", "repack the weights as they load")
-    .option("--no-rtr", "do not repack them (the default)")
-    .option("--amb", `cap the attention buffer at ${AMB_MIB} MiB`)
-    .option("--amb-size <MiB>", "cap it at this size; 0 is no cap", whole);
+  for (const name of SETTING_NAMES) {
+    const { names, only, offHelp } = SETTINGS[name];
+    command.optionsGroup(only ? `Settings of ${only.engines}:` : "Settings:");
+    if (name === "amb") command.option("--amb", `cap the attention buffer at ${AMB_MIB} MiB`);
+    command.addOption(optionOf(name));
+    if (offHelp) command.option(`--no-${names[0]}`, offHelp);
+  }
+  return command;
 }
 
 export function askedSettings(flags: SettingFlags): AskedSettings {
-  const {
-    ngl,
-    cpuOnly,
-    splitMode,
-    mmap,
-    fa,
-    ctk,
-    ctv,
-    batch,
-    ubatch,
-    threads,
-    threadsBatch,
-    fmoe,
-    rtr,
-  } = flags;
-  const amb = flags.ambSize ?? (flags.amb ? AMB_MIB : undefined);
-  const placement = {
-    ngl,
-    ncmoe: flags.nCpuMoe,
-    cpuOnly,
-    split: flags.tensorSplit,
-    splitMode,
-    mmap,
-  };
-  return { ...placement, fa, ctk, ctv, batch, ubatch, threads, threadsBatch, fmoe, rtr, amb };
+  const values = new Map(Object.entries(flags));
+  const asked: AskedSettings = Object.fromEntries(
+    SETTING_NAMES.map((name) => [name, values.get(optionOf(name).attributeName())]),
+  );
+  return { ...asked, amb: asked.amb ?? (flags.amb ? AMB_MIB : undefined) };
+}
+
+/** Adds one `NAME=VALUE` to the pins so far. `cache` is both halves of it. */
+export function pin(text: string, earlier: AskedSettings = {}): AskedSettings {
+  const [, written = "", value] = /^-*([^=]*)=(.+)$/s.exec(text.trim()) ?? [];
+  const wanted = written.trim().toLowerCase().replaceAll("_", "-");
+  const names: readonly SettingName[] =
+    wanted === "cache"
+      ? ["ctk", "ctv"]
+      : SETTING_NAMES.filter((name) => SETTINGS[name].names.includes(wanted));
+  if (names.length === 0 || value === undefined) {
+    const known = [...SETTING_NAMES.map((name) => SETTINGS[name].names[0]), "cache"];
+    throw new InvalidArgumentError(`Give NAME=VALUE, where NAME is one of ${known.join(", ")}.`);
+  }
+  const pins = names.map((name) => [name, readerOf(SETTINGS[name].values)(value.trim())]);
+  return { ...earlier, ...Object.fromEntries(pins) };
 }

@@ -17,7 +17,8 @@ import { benchFlags, commandBlock, lengthFlags } from "../../../report/sections/
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
 import { gateLead, judgedSections } from "../../../report/sections/judged.ts";
 import { memorySection } from "../../../report/sections/memory.ts";
-import { notableSettings, settingsTable } from "../../../report/sections/settings.ts";
+import { isSettingName } from "../../../engines/settings.ts";
+import { notableSettings, settingsLabel, settingsTable } from "../../../report/settings.ts";
 import {
   sampleCharts,
   speedFigures,
@@ -25,7 +26,6 @@ import {
   type Timed,
 } from "../../../report/sections/speeds.ts";
 import type { Shell } from "../../../report/shell-names.ts";
-import { settingsLabel } from "../../../report/settings.ts";
 import {
   engineLabel,
   hostLibrary,
@@ -130,11 +130,13 @@ function runCount({ results }: BenchRun): number {
 
 function commandOf(run: BenchRun): string[] {
   const { model, engines, results, workload, rpc } = run;
-  const names = notableSettings(results, engines).filter(
-    (name) =>
-      engines.some(({ settings }) => settings.includes(name)) &&
-      results.every(({ settings }) => settings[name] !== null),
-  );
+  const names = notableSettings(results, engines)
+    .filter(isSettingName)
+    .filter(
+      (name) =>
+        engines.some(({ settings }) => settings.includes(name)) &&
+        results.every(({ settings }) => settings[name] !== null),
+    );
   const runs = runCount(run);
   return [
     "llamatach",

@@ -3,25 +3,25 @@
 import { basename } from "node:path";
 import { LlamatachError, WorkError } from "../../../system/errors.ts";
 import { hottestBinary, isRust } from "./code.ts";
-import { printedFigures, threadsIn } from "../diagnose/program-facts.ts";
+import { printedFigures, threadsIn } from "../../../measure/program-output.ts";
 import type { Program } from "../../bench/command-line.ts";
-import { hideProgramSecrets } from "../../../engines/program/secrets.ts";
+import { hideSecretsInWords } from "../../../system/secrets.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { cpuRoofline, type Roofline, withoutLimit } from "../../../hardware/roofline.ts";
-import { watchStrain } from "../../../hardware/strain.ts";
+import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
 import { resolveModel } from "../../../model/resolve.ts";
-import type { Profile } from "../../profile/stacks/profile.ts";
-import { recordCommand } from "../../profile/recording/command.ts";
+import type { Profile } from "../../profile/data/profile.ts";
+import { recordCommand } from "../../profile/recorders/capture.ts";
 import { exitWithin } from "../../../system/target/child.ts";
 import type { Command, Exit, Target } from "../../../system/target/target.ts";
-import { subjectOf } from "../../profile/profile-command.ts";
+import { subjectOf } from "../../profile/of-command.ts";
 import {
   type Examination,
-  lookAround,
+  inspectMachine,
   readCode,
   timeMemory,
-  withoutProfile,
-} from "../examination.ts";
+  whyNotProfiled,
+} from "./examination.ts";
 import type { DoctorOptions } from "../options.ts";
 
 /** A server never ends, and a profile gains nothing from more. */
@@ -41,23 +41,23 @@ export async function examineCommand(
   { command, shown }: Program,
   options: DoctorOptions,
 ): Promise<Examination> {
-  const { hardware, warnings, busyCpus } = await lookAround(target, options);
+  const { hardware, warnings, busyCpus } = await inspectMachine(target, options);
   const { argv } = command;
   const [program = ""] = argv;
   const name = basename(program);
   const [path = target.resolve(program)] = name === program ? await target.which(name) : [];
-  const unprofiled = await withoutProfile(target, options);
-  const strainSince = await watchStrain(target, hardware, options.signal);
+  const unprofiled = await whyNotProfiled(target, options);
+  const slowdownsSince = await watchSlowdowns(target, hardware, options.signal);
   options.onEvent?.({ type: "status", message: `Running ${name}` });
   const canRecord = unprofiled.length === 0;
   const { exit, stopped, output, profile } = await runOnce(target, command, canRecord, options);
-  const strain = await strainSince();
+  const slowdowns = await slowdownsSince();
   if (stopped) {
     const message = `${name} was stopped after ${options.timeoutSeconds ?? COMMAND_SECONDS} s. --timeout sets that.`;
     warnings.push({ id: "command-stopped", message });
   } else if (exit.code !== 0) {
     const how = exit.startError ?? exit.signal ?? `status ${exit.code}`;
-    const last = hideProgramSecrets(output.trim().split("\n").slice(-3)).join("\n").slice(-400);
+    const last = hideSecretsInWords(output.trim().split("\n").slice(-3)).join("\n").slice(-400);
     const message = `${name} failed (${how}).\n${last}`.trim();
     throw new WorkError("command-failed", message, "Make it run by itself first.");
   }
@@ -70,7 +70,7 @@ export async function examineCommand(
     subject: subjectOf(shown),
     engines: [],
     evidence: [
-      { hardware, program: { argv: shown, rust }, threads, roofline, strain, busyCpus, ...code },
+      { hardware, program: { argv: shown, rust }, threads, roofline, slowdowns, busyCpus, ...code },
     ],
     ...memory,
     skipped: [...unprofiled, ...skipped, ...memory.skipped],

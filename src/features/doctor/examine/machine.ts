@@ -1,16 +1,16 @@
 import { LlamatachError } from "../../../system/errors.ts";
-import type { Skipped } from "../diagnose/finding.ts";
+import type { Skipped } from "../record.ts";
 import type { EngineFacts } from "../../../engines/engine.ts";
 import { openEngine } from "../../../engines/open.ts";
-import { watchStrain } from "../../../hardware/strain.ts";
+import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
 import type { Target } from "../../../system/target/target.ts";
 import {
   buildEvidence,
   type Examination,
-  lookAround,
+  inspectMachine,
   timeMemory,
-  withoutProfile,
-} from "../examination.ts";
+  whyNotProfiled,
+} from "./examination.ts";
 import type { CommonOptions } from "../../../measure/options.ts";
 
 /** The machine, the engines and the tools, with no model. */
@@ -20,10 +20,10 @@ export async function examineMachine(
   options: CommonOptions,
 ): Promise<Examination> {
   const { signal, onEvent } = options;
-  const { hardware, warnings, busyCpus } = await lookAround(target, options);
-  const strainSince = await watchStrain(target, hardware, signal);
+  const { hardware, warnings, busyCpus } = await inspectMachine(target, options);
+  const slowdownsSince = await watchSlowdowns(target, hardware, signal);
   const ram = await timeMemory(target, hardware, options);
-  const strain = await strainSince();
+  const slowdowns = await slowdownsSince();
   const skipped: Skipped[] = "unknown" in ram ? [{ id: "bandwidth", reason: ram.unknown }] : [];
 
   onEvent?.({ type: "status", message: "Looking at the engines and the tools" });
@@ -47,10 +47,10 @@ export async function examineMachine(
   return {
     examined: "machine",
     subject: hardware.cpu.name ?? "This machine",
-    evidence: [{ hardware, busyCpus, strain }, ...builds.evidence],
+    evidence: [{ hardware, busyCpus, slowdowns }, ...builds.evidence],
     engines,
     bandwidth: "unknown" in ram ? null : ram,
-    skipped: [...skipped, ...(await withoutProfile(target, options)), ...builds.skipped],
+    skipped: [...skipped, ...(await whyNotProfiled(target, options)), ...builds.skipped],
     warnings,
   };
 }

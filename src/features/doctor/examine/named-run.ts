@@ -2,7 +2,7 @@
 import { InputError } from "../../../system/errors.ts";
 import { findBaseline } from "../../../runs/baselines.ts";
 import { findRun, isFile, storedIds } from "../../../runs/find.ts";
-import { readRecord } from "../../../runs/records.ts";
+import { readRecord } from "../../../runs/read.ts";
 import type { Run } from "../../../runs/run.ts";
 import { localTarget } from "../../../system/target/local.ts";
 

@@ -1,9 +1,9 @@
 /** What a stored comparison of the lab shows of one variant: the user's, or else the fastest. */
 import { counted } from "../../../system/wording.ts";
-import type { Skipped } from "../diagnose/finding.ts";
+import type { Skipped } from "../record.ts";
 import { USER } from "../../lab/sources/recipe.ts";
 import { type LabRun, fastestFirst } from "../../lab/record.ts";
-import { type Examination, noProfile } from "../examination.ts";
+import { type Examination, noProfile } from "./examination.ts";
 
 export function examineLab(run: LabRun): Examination {
   const { id, hardware, threads, weights, variants, warnings } = run;

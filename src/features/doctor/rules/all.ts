@@ -1,5 +1,5 @@
 /** Every rule. Where two promise the same, the earlier is ranked first. */
-import type { Rule } from "../diagnose/rule.ts";
+import type { Rule } from "./rule.ts";
 import * as build from "./build.ts";
 import * as machine from "./machine.ts";
 import * as placement from "./placement.ts";

@@ -23,7 +23,7 @@ import {
   type PossibleFault,
   type TimeShare,
   timeText,
-} from "../diagnose/rule.ts";
+} from "./rule.ts";
 
 /** Of the time. With less, the build is good and a few functions lag. */
 const MOST_OF_IT = 0.4;

@@ -1,10 +1,11 @@
 /** All that the rules may look at. What was not gathered is missing, and its rules stay quiet. */
+import { bundledLibrary } from "../../../engines/all.ts";
 import type { EngineFacts } from "../../../engines/engine.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import type { Roofline } from "../../../hardware/roofline.ts";
-import type { Strain } from "../../../hardware/strain.ts";
-import type { Mix } from "../../mix/analysis/mix.ts";
-import type { Analysis } from "../../profile/stacks/hotspots.ts";
+import type { Slowdowns } from "../../../hardware/slowdowns.ts";
+import type { Mix } from "../../mix/shares/shares.ts";
+import type { Analysis } from "../../profile/analysis/hotspots.ts";
 import type { Timing } from "../../../measure/placement.ts";
 
 export interface Evidence {
@@ -22,7 +23,7 @@ export interface Evidence {
   profile?: Analysis | undefined;
   /** Of the code that ran or, when static, of the matrix kernels alone. */
   mix?: Mix | undefined;
-  strain?: Strain | undefined;
+  slowdowns?: Slowdowns | undefined;
   /** How many CPUs other programs kept busy; `true` where a stored run says only that they did. */
   busyCpus?: number | true | undefined;
 }
@@ -32,7 +33,7 @@ export const LEAST_SAMPLES = 100;
 
 /** It came with llamatach: it is no program of its own, and the user cannot rebuild it. */
 export function isBundled(engine: EngineFacts | undefined): boolean {
-  return engine?.kind === "embedded";
+  return engine !== undefined && bundledLibrary(engine) !== null;
 }
 
 /** The share of the time that the CPU, and not a GPU, can be expected to take. */

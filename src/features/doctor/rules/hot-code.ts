@@ -1,10 +1,10 @@
 /** What the instructions of the hot code say about how it was compiled. */
 import { sum } from "simple-statistics";
 import type { Hardware } from "../../../hardware/hardware.ts";
-import { entriesOf, extensionOf, isVector } from "../../mix/analysis/classes.ts";
-import type { FunctionMix, Loop, Mix, Shares } from "../../mix/analysis/mix.ts";
-import { bareName, type Role, roleOf } from "../../profile/stacks/roles.ts";
-import type { TimeShare } from "../diagnose/rule.ts";
+import { entriesOf, extensionOf, isVector } from "../../mix/instructions/classes.ts";
+import type { FunctionMix, Loop, Mix, Shares } from "../../mix/shares/shares.ts";
+import { bareName, type Role, roleOf } from "../../profile/analysis/roles.ts";
+import type { TimeShare } from "./rule.ts";
 
 const KERNEL_ROLES: readonly (Role | null)[] = ["matmul", "dequantise", "quantise", "attention"];
 /** No flag of the user's build changes these. */

@@ -7,7 +7,7 @@ import { estimateMemory } from "../../../model/memory.ts";
 import { totalBytes } from "../../../model/model.ts";
 import { cpuMatters, type Evidence, LEAST_SAMPLES } from "./evidence.ts";
 import { placementOf } from "../../../measure/placement.ts";
-import { command, type Remark, type PossibleFault } from "../diagnose/rule.ts";
+import { command, type Remark, type PossibleFault } from "./rule.ts";
 
 /** An idle system reads a few pages back now and then. */
 const LEAST_SWAPPED_BYTES: number = 16 * MIB;
@@ -47,9 +47,9 @@ export function oneThread(evidence: Evidence): Remark | null {
   return { note: `One thread did the work, on a CPU with ${cores} cores. More may be faster.` };
 }
 
-export function swapping({ strain, timing, hardware }: Evidence): PossibleFault | null {
+export function swapping({ slowdowns, timing, hardware }: Evidence): PossibleFault | null {
   const fix = ["Close other programs, or use a smaller quantisation or context."];
-  const swappedBytes = strain?.swappedBytes ?? 0;
+  const swappedBytes = slowdowns?.swappedBytes ?? 0;
   if (swappedBytes >= LEAST_SWAPPED_BYTES) {
     const seen = `The system read ${formatBytes(swappedBytes)} back from swap during the check.`;
     return { evidence: seen, fix };
@@ -64,8 +64,8 @@ export function swapping({ strain, timing, hardware }: Evidence): PossibleFault 
   return { evidence: seen, fix };
 }
 
-export function throttling({ strain }: Evidence): PossibleFault | null {
-  const throttles = strain?.throttles ?? [];
+export function throttling({ slowdowns }: Evidence): PossibleFault | null {
+  const throttles = slowdowns?.throttles ?? [];
   if (throttles.length === 0) return null;
   const remedies = new Set(throttles.map(({ cause }) => REMEDIES[cause]));
   return {
@@ -96,8 +96,8 @@ export function numa(evidence: Evidence): PossibleFault | Remark | null {
   };
 }
 
-export function sharedHost({ strain }: Evidence): Remark | null {
-  const share = strain?.stolenShare ?? 0;
+export function sharedHost({ slowdowns }: Evidence): Remark | null {
+  const share = slowdowns?.stolenShare ?? 0;
   if (share < LEAST_STOLEN) return null;
   return {
     note: `The host gave ${wholePercent(share)} of this virtual machine's CPU time to other guests, which lowers and scatters the speeds.`,

@@ -4,13 +4,12 @@ import { sum } from "simple-statistics";
 import { formatBytes } from "../../../system/units.ts";
 import { wholePercent } from "../../../system/wording.ts";
 import { DEFAULT_MARGIN_BYTES } from "../../../engines/engine.ts";
-import { estimateMemory } from "../../../model/memory.ts";
+import { estimateMemory, tokenBytes } from "../../../model/memory.ts";
 import { type MemoryPlan, totalBytes } from "../../../model/model.ts";
-import { tokenBytes } from "../../../model/token-bytes.ts";
 import { type Evidence, LEAST_SAMPLES } from "./evidence.ts";
 import { shortName } from "./hot-code.ts";
 import { placementOf } from "../../../measure/placement.ts";
-import { ourCommand, type PossibleFault } from "../diagnose/rule.ts";
+import { ourCommand, type PossibleFault } from "./rule.ts";
 
 /** Of what the CPU reads for a token. Less is within the error of the memory estimate. */
 const LEAST_MOVED = 0.15;

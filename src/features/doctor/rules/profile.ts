@@ -2,8 +2,8 @@
 
 import { sum } from "simple-statistics";
 import { sameMachine } from "../../../terminal/next-steps.ts";
-import type { Hotspot } from "../../profile/stacks/hotspots.ts";
-import type { Role } from "../../profile/stacks/roles.ts";
+import type { Hotspot } from "../../profile/analysis/hotspots.ts";
+import type { Role } from "../../profile/analysis/roles.ts";
 import { cpuMatters, type Evidence, LEAST_SAMPLES } from "./evidence.ts";
 import { baseSimd, isWide, shortName } from "./hot-code.ts";
 import {
@@ -13,7 +13,7 @@ import {
   type PossibleFault,
   type TimeShare,
   timeText,
-} from "../diagnose/rule.ts";
+} from "./rule.ts";
 
 /** Each is well above what a sound engine spends there. docs/doctor.md has the table. */
 const LEAST = {

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { WorkError } from "../../../system/errors.ts";
 import type { Observed } from "../../../system/events.ts";
 import { fingerprint } from "../../../system/store/cache.ts";
-import { storeError } from "../../../system/store/files.ts";
+import { storeError } from "../../../system/store/whole-file.ts";
 import { storePaths } from "../../../system/store/paths.ts";
 import { localTarget } from "../../../system/target/local.ts";
 import type { Target } from "../../../system/target/target.ts";

@@ -5,13 +5,12 @@ import { cpuRoofline, withoutLimit } from "../../../hardware/roofline.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
 import { summarise } from "../../../measure/stats/summary.ts";
 import type { Warning } from "../../../system/events.ts";
-import { findObstacle } from "../../profile/recording/recorder.ts";
+import { findObstacle } from "../../profile/recorders/choose.ts";
 import type { Variant } from "../build/build.ts";
 import { Checker, type Passed, verdictOf } from "../check/check.ts";
 import type { RunContext } from "../program.ts";
-import type { LabRun } from "../record.ts";
+import type { Fault, LabRun, VariantResult } from "../record.ts";
 import { SCALAR } from "../sources/recipe.ts";
-import type { Fault, VariantResult } from "../variants/result.ts";
 import { emulatedProfile, sampledProfile, staticProfile, type VariantProfile } from "./profile.ts";
 import { planTiming, type TimedVariant, timeVariants } from "./timing.ts";
 

@@ -1,6 +1,5 @@
 import { grouped } from "../../../system/wording.ts";
-import type { VariantResult } from "../variants/result.ts";
-import type { LabRun } from "../record.ts";
+import type { LabRun, VariantResult } from "../record.ts";
 import {
   type Chart,
   type ChartRow,
@@ -14,10 +13,9 @@ import { FAULT_WORDS } from "./faults.ts";
 import { limitTable } from "./tables.ts";
 import { sideBySide } from "../../mix/report/side-by-side.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
-import type { Shell } from "../../../report/shell-names.ts";
 import { speed } from "../../../report/wording.ts";
 
-export function labDocument(run: LabRun, _shell: Shell): Document {
+export function labDocument(run: LabRun): Document {
   const { variants, emulated } = run;
   const mixes = variants.flatMap(({ name, mix, tokensPerSecond }) =>
     mix ? { label: name, mix, tokensPerSecond } : [],

@@ -3,7 +3,7 @@ import { isAbsolute, join, relative } from "node:path";
 import { SCALAR, USER } from "../sources/recipe.ts";
 import { type LabRun, fastestFirst } from "../record.ts";
 import type { Step } from "../../../report/next.ts";
-import type { LabBuild, LabCheck, LabInit } from "../answers.ts";
+import type { LabBuild, LabCheck, LabInit } from "../results.ts";
 import type { LabFlags } from "../action.ts";
 import { step } from "../../../terminal/next-steps.ts";
 

@@ -12,10 +12,9 @@ import {
 } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import { counted, grouped } from "../../../system/wording.ts";
-import type { LabBuild, LabCheck, LabInit, LabText } from "../answers.ts";
-import type { LabRun } from "../record.ts";
+import type { LabBuild, LabCheck, LabInit, LabText } from "../results.ts";
+import type { LabRun, VariantResult, Verdict } from "../record.ts";
 import { USER } from "../sources/recipe.ts";
-import type { VariantResult, Verdict } from "../variants/result.ts";
 import { answerBlocks, leadOf } from "./answer.ts";
 import { FAULT_WORDS, faultBlocks, leftOutNote } from "./faults.ts";
 import { builtPath, shortPath } from "./next-steps.ts";

@@ -8,7 +8,7 @@ import {
   type Operation,
   type Place,
   type Task,
-} from "../kernels/protocol.ts";
+} from "../worker/protocol.ts";
 
 export interface Case extends Task {
   /** `group/format`. */

@@ -2,8 +2,8 @@
 import { InputError } from "../../../system/errors.ts";
 import type { Failure } from "../../../engines/engine.ts";
 import { type WorkerHost, withProcess } from "../worker/client.ts";
-import type { Libraries } from "../kernels/locate.ts";
-import type { LibraryFacts, LibraryPaths } from "../kernels/protocol.ts";
+import type { Libraries } from "./locate.ts";
+import type { LibraryFacts, LibraryPaths } from "../worker/protocol.ts";
 
 export interface Library {
   /** The `id` of its engine. */

@@ -3,7 +3,7 @@ import type { Observed } from "../../../system/events.ts";
 import type { Failure } from "../../../engines/engine.ts";
 import { readCached, writeCached } from "../../../system/store/cache.ts";
 import { type WorkerHost, withProcess } from "../worker/client.ts";
-import { SEED_ELEMENTS, type Setup } from "../kernels/protocol.ts";
+import { SEED_ELEMENTS, type Setup } from "../worker/protocol.ts";
 
 interface Quantised {
   weights: Setup["weights"];

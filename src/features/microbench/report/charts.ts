@@ -1,8 +1,8 @@
 /** A page's section for each benchmark: its distribution, its change and its history. */
 import { median } from "simple-statistics";
-import { figureName, isRowOf, sizeLabel } from "../kernels/names.ts";
+import { figureName, isRowOf, sizeLabel } from "../benchmarks/names.ts";
 import type { MicrobenchRun, StoredBenchmark } from "../record.ts";
-import { geometricInterval } from "../../../measure/stats/interval.ts";
+import { geometricInterval } from "../../../measure/stats/estimate.ts";
 import { classifyOutliers } from "../../../measure/stats/outliers.ts";
 import {
   type Chart,

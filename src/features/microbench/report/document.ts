@@ -23,9 +23,8 @@ import { groupTables, overviewTable, variantTables } from "./tables.ts";
 import { libraryLabel, ofLibrary } from "./wording.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
 import { gateLead, judgedSections } from "../../../report/sections/judged.ts";
-import type { Shell } from "../../../report/shell-names.ts";
 
-export function microbenchDocument(run: MicrobenchRun, _shell: Shell): Document {
+export function microbenchDocument(run: MicrobenchRun): Document {
   const { rows = [], libraries } = run;
   const first = libraries.find(({ failure }) => !failure);
   const ofFirst = first ? ofLibrary(run.benchmarks, first) : [];

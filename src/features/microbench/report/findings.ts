@@ -2,9 +2,9 @@
 import type { Warning } from "../../../system/events.ts";
 import { counted, someOf } from "../../../system/wording.ts";
 import type { StoredBenchmark, MicrobenchRun } from "../record.ts";
-import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
-import { PLACES } from "../kernels/protocol.ts";
-import { geometricMean } from "../../../measure/stats/interval.ts";
+import { byGroup, figureName, partsOf, sizeLabel } from "../benchmarks/names.ts";
+import { PLACES } from "../worker/protocol.ts";
+import { geometricMean } from "../../../measure/stats/estimate.ts";
 import type { Row } from "../../../measure/stats/row.ts";
 import { type Block, fieldList, plainTable } from "../../../report/document/document.ts";
 import { times } from "../../../report/wording.ts";

@@ -1,11 +1,11 @@
 /** The flamegraph and the instruction mix of the kernels that were timed. */
 
 import { percent } from "../../../system/wording.ts";
-import { unpackProfile } from "../../profile/stacks/stored.ts";
+import { unpackProfile } from "../../profile/data/packed-profile.ts";
 import type { KernelProfile, MicrobenchRun } from "../record.ts";
 import { type Block, type Section, section } from "../../../report/document/document.ts";
 import { mixSections } from "../../mix/report/sections.ts";
-import { flamegraphBlock, flamegraphSvg } from "../../profile/report/flamegraph.ts";
+import { flamegraphBlock, flamegraphSvg } from "../../profile/flamegraph/flamegraph.ts";
 import { sampleCount } from "../../profile/report/wording.ts";
 
 const BRIEF = { functions: 5, smallestClass: 0.03 } as const;

@@ -1,7 +1,7 @@
 /** The benchmarks of one library, in full and in short. */
 import type { StoredBenchmark, MicrobenchRun } from "../record.ts";
-import { byGroup, figureName, partsOf, sizeLabel } from "../kernels/names.ts";
-import type { Place } from "../kernels/protocol.ts";
+import { byGroup, figureName, partsOf, sizeLabel } from "../benchmarks/names.ts";
+import type { Place } from "../worker/protocol.ts";
 import { type Block, plainTable, type Table } from "../../../report/document/document.ts";
 import { errorLabel, giga, marginLabel, time } from "./wording.ts";
 

@@ -12,7 +12,7 @@ import {
   warningList,
 } from "../../../report/document/document.ts";
 import { findingSection, gateLead, rowTable } from "../../../report/sections/judged.ts";
-import { sizeLabel } from "../kernels/names.ts";
+import { sizeLabel } from "../benchmarks/names.ts";
 import type { LibraryId, MicrobenchList, MicrobenchRun } from "../record.ts";
 import {
   absenceNotes,

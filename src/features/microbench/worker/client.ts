@@ -4,7 +4,7 @@ import type { Failure } from "../../../engines/engine.ts";
 import { EngineProcess } from "../../../engines/engine-process.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { workerArgv } from "../../../system/target/worker.ts";
-import type { Calls, Setup } from "../kernels/protocol.ts";
+import type { Calls, Setup } from "./protocol.ts";
 
 export type Answer<Op extends keyof Calls> = { value: Calls[Op]["reply"] } | { failure: Failure };
 

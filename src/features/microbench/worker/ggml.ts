@@ -1,12 +1,7 @@
 /** One build's libraries, loaded. */
 
 import koffi, { type LibraryHandle } from "koffi";
-import {
-  ACTIVATIONS,
-  type Format,
-  type LibraryFacts,
-  type LibraryPaths,
-} from "../kernels/protocol.ts";
+import { ACTIVATIONS, type Format, type LibraryFacts, type LibraryPaths } from "./protocol.ts";
 import type { Pointer } from "./memory.ts";
 import { addressOf, has, readTraits, type Traits } from "./traits.ts";
 

@@ -1,5 +1,5 @@
 /** The operations that ggml runs as nodes of a graph, set up as llama.cpp sets them up. */
-import { elementsOf, type Task, type CheckResult } from "../kernels/protocol.ts";
+import { elementsOf, type Task, type CheckResult } from "./protocol.ts";
 import type { Ggml } from "./ggml.ts";
 import { Graphs } from "./graph.ts";
 import { copiesOf, cycle, type Environment, type Kernel, UNWRITTEN } from "./kernel.ts";

@@ -1,6 +1,6 @@
 /** Seeded weights and activations, in each format as the library itself makes it. */
 import { normal, seededRandom } from "../../../system/random.ts";
-import { SEED_ELEMENTS } from "../kernels/protocol.ts";
+import { SEED_ELEMENTS } from "./protocol.ts";
 import type { Ggml } from "./ggml.ts";
 import { bytesIn, floatsIn } from "./memory.ts";
 

@@ -1,4 +1,4 @@
-import type { Setup, Task, CheckResult } from "../kernels/protocol.ts";
+import type { Setup, Task, CheckResult } from "./protocol.ts";
 import type { Ggml } from "./ggml.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Arena } from "./memory.ts";

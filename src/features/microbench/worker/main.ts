@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline";
 import { messageOf } from "../../../system/errors.ts";
 import { MARK } from "../../../engines/embedded/protocol.ts";
-import type { Request, Task } from "../kernels/protocol.ts";
+import type { Request, Task } from "./protocol.ts";
 import { Ggml, scoreOf } from "./ggml.ts";
 import { elementwiseKernel, productKernel } from "./graph-kernels.ts";
 import { Inputs } from "./inputs.ts";

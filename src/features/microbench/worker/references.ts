@@ -1,5 +1,5 @@
 /** What a kernel's result is compared with. These run in doubles, and are never timed. */
-import { SEED_ELEMENTS, type CheckResult } from "../kernels/protocol.ts";
+import { SEED_ELEMENTS, type CheckResult } from "./protocol.ts";
 
 /** The round-trip error of each format on normal weights in llama.cpp v0.4.0. */
 const USUAL_ERRORS: Readonly<Record<string, number>> = {

@@ -1,5 +1,5 @@
 /** The kernels that work on one long row, called through ggml's own table of formats. */
-import { elementsOf, SEED_ELEMENTS, type Task, type CheckResult } from "../kernels/protocol.ts";
+import { elementsOf, SEED_ELEMENTS, type Task, type CheckResult } from "./protocol.ts";
 import { ROW_ELEMENTS } from "./inputs.ts";
 import { copiesOf, cycle, type Environment, type Kernel, UNWRITTEN } from "./kernel.ts";
 import { bytesIn, type Region } from "./memory.ts";

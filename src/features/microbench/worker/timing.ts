@@ -1,5 +1,5 @@
 import { median } from "simple-statistics";
-import type { Calls, Sample } from "../kernels/protocol.ts";
+import type { Calls, Sample } from "./protocol.ts";
 import type { Kernel } from "./kernel.ts";
 
 /** A sample is the median of its batches, so that one interruption does not move it. */

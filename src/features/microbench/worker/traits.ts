@@ -1,6 +1,6 @@
 /** ggml's tables of formats. It exports neither their length nor their layout, so both are checked. */
 import koffi, { type LibraryHandle } from "koffi";
-import type { Format } from "../kernels/protocol.ts";
+import type { Format } from "./protocol.ts";
 import type { Pointer } from "./memory.ts";
 
 export interface Traits extends Pick<Format, "name" | "blockSize" | "blockBytes" | "quantised"> {

@@ -1,5 +1,5 @@
-import { CLASSES, type InstructionClass } from "../analysis/classes.ts";
-import type { Mix, Shares } from "../analysis/mix.ts";
+import { CLASSES, type InstructionClass } from "../instructions/classes.ts";
+import type { Mix, Shares } from "../shares/shares.ts";
 import type { Block } from "../../../report/document/document.ts";
 import { classLabel, unitOf } from "./wording.ts";
 

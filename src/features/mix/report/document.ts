@@ -9,15 +9,14 @@ import {
 } from "../../../report/document/document.ts";
 import { functionTable, mixSections } from "./sections.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
-import type { Shell } from "../../../report/shell-names.ts";
 import { speed } from "../../../report/wording.ts";
 import { percent } from "../../../system/wording.ts";
-import { entriesOf } from "../analysis/classes.ts";
-import type { Mix } from "../analysis/mix.ts";
+import { entriesOf } from "../instructions/classes.ts";
+import type { Mix } from "../shares/shares.ts";
 import { briefLoop } from "./listing.ts";
 import { basisText, classLabel, verdictOf } from "./wording.ts";
 
-export function mixDocument(run: MixRun, _shell: Shell): Document {
+export function mixDocument(run: MixRun): Document {
   return studyDocument(run, sectionsOf(run, 30));
 }
 

@@ -1,9 +1,9 @@
 /** A loop as annotated assembly. */
 
 import { counted, percent } from "../../../system/wording.ts";
-import { isVector } from "../analysis/classes.ts";
-import { hottestRange } from "../analysis/flow.ts";
-import type { Loop } from "../analysis/mix.ts";
+import { isVector } from "../instructions/classes.ts";
+import { hottestRange } from "../instructions/control-flow.ts";
+import type { Loop } from "../shares/shares.ts";
 import type { Block, Listing } from "../../../report/document/document.ts";
 import { clip, WIDTH } from "../../../report/layout.ts";
 import { maybePercent } from "./wording.ts";

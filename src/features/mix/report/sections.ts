@@ -1,8 +1,8 @@
 /** One mix, as sections of a document. */
 
 import { percent } from "../../../system/wording.ts";
-import { entriesOf } from "../analysis/classes.ts";
-import type { Mix } from "../analysis/mix.ts";
+import { entriesOf } from "../instructions/classes.ts";
+import type { Mix } from "../shares/shares.ts";
 import { type Section, section, type Table } from "../../../report/document/document.ts";
 import { clip } from "../../../report/layout.ts";
 import { stackedBars } from "./bars.ts";

@@ -1,8 +1,8 @@
 /** Several mixes of one basis, as stacked bars and as a table. */
 
 import { grouped, percent } from "../../../system/wording.ts";
-import { CLASSES } from "../analysis/classes.ts";
-import { type Mix, sharedBasis } from "../analysis/mix.ts";
+import { CLASSES } from "../instructions/classes.ts";
+import { type Mix, sharedBasis } from "../shares/shares.ts";
 import {
   type Block,
   plainTable,

@@ -1,8 +1,13 @@
 /** How a mix is put into words. */
 
 import { grouped, percent } from "../../../system/wording.ts";
-import { entriesOf, extensionOf, type InstructionClass, isVector } from "../analysis/classes.ts";
-import { extensionShares, type Mix, type Shares } from "../analysis/mix.ts";
+import {
+  entriesOf,
+  extensionOf,
+  type InstructionClass,
+  isVector,
+} from "../instructions/classes.ts";
+import { extensionShares, type Mix, type Shares } from "../shares/shares.ts";
 import { listed } from "../../../report/document/document.ts";
 import { sampleCount } from "../../profile/report/wording.ts";
 

@@ -9,7 +9,7 @@ import {
   OTHER_STACKS,
   PHASE_CODES,
   type Stack,
-} from "../stacks/profile.ts";
+} from "../data/profile.ts";
 import { demangle, isMangled } from "./demangle.ts";
 import type { Stacks } from "./imported.ts";
 import * as limit from "./limits.ts";

@@ -5,7 +5,7 @@ import type { Warning } from "../../../system/events.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type Imported, type ImportOptions, NOTHING } from "./imported.ts";
 import { cutShort } from "./lines.ts";
-import { type Unpacked, type UnpackHandlers, unpack } from "./source.ts";
+import { type Unpacked, type UnpackHandlers, unpack } from "./unpack.ts";
 
 export type { Imported, ImportOptions };
 
@@ -105,7 +105,7 @@ async function fromPerfData(
   { bytes }: Unpacked,
   options: ImportOptions,
 ): Promise<Imported> {
-  const { readPerfData, startingPerf, withScratchCopy } = await import("./perf-data.ts");
+  const { readPerfData, startingPerf, withScratchCopy } = await import("./perf/data.ts");
   const read = async (file: string): Promise<Imported> => {
     options.onEvent?.({ type: "status", message: "Reading the recording" });
     const perf = options.perf ?? [await startingPerf(target, options.signal)];

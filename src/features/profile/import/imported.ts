@@ -1,7 +1,7 @@
 import type { Observed, Warning } from "../../../system/events.ts";
-import type { CounterReport } from "../stacks/counter-report.ts";
-import type { HeapReport } from "../stacks/heap-report.ts";
-import type { Profile } from "../stacks/profile.ts";
+import type { CounterReport } from "../data/counter-report.ts";
+import type { HeapReport } from "../data/heap-report.ts";
+import type { Profile } from "../data/profile.ts";
 
 export type ImportFormat =
   "perf-data" | "perf-script" | "folded" | "dtrace" | "sample" | "perf-stat" | "time" | "heaptrack";

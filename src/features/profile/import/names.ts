@@ -1,5 +1,5 @@
 /** One spelling for a function, whichever program printed it. */
-import { type Frame, UNKNOWN } from "../stacks/profile.ts";
+import { type Frame, UNKNOWN } from "../data/profile.ts";
 
 export const KERNEL = "[kernel]";
 

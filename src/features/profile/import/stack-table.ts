@@ -1,5 +1,5 @@
 /** Adds up the samples of equal stacks. */
-import type { Weighted } from "../stacks/profile.ts";
+import type { Weighted } from "../data/profile.ts";
 import { addToHash } from "./byte-table.ts";
 
 export interface Counted extends Weighted {

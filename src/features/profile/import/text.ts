@@ -1,23 +1,23 @@
 /** Recognises a text's format, and hands it to the reader of that format. */
 import { KIB } from "../../../system/units.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { isDtrace, readDtrace } from "./dtrace.ts";
-import { isFolded, readFolded } from "./folded.ts";
-import { isHeaptrackData, readHeaptrackData } from "./heaptrack-data.ts";
+import { isDtrace, readDtrace } from "./formats/dtrace.ts";
+import { isFolded, readFolded } from "./formats/folded.ts";
+import { isHeaptrackData, readHeaptrackData } from "./formats/heaptrack-data.ts";
 import { type Imported, type ImportFormat, type ImportOptions, NOTHING } from "./imported.ts";
 import { MAX_REPORT_BYTES } from "./limits.ts";
 import { NEWLINE } from "./lines.ts";
-import { isMacSample, readMacSample } from "./mac-sample.ts";
-import { readPerfScript } from "./perf-script.ts";
-import { asUtf8, peek, type Unpacked } from "./source.ts";
+import { isMacSample, readMacSample } from "./formats/macos-sample.ts";
+import { readPerfScript } from "./perf/script.ts";
+import { asUtf8, peek, type Unpacked } from "./unpack.ts";
 import { viewOf } from "./byte-table.ts";
-import { parseFrame } from "./perf-frame.ts";
-import { HeaderReader } from "./perf-header.ts";
+import { parseFrame } from "./perf/script-frame.ts";
+import { HeaderReader } from "./perf/script-header.ts";
 import { stripVTControlCharacters } from "node:util";
 import { InputError } from "../../../system/errors.ts";
-import { parseHeaptrackPrint } from "./heaptrack-print.ts";
-import { parsePerfStat } from "./perf-stat.ts";
-import { parseTimeReport } from "./time.ts";
+import { parseHeaptrackPrint } from "./formats/heaptrack-print.ts";
+import { parsePerfStat } from "./perf/stat.ts";
+import { parseTimeReport } from "./formats/time.ts";
 
 const HEAD_BYTES: number = 256 * KIB;
 const RETURN = 13;

@@ -1,5 +1,5 @@
 /** Dark text can be read on each of these, so they serve a light page and a dark one. */
-import type { Role } from "../stacks/roles.ts";
+import type { Role } from "../analysis/roles.ts";
 
 /** Arithmetic on weights is warm, attention green, moving data blue, and waiting violet. */
 const ROLE_COLOURS: Readonly<Record<Role, string>> = {

@@ -1,24 +1,24 @@
 /** Two profiles side by side, for a terminal, Markdown, a page and an SVG file. */
 
 import { counted, percent } from "../../../system/wording.ts";
-import { type Change, isSignificant } from "../stacks/changes.ts";
-import { roleLabel } from "../stacks/roles.ts";
+import { type Change, isSignificant } from "../compare/changes.ts";
+import { roleLabel } from "../analysis/roles.ts";
 import type { ProfileRun } from "../record.ts";
-import type { ProfileComparison, ProfileSide } from "../comparison.ts";
-import { type Basis, pairOf } from "../pair.ts";
+import type { ProfileComparison, ProfileSide } from "../compare/comparison.ts";
+import { type Basis, pairOf } from "../compare/scaled-pair.ts";
 import {
   type Block,
   type Document,
   fieldList,
   note,
+  type Section,
   section,
   type Table,
   warningList,
 } from "../../../report/document/document.ts";
-import { terminalSections } from "../../../report/document/terminal.ts";
-import { clip, type Style } from "../../../report/layout.ts";
-import { ALIGNED, differentialGraph } from "./differential.ts";
-import { graphBlock, graphSvg } from "./flamegraph.ts";
+import { clip } from "../../../report/layout.ts";
+import { ALIGNED, differentialGraph } from "../flamegraph/differential.ts";
+import { graphBlock, graphSvg } from "../flamegraph/flamegraph.ts";
 import { LONGEST_NAME } from "./tables.ts";
 import { sampleCount } from "./wording.ts";
 
@@ -35,18 +35,17 @@ const PAGE_FUNCTIONS = 30;
 /** One screen. `written` names the files that were written. */
 export function profileComparisonAnswer(
   comparison: ProfileComparison,
-  style: Style,
-  written: readonly string[] = [],
-): string {
+  written: string | null = null,
+): Section[] {
   const blocks = [
     headline(comparison),
     roleChanges(comparison, SCREEN.roles),
     changeTable("Function", comparison.rows, SCREEN.functions),
     noiseNote(comparison),
     warningList(comparison.warnings),
-    fieldList([...sideFields(comparison), ["Wrote", written.join(", ")]]),
+    fieldList([...sideFields(comparison), ["Wrote", written]]),
   ];
-  return terminalSections([section(null, blocks)], style);
+  return [section(null, blocks)];
 }
 
 /** For `markdownDocument` and `htmlDocument`. Redact the runs before comparing them. */

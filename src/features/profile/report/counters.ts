@@ -1,9 +1,9 @@
 /** What `perf stat` counted, with a column for each phase. */
 
 import { grouped } from "../../../system/wording.ts";
-import type { Counter } from "../stacks/counter-report.ts";
-import { counterReading } from "../recording/counter-reading.ts";
-import type { PhaseCounters } from "../recording/recording.ts";
+import type { Counter } from "../data/counter-report.ts";
+import { counterReading } from "../analysis/counter-reading.ts";
+import type { PhaseCounters } from "../recorders/recording.ts";
 import { type Block, note, paragraph, plainTable } from "../../../report/document/document.ts";
 import { PHASE_LABELS } from "./wording.ts";
 

@@ -1,5 +1,5 @@
-import { analyse } from "../stacks/hotspots.ts";
-import { inPhases, phasesOf } from "../stacks/selection.ts";
+import { analyse } from "../analysis/hotspots.ts";
+import { inPhases, phasesOf } from "../data/profile.ts";
 import { type ProfileRun, type Sampled, sampledOf } from "../record.ts";
 import {
   detail,
@@ -12,14 +12,14 @@ import {
   warningList,
 } from "../../../report/document/document.ts";
 import { counterBlocks } from "./counters.ts";
-import { flamegraphBlock } from "./flamegraph.ts";
+import { flamegraphBlock } from "../flamegraph/flamegraph.ts";
 import { siteTables } from "./memory.ts";
 import { fallbackNote, headline, overviewFields, roleColumns } from "./summary.ts";
 import { functionTable, roleShares, roleTable, shareTable, treeListing } from "./tables.ts";
 import { PHASE_LABELS } from "./wording.ts";
 import { commandBlock } from "../../../report/sections/command.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
-import { settingsTable } from "../../../report/sections/settings.ts";
+import { settingsTable } from "../../../report/settings.ts";
 import type { Shell } from "../../../report/shell-names.ts";
 
 const IN_REPORT = { functions: 20, ofPhase: 10, sites: 10 } as const;

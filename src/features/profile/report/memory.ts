@@ -1,6 +1,6 @@
 import { formatBytes } from "../../../system/units.ts";
 import { grouped } from "../../../system/wording.ts";
-import type { HeapReport, HeapSite } from "../stacks/heap-report.ts";
+import type { HeapReport, HeapSite } from "../data/heap-report.ts";
 import type { ProfileRun } from "../record.ts";
 import { listed, type Table } from "../../../report/document/document.ts";
 import { clip } from "../../../report/layout.ts";

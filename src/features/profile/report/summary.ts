@@ -1,10 +1,9 @@
 /** What the terminal's answer and the full report both say of a profile. */
 import { formatDuration } from "../../../system/units.ts";
 import { counted, percent } from "../../../system/wording.ts";
-import { type Analysis, roleSharesOf } from "../stacks/hotspots.ts";
-import type { Profile, ProfilePhase } from "../stacks/profile.ts";
-import { roleLabel } from "../stacks/roles.ts";
-import { inPhases, sumOf } from "../stacks/selection.ts";
+import { type Analysis, roleSharesOf } from "../analysis/hotspots.ts";
+import { inPhases, type Profile, type ProfilePhase, sumOf } from "../data/profile.ts";
+import { roleLabel } from "../analysis/roles.ts";
 import type { ProfileRun, Sampled } from "../record.ts";
 import { type Block, lead, listed, paragraph } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";

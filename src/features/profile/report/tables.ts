@@ -1,10 +1,10 @@
 /** A profile's time by role, function, thread and library, and its call tree. */
 
 import { counted, grouped, percent } from "../../../system/wording.ts";
-import { type NamedCall, callTree } from "../stacks/paths.ts";
-import type { Analysis, Hotspot, Share } from "../stacks/hotspots.ts";
-import type { Profile } from "../stacks/profile.ts";
-import { type Role, roleLabel } from "../stacks/roles.ts";
+import { type NamedCall, callTree } from "../analysis/paths.ts";
+import type { Analysis, Hotspot, Share } from "../analysis/hotspots.ts";
+import type { Profile } from "../data/profile.ts";
+import { type Role, roleLabel } from "../analysis/roles.ts";
 import type { Listing, Shares, Table } from "../../../report/document/document.ts";
 import { clip } from "../../../report/layout.ts";
 import { roleColour } from "./colours.ts";

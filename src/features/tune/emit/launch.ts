@@ -2,8 +2,8 @@
 import { posix, win32 } from "node:path";
 import { changesLabel } from "../../../engines/command/changes.ts";
 import { type Option, parseCommand, type ServerCommand } from "../../../engines/command/command.ts";
-import { ASSIGNMENT, type FlagName } from "../../../engines/command/flags.ts";
-import { HIDDEN, hideSecrets, variableOfFlag } from "../../../engines/command/secrets.ts";
+import { ASSIGNMENT, type FlagName, variableOfFlag } from "../../../engines/command/flags.ts";
+import { HIDDEN, hideSecretValues } from "../../../system/secrets.ts";
 import type { TuneRun } from "../record.ts";
 import { clip, WIDTH } from "../../../report/layout.ts";
 import { baselineWon, bestSoFar } from "../report/verdict.ts";
@@ -32,7 +32,7 @@ export interface Draft {
 
 /** Paths become absolute, since another program will start the server from another folder. */
 export function launchOf(run: TuneRun): Launch {
-  const command = parseCommand(hideSecrets(run.serverCommand));
+  const command = parseCommand(hideSecretValues(run.serverCommand));
   const paths = run.hardware.system.platform === "win32" ? win32 : posix;
   const absolute = (path: string): string => paths.resolve(run.command?.directory ?? "", path);
   const located = (program: string): string =>

@@ -1,6 +1,6 @@
 import { quote } from "shlex";
 import { FLAGS } from "../../../engines/command/flags.ts";
-import { HIDDEN } from "../../../engines/command/secrets.ts";
+import { HIDDEN } from "../../../system/secrets.ts";
 import type { TuneRun } from "../record.ts";
 import { type Draft, type Launch, speller, textOf } from "./launch.ts";
 

@@ -1,5 +1,5 @@
 import type { Option } from "../../../engines/command/command.ts";
-import { HIDDEN } from "../../../engines/command/secrets.ts";
+import { HIDDEN } from "../../../system/secrets.ts";
 import { type Draft, type Launch, surroundings, textOf } from "./launch.ts";
 
 /** The router that reads the file sets these itself. */

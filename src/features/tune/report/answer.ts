@@ -1,9 +1,10 @@
 /** What `tune` prints, and the parts of it that open the full report. */
 import { inspect } from "node:util";
 import { formatDuration } from "../../../system/units.ts";
-import type { EmbeddedOptions } from "../../../engines/embedded/options.ts";
-import { requestSeconds, type Workload } from "../../../engines/engine.ts";
-import { changedSettings, type SettingName, type Settings } from "../../../engines/settings.ts";
+import type { EmbeddedOptions } from "../../../engines/embedded/schema.ts";
+import { requestTime } from "../../../measure/objective.ts";
+import type { Workload } from "../../../engines/engine.ts";
+import type { SettingName, Settings } from "../../../engines/settings.ts";
 import type { Result } from "../../../runs/run.ts";
 import {
   attached,
@@ -22,7 +23,7 @@ import { wrap } from "../../../report/layout.ts";
 import { rooflineText } from "../../../report/roofline.ts";
 import { commandBlock } from "../../../report/sections/command.ts";
 import type { Timed } from "../../../report/sections/speeds.ts";
-import { settingsLabel } from "../../../report/settings.ts";
+import { differingSettings, settingsLabel } from "../../../report/settings.ts";
 import { shellWords } from "../../../report/shell.ts";
 import { type Shell, shellOf } from "../../../report/shell-names.ts";
 import { engineLabel, modelLabel, speed, times, workloadLabel } from "../../../report/wording.ts";
@@ -145,7 +146,7 @@ function requestTable(run: TuneRun): Block {
     speed(pp.median),
     speed(tg.median),
     workload ? formatDuration(workload.promptTokens / pp.median) : "-",
-    workload ? formatDuration(requestSeconds({ pp: pp.median, tg: tg.median }, workload)) : "-",
+    workload ? formatDuration(requestTime(workload).cost({ pp: pp.median, tg: tg.median })) : "-",
   ];
   const rows = all.map((one) => row(one.label, one, asked));
   const standard = standardSpeeds(run);
@@ -206,7 +207,7 @@ function difference(
 ): string {
   const parts = [
     from.engine !== to.engine && engineLabel(to.engine, engines),
-    settingsLabel(to.settings, changedSettings(from.settings, to.settings)),
+    settingsLabel(to.settings, differingSettings(from.settings, to.settings)),
   ];
   return listed(parts) || "the same settings, spelled out";
 }

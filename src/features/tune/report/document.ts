@@ -15,7 +15,7 @@ import {
 import { rooflineText } from "../../../report/roofline.ts";
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
 import { memorySection } from "../../../report/sections/memory.ts";
-import { settingsTable } from "../../../report/sections/settings.ts";
+import { settingsTable } from "../../../report/settings.ts";
 import {
   sampleCharts,
   speedFigures,

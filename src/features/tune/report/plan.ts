@@ -1,14 +1,8 @@
 import { formatDuration } from "../../../system/units.ts";
 import { counted } from "../../../system/wording.ts";
-import type { TunePlan } from "../record.ts";
+import type { TunePlan } from "../search/forecast.ts";
 import { fieldList, lead, note, type Section, section } from "../../../report/document/document.ts";
-import { terminalSections } from "../../../report/document/terminal.ts";
-import type { Style } from "../../../report/layout.ts";
 import { modelLabel, speed, workloadLabel } from "../../../report/wording.ts";
-
-export function renderPlan(plan: TunePlan, style: Style): string {
-  return terminalSections(planAnswer(plan), style);
-}
 
 /** What `tune --dry-run` prints. */
 export function planAnswer(plan: TunePlan): Section[] {

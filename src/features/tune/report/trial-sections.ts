@@ -1,7 +1,6 @@
 /** The search's short probes. Nothing here is proven, and each part says so. */
 import { PLACEMENT } from "../../../engines/settings.ts";
-import type { TuneHeader } from "../record.ts";
-import type { Trial } from "../search/problem.ts";
+import type { Trial, TuneHeader } from "../record.ts";
 import {
   type Chart,
   type ChartRow,
@@ -14,8 +13,7 @@ import {
   type Tone,
 } from "../../../report/document/document.ts";
 import { engineLabel, speed, times } from "../../../report/wording.ts";
-import { settingsLabel } from "../../../report/settings.ts";
-import { notableSettings } from "../../../report/sections/settings.ts";
+import { notableSettings, settingsLabel } from "../../../report/settings.ts";
 import { PHASE_NAMES, SPEEDS } from "../../../report/sections/speeds.ts";
 
 const ENDINGS: Readonly<Record<Trial["status"], string>> = {
@@ -66,7 +64,7 @@ export function trialParts(
 ): string[] {
   const start = stage === "defaults";
   const placement = notableSettings([{ settings }], engines).filter((name) =>
-    PLACEMENT.includes(name),
+    PLACEMENT.some((one) => one === name),
   );
   const label = listed([
     engines.length > 1 && (start || stage === "builds") && engineLabel(engine, engines),

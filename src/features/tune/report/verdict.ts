@@ -4,9 +4,8 @@ import { counted } from "../../../system/wording.ts";
 import { EDITED_BASELINE } from "../../../engines/command/changes.ts";
 import { parseCommand } from "../../../engines/command/command.ts";
 import { SERVING } from "../../../engines/command/flags.ts";
-import type { TuneAlternative, TuneRun } from "../record.ts";
+import type { Trial, TuneAlternative, TuneRun } from "../record.ts";
 import { hostLibrary, ratioInterval, times } from "../../../report/wording.ts";
-import type { Trial } from "../search/problem.ts";
 
 export function baselineWon({ winner, baseline }: TuneRun): boolean {
   return isDeepStrictEqual(winner, baseline);

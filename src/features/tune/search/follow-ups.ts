@@ -1,129 +1,139 @@
+/** What is measured and checked once the winner is known. */
 import { median } from "simple-statistics";
-import { formatBytes, MIB } from "../../../system/units.ts";
-import type { Speeds, Workload } from "../../../engines/engine.ts";
-import type { Sampled } from "../../../engines/probes.ts";
-import { PHASES } from "../../../engines/settings.ts";
+import { sameSettings } from "../../../engines/compare-settings.ts";
+import type { Workload } from "../../../engines/engine.ts";
+import { SPEED_OF } from "../../../measure/driver.ts";
+import {
+  probeInstrument,
+  type Samples,
+  samplesOfRuns,
+  timingInstrument,
+  workloadProbes,
+} from "../../../measure/timer.ts";
+import { sameLengths, standardWorkload } from "../../../measure/workload.ts";
 import { totalBytes } from "../../../model/model.ts";
-import type { Arm } from "./confirm.ts";
-import { type PlannedProbe, type Serving, unlessOutOfTime } from "./meter.ts";
-import { objective } from "./objective.ts";
-import type { AlternativeReason, Candidate } from "./problem.ts";
-import { sameSettings, type Workbench } from "./workbench.ts";
-import { standardWorkload } from "../../../measure/workload.ts";
+import { formatBytes, MIB } from "../../../system/units.ts";
+import type { Arm, SearchContext } from "./context.ts";
+import type { Candidate } from "./problem.ts";
+import type { Rated } from "./race/race.ts";
+import { type Cost, type PlannedRun, unlessOutOfTime } from "./runner.ts";
 
-/** A setting that may be faster than the winner, and why it did not win. */
-export interface Alternative {
-  reason: AlternativeReason;
-  candidate: Candidate;
-  /** Against the winner. An estimate. */
-  ratio: number;
+/** A candidate that may be faster than the winner by `ratio`, and why it did not win. */
+export interface Alternative extends Rated {
+  /**
+   * `unproven`: faster than the baseline in the runs made, but within their noise or with too few.
+   * `smaller-cache`: faster with a smaller cache, but not proven to be by 5%.
+   */
+  reason: "unproven" | "smaller-cache" | "below-min-kv" | "tighter-margin";
+}
+
+export interface Standard extends Samples {
+  workload: Workload;
+  instrument: string;
 }
 
 const STANDARD_REPEATS = 3;
 /** The tighter margin, as a share of the user's. */
 const TIGHT_MARGIN_SHARE = 0.25;
+/** Room that a request leaves in its slot. */
+const SPARE_TOKENS = 16;
 
 /** What is left to do once the pairs are run. */
-export function followUpSeconds(bench: Workbench, winner: Candidate): number {
-  const { meter, problem } = bench;
-  const standard = standardWorkload(problem.model);
-  const reused = winner.engine.traits.instrument !== "llama-server" && isStandard(bench);
-  const probes = standard && !reused ? standardProbes(winner, standard) : [];
-  const fill = fillRequest(bench, winner);
-  return (
-    meter.measureSeconds(winner.engine, probes, winner.pace) +
-    (problem.verify === "full" ? meter.serveSeconds([fill]) : 0)
+export function followUpCost(context: SearchContext, winner: Candidate): Cost {
+  const { runner, problem } = context;
+  const standard = standardWorkload(winner.model);
+  const instrument = timingInstrument(winner.engine, winner.settings);
+  const needed =
+    standard && !isStandard({ candidate: winner, instrument, workload: problem.workload });
+  const cost = runner.probingCost(
+    winner,
+    needed ? workloadProbes(winner.settings, standard, STANDARD_REPEATS) : [],
   );
+  if (problem.verify === "load") return cost;
+  return {
+    loads: cost.loads + 1,
+    seconds: cost.seconds + runner.runSeconds([fillRequest(context, winner)]),
+  };
 }
 
 /** One prompt as long as the context. */
-export function fillRequest(bench: Workbench, winner: Candidate): Serving {
-  const { ctx } = bench.problem.workload;
+export function fillRequest({ problem }: SearchContext, winner: Candidate): PlannedRun {
+  const { ctx } = problem.workload;
+  const promptTokens = Math.max(1, (winner.engine.traits.slotCtx ?? ctx) - SPARE_TOKENS);
   // Attention makes the end of a long prompt several times slower than its start.
   const candidate = { ...winner, pace: { ...winner.pace, pp: winner.pace.pp / 2 } };
-  return {
-    candidate,
-    workload: { promptTokens: Math.max(1, ctx - 16), genTokens: 8, depth: 0, ctx },
-  };
+  return { candidate, workload: { promptTokens, genTokens: 8, depth: 0, ctx } };
 }
 
 /** pp512 and tg128 as llama-bench measures them, which is what other people's figures are. */
 export async function measureStandard(
-  bench: Workbench,
-  { candidate, instrument, runs, workload: timed }: Arm,
-): Promise<(Sampled & { workload: Workload }) | null> {
-  const { meter, logbook, problem } = bench;
-  const workload = standardWorkload(problem.model);
+  context: SearchContext,
+  winner: Arm,
+): Promise<Standard | null> {
+  const { runner, log } = context;
+  const { candidate } = winner;
+  const workload = standardWorkload(candidate.model);
   if (!workload) return null;
-  if (instrument !== "llama-server" && isStandard(bench, timed)) {
-    return { pp: runs.map((run) => run.pp), tg: runs.map((run) => run.tg), workload };
-  }
-  const sampled: Sampled = { pp: [], tg: [] };
+  const method = { workload, instrument: probeInstrument(candidate.engine, [candidate]) };
+  if (isStandard(winner)) return { ...samplesOfRuns(winner.runs), ...method };
+  const samples: Samples = { pp: [], tg: [] };
   let reason = "The budget had ended.";
-  logbook.emit({ type: "status", message: "Measuring pp512 and tg128" });
-  const probes = standardProbes(candidate, workload);
-  bench.announce(meter.measureSeconds(candidate.engine, probes, candidate.pace));
+  log.emit({ type: "status", message: "Measuring pp512 and tg128" });
+  const probes = workloadProbes(candidate.settings, workload, STANDARD_REPEATS);
+  context.announce(runner.probingCost(candidate, probes).seconds);
   await unlessOutOfTime(
-    meter.measure(candidate.engine, probes, candidate.pace, ({ phase }, outcome) => {
+    runner.probe(candidate, probes, ({ phase }, outcome) => {
       if ("failure" in outcome) reason = outcome.failure.message;
-      else sampled[phase === "prompt" ? "pp" : "tg"] = outcome.samples;
+      else samples[SPEED_OF[phase]] = outcome.samples;
     }),
   );
-  if (sampled.pp.length > 0 && sampled.tg.length > 0) return { ...sampled, workload };
-  logbook.warn("no-standard", `pp512 and tg128 were not measured. ${reason}`);
+  if (samples.pp.length > 0 && samples.tg.length > 0) return { ...samples, ...method };
+  log.warn("no-standard", `pp512 and tg128 were not measured. ${reason}`);
   return null;
 }
 
-/** The winner with most of the margin given to the model, if that would move the edge. */
-export async function tighterMargin(bench: Workbench, winner: Arm): Promise<Alternative[]> {
-  const { workload, marginBytes, mode } = bench.problem;
+/** Whether these runs are already pp512 and tg128 by the prober's clock. */
+function isStandard({ candidate, instrument, workload }: Omit<Arm, "runs">): boolean {
+  const standard = standardWorkload(candidate.model);
+  return (
+    standard !== null &&
+    instrument === candidate.engine.probing?.instrument &&
+    sameLengths(standard, workload)
+  );
+}
+
+/** The winner with most of the margin given to the model, if more of it would then be offloaded. */
+export async function tighterMargin(context: SearchContext, winner: Arm): Promise<Alternative[]> {
+  const { workload, marginBytes, mode } = context.problem;
   const { engine, settings: own } = winner.candidate;
-  const placer = bench.placer(engine);
+  const placer = context.placer(winner.candidate);
   const roomier = placer
     .capacities()
     .map((bytes) => bytes + (1 - TIGHT_MARGIN_SHARE) * marginBytes);
   const settings = placer.place(own, roomier);
-  if (placer.spillBytes || placer.offloadsAll(own)) return [];
-  if (!settings || sameSettings(settings, own)) return [];
-
-  const pace: Speeds = {
-    pp: median(winner.runs.map((run) => run.pp)),
-    tg: median(winner.runs.map((run) => run.tg)),
-  };
+  if (placer.spillBytes || placer.offloadsAll(own) || !settings || sameSettings(settings, own))
+    return [];
+  const { pp, tg } = samplesOfRuns(winner.runs);
+  const pace = { pp: median(pp), tg: median(tg) };
   const candidate = { ...winner.candidate, settings, automatic: false };
-  const cost = mode === "quick" ? bench.offloadCosts.get(engine) : undefined;
-  const withoutServer = winner.instrument === "llama-bench";
+  const cost = mode === "quick" ? placer.offloadCost : null;
+  const withoutServer = winner.instrument !== engine.serving?.instrument;
   const run = cost
     ? { ...pace, tg: cost.tg(settings, { ...winner.candidate, pace }, workload.depth) }
     : await unlessOutOfTime(
-        bench.meter.serve({ candidate, workload: winner.workload, withoutServer }),
+        context.runner.time({ candidate, workload: winner.workload, withoutServer }),
       );
   if (!run || "failure" in run) return [];
-  const ratio = objective(pace, bench.problem) / objective(run, bench.problem);
-  return ratio > 1 ? [{ reason: "tighter-margin", candidate, ratio }] : [];
-}
-
-function isStandard({ problem }: Workbench, workload: Workload = problem.workload): boolean {
-  const standard = standardWorkload(problem.model);
-  return (["promptTokens", "genTokens", "depth"] as const).every(
-    (field) => standard?.[field] === workload[field],
-  );
-}
-
-function standardProbes({ settings }: Candidate, workload: Workload): PlannedProbe[] {
-  return PHASES.map((phase) => {
-    const tokens = phase === "prompt" ? workload.promptTokens : workload.genTokens;
-    return { settings, phase, tokens, depth: 0, repeats: STANDARD_REPEATS, warmUp: true };
-  });
+  return [{ reason: "tighter-margin", candidate, ratio: context.cost(pace) / context.cost(run) }];
 }
 
 /** A prompt cache that outgrows the free RAM pushes the model's own pages out. */
-export function checkPromptCache(bench: Workbench, { engine, settings }: Candidate): void {
-  const placer = bench.placer(engine);
-  const limitBytes = engine.traits.promptCacheBytes ?? 0;
-  const spareBytes = Math.max(0, placer.ramBytes - totalBytes(placer.layout(settings).host));
+export function checkPromptCache(context: SearchContext, winner: Candidate): void {
+  const placer = context.placer(winner);
+  const limitBytes = winner.engine.traits.promptCacheBytes ?? 0;
+  const spareBytes = Math.max(0, placer.ramBytes - totalBytes(placer.layout(winner.settings).host));
   if (limitBytes <= spareBytes) return;
-  bench.logbook.warn(
+  context.log.warn(
     "prompt-cache",
     `In use, llama-server's prompt cache grows to ${formatBytes(limitBytes)}, and ${formatBytes(spareBytes)} of RAM is spare. Add --cache-ram ${Math.floor(spareBytes / MIB / 2)} to keep the model in memory.`,
   );

@@ -1,24 +1,23 @@
-import { geometricMean, median } from "simple-statistics";
-import type { Served } from "../../../engines/engine.ts";
-import { warmUpTokens } from "../../../engines/timed-request.ts";
-import { seededRandom } from "../../../system/random.ts";
-import { type Arm, PAIRS } from "./confirm.ts";
-import { looksCold, workloadSeconds } from "./cost.ts";
-import { unlessOutOfTime } from "./meter.ts";
-import type { Journal, Problem, SearchControl } from "./problem.ts";
-import { budgetTooShort, search } from "./search.ts";
-import { type Sighting, SpeedGuess } from "./speed-guess.ts";
-import { standIn, type VirtualMachine } from "./stand-in.ts";
+/** `--dry-run`: the search's first measurement, and from it the cost of the steps that would follow. */
+import { sum } from "simple-statistics";
+import { sameSettings } from "../../../engines/compare-settings.ts";
+import type { Workload } from "../../../engines/engine.ts";
+import { looksCold, typicalPace, workloadSeconds } from "../../../measure/pace.ts";
+import type { TimedRun } from "../../../measure/timer.ts";
+import type { TuneHeader } from "../record.ts";
+import { LONE_RUNS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
+import { type Arm, SearchContext } from "./context.ts";
+import { followUpCost } from "./follow-ups.ts";
+import { likeliest, withoutPoorValues } from "./placement/first-guess.ts";
+import { TIGHT_SHARE } from "./placement/placer.ts";
+import { type Candidate, type Problem, type SearchControl, withPace } from "./problem.ts";
+import { raceCost } from "./race/race.ts";
+import { type Cost, unlessOutOfTime } from "./runner.ts";
+import { reserveSeconds } from "./schedule.ts";
+import { budgetTooShort } from "./search.ts";
+import { STEPS } from "./stages/all.ts";
+import { proposalsOf } from "./stages/stage.ts";
 import { CannotStart, startEngine } from "./start.ts";
-import { Workbench } from "./workbench.ts";
-
-const REHEARSALS = 15;
-/** What the rules of thumb may be out by, beyond what the rehearsals differ in. */
-const MODEL_ERROR = 1.25;
-/** A longer load is too dear to repeat for the sake of a forecast. */
-const MAX_SECOND_LOOK_SECONDS = 60;
-/** Starting, polling and ending a server. More than the most is a cold start, which does not recur. */
-const OVERHEAD_SECONDS = { least: 0.1, most: 0.5 } as const;
 
 export interface Forecast {
   /** Of the model, the first one included. */
@@ -34,82 +33,184 @@ export interface Forecast {
   tg: number;
 }
 
-/** The real beginning of a search. */
-interface Opening {
-  bench: Workbench;
-  run: Arm;
-  seen: Sighting;
-  journal: Journal;
-  seconds: number;
+/** What `tune --dry-run` gives. It is not stored. */
+export interface TunePlan extends Omit<TuneHeader, "kind" | "trials">, Forecast {
+  kind: "plan";
+  budgetSeconds: number | null;
 }
 
+/** A longer load is too slow to repeat for the sake of a forecast. */
+const MAX_SECOND_LOAD_SECONDS = 60;
+/** What the rules of thumb may be out by, beyond whether a rival leads. */
+const MODEL_ERROR = 1.5;
+/** The depth at which attention doubles a prompt's time. */
+const DOUBLING_DEPTH = 20_000;
+/** Only a server that places its own layers spends this, and it is never most of a load. */
+const FITTING = { seconds: 1, mostShare: 0.4 } as const;
 /**
- * Makes the search's first measurement, and then rehearses the whole search on stand-ins for the
- * engines. The same tune resumes from that measurement.
+ * Brief trials to find how much to offload: at all, where a spill must be bisected, and for each
+ * further device, which is raced for its place in the order and for the other split modes.
  */
+const PLACING_TRIALS = { least: 3, spill: 12, perDevice: 10 } as const;
+/** How often a rival leads a sound baseline in the probes, and so must be confirmed. */
+const RIVAL_CHANCE = { usual: 0.15, withIdleCpus: 0.7 } as const;
+/** How prompt speed grows with the micro-batch while weights cross the bus for each. */
+const BUS_EXPONENT = 0.75;
+
+/** The same tune resumes from the measurement that this makes. */
 export async function forecast(problem: Problem, control: SearchControl): Promise<Forecast> {
-  const budgetSeconds = control.deadline - control.now();
-  const opening = await open(problem, control);
-  const rehearsals = [];
-  for (let seed = 1; seed <= REHEARSALS; seed++) {
-    control.signal?.throwIfAborted();
-    rehearsals.push(await rehearse(problem, opening, budgetSeconds, seed));
-  }
-  const times = rehearsals.map(({ seconds }) => seconds);
-  const expected = Math.min(geometricMean(times), budgetSeconds);
-  const { loadSeconds, pp, tg } = opening.seen.run;
+  const context = new SearchContext(problem, control);
+  const { runner } = context;
+  const first = await unlessOutOfTime(firstRun(context)).finally(() => runner.release());
+  if (!first) throw budgetTooShort();
+  const cold = first.runs[0] as TimedRun;
+  const run = (await warmRun(problem, control, first)) ?? cold;
+  const { candidate } = first;
+  const fitted =
+    candidate.automatic && candidate.engine.serving?.runsCommand && onDevice(context, candidate);
+  const fitting = fitted ? Math.min(FITTING.seconds, FITTING.mostShare * run.loadSeconds) : 0;
+  runner.noteLoad(candidate, run.loadSeconds - fitting);
+
+  const slowdown = crossesBus(context, candidate) ? 1 : slowdownAt(problem.workload);
+  const baseline = withPace(candidate, { pp: run.pp / slowdown, tg: run.tg });
+  const likely = likelyWinner(context, baseline);
+  // A run from the journal took no time now.
+  const opening = Math.max(
+    runner.engineSeconds,
+    cold.loadSeconds + workloadSeconds(first.workload, cold),
+  );
+  const [opposed, unopposed] = [[baseline, likely], [baseline]].map((finalists) =>
+    costOfRest(context, { baseline, likely, finalists }, runner.budgetSeconds - opening),
+  ) as [Plan, Plan];
+  const idleCpus =
+    !onDevice(context, baseline) && candidate.settings.threads < problem.hardware.cpu.usableThreads;
+  const chance = likely === baseline ? RIVAL_CHANCE[idleCpus ? "withIdleCpus" : "usual"] : 1;
+  const total = (seconds: number): number => Math.min(opening + seconds, runner.budgetSeconds);
+  const usual = chance > 0.5 ? opposed : unopposed;
   return {
-    loads: median(rehearsals.map(({ loads }) => loads)),
-    trials: median(rehearsals.map(({ trials }) => trials)),
-    pairs: median(rehearsals.map(({ pairs }) => pairs)),
+    loads: 1 + Math.round(usual.loads),
+    trials: 1 + usual.trials,
+    pairs: opposed.rounds,
     seconds: {
-      expected,
-      low: Math.min(expected, Math.min(...times) / MODEL_ERROR),
-      high: Math.min(Math.max(...times) * MODEL_ERROR, budgetSeconds),
+      expected: total(opposed.seconds ** chance * unopposed.seconds ** (1 - chance)),
+      low: total(Math.min(unopposed.seconds, opposed.seconds) / MODEL_ERROR),
+      high: total(opposed.seconds * MODEL_ERROR),
     },
-    loadSeconds,
-    pp,
-    tg,
+    loadSeconds: run.loadSeconds,
+    pp: run.pp,
+    tg: run.tg,
   };
 }
 
-async function open(problem: Problem, control: SearchControl): Promise<Opening> {
-  const bench = new Workbench(problem, control);
-  const { meter } = bench;
-  try {
-    const run = await unlessOutOfTime(firstRun(bench));
-    if (!run) throw budgetTooShort();
-    const { candidate, workload } = run;
-    const first = run.runs[0] as Served;
-    const onDevice = bench.placer(candidate.engine).deviceNames.length > 0;
-    const warmUp = { ...workload, promptTokens: warmUpTokens(workload.promptTokens, onDevice) };
-    const working =
-      workloadSeconds(workload, first) + workloadSeconds({ ...warmUp, genTokens: 2 }, first);
-    const spare = meter.engineSeconds - first.loadSeconds - working;
-    const overheadSeconds = Math.min(
-      OVERHEAD_SECONDS.most,
-      Math.max(OVERHEAD_SECONDS.least, spare),
-    );
-    // A run from the journal took no time now.
-    const seconds = Math.max(meter.engineSeconds, first.loadSeconds + working);
-    const journal = meter.used;
-    const warm = await secondLook(problem, control, bench, run);
-    const { engine, settings, automatic } = candidate;
-    const places = automatic && engine.traits.placesItself && problem.given?.ngl === undefined;
-    const fitted = onDevice && places && engine.traits.instrument === "llama-server";
-    const seen = { settings, workload, run: warm ?? first, fitted, overheadSeconds };
-    return { bench, run, seen, journal, seconds };
-  } finally {
-    await meter.release();
-  }
+interface Plan extends Cost {
+  trials: number;
+  rounds: number;
+}
+
+/** Placing, racing, confirming these finalists and following up, as far as `budgetSeconds` go. */
+function costOfRest(
+  context: SearchContext,
+  {
+    baseline,
+    likely,
+    finalists,
+  }: { baseline: Candidate; likely: Candidate; finalists: Candidate[] },
+  budgetSeconds: number,
+): Plan {
+  const { runner, problem } = context;
+  const confirming = (rounds: number): number =>
+    roundsSeconds(context, finalists, baseline, rounds);
+  const later = followUpCost(context, likely);
+  const reserve = reserveSeconds(
+    context,
+    [baseline, likely],
+    baseline,
+    confirming(PAIRS[problem.mode]) + later.seconds,
+  );
+
+  const placing = placingTrials(context, baseline, likely);
+  const brief = runner.runSeconds([{ candidate: likely, workload: context.briefWorkload(likely) }]);
+  const races = STEPS.map((step) =>
+    raceCost(context, likely, proposalsOf(context, step, { incumbent: likely, start: likely })),
+  );
+  const wanted = placing * brief + sum(races.map(({ seconds }) => seconds));
+  const share = Math.min(1, Math.max(0, budgetSeconds - reserve) / wanted || 0);
+
+  const left = budgetSeconds - share * wanted;
+  let rounds = finalists.length > 1 ? PAIRS[problem.mode] : LONE_RUNS;
+  while (rounds > 0 && confirming(rounds) > left) rounds--;
+  const followsUp = confirming(rounds) + later.seconds <= left;
+  return {
+    rounds,
+    trials: Math.round(share * (placing + sum(races.map(({ rivals }) => rivals)))),
+    loads:
+      share * (placing + sum(races.map(({ loads }) => loads))) +
+      rounds * finalists.length +
+      (followsUp ? later.loads : 0),
+    seconds: share * wanted + confirming(rounds) + (followsUp ? later.seconds : 0),
+  };
+}
+
+function placingTrials(context: SearchContext, baseline: Candidate, likely: Candidate): number {
+  const { deviceNames } = context.placer(baseline);
+  if (context.runner.slowLoads || !needsPlacing(context, baseline))
+    return likely === baseline ? 0 : 1;
+  const { least, spill, perDevice } = PLACING_TRIALS;
+  const spilled = likely.pace.tg > 2 * baseline.pace.tg;
+  return least + (spilled ? spill : 0) + perDevice * (deviceNames.length - 1);
+}
+
+/** The baseline itself, unless it has plainly poor values or its placement is open to question. */
+function likelyWinner(context: SearchContext, baseline: Candidate): Candidate {
+  const { model, settings, pace } = baseline;
+  const sound = withoutPoorValues(context, baseline);
+  if (sameSettings(sound, settings) && !needsPlacing(context, baseline)) return baseline;
+  const likely = {
+    ...baseline,
+    settings: likeliest(context, { ...baseline, settings: sound }),
+    automatic: false,
+  };
+  const gain = (name: "threads" | "threadsBatch" | "ubatch"): number =>
+    Math.max(1, likely.settings[name] / settings[name]);
+  if (crossesBus(context, baseline))
+    return withPace(likely, { ...pace, pp: pace.pp * gain("ubatch") ** BUS_EXPONENT });
+  // A GPU that holds it all and is far slower than usual has spilled, which the search ends.
+  if (onDevice(context, baseline))
+    return withPace(likely, { ...pace, tg: Math.max(pace.tg, typicalPace(model, true, 1).tg) });
+  // Generation is bound by memory, which a few threads saturate.
+  return withPace(likely, {
+    pp: pace.pp * gain("threadsBatch"),
+    tg: pace.tg * gain("threads") ** 0.7,
+  });
+}
+
+function crossesBus(context: SearchContext, candidate: Candidate): boolean {
+  return onDevice(context, candidate) && !context.placer(candidate).offloadsAll(candidate.settings);
+}
+
+function onDevice(context: SearchContext, candidate: Candidate): boolean {
+  return context.placer(candidate).fullness(candidate.settings) > 0;
+}
+
+function needsPlacing(context: SearchContext, candidate: Candidate): boolean {
+  const placer = context.placer(candidate);
+  const roomy =
+    placer.offloadsAll(candidate.settings) && placer.fullness(candidate.settings) < TIGHT_SHARE;
+  return onDevice(context, candidate) && (!roomy || placer.deviceNames.length > 1);
+}
+
+/** Of the workload's prompt, against a short one on an empty cache. */
+function slowdownAt({ depth, promptTokens }: Workload): number {
+  return 1 + (depth + promptTokens / 2) / DOUBLING_DEPTH;
 }
 
 /** Of the first engine that starts. */
-async function firstRun(bench: Workbench): Promise<Arm | null> {
+async function firstRun(context: SearchContext): Promise<Arm | null> {
+  const { engines, model } = context.problem;
   const errors: CannotStart[] = [];
-  for (const engine of bench.problem.engines) {
+  for (const engine of engines) {
     try {
-      return bench.briefRun((await startEngine(bench, engine)).baseline);
+      return context.briefRun((await startEngine(context, { engine, model })).baseline);
     } catch (error) {
       if (!(error instanceof CannotStart)) throw error;
       errors.push(error);
@@ -118,60 +219,18 @@ async function firstRun(bench: Workbench): Promise<Arm | null> {
   throw errors[0];
 }
 
-/** A cold disk and a GPU's first kernels slow only the first run. It is no part of the search. */
-async function secondLook(
+/** A cold disk and a GPU's first kernels slow only the first run. This one is no part of the search. */
+async function warmRun(
   problem: Problem,
   control: SearchControl,
-  first: Workbench,
   { candidate, workload, runs }: Arm,
-): Promise<Served | null> {
-  const { loadSeconds } = runs[0] as Served;
-  if (!looksCold(problem.model, loadSeconds) || loadSeconds > MAX_SECOND_LOOK_SECONDS) return null;
-  await first.meter.release();
-  const { meter } = new Workbench(problem, { ...control, journal: {}, checkpoint: undefined });
-  const serving = meter.serve({ candidate, workload }).finally(() => meter.release());
-  const outcome = await unlessOutOfTime(serving);
+): Promise<TimedRun | null> {
+  const { loadSeconds } = runs[0] as TimedRun;
+  if (!looksCold(candidate.model, loadSeconds) || loadSeconds > MAX_SECOND_LOAD_SECONDS)
+    return null;
+  const { runner } = new SearchContext(problem, { ...control, journal: {}, checkpoint: undefined });
+  const outcome = await unlessOutOfTime(
+    runner.time({ candidate, workload }).finally(() => runner.release()),
+  );
   return outcome && !("failure" in outcome) ? outcome : null;
-}
-
-async function rehearse(
-  problem: Problem,
-  { bench, run, seen, journal, seconds }: Opening,
-  budgetSeconds: number,
-  seed: number,
-): Promise<{ seconds: number; loads: number; trials: number; pairs: number }> {
-  const random = seededRandom(seed);
-  const guess = new SpeedGuess(problem, bench.placer(run.candidate.engine), seen, random);
-  const machine: VirtualMachine = { seconds: 0, loads: Object.keys(journal).length, guess, random };
-  const { trials, winner, baseline, others, warnings } = await search(
-    {
-      ...problem,
-      seed,
-      engines: problem.engines.map((engine) => standIn(engine, machine)),
-      reference: problem.reference && standIn(problem.reference, machine),
-    },
-    {
-      now: () => machine.seconds,
-      deadline: budgetSeconds,
-      journal: { ...journal },
-      // The opening comes from the journal, and is charged as its first trial begins.
-      onEvent: ({ type }) => {
-        if (type === "trial") machine.seconds = Math.max(machine.seconds, seconds);
-      },
-    },
-  );
-  const said = (id: string): boolean => warnings.some((warning) => warning.id === id);
-  // Where no rival led, these are the pairs that one would have been given.
-  const spare = said("few-pairs") ? 0 : Math.max(0, budgetSeconds - machine.seconds);
-  const perRun = median(
-    winner.runs.map((one) => one.loadSeconds + workloadSeconds(winner.workload, one)),
-  );
-  const unopposed = Math.min(
-    PAIRS[problem.mode],
-    Math.floor((winner.runs.length + spare / perRun) / 2),
-  );
-  const opposed = others.length > 0 || (baseline !== null && winner !== baseline);
-  const rounds = opposed ? winner.runs.length : unopposed;
-  const pairs = said("unconfirmed") ? 0 : rounds;
-  return { seconds: machine.seconds, loads: machine.loads, trials: trials.length, pairs };
 }

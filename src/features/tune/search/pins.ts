@@ -1,3 +1,4 @@
+import { pickSettings } from "../../../engines/compare-settings.ts";
 import { PLACEMENT, SETTING_NAMES, SETTINGS, type Settings } from "../../../engines/settings.ts";
 
 export type Pins = Partial<Settings>;
@@ -17,14 +18,12 @@ export function withPins(settings: Settings, pins: Pins): Settings {
 
 /** Those of these settings that say where the model goes. */
 export function placementOf(settings: Pins): Pins {
-  return Object.fromEntries(
-    PLACEMENT.filter((name) => settings[name] !== undefined).map((name) => [name, settings[name]]),
-  );
+  return pickSettings(settings, PLACEMENT);
 }
 
 /** As `--pin` takes them. */
 export function spellPins(pins: Pins): string {
   return SETTING_NAMES.filter((name) => pins[name] !== undefined)
-    .map((name) => `${SETTINGS[name].flag.slice(2)}=${String(pins[name])}`)
+    .map((name) => `${SETTINGS[name].names[0]}=${String(pins[name])}`)
     .join(", ");
 }

@@ -1,34 +1,21 @@
-import type { ProgressEvent } from "../../../system/events.ts";
-import type { Engine, Failure, Speeds, Workload } from "../../../engines/engine.ts";
-import type { SettingName, Settings } from "../../../engines/settings.ts";
+/** What goes into a search. */
+import type { Engine, Workload } from "../../../engines/engine.ts";
+import type { Settings } from "../../../engines/settings.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
-import type { CacheType, Model } from "../../../model/model.ts";
+import type { Speeds } from "../../../measure/driver.ts";
+import type { Model } from "../../../model/model.ts";
+import type { ProgressEvent } from "../../../system/events.ts";
+import type { StoredGoal, Trial } from "../record.ts";
 
-export const MODES = ["quick", "thorough"] as const;
-export type Mode = (typeof MODES)[number];
+export type Mode = StoredGoal["mode"];
 
 /** What the user asked for. The same goal on the same machine resumes the same search. */
-export interface Goal {
+export interface Goal extends StoredGoal {
   workload: Workload;
-  mode: Mode;
-  /** The smallest cache type that may win. */
-  minKv: CacheType;
-  marginBytes: number;
-  /** `full` also fills the whole context before the winner is named. */
-  verify: "load" | "full";
-  /** Settings that keep these values in the baseline and in every trial. */
-  pins: Partial<Settings>;
-  /** Replaces the time of a request as the objective. */
-  weights: Weights | null;
-}
-
-/** Of the logarithms of the two speeds. They sum to 1. */
-export interface Weights {
-  pp: number;
-  tg: number;
 }
 
 export interface Problem extends Goal {
+  /** The baseline's. A stage may propose candidates with another. */
   model: Model;
   hardware: Hardware;
   /** The first one's defaults are the baseline. */
@@ -37,6 +24,8 @@ export interface Problem extends Goal {
   reference: Engine | null;
   /** What the user's own command sets, when that is the baseline. Its pins are already in it. */
   given: Partial<Settings> | null;
+  /** The tokens of the user's own text, to time in place of random ones. */
+  text?: readonly number[] | undefined;
   /** What a projector and a draft model take of the first device, or of RAM if there is none. */
   reservedBytes: number;
   seed: number;
@@ -44,6 +33,12 @@ export interface Problem extends Goal {
 
 /** Finished measurements by key. A search given its own journal repeats none of them. */
 export type Journal = Record<string, unknown>;
+
+export type TuneEvent =
+  | ProgressEvent
+  | { type: "trial"; index: number; trial: Trial }
+  | { type: "pair"; done: number; planned: number }
+  | { type: "time-left"; seconds: number };
 
 export interface SearchControl {
   /** Seconds on any steady clock. */
@@ -61,9 +56,23 @@ export interface SearchControl {
   onEvent?: ((event: TuneEvent) => void) | undefined;
 }
 
-/** One engine with one setting. */
-export interface Candidate {
+/** An engine and a model's file. Loads and memory are learnt for each such pair. */
+export interface Deployment {
   engine: Engine;
+  model: Model;
+}
+
+export function sameDeployment(a: Deployment, b: Deployment): boolean {
+  return a.engine === b.engine && a.model === b.model;
+}
+
+/** Names it in keys. */
+export function deploymentId({ engine, model }: Deployment): string {
+  return `${engine.facts.id} ${model.summary.path}`;
+}
+
+/** One way to run: an engine, a model's file and settings. */
+export interface Candidate extends Deployment {
   settings: Settings;
   /** See `Launch`. */
   automatic: boolean;
@@ -73,60 +82,7 @@ export interface Candidate {
   paceDepth?: number;
 }
 
-export const STAGES = [
-  "defaults",
-  "offload",
-  "devices",
-  "builds",
-  "threads",
-  "batch",
-  "loading",
-  "attention",
-  "confirm",
-] as const;
-export type Stage = (typeof STAGES)[number];
-
-export const TRIAL_STATUSES = [
-  "running",
-  "ok",
-  "out-of-memory",
-  "cut-off",
-  "failed",
-  "skipped",
-] as const;
-
-export interface Trial {
-  stage: Stage;
-  engine: string;
-  settings: Settings;
-  /** How it differs from the setting that it ran against. */
-  changed: SettingName[];
-  status: (typeof TRIAL_STATUSES)[number];
-  /** From short probes, and `null` for a phase that the change cannot affect. */
-  pp: number | null;
-  tg: number | null;
-  /** The speed of a whole request against that other setting: an estimate, not a proof. */
-  ratio: number | null;
-  /** That other setting's speeds in the same probes. */
-  against: Speeds | null;
-  /** The search went on from this setting. */
-  chosen: boolean;
-  failure: Failure | null;
+/** The candidate with the speeds that it was just timed at. */
+export function withPace(candidate: Candidate, { pp, tg }: Speeds): Candidate {
+  return { ...candidate, pace: { pp, tg } };
 }
-
-export type TuneEvent =
-  | ProgressEvent
-  | { type: "trial"; index: number; trial: Trial }
-  | { type: "pair"; done: number; planned: number }
-  | { type: "time-left"; seconds: number };
-
-/** Why a setting that may be faster did not win. */
-export const ALTERNATIVE_REASONS = [
-  /** Faster than the defaults in the runs made, but within their noise or with too few of them. */
-  "unproven",
-  /** Faster with a smaller cache, but not proven to be by 5%. */
-  "smaller-cache",
-  "below-min-kv",
-  "tighter-margin",
-] as const;
-export type AlternativeReason = (typeof ALTERNATIVE_REASONS)[number];

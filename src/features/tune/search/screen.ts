@@ -1,84 +1,91 @@
-import { cacheRank } from "../../../engines/settings.ts";
+/** The quick part of a search: from short probes, the candidates that are worth confirming. */
+import { cacheRank } from "../../../engines/cache-types.ts";
+import { changedSettings, pickSettings } from "../../../engines/compare-settings.ts";
+import { SETTINGS } from "../../../engines/settings.ts";
 import { CACHE_TYPES } from "../../../model/model.ts";
 import { chooseBuild } from "./builds.ts";
-import { actAlike, CACHE_ENTRY, CACHE_PREMIUM } from "./heat.ts";
-import { unlessOutOfTime } from "./meter.ts";
-import { objective } from "./objective.ts";
-import type { Candidate } from "./problem.ts";
-import { type Rated, race } from "./race.ts";
-import { Schedule } from "./schedule.ts";
-import { settle } from "./settle.ts";
-import { groupsFor, STEPS } from "./space.ts";
-import type { Finalists } from "./verdict.ts";
-import type { Workbench } from "./workbench.ts";
+import type { Finalist } from "./confirm/verdict.ts";
+import type { SearchContext } from "./context.ts";
+import { refit } from "./placement/refit.ts";
+import { type Candidate, sameDeployment } from "./problem.ts";
+import { CACHE_ENTRY, CACHE_PREMIUM, cannotDiffer } from "./race/group.ts";
+import { type Rated, race } from "./race/race.ts";
+import { unlessOutOfTime } from "./runner.ts";
+import { announceGuess, planRest } from "./schedule.ts";
+import type { Step } from "./stages/all.ts";
+import { proposalsOf } from "./stages/stage.ts";
 
 export interface Screening {
-  finalists: Finalists<Candidate>;
-  /** By the probes: the exact finalist over the baseline, and the smaller cache over that. */
-  ratios: { exact: number; smallerCache: number };
-  /** Smaller caches that are no finalists, against the exact one. */
-  otherCaches: Rated[];
+  finalists: Finalist[];
+  /** Lossy candidates that are no finalists, against the best exact one. */
+  passedOver: Rated[];
 }
 
-/** The cheap part: from short probes, the settings that are worth confirming. */
-export async function screen(bench: Workbench): Promise<Screening> {
-  const { problem, logbook } = bench;
-  const schedule = new Schedule(bench);
-  schedule.guess();
-  const { baseline, incumbent: start } = await chooseBuild(bench, (first) =>
-    schedule.plan(first, STEPS),
+export async function screen(context: SearchContext, steps: readonly Step[]): Promise<Screening> {
+  announceGuess(context);
+  const { baseline, incumbent: start } = await chooseBuild(context, (first) =>
+    planRest(
+      context,
+      first.baseline,
+      { incumbent: first.incumbent, start: first.incumbent },
+      steps,
+    ),
   );
-  const cost = ({ pace }: Candidate): number => objective(pace, problem);
-  let incumbent = start;
-  let ratio = cost(baseline ?? start) / cost(start);
-  let smallerCaches: Rated[] = [];
-  for (const [index, step] of STEPS.entries()) {
-    schedule.plan({ baseline, incumbent }, STEPS.slice(index));
-    const standings = await race(bench, incumbent, groupsFor(bench, step, incumbent));
-    incumbent = standings.best.candidate;
-    ratio *= standings.best.ratio;
-    smallerCaches = standings.smallerCaches;
-  }
-  // The best micro-batch depends on how attention is done.
-  const rematch = problem.mode === "thorough" || problem.given?.fa === false;
-  if (rematch && incumbent.settings.fa !== start.settings.fa) {
-    const { best } = await race(bench, incumbent, groupsFor(bench, ["batch"], incumbent, "quick"));
-    incumbent = best.candidate;
-    ratio *= best.ratio;
+  let best: Rated = {
+    candidate: start,
+    ratio: context.cost((baseline ?? start).pace) / context.cost(start.pace),
+  };
+  let lossy: Rated[] = [];
+  for (const [index, step] of steps.entries()) {
+    const state = { incumbent: best.candidate, start };
+    const proposals = proposalsOf(context, step, state);
+    if (proposals.length === 0) continue;
+    planRest(context, baseline, state, steps.slice(index));
+    const result = await race(context, best.candidate, proposals);
+    lossy = [...lossy.map((one) => carried(one, best.candidate, result.best)), ...result.lossy];
+    best = { candidate: result.best.candidate, ratio: best.ratio * result.best.ratio };
   }
 
-  const settled = async (finalist: Candidate): Promise<Candidate> => {
-    const result = await unlessOutOfTime(settle(bench, finalist, start.settings));
-    logbook.skipUnfinished();
-    return result ?? finalist;
+  const fitted = async (role: Finalist["role"], { candidate, ratio }: Rated): Promise<Finalist> => {
+    const result = await unlessOutOfTime(refit(context, candidate, start.settings));
+    context.log.skipUnfinished();
+    return { role, candidate: result ?? candidate, ratio };
   };
-  const entered = cacheFinalist(bench, smallerCaches);
-  const smallerCache = entered && (await settled(entered.candidate));
-  const exact = await settled(incumbent);
-  return {
-    finalists: {
-      baseline,
-      exact: baseline && actAlike(baseline, exact, problem) ? null : exact,
-      smallerCache,
-    },
-    ratios: { exact: ratio, smallerCache: entered?.ratio ?? 1 },
-    otherCaches: fastestOfEachRank(smallerCaches).filter((option) => option !== entered),
-  };
+  const entered = lossyFinalist(context, lossy);
+  const finalists = entered ? [await fitted("lossy", entered)] : [];
+  const exact = await fitted("exact", best);
+  if (!baseline || !cannotDiffer(baseline, exact.candidate, context.problem))
+    finalists.unshift(exact);
+  if (baseline) finalists.unshift({ role: "baseline", candidate: baseline, ratio: 1 });
+  return { finalists, passedOver: fastestOfEachRank(lossy).filter((one) => one !== entered) };
+}
+
+/**
+ * A lossy candidate of an earlier step, once the incumbent has moved `from` there `to` here. It
+ * takes a change that needs no memory, and with it the gain. Otherwise it falls behind by that gain.
+ */
+function carried({ candidate, ratio }: Rated, from: Candidate, to: Rated): Rated {
+  const changed = changedSettings(from.settings, to.candidate.settings);
+  const needsMemory =
+    !sameDeployment(from, to.candidate) || changed.some((name) => SETTINGS[name].memory);
+  if (needsMemory) return { candidate, ratio: ratio / to.ratio };
+  if (changed.length === 0) return { candidate, ratio };
+  const settings = { ...candidate.settings, ...pickSettings(to.candidate.settings, changed) };
+  return { candidate: { ...candidate, settings }, ratio };
 }
 
 /** Each further step down in size must earn its own premium. */
-function cacheFinalist({ problem }: Workbench, options: readonly Rated[]): Rated | null {
+function lossyFinalist({ problem }: SearchContext, options: readonly Rated[]): Rated | undefined {
   const worth = ({ candidate, ratio }: Rated): number =>
     ratio / CACHE_PREMIUM ** cacheRank(candidate.settings);
-  const eligible = options.filter(
-    ({ candidate, ratio }) =>
-      ratio >= CACHE_ENTRY[problem.mode] &&
-      cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv),
-  );
-  return eligible.sort((a, b) => worth(b) - worth(a))[0] ?? null;
+  return options
+    .filter(({ ratio }) => ratio >= CACHE_ENTRY[problem.mode])
+    .filter(({ candidate }) => cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv))
+    .sort((a, b) => worth(b) - worth(a))[0];
 }
 
-function fastestOfEachRank(fastestFirst: readonly Rated[]): Rated[] {
+function fastestOfEachRank(options: readonly Rated[]): Rated[] {
+  const fastestFirst = options.toSorted((a, b) => b.ratio - a.ratio);
   return CACHE_TYPES.flatMap(
     (_, rank) => fastestFirst.find(({ candidate }) => cacheRank(candidate.settings) === rank) ?? [],
   );

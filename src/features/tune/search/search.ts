@@ -1,24 +1,26 @@
+import { cacheRank } from "../../../engines/cache-types.ts";
+import type { Comparison } from "../../../measure/stats/comparison.ts";
+import { CACHE_TYPES } from "../../../model/model.ts";
 import { WorkError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
-import type { Workload } from "../../../engines/engine.ts";
-import type { Sampled } from "../../../engines/probes.ts";
-import { cacheRank } from "../../../engines/settings.ts";
-import { CACHE_TYPES } from "../../../model/model.ts";
-import type { Comparison } from "../../../measure/stats/comparison.ts";
-import { type Arm, PAIRS } from "./confirm.ts";
-import { type Finals, runFinals } from "./finals.ts";
+import type { Trial } from "../record.ts";
+import { type Confirmation, confirm } from "./confirm/confirm.ts";
+import { baselineOf } from "./confirm/rounds.ts";
+import type { Finalist } from "./confirm/verdict.ts";
+import { type Arm, SearchContext } from "./context.ts";
 import {
   type Alternative,
   checkPromptCache,
   measureStandard,
+  type Standard,
   tighterMargin,
 } from "./follow-ups.ts";
-import { actAlike, CACHE_PREMIUM } from "./heat.ts";
-import { unlessOutOfTime } from "./meter.ts";
-import { objective } from "./objective.ts";
-import type { Problem, SearchControl, Trial } from "./problem.ts";
-import { type Screening, screen } from "./screen.ts";
-import { Workbench } from "./workbench.ts";
+import type { Problem, SearchControl } from "./problem.ts";
+import { CACHE_PREMIUM, cannotDiffer } from "./race/group.ts";
+import type { Rated } from "./race/race.ts";
+import { unlessOutOfTime } from "./runner.ts";
+import { screen } from "./screen.ts";
+import { STEPS, type Step } from "./stages/all.ts";
 
 export interface Outcome {
   trials: Trial[];
@@ -28,114 +30,122 @@ export interface Outcome {
   others: Arm[];
   gain: Comparison | null;
   /** The winner on pp512 and tg128. */
-  standard: (Sampled & { workload: Workload }) | null;
+  standard: Standard | null;
   alternatives: Alternative[];
-  /** The `unproven` alternative, when the budget left too few pairs to judge it. Show it first. */
-  bestSoFar: Alternative | null;
   filledContext: boolean;
   warnings: Warning[];
   seconds: { search: number; confirm: number; engine: number };
 }
 
-/** Finds the fastest settings, and proves their gain over the baseline. See docs/tuning.md. */
-export async function search(problem: Problem, control: SearchControl): Promise<Outcome> {
-  const bench = new Workbench(problem, control);
-  const { meter, logbook } = bench;
+type Result = NonNullable<Confirmation["result"]>;
+
+/** Finds the fastest candidate, and proves its gain over the baseline. See docs/tuning.md. */
+export async function search(
+  problem: Problem,
+  control: SearchControl,
+  steps: readonly Step[] = STEPS,
+): Promise<Outcome> {
+  const context = new SearchContext(problem, control);
+  const { runner, log } = context;
   const started = control.now();
   try {
-    const screening = await unlessOutOfTime(screen(bench));
+    const screening = await unlessOutOfTime(screen(context, steps));
     if (!screening) throw budgetTooShort();
     const screened = control.now();
-    meter.reserveSeconds = 0;
-    const finals = (await runFinals(bench, screening.finalists)) ?? unconfirmed(bench, screening);
-    const { winner, arms, filledContext } = finals;
+    runner.reserveSeconds = 0;
+    const { finalists, result: confirmed } = await confirm(context, screening.finalists);
+    const result = confirmed ?? unconfirmed(context, finalists);
+    const { winner, arms, filledContext } = result;
+    const baseline = arms.find(({ role }) => role === "baseline") ?? null;
     // Defaults that met no rival are not shown to be the fastest.
-    const untested = logbook.incomplete && winner === arms.baseline && !arms.exact;
-    const gain = untested ? inconclusive(screening) : finals.gain;
-    checkPromptCache(bench, winner.candidate);
-    const standard = await measureStandard(bench, winner);
+    const untested =
+      log.incomplete && winner === baseline && !arms.some(({ role }) => role === "exact");
+    const gain = untested ? inconclusive(finalists) : result.gain;
+    checkPromptCache(context, winner.candidate);
+    const standard = await measureStandard(context, winner);
     const alternatives = [
-      ...runnersUp(problem, screening, { ...finals, gain }),
-      ...(await tighterMargin(bench, winner)),
+      ...runnersUp(context, finalists, screening.passedOver, { ...result, gain }),
+      ...(await tighterMargin(context, winner)),
     ];
-    const cutShort = !arms.exact || arms.exact.runs.length < PAIRS[problem.mode];
-    const unproven = alternatives.find(({ reason }) => reason === "unproven");
     return {
-      trials: logbook.trials,
+      trials: log.trials,
       winner,
-      baseline: arms.baseline,
-      others: [arms.exact ?? [], arms.smallerCache ?? []].flat().filter((arm) => arm !== winner),
+      baseline,
+      others: arms.filter((arm) => arm !== winner && arm !== baseline),
       gain,
       standard,
-      alternatives,
-      bestSoFar: (cutShort && unproven) || null,
+      alternatives: alternatives.filter(({ ratio }) => ratio > 1),
       filledContext,
-      warnings: logbook.warnings,
+      warnings: log.warnings,
       seconds: {
         search: screened - started,
         confirm: control.now() - screened,
-        engine: meter.engineSeconds,
+        engine: runner.engineSeconds,
       },
     };
   } finally {
-    logbook.skipUnfinished();
-    await meter.release();
+    log.skipUnfinished();
+    await runner.release();
   }
 }
 
 /** With no time for one round: the baseline, or else what loads, on its one brief run. */
-function unconfirmed(bench: Workbench, screening: Screening): Finals {
-  const { baseline } = screening.finalists;
-  const winner = bench.briefRun(baseline);
-  if (!winner) throw budgetTooShort();
-  bench.logbook.warn(
+function unconfirmed(context: SearchContext, finalists: readonly Finalist[]): Result {
+  const baseline = baselineOf(finalists);
+  const run = context.briefRun(baseline);
+  if (!run) throw budgetTooShort();
+  context.log.warn(
     "unconfirmed",
     "The budget left no time for confirming runs, so the speeds are from one short request.",
   );
+  const arm = baseline && { ...run, role: "baseline" as const };
   return {
-    winner,
-    arms: { baseline: baseline && winner, exact: null, smallerCache: null },
-    gain: baseline && inconclusive(screening),
-    unprovenCache: null,
+    winner: arm ?? run,
+    arms: arm ? [arm] : [],
+    gain: baseline && inconclusive(finalists),
+    challenges: new Map(),
     filledContext: false,
   };
 }
 
-function inconclusive({ finalists, ratios }: Screening): Comparison {
-  return {
-    ratio: finalists.exact ? ratios.exact : 1,
-    low: null,
-    high: null,
-    verdict: "inconclusive",
-  };
+function inconclusive(finalists: readonly Finalist[]): Comparison {
+  const ratio = finalists.find(({ role }) => role === "exact")?.ratio ?? 1;
+  return { ratio, low: null, high: null, verdict: "inconclusive" };
 }
 
 function runnersUp(
-  problem: Problem,
-  { finalists, ratios, otherCaches }: Screening,
-  { winner, arms, gain, unprovenCache }: Finals,
+  context: SearchContext,
+  finalists: readonly Finalist[],
+  passedOver: readonly Rated[],
+  { winner, arms, gain, challenges }: Result,
 ): Alternative[] {
-  const { exact, smallerCache } = finalists;
-  const alternatives: Alternative[] = [];
-  const open = winner === arms.baseline && gain?.verdict === "inconclusive";
-  if (exact && open) alternatives.push({ reason: "unproven", candidate: exact, ratio: gain.ratio });
-  // Without a baseline or a round, the winner is merely the fastest that was loaded.
-  if (exact && !arms.baseline && !arms.exact && !arms.smallerCache) {
-    const ratio = objective(winner.candidate.pace, problem) / objective(exact.pace, problem);
-    const differs = !actAlike(winner.candidate, exact, problem);
-    if (differs) alternatives.push({ reason: "unproven", candidate: exact, ratio });
-  }
-  if (smallerCache && winner !== arms.smallerCache) {
-    const ratio = unprovenCache?.ratio ?? ratios.smallerCache;
-    alternatives.push({ reason: "smaller-cache", candidate: smallerCache, ratio });
-  }
-  for (const { candidate, ratio: overExact } of otherCaches) {
-    const ratio = overExact / (winner === arms.smallerCache ? ratios.smallerCache : 1);
+  const { problem } = context;
+  const won = finalists.find(({ candidate }) => candidate === winner.candidate);
+  const losers = finalists.flatMap(({ role, candidate, ratio }): Alternative | [] => {
+    if (role === "baseline" || candidate === winner.candidate) return [];
+    if (role === "lossy")
+      return {
+        reason: "smaller-cache",
+        candidate,
+        ratio: challenges.get(candidate)?.ratio ?? ratio,
+      };
+    if (won?.role === "baseline" && gain?.verdict === "inconclusive") {
+      return { reason: "unproven", candidate, ratio: gain.ratio };
+    }
+    // Without a baseline or a round, the winner is merely the fastest that was loaded.
+    if (arms.length > 0 || cannotDiffer(winner.candidate, candidate, problem)) return [];
+    return {
+      reason: "unproven",
+      candidate,
+      ratio: context.cost(winner.candidate.pace) / context.cost(candidate.pace),
+    };
+  });
+  const smallerCaches = passedOver.map(({ candidate, ratio }): Alternative => {
     const allowed = cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv);
     const reason = allowed ? "smaller-cache" : "below-min-kv";
-    if (ratio >= CACHE_PREMIUM) alternatives.push({ reason, candidate, ratio });
-  }
-  return alternatives.filter(({ ratio }) => ratio > 1);
+    return { reason, candidate, ratio: ratio / (won?.role === "lossy" ? won.ratio : 1) };
+  });
+  return [...losers, ...smallerCaches.filter(({ ratio }) => ratio >= CACHE_PREMIUM)];
 }
 
 export function budgetTooShort(): WorkError {

@@ -1,15 +1,18 @@
 import { WorkError } from "../../../system/errors.ts";
 import { formatBytes } from "../../../system/units.ts";
-import type { Engine, Failure } from "../../../engines/engine.ts";
-import { cacheRank, type Settings, settingsProblem } from "../../../engines/settings.ts";
+import type { Failure } from "../../../engines/engine.ts";
+import type { Settings } from "../../../engines/settings.ts";
+import { cacheRank, settingsProblem } from "../../../engines/cache-types.ts";
 import { CACHE_TYPES, type CacheType, totalBytes } from "../../../model/model.ts";
-import { isPassing } from "./confirm.ts";
-import { slowestPace } from "./cost.ts";
-import { backOff, findEdge, type Placed } from "./edge.ts";
-import { adoptOwnPlacement } from "./own-placement.ts";
+import { isTransient } from "./confirm/rounds.ts";
+import { slowestPace } from "../../../measure/pace.ts";
+import { backOff, offloadMost, type Placed } from "./placement/fit.ts";
+import { adoptOwnPlacement } from "./placement/own-placement.ts";
 import { hasPins, placementOf, spellPins, withPins } from "./pins.ts";
-import type { Candidate } from "./problem.ts";
-import { sameSettings, type Workbench } from "./workbench.ts";
+import { type Candidate, type Deployment, withPace } from "./problem.ts";
+import type { SearchContext } from "./context.ts";
+import { sameSettings } from "../../../engines/compare-settings.ts";
+import { withUbatch } from "./stages/batch.ts";
 
 /** No setting runs the model on one engine. */
 export class CannotStart extends WorkError {}
@@ -22,61 +25,66 @@ export interface Start {
 }
 
 /** Checks that the model loads on this engine, with its defaults or else with anything. */
-export async function startEngine(bench: Workbench, engine: Engine): Promise<Start> {
-  const { model, given, pins } = bench.problem;
+export async function startEngine(context: SearchContext, deployment: Deployment): Promise<Start> {
+  const { engine, model } = deployment;
+  const { given, pins } = context.problem;
   const defaults: Candidate = {
-    engine,
-    settings: bench.defaults(engine),
+    ...deployment,
+    settings: context.defaults(deployment),
     automatic: given !== null || !hasPins(pins),
     pace: slowestPace(model),
   };
   const tryDefaults = (): Promise<Placed> =>
     defaults.automatic && engine.traits.placesItself
-      ? placedByEngine(bench, defaults)
-      : findEdge(bench, "defaults", defaults);
+      ? placedByEngine(context, defaults)
+      : offloadMost(context, "defaults", defaults);
   let baseline = await tryDefaults();
   // Without a baseline there is no gain to show, so one crash does not settle it.
-  if ("failure" in baseline && baseline.failure && isPassing(baseline.failure)) {
+  if ("failure" in baseline && baseline.failure && isTransient(baseline.failure)) {
     baseline = await tryDefaults();
   }
   if (!("failure" in baseline)) return { baseline, incumbent: { ...baseline, automatic: false } };
 
   let { failure } = baseline;
   if (given) throw commandFails(failure);
-  for (const settings of pinnedRescues(bench, defaults, failure)) {
+  for (const settings of pinnedFallbacks(context, defaults, failure)) {
     if (failure?.kind === "model" || failure?.kind === "engine") break;
-    const rescued = await findEdge(bench, "offload", { ...defaults, settings, automatic: false });
-    if (!("failure" in rescued)) return { baseline: null, incumbent: rescued };
-    failure = rescued.failure ?? failure;
+    const loaded = await offloadMost(context, "offload", {
+      ...defaults,
+      settings,
+      automatic: false,
+    });
+    if (!("failure" in loaded)) return { baseline: null, incumbent: loaded };
+    failure = loaded.failure ?? failure;
   }
-  throw cannotLoad(bench, defaults, failure);
+  throw cannotLoad(context, defaults, failure);
 }
 
 /** What an engine chose for itself may leave room, or be a placement that no flag can spell. */
-export async function ownEdge(bench: Workbench, loaded: Candidate): Promise<Candidate> {
-  const edge = await findEdge(bench, "offload", loaded, loaded);
-  const chosen = "failure" in edge ? loaded : edge;
-  bench.logbook.choose(chosen);
+export async function offloadMore(context: SearchContext, loaded: Candidate): Promise<Candidate> {
+  const placed = await offloadMost(context, "offload", loaded, loaded);
+  const chosen = "failure" in placed ? loaded : placed;
+  context.log.choose(chosen);
   return chosen;
 }
 
-async function placedByEngine(bench: Workbench, defaults: Candidate): Promise<Placed> {
-  const placer = bench.placer(defaults.engine);
-  const { given } = bench.problem;
+async function placedByEngine(context: SearchContext, defaults: Candidate): Promise<Placed> {
+  const placer = context.placer(defaults);
+  const { given } = context.problem;
   const placed = placer.place(defaults.settings);
   const expected = given ? commandPlacement(given, defaults.settings, placed) : placed;
   if (!expected) return { failure: null };
   const candidate = { ...defaults, settings: expected };
-  const { trial, outcome } = await bench.tryOut("defaults", candidate, expected);
+  const { trial, outcome } = await context.briefTrial("defaults", candidate, expected);
   if ("failure" in outcome) {
     if (!given && outcome.failure.kind === "out-of-memory" && placer.fullness(expected) > 0) {
-      await backOff(bench, "offload", { ...candidate, automatic: false }, outcome.failure);
+      await backOff(context, "offload", { ...candidate, automatic: false }, outcome.failure);
     }
     return outcome;
   }
-  const settings = adoptOwnPlacement(bench.problem, placer, expected, outcome.report);
-  bench.logbook.update(trial, { settings });
-  return { ...defaults, settings, pace: { pp: outcome.pp, tg: outcome.tg } };
+  const settings = adoptOwnPlacement(context.problem, placer, expected, outcome.report);
+  context.log.update(trial, { settings });
+  return withPace({ ...defaults, settings }, outcome);
 }
 
 /** A command that sets `-ngl` leaves the server nothing to place. */
@@ -88,7 +96,7 @@ function commandPlacement(
   return given.ngl !== undefined || !placed ? own : { ...placed, ...placementOf(given) };
 }
 
-function commandFails(failure: Failure | null): WorkError {
+export function commandFails(failure: Failure | null): WorkError {
   const fixes: Partial<Record<Failure["kind"], string>> = {
     "out-of-memory":
       "A server that is already running may hold the memory. Stop it, or make the command fit.",
@@ -97,14 +105,18 @@ function commandFails(failure: Failure | null): WorkError {
   return new WorkError(
     "command-does-not-start",
     `The command does not start. ${failure?.message ?? ""}`.trim(),
-    (failure && fixes[failure.kind]) ?? "Mend it, so that it runs by itself.",
+    (failure && fixes[failure.kind]) ?? "Fix it, so that it runs by itself.",
   );
 }
 
 /** Without those that the pins turn into one already tried. */
-function pinnedRescues(bench: Workbench, defaults: Candidate, failure: Failure | null): Settings[] {
-  const { model, pins } = bench.problem;
-  const options = rescues(bench, defaults, failure);
+function pinnedFallbacks(
+  context: SearchContext,
+  defaults: Candidate,
+  failure: Failure | null,
+): Settings[] {
+  const [{ model }, { pins }] = [defaults, context.problem];
+  const options = fallbacks(context, defaults, failure);
   if (!hasPins(pins)) return options;
   const pinned = [defaults.settings, ...options.map((option) => withPins(option, pins))];
   return pinned
@@ -113,20 +125,20 @@ function pinnedRescues(bench: Workbench, defaults: Candidate, failure: Failure |
 }
 
 /** What else to try when the defaults fail, least drastic first. */
-function rescues(
-  bench: Workbench,
-  { engine, settings }: Candidate,
+function fallbacks(
+  context: SearchContext,
+  defaults: Candidate,
   failure: Failure | null,
 ): Settings[] {
-  const { model, minKv, hardware } = bench.problem;
-  const batch = engine.facts.settings.includes("batch") ? settings.batch : 128;
-  const small = { ...settings, ubatch: 128, batch };
+  const { model, settings } = defaults;
+  const { minKv, hardware } = context.problem;
+  const small = { ...settings, ...withUbatch(defaults, 128) };
   if (failure && failure.kind !== "out-of-memory") {
     const threads = Math.min(settings.threads, hardware.cpu.usableThreads);
     const plain = { ...settings, threads, threadsBatch: threads };
     return [
       { ...plain, fa: !settings.fa },
-      { ...plain, ubatch: 128, batch },
+      { ...plain, ...withUbatch(defaults, 128) },
     ];
   }
   const caches = CACHE_TYPES.slice(0, CACHE_TYPES.indexOf(minKv) + 1)
@@ -135,9 +147,13 @@ function rescues(
   return [settings, ...caches];
 }
 
-function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | null): WorkError {
+function cannotLoad(
+  context: SearchContext,
+  defaults: Candidate,
+  failure: Failure | null,
+): WorkError {
   const { id } = defaults.engine.facts;
-  const { pins } = bench.problem;
+  const { pins } = context.problem;
   if (hasPins(pins) && failure && failure.kind !== "model" && failure.kind !== "engine") {
     return new CannotStart(
       "pin-does-not-load",
@@ -157,15 +173,15 @@ function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | nu
       fix,
     );
   }
-  const { ctx } = bench.problem.workload;
-  const placer = bench.placer(defaults.engine);
+  const { ctx } = context.problem.workload;
+  const placer = context.placer(defaults);
   const need = totalBytes(placer.layout(defaults.settings).host);
   const cause =
     failure?.message ??
     `It needs ${formatBytes(need)}, and ${formatBytes(placer.ramBytes)} of RAM is available.`;
   const fix =
     (hasPins(pins) ? `Change or drop a --pin (${spellPins(pins)}), or lower --ctx.` : null) ??
-    (failure ? null : whatWouldFit(bench, defaults)) ??
+    (failure ? null : whatWouldFit(context, defaults)) ??
     "Lower --ctx, free some memory, or use a smaller quantisation of the model.";
   return new CannotStart(
     "nothing-fits",
@@ -174,9 +190,10 @@ function cannotLoad(bench: Workbench, defaults: Candidate, failure: Failure | nu
   );
 }
 
-function whatWouldFit(bench: Workbench, { engine, settings }: Candidate): string | null {
-  const { model, workload, minKv } = bench.problem;
-  const placer = bench.placer(engine);
+function whatWouldFit(context: SearchContext, defaults: Candidate): string | null {
+  const { model, settings } = defaults;
+  const { workload, minKv } = context.problem;
+  const placer = context.placer(defaults);
   const withCache = (type: CacheType): Settings => ({
     ...settings,
     ubatch: 128,

@@ -1,0 +1,15 @@
+import { embedded } from "./embedded/index.ts";
+import type { EngineFamily } from "./family.ts";
+import { llama } from "./llama/index.ts";
+
+/** Every engine. The first that owns a name gets it, and llama.cpp owns any path, so it is last. */
+export const FAMILIES: readonly EngineFamily[] = [embedded, llama];
+
+export function familyOf(spec: string): EngineFamily {
+  return FAMILIES.find((family) => family.owns(spec)) ?? llama;
+}
+
+/** The library that comes with llamatach as this engine; `null` for a program of the user's. */
+export function bundledLibrary({ id }: { id: string }): string | null {
+  return familyOf(id).bundled?.library ?? null;
+}

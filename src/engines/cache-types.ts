@@ -1,0 +1,29 @@
+/** The types of the KV cache: which can run, and which may change the model's output. */
+import { cachePairProblem } from "../model/attention.ts";
+import { CACHE_TYPES, type Model } from "../model/model.ts";
+import type { Settings } from "./settings.ts";
+
+type Cache = Pick<Settings, "ctk" | "ctv">;
+
+/** How far the cache is from exact: 0 for f16, and higher for each smaller type. */
+export function cacheRank({ ctk, ctv }: Cache): number {
+  return Math.max(CACHE_TYPES.indexOf(ctk), CACHE_TYPES.indexOf(ctv));
+}
+
+/** Whether the output may be worse than with `accepted`: either half of the cache is smaller. */
+export function shrinksCache(accepted: Cache, settings: Cache): boolean {
+  return (["ctk", "ctv"] as const).some(
+    (half) => CACHE_TYPES.indexOf(settings[half]) > CACHE_TYPES.indexOf(accepted[half]),
+  );
+}
+
+/** Why no engine could run these settings on this model, or `null`. */
+export function settingsProblem(
+  settings: Cache & Pick<Settings, "fa">,
+  model: Model,
+): string | null {
+  if (!settings.fa && settings.ctv !== "f16") {
+    return `A ${settings.ctv} V cache needs flash attention.`;
+  }
+  return cachePairProblem(model, settings.ctk, settings.ctv);
+}

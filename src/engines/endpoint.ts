@@ -1,0 +1,75 @@
+/** A started engine, which answers one request at a time. `measure/driver.ts` decides which. */
+import type { Failed, LoadReport } from "./engine.ts";
+import type { Phase } from "./settings.ts";
+
+export interface Request {
+  /** Text, to which no chat template is applied, or tokens. */
+  prompt: string | readonly number[];
+  /** The first of them comes with the prompt. */
+  maxTokens: number;
+  /** Generate all of them, past any end of the text. */
+  ignoreEnd: boolean;
+  /** The start of the prompt may come from the cache. */
+  useCache: boolean;
+  /** Missing where only the time matters. */
+  sampling?: { temperature: number; seed: number };
+  onText?: ((text: string) => void) | undefined;
+}
+
+/**
+ * The sampling of text, the same on every engine. There is no repeat penalty: it multiplies the
+ * logit, and GPT-2's lie near -100, so even 1.1 forbids every word that has been used once.
+ */
+export const SAMPLING = { temperature: 0.7, topK: 40, topP: 0.95 } as const;
+
+/** What became of one request. */
+export interface Trace {
+  /** On the caller's clock. A request without `onText` is answered in one chunk. */
+  sentMs: number;
+  chunkMs: number[];
+  /** Those that were computed, and those that came from the cache. */
+  promptTokens: number;
+  cachedTokens: number;
+  outputTokens: number;
+  /** On the engine's clock: until the first token, and from that until the last. */
+  promptSeconds: number;
+  generationSeconds: number;
+}
+
+/** Its calls reject when the engine fails, so they belong inside `within`, which says why. */
+export interface Endpoint {
+  readonly loadSeconds: number;
+  /** `null` if the engine does not say. */
+  report(): LoadReport | null;
+  tokenize(text: string): Promise<number[]>;
+  complete(request: Request): Promise<Trace>;
+  /** Leaves these tokens in the cache, where the engine has a better way than a request. */
+  prefill?(tokens: readonly number[]): Promise<void>;
+  /** After a failure or this long, the endpoint is ended and of no more use. */
+  within<T>(timeoutMs: number, work: () => Promise<T>): Promise<{ value: T } | Failed>;
+  stop(): Promise<void>;
+}
+
+export type Counts = Omit<Trace, "sentMs" | "chunkMs">;
+
+/** Tokens per second; `null` if no work was done. */
+export function promptSpeed({ promptTokens, promptSeconds }: Counts): number | null {
+  return speedOf(promptTokens, promptSeconds);
+}
+
+/** The first token comes with the prompt, so it is not counted. `null` below two tokens. */
+export function generationSpeed({ outputTokens, generationSeconds }: Counts): number | null {
+  return speedOf(outputTokens - 1, generationSeconds);
+}
+
+/** For a request that was made to time that phase. */
+export function phaseSpeed(phase: Phase, trace: Counts): number {
+  const speed = phase === "prompt" ? promptSpeed(trace) : generationSpeed(trace);
+  if (speed === null) throw new Error("The engine answered without doing the work.");
+  return speed;
+}
+
+function speedOf(tokens: number, seconds: number): number | null {
+  const speed = tokens / seconds;
+  return tokens > 0 && speed > 0 && Number.isFinite(speed) ? speed : null;
+}

@@ -1,0 +1,42 @@
+/** What each engine's folder gives to `all.ts`. It loads its work only when that is asked for. */
+import type { Cpu } from "../hardware/hardware.ts";
+import type { Warning } from "../system/events.ts";
+import type { FileFacts, Target } from "../system/target/target.ts";
+import type { Engine } from "./engine.ts";
+import type { SettingName } from "./settings.ts";
+
+export interface InspectOptions {
+  /** A promise also holds back all that starts a device, until it settles. */
+  cpu: Cpu | Promise<Cpu>;
+  rpc?: readonly string[] | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** What starting a build showed. Plain data, so that it can be cached. */
+export interface Inspection {
+  warnings: Warning[];
+}
+
+export interface EngineFamily<Build extends Inspection = Inspection> {
+  /** Whether an `--engine` value, or an id, is of this family. */
+  owns(spec: string): boolean;
+  /** How a message names that engine, in the middle of a sentence. */
+  title(id: string): string;
+  /** The id of the engine that an `--engine` value names. It starts nothing. */
+  locate(target: Target, spec: string): Promise<string>;
+  /** The ids of those that the user has installed. */
+  installed?(target: Target): Promise<string[]>;
+  /** Those that some build of it has, where that is not all. Others are refused before any starts. */
+  settings?: readonly SettingName[];
+  takesRpc: boolean;
+  /** For one that comes with llamatach as a library, so that the user has no program to rebuild. */
+  bundled?: {
+    library: string;
+    /** Where its ggml libraries may be, the likeliest first. */
+    ggmlFolders(target: Target): Promise<string[]>;
+  };
+  /** The files that change when a build is replaced or rebuilt. */
+  files(target: Target, id: string): Promise<(FileFacts | null | undefined)[]>;
+  inspect(target: Target, id: string, options: InspectOptions): Promise<Build>;
+  open(target: Target, build: Build, cpu: Cpu): Promise<Engine>;
+}

@@ -1,0 +1,98 @@
+/** Settings to each program's arguments, by the spelling table. A `null` value has no words. */
+import { MIB } from "../../system/units.ts";
+import { DEFAULT_MARGIN_BYTES, type Launch, type Probe } from "../engine.ts";
+import {
+  PLACEMENT,
+  SETTING_NAMES,
+  SETTINGS,
+  type SettingName,
+  type Settings,
+} from "../settings.ts";
+import type { BenchDialect, ServerDialect } from "./dialect.ts";
+import { type BenchSpelling, SPELLINGS, type Spelling } from "./spelling.ts";
+
+/** Each spelling is only ever given the value of its own setting. */
+export const spellings = new Map(Object.entries(SPELLINGS) as [SettingName, Spelling<unknown>][]);
+
+/** Those that a build can vary. */
+export function supportedSettings(
+  bench: BenchDialect,
+  server: ServerDialect | null,
+): SettingName[] {
+  return SETTING_NAMES.filter((name) => {
+    const spelling = spellings.get(name);
+    const flags = spelling?.bench ? bench.flags : (server?.flags ?? []);
+    return spelling && (spelling.needs?.some((flag) => flags.includes(flag)) ?? true);
+  });
+}
+
+/** What the server does unasked, where it has the setting. */
+export function usualValue(name: SettingName, server: ServerDialect): unknown {
+  const { only, default: usual } = SETTINGS[name];
+  return spellings.get(name)?.usual?.(server) ?? only?.usual ?? usual;
+}
+
+export function serverWords(
+  name: SettingName,
+  settings: Settings,
+  server: ServerDialect,
+): string[] {
+  const value = settings[name] ?? null;
+  return (value === null ? null : spellings.get(name)?.write(value, server, settings)) ?? [];
+}
+
+/** llama-server's arguments for a launch. `mayOffload` is false for a build that has no device. */
+export function serverArgs(
+  modelPath: string,
+  { settings, automatic, ctx, marginBytes }: Launch,
+  server: ServerDialect,
+  mayOffload: boolean,
+): string[] {
+  const stated = [...spellings]
+    .filter(([name]) =>
+      PLACEMENT.includes(name) ? mayOffload && !(automatic && server.fits) : !automatic,
+    )
+    .filter(
+      ([name, one]) =>
+        one.stated?.(settings, server) ?? settings[name] !== usualValue(name, server),
+    )
+    .flatMap(([name]) => serverWords(name, settings, server));
+  const ownMargin = automatic && mayOffload && server.fits && marginBytes !== DEFAULT_MARGIN_BYTES;
+  const margin = ownMargin ? ["--fit-target", String(Math.round(marginBytes / MIB))] : [];
+  return ["-m", modelPath, "-c", String(ctx), ...stated, ...margin];
+}
+
+/** The settings that llama-bench has no flag for, and that differ from what it does. */
+export function serverOnlySettings(
+  settings: Partial<Settings>,
+  server: ServerDialect,
+): SettingName[] {
+  return [...spellings]
+    .filter(([name, { bench }]) => !bench && (settings[name] ?? null) !== null)
+    .flatMap(([name]) => (settings[name] === usualValue(name, server) ? [] : name));
+}
+
+type Whole = { [Part in keyof BenchSpelling]-?: Exclude<BenchSpelling[Part], false | undefined> };
+
+/** llama-bench's flags for a probe's settings, and the fields of a row that obeyed them. */
+export function benchSpelling(
+  { settings, phase }: Pick<Probe, "settings" | "phase">,
+  dialect: BenchDialect,
+): Whole {
+  const used = {
+    ...settings,
+    threads: phase === "prompt" ? settings.threadsBatch : settings.threads,
+  };
+  const whole: Whole = { flags: {}, fields: {} };
+  for (const [name, spelling] of spellings) {
+    const value = used[name] ?? null;
+    const spelled = value === null ? undefined : spelling.bench?.(value, dialect);
+    Object.assign(whole.flags, spelled?.flags);
+    Object.assign(whole.fields, spelled?.fields);
+  }
+  return whole;
+}
+
+export function rpcArgs(rpc: readonly string[]): string[] {
+  return rpc.length > 0 ? ["--rpc", rpc.join(",")] : [];
+}

@@ -1,0 +1,41 @@
+/** Builds of llama.cpp and ik_llama.cpp. The id of one is the path of its llama-bench. */
+import { dirname, join } from "node:path";
+import type { EngineFamily } from "../family.ts";
+import type { Build } from "./build.ts";
+import { locate, PROGRAMS } from "./locate.ts";
+
+export const llama: EngineFamily<Build> = {
+  owns: () => true,
+  title: (id) => id,
+  locate,
+  takesRpc: true,
+
+  async installed(target) {
+    const found = await Promise.all(PROGRAMS.map((name) => target.which(name)));
+    return found.flat().map((path) => target.resolve(path));
+  },
+
+  async files(target, id) {
+    const [file] = await target.stat([id]);
+    const folder = dirname(file?.realPath ?? id);
+    const folders = [folder, join(folder, "..", "lib")];
+    const parts = (await target.list(folders)).flatMap((names, index) =>
+      (names ?? [])
+        .filter((name) => /^(lib)?(ggml|llama)/.test(name))
+        .map((name) => join(folders[index] ?? "", name)),
+    );
+    return [file, ...(await target.stat(parts))];
+  },
+
+  async inspect(target, id, { cpu, rpc = [], signal }) {
+    const { checkOwnLibraries } = await import("./own-libraries.ts");
+    const { inspectBuild } = await import("./build.ts");
+    const [borrowed, found] = await Promise.all([
+      checkOwnLibraries(target, id, signal),
+      inspectBuild(target, id, [...rpc], async () => (await cpu).simd, signal),
+    ]);
+    return { ...found, warnings: [...found.warnings, ...borrowed] };
+  },
+
+  open: async (target, build, cpu) => (await import("./engine.ts")).llamaEngine(target, build, cpu),
+};

@@ -1,0 +1,43 @@
+import { basename, dirname, join } from "node:path";
+import { InputError, messageOf } from "../../system/errors.ts";
+import { programFileName } from "../../system/target/search-path.ts";
+import type { FileFacts, Target } from "../../system/target/target.ts";
+import { installHint } from "../install-hint.ts";
+
+export const PROGRAMS: readonly string[] = ["llama-bench", "ik_llama-bench"];
+
+/** The llama-bench that `spec` is, holds, or stands beside. */
+export async function locate(target: Target, spec: string): Promise<string> {
+  const path = target.resolve(spec);
+  const suffix = target.platform === "win32" ? ".exe" : "";
+  const [file] = spec === "" ? [] : await statOrRefuse(target, [path]);
+  if (!file) {
+    const [onPath] = spec !== "" && basename(spec) === spec ? await target.which(spec) : [];
+    if (onPath) return locate(target, onPath);
+    const whole = programFileName(target.platform, path);
+    if (whole !== path && (await statOrRefuse(target, [whole]))[0]) return locate(target, whole);
+    const fix = `Give --engine the llama-bench program, its folder, or \`embedded\`. ${await installHint(target)}`;
+    throw new InputError("engine-missing", `There is no engine at "${spec}".`, fix);
+  }
+  const isServer = file.kind === "file" && basename(path) === `llama-server${suffix}`;
+  if (file.kind !== "folder" && !isServer) {
+    if (file.executable) return path;
+    const fix = "Give --engine the llama-bench program, and make it executable with chmod +x.";
+    throw new InputError("engine-missing", `${path} is not a program that can be run.`, fix);
+  }
+  const folder = isServer ? dirname(path) : path;
+  const places = ["", "bin", "build/bin", "build/bin/Release"].flatMap((inner) =>
+    PROGRAMS.map((name) => join(folder, inner, name + suffix)),
+  );
+  const files = await statOrRefuse(target, places);
+  const place = places.find((_, index) => files[index]?.executable);
+  if (place) return place;
+  const fix = `Build it with \`cmake --build build --target llama-bench\`. Or: ${await installHint(target)}`;
+  throw new InputError("engine-missing", `There is no llama-bench in ${folder}.`, fix);
+}
+
+function statOrRefuse(target: Target, paths: string[]): Promise<(FileFacts | null)[]> {
+  return target.stat(paths).catch((error: unknown) => {
+    throw new InputError("engine-missing", messageOf(error), "Check the permissions of that path.");
+  });
+}

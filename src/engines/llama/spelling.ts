@@ -1,0 +1,222 @@
+/** How llama-server and llama-bench spell each setting, in every dialect. */
+import { CACHE_TYPES, type CacheType } from "../../model/model.ts";
+import { type SettingName, type Settings, SPLIT_MODES } from "../settings.ts";
+import type { BenchDialect, ServerDialect } from "./dialect.ts";
+import { bare, type Flag, flag, ON } from "./flag.ts";
+
+/** What a user's command, with its variables, gives to each flag. */
+export interface GivenFlags {
+  /** A bare flag gives `on`. */
+  text(flag: string): string | undefined;
+  whole(flag: string): number | undefined;
+  /** Of a switch and its opposite, whichever comes last. */
+  toggle(on: string, off: string): boolean | undefined;
+  layers: number;
+  logicalCpus: number;
+}
+
+export interface Spelling<Value> {
+  /** llama-server's flags for it, under names of our own. */
+  flags: Record<string, Flag>;
+  /** A build has the setting if llama-bench has one of these or, without `bench`, its server. */
+  needs?: readonly string[];
+  /** The server's default, where that is not the table's. */
+  usual?(server: ServerDialect): Value;
+  /** The server's words for a value. None, where leaving the flags out gives it. */
+  write(value: Value, server: ServerDialect, settings: Settings): string[];
+  /** Whether a new command has those words. Default: if the value is not the server's own. */
+  stated?(settings: Settings, server: ServerDialect): boolean;
+  read(given: GivenFlags): Value | undefined;
+  /** llama-bench's flags, and the fields by which its row shows that it obeyed. Missing if it has none. */
+  bench?(value: Value, dialect: BenchDialect): BenchSpelling;
+}
+
+export interface BenchSpelling {
+  flags?: Record<string, string> | false;
+  fields?: Record<string, string | number | boolean> | false;
+}
+
+const always = (): boolean => true;
+const only = (wanted: boolean, ...words: string[]): string[] => (wanted ? words : []);
+const bit = (value: boolean): string => (value ? "1" : "0");
+
+/** A value that both programs take after one flag, and that llama-bench reports in `field`. */
+function valued<Value extends string | number>(
+  word: string,
+  field: string,
+): Pick<Spelling<Value>, "write" | "bench"> {
+  return {
+    write: (value) => [word, String(value)],
+    bench: (value) => ({ flags: { [word]: String(value) }, fields: { [field]: value } }),
+  };
+}
+
+/** One of our three types that is at least as large, for the memory estimate. */
+function nearestCache(type: string | undefined): CacheType | undefined {
+  if (type === undefined) return undefined;
+  return CACHE_TYPES.find((known) => known === type) ?? (/^i?q/.test(type) ? "q8_0" : "f16");
+}
+
+/** A config.ini may change any default, so there these are always stated. */
+function statesCache({ ctk, ctv }: Settings, { configured }: ServerDialect): boolean {
+  return configured === true || ctk !== "f16" || ctv !== "f16";
+}
+
+/** To llama-server, 0 and below mean every logical CPU. */
+function threadCount(given: GivenFlags, name: string): number | undefined {
+  const count = given.whole(name);
+  return count !== undefined && count <= 0 ? given.logicalCpus : count;
+}
+
+/** In the order in which a new command has them. */
+export const SPELLINGS = {
+  ngl: {
+    flags: { ngl: flag("-ngl --gpu-layers --n-gpu-layers", "LLAMA_ARG_N_GPU_LAYERS") },
+    ...valued<number>("-ngl", "n_gpu_layers"),
+    stated: always,
+    read(given) {
+      const ngl = given.whole("ngl");
+      if (given.text("ngl") === "all" || ngl === -2) return given.layers + 1;
+      return ngl === undefined || ngl < 0 ? undefined : Math.min(ngl, given.layers + 1);
+    },
+  },
+  cpuOnly: {
+    flags: { devices: flag("-dev --device", "LLAMA_ARG_DEVICE") },
+    needs: ["--device"],
+    write: (on) => only(on, "-dev", "none"),
+    read: (given) => given.text("devices") === "none" || undefined,
+    bench: (on) => (on ? { flags: { "-dev": "none" }, fields: { devices: "none" } } : {}),
+  },
+  ncmoe: {
+    flags: {
+      ncmoe: flag("--n-cpu-moe -ncmoe", "LLAMA_ARG_N_CPU_MOE"),
+      allExperts: bare("--cpu-moe -cmoe", "LLAMA_ARG_CPU_MOE"),
+    },
+    needs: ["--n-cpu-moe"],
+    write: (layers) => only(layers > 0, "--n-cpu-moe", String(layers)),
+    read: (given) =>
+      ON.test(given.text("allExperts") ?? "") ? given.layers : given.whole("ncmoe"),
+    bench: (layers) => ({
+      flags: layers > 0 && { "--n-cpu-moe": String(layers) },
+      fields: { n_cpu_moe: layers },
+    }),
+  },
+  split: {
+    flags: { split: flag("-ts --tensor-split", "LLAMA_ARG_TENSOR_SPLIT") },
+    needs: ["--tensor-split"],
+    write: (shares) => ["-ts", shares.join(",")],
+    read: (given) => given.text("split")?.split(/[,/]/).map(Number),
+    bench: (shares) => ({ flags: { "-ts": shares.join("/") } }),
+  },
+  splitMode: {
+    flags: { splitMode: flag("-sm --split-mode", "LLAMA_ARG_SPLIT_MODE") },
+    needs: ["--split-mode"],
+    write: (mode) => ["-sm", mode],
+    read: (given) => SPLIT_MODES.find((mode) => mode === given.text("splitMode")),
+    bench: (mode) => ({ flags: mode !== "layer" && { "-sm": mode }, fields: { split_mode: mode } }),
+  },
+  fa: {
+    flags: {
+      // Bare in older builds, so it takes a value only if one follows.
+      fa: bare("-fa --flash-attn", "LLAMA_ARG_FLASH_ATTN"),
+      noFa: bare("-no-fa --no-flash-attn"),
+    },
+    usual: (server) => server.faByDefault,
+    write: (on, server) =>
+      server.faValue
+        ? ["-fa", on ? "on" : "off"]
+        : only(on !== server.faByDefault, on ? "-fa" : "-no-fa"),
+    stated: always,
+    read: (given) => given.toggle("fa", "noFa"),
+    bench: (on, { faWords }) => ({
+      flags: { "-fa": faWords ? (on ? "on" : "off") : bit(on) },
+      fields: { flash_attn: on },
+    }),
+  },
+  ctk: {
+    flags: { ctk: flag("-ctk --cache-type-k", "LLAMA_ARG_CACHE_TYPE_K") },
+    ...valued<CacheType>("-ctk", "type_k"),
+    stated: statesCache,
+    read: (given) => nearestCache(given.text("ctk")),
+  },
+  ctv: {
+    flags: { ctv: flag("-ctv --cache-type-v", "LLAMA_ARG_CACHE_TYPE_V") },
+    ...valued<CacheType>("-ctv", "type_v"),
+    stated: statesCache,
+    read: (given) => nearestCache(given.text("ctv")),
+  },
+  batch: {
+    flags: { batch: flag("-b --batch-size", "LLAMA_ARG_BATCH") },
+    ...valued<number>("-b", "n_batch"),
+    stated: always,
+    read: (given) => given.whole("batch") || undefined,
+  },
+  ubatch: {
+    flags: { ubatch: flag("-ub --ubatch-size", "LLAMA_ARG_UBATCH") },
+    ...valued<number>("-ub", "n_ubatch"),
+    stated: always,
+    read: (given) =>
+      Math.min(given.whole("ubatch") ?? 0, given.whole("batch") || Infinity) || undefined,
+  },
+  threads: {
+    flags: { threads: flag("-t --threads", "LLAMA_ARG_THREADS") },
+    ...valued<number>("-t", "n_threads"),
+    stated: always,
+    read: (given) => threadCount(given, "threads"),
+  },
+  threadsBatch: {
+    flags: { threadsBatch: flag("-tb --threads-batch") },
+    write: (count, { configured }, { threads }) =>
+      only(configured === true || count !== threads, "-tb", String(count)),
+    stated: always,
+    read: (given) => threadCount(given, "threadsBatch") ?? threadCount(given, "threads"),
+    // llama-bench has one -t, which a probe of the prompt sets to this.
+    bench: () => ({}),
+  },
+  mmap: {
+    flags: {
+      loadMode: flag("--load-mode -lm", "LLAMA_ARG_LOAD_MODE"),
+      mmap: bare("--mmap", "LLAMA_ARG_MMAP"),
+      noMmap: bare("--no-mmap", "LLAMA_ARG_NO_MMAP"),
+    },
+    needs: ["--load-mode", "--mmap"],
+    write: (on, { flags }) =>
+      only(!on, ...(flags.includes("--load-mode") ? ["--load-mode", "none"] : ["--no-mmap"])),
+    read(given) {
+      const unmapped = /^(none|mlock|dio)$/.test(given.text("loadMode") ?? "");
+      return unmapped || given.toggle("mmap", "noMmap") === false ? false : undefined;
+    },
+    bench: (on, { flags }) => ({
+      flags:
+        !on &&
+        Object.fromEntries([
+          flags.includes("--load-mode") ? ["--load-mode", "none"] : ["-mmp", "0"],
+        ]),
+      fields: !on && { use_mmap: false, load_mode: "none" },
+    }),
+  },
+  fmoe: {
+    flags: { fmoe: bare("-fmoe --fused-moe"), noFmoe: bare("-no-fmoe --no-fused-moe") },
+    needs: ["--fused-moe"],
+    // ik_llama.cpp's server has a switch only for the opposite of its default.
+    usual: ({ flags }) => flags.includes("--no-fused-moe"),
+    write: (on, { flags }) =>
+      only(on !== flags.includes("--no-fused-moe"), on ? "-fmoe" : "-no-fmoe"),
+    read: (given) => given.toggle("fmoe", "noFmoe"),
+    bench: (on) => ({ flags: { "-fmoe": bit(on) }, fields: { fused_moe: on } }),
+  },
+  rtr: {
+    flags: { rtr: bare("-rtr --run-time-repack") },
+    needs: ["--run-time-repack"],
+    write: (on) => only(on, "-rtr"),
+    read: (given) => ON.test(given.text("rtr") ?? "") || undefined,
+    bench: (on) => ({ flags: { "-rtr": bit(on) }, fields: { repack: on } }),
+  },
+  amb: {
+    flags: { amb: flag("-amb --attention-max-batch") },
+    needs: ["--attention-max-batch"],
+    usual: (server) => server.defaultAmb,
+    ...valued<number>("-amb", "attn_max_batch"),
+    read: (given) => given.whole("amb"),
+  },
+} satisfies { [Name in SettingName]?: Spelling<NonNullable<Settings[Name]>> };

@@ -1,1 +1,0 @@
-export { hideSecretsInWords as hideProgramSecrets } from "../../system/secrets.ts";

@@ -1,0 +1,228 @@
+/** Times a model, profiles it, and readies the trials. */
+import { median } from "simple-statistics";
+import { LlamatachError } from "../../../system/errors.ts";
+import type { Skipped } from "../record.ts";
+import { modelRoofline } from "../../../measure/model-roofline.ts";
+import type { Timing } from "../../../measure/placement.ts";
+import { type Arm, type Method, timeArm } from "../trials/pairs.ts";
+import { launchWith, type Engine } from "../../../engines/engine.ts";
+import type { TimedRun } from "../../../measure/timer.ts";
+import { openEngine } from "../../../engines/open.ts";
+import { amdSmiBytesPerSecond } from "../../../hardware/amd-smi.ts";
+import type { Bandwidth, Unknown } from "../../../hardware/bandwidth.ts";
+import { cpuCacheBytes } from "../../../hardware/cpu-cache.ts";
+import type { Hardware } from "../../../hardware/hardware.ts";
+import type { Roofline } from "../../../hardware/roofline.ts";
+import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
+import { inPhases, type Profile } from "../../profile/data/profile.ts";
+import { recordModel } from "../../profile/recorders/model.ts";
+import { loadedMemory } from "../../../engines/load-report.ts";
+import type { Target } from "../../../system/target/target.ts";
+import { loadTimeoutMs, typicalPace } from "../../../measure/pace.ts";
+import { settingsFor } from "../../../measure/asked-settings.ts";
+import { given } from "../../../system/checks.ts";
+import type { DoctorOptions } from "../options.ts";
+import {
+  buildEvidence,
+  type Examination,
+  inspectMachine,
+  noProfile,
+  programOf,
+  readCode,
+  timeMemory,
+  whyNotProfiled,
+} from "./examination.ts";
+import { trials } from "../trials/trials.ts";
+import { engineError } from "../../../engines/engine-error.ts";
+import type { Setup } from "../../bench/setup.ts";
+
+/** Generation is what is examined, so the prompt is only there to start it. */
+export const PROMPT_TOKENS = 4;
+export const GEN_TOKENS = { least: 4, most: 128 } as const;
+/** Up to this many fresh runs, while they take no longer than this in all. */
+const TIMING = { runs: 3, seconds: 10 } as const;
+const PROFILE_SECONDS = 1.5;
+/** A quick model has written its tokens long before that time, so it is sampled more often. */
+const SAMPLING = { samples: 500, leastHertz: 997, mostHertz: 9973 } as const;
+
+export async function examineModel(
+  target: Target,
+  setup: Setup & { ctx: number; depth: number },
+  options: DoctorOptions,
+): Promise<Examination> {
+  const { model, engineIds, rpc, ctx, depth } = setup;
+  const { signal, onEvent, timeoutSeconds } = options;
+  const { hardware, busyCpus, ...seen } = await inspectMachine(target, options);
+  const warnings = [...setup.warnings, ...seen.warnings];
+  const engines: Engine[] = [];
+  for (const id of engineIds) {
+    const opened = await openEngine(target, id, { cpu: hardware.cpu, cached: false, rpc, signal });
+    engines.push(opened.engine);
+    warnings.push(...opened.warnings);
+  }
+  const engine = engines[0] as Engine;
+  const { facts, traits } = engine;
+  const asked = options.settings ?? {};
+  // Unless told otherwise it runs as the user would get it, faults and all.
+  const wanted = { threads: engine.defaults(model).threads, ...setup.wanted };
+  const { settings, ...fitted } = settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked);
+  warnings.push(...fitted.warnings.filter(({ id }) => id !== "too-many-threads"));
+  const mayOffload = facts.devices?.length !== 0 && !settings.cpuOnly;
+  const untold = options.from === undefined && Object.keys(given(asked)).length === 0;
+  const automatic = untold && traits.placesItself && mayOffload;
+  const arm: Arm = {
+    engine,
+    launch: launchWith(settings, ctx, automatic),
+  };
+
+  const tokensIn = (seconds: number, pace: number): number => {
+    const most = Math.min(GEN_TOKENS.most, ctx - depth - PROMPT_TOKENS - 1);
+    return Math.min(most, Math.max(GEN_TOKENS.least, Math.round(seconds * pace)));
+  };
+  const crawls = facts.debugBuild || settings.threads > hardware.cpu.usableThreads;
+  const guess = typicalPace(
+    model,
+    Boolean(facts.devices?.length) && settings.ngl > 0,
+    settings.threads,
+  );
+  const methodAt = (pace: number): Method => {
+    const workload = { promptTokens: PROMPT_TOKENS, genTokens: tokensIn(1, pace), depth, ctx };
+    return { model, workload, timeoutSeconds, signal, onEvent };
+  };
+  const method = methodAt(guess.tg / (crawls ? 16 : 1));
+
+  const slowdownsSince = await watchSlowdowns(target, hardware, signal);
+  const { runs, runSeconds } = await timeRuns(
+    arm,
+    method,
+    mayOffload && hardware.gpus.length + (facts.devices?.length ?? 0) > 0,
+  );
+  const slowdowns = await slowdownsSince();
+  const tokensPerSecond = median(runs.map(({ tg }) => tg));
+  const report = runs[0]?.report;
+  const chosen = automatic
+    ? { ngl: report?.ngl ?? settings.ngl, fa: report?.fa ?? settings.fa }
+    : {};
+  const timing: Timing = {
+    model,
+    facts,
+    settings: { ...settings, ...chosen },
+    outputFirst: traits.outputFirst,
+    ctx,
+    depth: depth + method.workload.genTokens / 2,
+    tokensPerSecond,
+    memory: report ? loadedMemory(report) : undefined,
+  };
+  const { roofline, bandwidth } = await limitOf(target, timing, hardware, options);
+
+  const tokens = tokensIn(PROFILE_SECONDS, tokensPerSecond);
+  const frequency = frequencyFor(tokens / tokensPerSecond);
+  const recorded = await recordGeneration(target, arm, method, tokens, frequency);
+  const { skipped, ...code } = await readCode(target, recorded.profile, programOf(facts), options);
+  const others = await buildEvidence(
+    target,
+    hardware,
+    engines.slice(1).map((one) => one.facts),
+    options,
+  );
+  const allSkipped = [...recorded.skipped, ...skipped, ...others.skipped];
+  const { threads } = settings;
+  return {
+    examined: "model",
+    subject: model.summary.name,
+    model: model.summary,
+    settings: timing.settings,
+    engines: engines.map((one) => one.facts),
+    evidence: [
+      { hardware, engine: facts, timing, threads, roofline, slowdowns, busyCpus, ...code },
+      ...others.evidence,
+    ],
+    bandwidth,
+    skipped: allSkipped,
+    warnings,
+    runTrial: trials(
+      target,
+      { arm, timing, hardware, runSeconds, method: methodAt(tokensPerSecond) },
+      options,
+      allSkipped,
+    ),
+  };
+}
+
+async function timeRuns(
+  arm: Arm,
+  method: Method,
+  checkMemory: boolean,
+): Promise<{ runs: TimedRun[]; runSeconds: number }> {
+  const runs: TimedRun[] = [];
+  let [allSeconds, runSeconds] = [0, 0];
+  while (runs.length < TIMING.runs && allSeconds + runSeconds < TIMING.seconds) {
+    method.onEvent?.({ type: "status", message: `Timing generation: run ${runs.length + 1}` });
+    const startedMs = performance.now();
+    const outcome = await timeArm(arm, method, { checkMemory: checkMemory && runs.length === 0 });
+    if ("failure" in outcome) throw engineError(arm.engine.facts.id, outcome.failure);
+    runs.push(outcome);
+    runSeconds = (performance.now() - startedMs) / 1000;
+    allSeconds += runSeconds;
+  }
+  return { runs, runSeconds };
+}
+
+/** RAM is timed on every usable thread, since tuning may choose any number of them. */
+export async function limitOf(
+  target: Target,
+  timing: Timing,
+  hardware: Hardware,
+  options: DoctorOptions,
+): Promise<{ roofline: Roofline; bandwidth: Bandwidth | null }> {
+  const { signal, gpuBytesPerSecond } = options;
+  const probes: (Bandwidth | Unknown)[] = [];
+  const amd = hardware.gpus.length > 0 && hardware.gpus.every(({ vendor }) => vendor === "amd");
+  const roofline = await modelRoofline(timing, {
+    hardware,
+    cpuCacheBytes: await cpuCacheBytes(target, signal),
+    ram: async () => (probes[0] ??= await timeMemory(target, hardware, options)),
+    reportedBytesPerSecond: amd
+      ? await amdSmiBytesPerSecond({ target, signal, warnings: [] })
+      : null,
+    givenBytesPerSecond: gpuBytesPerSecond,
+  });
+  const [ram] = probes;
+  return { roofline, bandwidth: ram && !("unknown" in ram) ? ram : null };
+}
+
+function frequencyFor(seconds: number): number {
+  const { samples, leastHertz, mostHertz } = SAMPLING;
+  return Math.min(mostHertz, Math.max(leastHertz, Math.round(samples / seconds)));
+}
+
+async function recordGeneration(
+  target: Target,
+  { engine, launch }: Arm,
+  { model, workload, timeoutSeconds, signal, onEvent }: Method,
+  genTokens: number,
+  frequency: number,
+): Promise<{ profile: Profile | null; skipped: Skipped[] }> {
+  const skipped = await whyNotProfiled(target, { signal });
+  if (skipped.length > 0) return { profile: null, skipped };
+  const loadMs = loadTimeoutMs(model, timeoutSeconds);
+  const request = {
+    launch,
+    prompt: workload.depth + PROMPT_TOKENS,
+    genTokens,
+    loadTimeoutMs: loadMs,
+  };
+  try {
+    const recording = await recordModel(target, engine, model, request, {
+      callGraph: "none",
+      frequency,
+      signal,
+      onEvent,
+    });
+    if ("failure" in recording) throw engineError(engine.facts.id, recording.failure);
+    return { profile: inPhases(recording.profile, ["generation"]), skipped };
+  } catch (error) {
+    if (!(error instanceof LlamatachError) || signal?.aborted) throw error;
+    return { profile: null, skipped: [noProfile(error)] };
+  }
+}

@@ -1,0 +1,65 @@
+import { quote } from "shlex";
+import { sameMachine } from "../../../terminal/next-steps.ts";
+import { wholePercent } from "../../../system/wording.ts";
+import type { Settings } from "../../../engines/settings.ts";
+import type { Evidence } from "./evidence.ts";
+
+/** What a short trial would change. */
+export type Change = { engine: "embedded" } | { settings: Partial<Settings> };
+
+/** Shares of all the sampled time, of every thread. */
+export interface TimeShare {
+  /** In the fault itself. */
+  own: number;
+  waiting: number;
+  loading: number;
+}
+
+/** What a rule makes of the evidence, before any trial. */
+export interface PossibleFault {
+  evidence: string;
+  /** Sentences, and the lines of `command`. */
+  fix: string[];
+  /** It bounds the gain. */
+  share?: TimeShare | undefined;
+  trial?: { change: Change; label: string } | undefined;
+}
+
+/** Worth saying, and no fault. */
+export interface Remark {
+  note: string;
+}
+
+export interface Rule {
+  id: string;
+  title: string;
+  /** The gain that it is ranked by where none was measured or bounded by a share. Never shown. */
+  rank: number;
+  /** It is left out beside any of these, being their symptom. */
+  symptomOf?: readonly string[];
+  /** `needed`: a fault only if a trial proves a gain. `none`: a fault whatever a trial says. */
+  proof?: "needed" | "none";
+  check(evidence: Evidence): PossibleFault | Remark | null;
+}
+
+/** Such as `31% of the time`. Loading is no part of a speed, so it is left out. */
+export function timeText({ own, loading }: TimeShare): string {
+  const after = wholePercent(loading) === "0%" ? "" : " after loading";
+  return `${wholePercent(own / (1 - loading))} of the time${after}`;
+}
+
+/** A line to copy. */
+export function command(...argv: string[]): string {
+  return `  ${argv.map((word) => quote(word.replace(/\p{Cc}/gu, "?"))).join(" ")}`;
+}
+
+/** A llamatach command on the same model, and unless told otherwise on the same engine. */
+export function ourCommand(
+  verb: string,
+  { timing, hardware }: Evidence,
+  engine = timing?.facts.id,
+): string {
+  const { source, path = "MODEL" } = timing?.model.summary ?? {};
+  const chosen = [...(engine ? ["--engine", engine] : []), ...sameMachine(hardware)];
+  return command("llamatach", verb, source === "demo" ? "demo" : path, ...chosen);
+}

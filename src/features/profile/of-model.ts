@@ -1,0 +1,85 @@
+/** `profile MODEL`. */
+import { InputError } from "../../system/errors.ts";
+import { GIB } from "../../system/units.ts";
+import { engineError, promptTooLong } from "../../engines/engine-error.ts";
+import { BUILT_IN } from "../../engines/locate.ts";
+import { openEngine } from "../../engines/open.ts";
+import { detectHardware } from "../../hardware/detect.ts";
+import { gpuWarning } from "./analysis/quality.ts";
+import { trackModel } from "./recorders/heaptrack/track.ts";
+import { findHeaptrack } from "./recorders/heaptrack/log.ts";
+import { recordModel } from "./recorders/model.ts";
+import { buildLabel } from "../../report/wording.ts";
+import type { ProfileRun } from "./record.ts";
+import type { Target } from "../../system/target/target.ts";
+import { launchOf, readTextSetup } from "../run/run.ts";
+import { checkWhole, MAX_TOKENS } from "../../system/checks.ts";
+import { whileMeasuring } from "../../measure/lock.ts";
+import type { ProfileOptions } from "./options.ts";
+import { profileRunOf } from "./stored-run.ts";
+
+/** A small model needs more to give enough samples. A short context gets less of each. */
+const DEFAULT_TOKENS = { prompt: 128, generation: 128, small: 512 } as const;
+
+export async function profileModel(
+  unlocked: Target,
+  name: string | null,
+  options: ProfileOptions,
+): Promise<ProfileRun> {
+  const { signal, onEvent, temperature, seed, engines = [] } = options;
+  checkWhole("--prompt-tokens", options.promptTokens, 1, MAX_TOKENS);
+  const clash =
+    (options.prompt !== undefined &&
+      options.promptTokens &&
+      "-p and --prompt-tokens both give the prompt.") ||
+    (engines.length > 1 &&
+      "A profile is of one engine. `llamatach compare` sets two profiles side by side.");
+  if (clash) throw new InputError("bad-usage", clash, "Leave one out.");
+  const heaptrack = options.heap ? await findHeaptrack(unlocked) : null;
+  const { setup, ctx } = await readTextSetup(unlocked, name, options);
+  const { model, engineIds, rpc, warnings } = setup;
+  const prompt =
+    options.prompt ?? options.promptTokens ?? Math.min(DEFAULT_TOKENS.prompt, ctx >> 2);
+  const size = model.summary.bytesPerToken < GIB ? "small" : "generation";
+  const genTokens = options.tokens ?? Math.min(DEFAULT_TOKENS[size], ctx >> 1);
+  const refusal = promptTooLong(typeof prompt === "number" ? prompt : 1, genTokens + 1, ctx);
+  if (refusal) throw refusal;
+
+  return whileMeasuring(unlocked, options, async (target) => {
+    const { hardware } = await detectHardware(target, signal);
+    const opening = { cpu: hardware.cpu, cached: true, rpc, signal };
+    const { engine } = await openEngine(target, engineIds[0] ?? BUILT_IN, opening);
+    const { launch, loadMs } = launchOf(engine, setup, hardware, ctx, options);
+    const asked = { launch, prompt, genTokens, temperature, seed, loadTimeoutMs: loadMs };
+    const recording = await recordModel(target, engine, model, asked, options);
+    if ("failure" in recording) throw engineError(engine.facts.id, recording.failure);
+    const { profile, recorder, counters, peakResidentBytes, warnings: own, ...done } = recording;
+    warnings.push(...(done.offloaded ? [gpuWarning(false)] : []), ...own);
+
+    if (heaptrack) onEvent?.({ type: "status", message: "Running it again under heaptrack" });
+    const tracked =
+      heaptrack &&
+      (await trackModel(target, heaptrack, { engine, model, request: asked }, options));
+    // The samples are worth keeping, whatever became of the second run.
+    const heaps = tracked && "heap" in tracked ? tracked : null;
+    if (tracked && !heaps?.heap) {
+      const cause =
+        "failure" in tracked ? tracked.failure.message : "It cannot enter a static program.";
+      warnings.push({ id: "no-heap", message: `heaptrack gave no result. ${cause}` });
+    }
+    const facts = {
+      subject: `${model.summary.name} on ${buildLabel(engine.facts)}`,
+      hardware,
+      model: model.summary,
+      engines: [engine.facts],
+      request: { settings: launch.automatic ? null : launch.settings, ctx, ...done },
+      recorder,
+      counters,
+      peakResidentBytes,
+      ...heaps,
+      warnings,
+    };
+    options.onProfile?.(profile);
+    return profileRunOf(facts, profile, options.phases);
+  });
+}

@@ -1,1 +1,0 @@
-export { storedProfile } from "./stored.ts";

@@ -1,0 +1,310 @@
+import type { Engine, Failure, LoadReport } from "../../../../engines/engine.ts";
+import type { Settings } from "../../../../engines/settings.ts";
+import { estimateMemory } from "../../../../model/memory.ts";
+import {
+  type MemoryLayout,
+  type MemoryPlan,
+  type MemoryUse,
+  type Model,
+  totalBytes,
+} from "../../../../model/model.ts";
+import { offloadLevels, type OffloadLevel, sameLevel } from "./levels.ts";
+import { type Pins, placementOf } from "../pins.ts";
+import { memoryKey } from "../../../../engines/compare-settings.ts";
+import type { OffloadCost } from "./offload-cost.ts";
+import type { Deployment, Problem } from "../problem.ts";
+
+/** A device this full may be spilling into RAM, as Windows drivers do without a word. */
+export const TIGHT_SHARE = 0.75;
+
+interface DeviceMemory {
+  name: string;
+  freeBytes: number;
+  /** What a projector and a draft model take, which no load report shows. */
+  reservedBytes: number;
+  /** What a setting may use: the free memory less the margin, or less once a limit is met. */
+  capacityBytes: number;
+  /** What the engine reported over what we estimated. */
+  extraBytes: number;
+  computeFactor: number;
+}
+
+/** Decides how much of the model goes on each of an engine's devices, at the user's context. */
+export class Placer implements Deployment {
+  readonly engine: Engine;
+  readonly model: Model;
+  /** Devices by index, to be filled in this order. `null` shares by free memory; `[]` offloads nothing. */
+  order: number[] | null = null;
+  /** For each device, the most that kept its speed and the most that still may. */
+  spillBytes: { holds: number[]; spills: number[] } | null = null;
+  /** What the user's own flags, such as `-ot`, keep in RAM that we would have on a device. */
+  strayBytes = 0;
+  /** What leaving weights to the CPU costs, once two placements have been timed. */
+  offloadCost: OffloadCost | null = null;
+  readonly levels: readonly OffloadLevel[];
+  readonly #problem: Problem;
+  /** What the engine reported for each setting that it has loaded, by `memoryKey`. */
+  readonly #reportedUse = new Map<string, number[]>();
+  #devices: DeviceMemory[];
+  #confirmed = false;
+  #fixed: Pins;
+  /** Whether a setting has loaded and fits. Until then, the estimate cannot veto a pin. */
+  #hasLoaded = false;
+  /** What the user's command holds in RAM, which therefore fits. */
+  #provenRamBytes = 0;
+
+  constructor(problem: Problem, { engine, model }: Deployment) {
+    this.#problem = problem;
+    this.engine = engine;
+    this.model = model;
+    this.#fixed = placementOf(problem.pins);
+    this.levels = offloadLevels(this, problem.pins);
+    // Until a load names the devices, a build that cannot list them may have the system's.
+    const listed = engine.facts.devices ?? problem.hardware.gpus.filter((gpu) => !gpu.unified);
+    this.#devices = listed.map((device, index) =>
+      this.#deviceMemory(device.name, device.freeBytes ?? device.memoryBytes ?? Infinity, index),
+    );
+  }
+
+  get deviceNames(): string[] {
+    return this.#devices.map((room) => room.name);
+  }
+
+  /** The placement that may not move. */
+  get fixed(): Pins {
+    return this.#fixed;
+  }
+
+  /** Whether the pins leave any choice of how much to offload. */
+  get movable(): boolean {
+    return this.levels.length > 1;
+  }
+
+  /** The same settings with as much offloaded as fits, or `null` if the least allowed does not. */
+  place(settings: Settings, capacities: readonly number[] = this.capacities()): Settings | null {
+    const deviceless = this.#devices.length === 0 || settings.cpuOnly;
+    // What a command says of devices that are not there is harmless, and no change of ours.
+    if (deviceless && this.#problem.given) return this.#ifRamHolds(settings);
+    const unloaded = { ...settings, ngl: 0, ncmoe: 0, split: null };
+    if (deviceless || this.order?.length === 0) {
+      return this.#ifRamHolds({ ...unloaded, ...this.#fixed });
+    }
+    let best = this.#atLevel(settings, 0, capacities);
+    for (let low = 1, high = best ? 0 : this.levels.length - 1; low <= high; ) {
+      const middle = (low + high) >> 1;
+      const placed = this.#atLevel(settings, middle, capacities);
+      if (placed) [best, high] = [placed, middle - 1];
+      else low = middle + 1;
+    }
+    const cpuOnly = this.engine.facts.settings.includes("cpuOnly");
+    if (best || this.#fixed.ngl === undefined) {
+      return this.#ifRamHolds(best ?? { ...unloaded, cpuOnly, ...this.#fixed });
+    }
+    return this.#hasLoaded ? null : { ...unloaded, ...this.levels.at(-1), ...this.#fixed };
+  }
+
+  /** Whether the pins allow no less on the devices than this. */
+  atFloor(settings: Settings): boolean {
+    return this.#fixed.ngl !== undefined && sameLevel(settings, this.levels.at(-1));
+  }
+
+  /** Notes that these settings have loaded. If the pins force them, their use is the allowance. */
+  admit(settings: Settings): void {
+    if (!this.#hasLoaded && this.atFloor(settings)) this.allow(this.use(settings));
+    this.#hasLoaded ||= this.fits(settings);
+  }
+
+  /** Lets each device hold at least this much. */
+  allow(bytes: readonly number[]): void {
+    this.setCapacities(this.capacities().map((own, at) => Math.max(own, (bytes[at] ?? 0) + 1)));
+  }
+
+  /** Places all later settings as these were: with their split, and no more on any device. */
+  keep(settings: Settings): void {
+    this.order = settings.ngl === 0 ? [] : null;
+    if (settings.split) this.#fixed = { ...this.#fixed, split: settings.split };
+    const use = this.use(settings);
+    this.allow(use);
+    const placed = this.place(settings);
+    if (placed && !sameLevel(placed, settings)) this.setCapacities(use.map((bytes) => bytes + 1));
+  }
+
+  /** Bytes on each device: the estimate, corrected by what the engine has reported. */
+  use(settings: Settings): number[] {
+    const reported = this.#reportedUse.get(memoryKey(settings));
+    if (reported) return reported;
+    const { devices } = this.layout(settings);
+    return this.#devices.map((room, index) => {
+      const use = devices[index];
+      if (!use || totalBytes(use) === 0) return 0;
+      const held = use.weightsBytes + use.cacheBytes;
+      return held + (held > 0 ? room.extraBytes : 0) + use.computeBytes * room.computeFactor;
+    });
+  }
+
+  fits(settings: Settings): boolean {
+    return this.#overflowing(settings, this.capacities()) < 0;
+  }
+
+  /** The share of its free memory that the fullest device gives to this setting. */
+  fullness(settings: Settings): number {
+    const use = this.use(settings);
+    const shares = this.#devices.map(({ freeBytes, reservedBytes }, index) =>
+      use[index] ? (use[index] + reservedBytes) / freeBytes : 0,
+    );
+    return Math.max(0, ...shares);
+  }
+
+  /** Which devices may have run out. The system's names for them are not the engine's. */
+  suspects({ device }: Failure): boolean[] {
+    const known = this.#devices.some((room) => room.name === device);
+    return this.#devices.map((room) => !known || room.name === device);
+  }
+
+  capacities(): number[] {
+    return this.#devices.map((room) => room.capacityBytes);
+  }
+
+  setCapacities(capacities: readonly number[]): void {
+    for (const [index, room] of this.#devices.entries()) {
+      room.capacityBytes = capacities[index] ?? room.capacityBytes;
+    }
+  }
+
+  /** Until a load says more, the limit is taken to lie halfway. */
+  spillsBetween(holds: readonly number[], spills: readonly number[]): void {
+    const below = holds.map((bytes, index) => Math.max(bytes, (spills[index] ?? 0) - 1));
+    this.spillBytes = { holds: [...holds], spills: below };
+    this.setCapacities(holds.map((bytes, index) => (bytes + (below[index] ?? 0)) / 2));
+  }
+
+  offloadsAll({ ngl, ncmoe, cpuOnly }: Settings): boolean {
+    if (cpuOnly || this.strayBytes > 0) return false;
+    return this.#devices.length > 0 && ngl > this.model.summary.layers && ncmoe === 0;
+  }
+
+  /** Corrects the estimate from a load of these very settings. */
+  learn(settings: Settings, report: LoadReport | null): void {
+    if (!report || settings.cpuOnly) return;
+    const uses = this.readReport(report);
+    if (uses.some((use) => use && totalBytes(use) > 0)) {
+      this.#reportedUse.set(
+        memoryKey(settings),
+        uses.map((use) => (use ? totalBytes(use) : 0)),
+      );
+    }
+    if (settings.splitMode !== "layer" && this.#fixed.splitMode === undefined) return;
+    const { devices } = this.layout(settings);
+    for (const [index, room] of this.#devices.entries()) {
+      const [guess, real] = [devices[index], uses[index]];
+      if (!guess || !real || (real.weightsBytes === 0 && this.movable)) continue;
+      room.extraBytes = real.weightsBytes + real.cacheBytes - guess.weightsBytes - guess.cacheBytes;
+      if (guess.computeBytes > 0) room.computeFactor = real.computeBytes / guess.computeBytes;
+    }
+  }
+
+  /** What a load put on each device. The first report also settles which devices there are. */
+  readReport(report: LoadReport): (MemoryUse | undefined)[] {
+    this.#adoptDevices(report);
+    return this.#devices.map(
+      ({ name }) => report.devices.find((device) => device.name === name)?.use,
+    );
+  }
+
+  /** Notes that the user's own command runs with these settings, whatever the estimate says. */
+  trust(settings: Settings): void {
+    this.#hasLoaded = true;
+    this.#provenRamBytes = this.#residentBytes(settings);
+  }
+
+  layout(settings: Settings, ctx?: number): MemoryLayout {
+    return estimateMemory(this.model, this.plan(settings, ctx));
+  }
+
+  plan(settings: Settings, ctx: number = this.#problem.workload.ctx): MemoryPlan {
+    const { outputFirst, slots, latentValues = false } = this.engine.traits;
+    const byFree = this.#devices.map((room) => Math.min(room.freeBytes, Number.MAX_SAFE_INTEGER));
+    const split = settings.cpuOnly ? [] : (settings.split ?? byFree);
+    return { ...settings, ctx, split, outputFirst, slots, latentValues };
+  }
+
+  /** Mapped weights can be paged in and out; all else must stay in RAM. */
+  ramHolds(settings: Settings, ctx?: number): boolean {
+    return this.#residentBytes(settings, ctx) <= Math.max(this.ramBytes, this.#provenRamBytes);
+  }
+
+  get ramBytes(): number {
+    const { availableBytes, limitBytes, totalBytes: total } = this.#problem.hardware.memory;
+    const reservedBytes = this.#devices.length === 0 ? this.#problem.reservedBytes : 0;
+    return (availableBytes ?? limitBytes ?? total) - reservedBytes;
+  }
+
+  #residentBytes(settings: Settings, ctx?: number): number {
+    const { host } = this.layout(settings, ctx);
+    const copied = !settings.mmap || settings.rtr === true;
+    return totalBytes(host) + (copied ? this.strayBytes : -host.weightsBytes);
+  }
+
+  #ifRamHolds(settings: Settings): Settings | null {
+    return this.ramHolds(settings) ? settings : null;
+  }
+
+  #atLevel(settings: Settings, index: number, capacities: readonly number[]): Settings | null {
+    const plain: Settings = {
+      ...settings,
+      ...this.levels[index],
+      split: this.#fixed.split ?? null,
+    };
+    const splittable =
+      this.#fixed.split === undefined &&
+      this.#devices.length > 1 &&
+      plain.ngl > 0 &&
+      this.engine.facts.settings.includes("split");
+    if (!splittable || !this.order) {
+      if (this.#overflowing(plain, capacities) < 0) return plain;
+      if (!splittable) return null;
+    }
+    // Start with every layer on the first device, and pass layers down while any overflows.
+    const order = this.order ?? this.#devices.map((_, device) => device);
+    const split = this.#devices.map((_, device) => (device === order[0] ? plain.ngl : 0));
+    for (;;) {
+      const full = this.#overflowing({ ...plain, split }, capacities);
+      if (full < 0) return { ...plain, split };
+      const next = order[order.indexOf(full) + 1];
+      if (next === undefined || !split[full]) return null;
+      split[full] -= 1;
+      split[next] = (split[next] ?? 0) + 1;
+    }
+  }
+
+  #overflowing(settings: Settings, capacities: readonly number[]): number {
+    return this.use(settings).findIndex(
+      (bytes, index) => bytes > Math.max(0, capacities[index] ?? 0),
+    );
+  }
+
+  /** A listing may hold devices that the engine leaves unused, and in another order. */
+  #adoptDevices(report: LoadReport): void {
+    const silent = report.devices.length === 0 && this.engine.facts.devices !== null;
+    if (this.#confirmed || silent) return;
+    this.#confirmed = true;
+    const alike = report.devices.length === this.#devices.length;
+    this.#devices = report.devices.map(({ name, freeBytes }, index) => {
+      const named = this.#devices.find((room) => room.name === name);
+      const listed = named ?? (alike ? this.#devices[index] : undefined);
+      const room = this.#deviceMemory(name, freeBytes ?? listed?.freeBytes ?? Infinity, index);
+      const limited =
+        listed &&
+        listed.capacityBytes < listed.freeBytes - this.#problem.marginBytes - listed.reservedBytes;
+      return limited
+        ? { ...room, capacityBytes: Math.min(room.capacityBytes, listed.capacityBytes) }
+        : room;
+    });
+  }
+
+  #deviceMemory(name: string, freeBytes: number, index: number): DeviceMemory {
+    const reservedBytes = index === 0 ? this.#problem.reservedBytes : 0;
+    const capacityBytes = freeBytes - this.#problem.marginBytes - reservedBytes;
+    return { name, freeBytes, reservedBytes, capacityBytes, extraBytes: 0, computeFactor: 1 };
+  }
+}

@@ -1,0 +1,307 @@
+import { sum } from "simple-statistics";
+import { groupBySettings, settingsKey } from "../../../engines/compare-settings.ts";
+import type {
+  Failed,
+  Launch,
+  Limits,
+  Probe,
+  ProbeOutcome,
+  Workload,
+} from "../../../engines/engine.ts";
+import { SavedCaches } from "../../../engines/saved-caches.ts";
+import { loadTimeoutMs, probeSeconds, timeoutMs, workloadSeconds } from "../../../measure/pace.ts";
+import { proberFor, type TimedRun, Timer, timingInstrument } from "../../../measure/timer.ts";
+import { fingerprint } from "../../../system/store/cache.ts";
+import {
+  type Candidate,
+  type Deployment,
+  deploymentId,
+  type Problem,
+  type SearchControl,
+  sameDeployment,
+} from "./problem.ts";
+import type { TrialLog } from "./trial-log.ts";
+
+/** The budget does not allow the next measurement. */
+export class OutOfTime extends Error {}
+
+/** `null` in place of that error. */
+export async function unlessOutOfTime<T>(work: Promise<T>): Promise<T | null> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof OutOfTime) return null;
+    throw error;
+  }
+}
+
+/** A measurement that the deadline ends is wasted, so a long one is taken to run this much over. */
+export const OVERRUN = 1.05;
+/** The fewest loads in a whole quick tune that confirms a rival. */
+const USUAL_LOADS = 18;
+/** Below this, a short budget goes on probes and requests as much as on loads. */
+const SLOW_LOAD_SECONDS = 10;
+/** Warming up and ending a server. */
+const SERVER_SECONDS = 0.3;
+
+export type PlannedProbe = Omit<Probe, "timeoutMs">;
+export type TimingOutcome = TimedRun | Failed;
+
+export interface Cost {
+  loads: number;
+  seconds: number;
+}
+
+/** See `TimingRequest`. */
+export interface PlannedRun {
+  candidate: Candidate;
+  workload: Workload;
+  withoutServer?: boolean;
+  checkMemory?: boolean;
+}
+
+function savesCache({ candidate: { engine, settings }, withoutServer }: PlannedRun): boolean {
+  const { serving } = engine;
+  return (
+    Boolean(serving?.savesCaches) &&
+    timingInstrument(engine, settings, withoutServer) === serving?.instrument
+  );
+}
+
+/**
+ * The search's only way to the engines. It keeps one of them loaded at a time, sets timeouts,
+ * keeps the budget, and journals each result. The search is a function of its seed and these
+ * results, so running it again over the journal resumes it.
+ */
+export class Runner {
+  /** No measurement is begun that is expected to leave less of the budget than this. */
+  reserveSeconds = 0;
+  engineSeconds = 0;
+  readonly budgetSeconds: number;
+  readonly #problem: Problem;
+  readonly #control: SearchControl;
+  readonly #log: TrialLog;
+  readonly #signal: AbortSignal;
+  readonly #loads: (Deployment & { seconds: number })[] = [];
+  #open: (Deployment & { timer: Timer }) | null = null;
+  #caches: SavedCaches;
+  #step = 0;
+  #rounds = 0;
+  readonly #probing = { expectedSeconds: 0, seconds: 0 };
+
+  constructor(problem: Problem, control: SearchControl, log: TrialLog) {
+    this.#problem = problem;
+    this.#control = control;
+    this.#log = log;
+    this.#caches = new SavedCaches(problem.model);
+    this.budgetSeconds = control.deadline - control.now();
+    this.#signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
+  }
+
+  get secondsLeft(): number {
+    return this.#control.deadline - this.reserveSeconds - this.#control.now();
+  }
+
+  /** Loading is slow, and the loads of the usual search would alone outlast the budget. */
+  get slowLoads(): boolean {
+    const seconds = this.#longestLoadSeconds;
+    return seconds >= SLOW_LOAD_SECONDS && USUAL_LOADS * seconds > this.budgetSeconds;
+  }
+
+  get firstLoadOnly(): boolean {
+    return this.#rounds < 2;
+  }
+
+  /** What the probes have taken over what they were expected to. */
+  get timeOverForecast(): number | null {
+    const { expectedSeconds, seconds } = this.#probing;
+    return expectedSeconds > 0 ? seconds / expectedSeconds : null;
+  }
+
+  /** Of its latest load; 0 before the first. */
+  loadSeconds(deployment: Deployment): number {
+    return this.#loads.find((load) => sameDeployment(load, deployment))?.seconds ?? 0;
+  }
+
+  /** What a fresh process for each in turn is expected to take, warm-ups included. */
+  runSeconds(runs: readonly PlannedRun[]): number {
+    const caches = new SavedCaches(this.#problem.model, this.#caches);
+    // Turning to another engine or model ends the session, and with it what was saved.
+    const oneSession = new Set(runs.map(({ candidate }) => deploymentId(candidate))).size === 1;
+    const each = runs.map((run) => {
+      const { candidate, workload } = run;
+      const { settings, pace } = candidate;
+      const restored =
+        oneSession && savesCache(run) ? caches.restore(settings, workload.depth) : null;
+      const work =
+        (restored ?? workload.depth / pace.pp) + workloadSeconds({ ...workload, depth: 0 }, pace);
+      return this.loadSeconds(candidate) + SERVER_SECONDS + 1.1 * work;
+    });
+    return sum(each);
+  }
+
+  /** What these probes are expected to take. */
+  probingCost(on: Candidate, planned: readonly PlannedProbe[]): Cost {
+    const { pace } = on;
+    const probes = planned.map((probe) => ({ ...probe, timeoutMs: Infinity }));
+    const prober = proberFor(on.engine, probes);
+    if (prober) {
+      const loads = Math.max(0, prober.loads(probes).length - (prober.keepsModel ? 1 : 0));
+      const timed = sum(probes.map((probe) => probeSeconds(probe, pace)));
+      return { loads, seconds: loads * this.loadSeconds(on) + timed };
+    }
+    const caches = new SavedCaches(on.model, this.#caches);
+    const starts = groupBySettings(probes, settingsKey).map((load) => {
+      const { settings, depth } = load[0] as Probe;
+      return (
+        this.loadSeconds(on) + SERVER_SECONDS + (caches.restore(settings, depth) ?? depth / pace.pp)
+      );
+    });
+    const timed = probes.map((probe) => probeSeconds({ ...probe, depth: 0, warmUp: false }, pace));
+    return { loads: starts.length, seconds: sum(starts) + sum(timed) };
+  }
+
+  /** `on` gives the engine, the model and the pace to expect. */
+  async probe(
+    on: Candidate,
+    planned: readonly PlannedProbe[],
+    onOutcome: (probe: PlannedProbe, outcome: ProbeOutcome) => void,
+  ): Promise<void> {
+    const step = this.#step++;
+    const pending = new Map<Probe, { probe: PlannedProbe; key: string }>();
+    for (const probe of planned) {
+      const key = `${step}-${fingerprint([deploymentId(on), probe])}`;
+      const known = this.#control.journal[key] as ProbeOutcome | undefined;
+      const limitMs = this.#timeoutMs(on, probeSeconds(probe, on.pace));
+      if (known) onOutcome(probe, known);
+      else pending.set({ ...probe, timeoutMs: limitMs }, { probe, key });
+    }
+    if (pending.size === 0) return;
+    const probes = [...pending.keys()];
+    const expectedSeconds = this.probingCost(on, probes).seconds;
+    const before = this.engineSeconds;
+    const onEndpoints = !proberFor(on.engine, probes);
+    this.#afford(expectedSeconds);
+    await this.#use(on, async (timer, limits) => {
+      for await (const [timed, outcome] of timer.probe(
+        probes,
+        this.#problem.workload.ctx,
+        limits,
+      )) {
+        const entry = pending.get(timed);
+        if (!entry) continue;
+        if (onEndpoints) this.#caches.restore(timed.settings, timed.depth);
+        // Stored before it is told, so that no kill loses what the user has seen.
+        await this.#record(entry.key, outcome);
+        onOutcome(entry.probe, outcome);
+      }
+    });
+    this.#probing.expectedSeconds += expectedSeconds;
+    this.#probing.seconds += this.engineSeconds - before;
+  }
+
+  async time(run: PlannedRun): Promise<TimingOutcome> {
+    const [outcome] = await this.timeRound([run]);
+    return outcome as TimingOutcome;
+  }
+
+  /**
+   * A fresh process for each, stopping at the first failure. A round is journaled whole, since a
+   * pair with an interruption in its middle is no pair.
+   */
+  async timeRound(runs: readonly PlannedRun[]): Promise<TimingOutcome[]> {
+    const requests = runs.map(({ candidate, ...run }) => [
+      deploymentId(candidate),
+      this.launch(candidate),
+      run,
+    ]);
+    const key = `${this.#step++}-${fingerprint(requests)}`;
+    let outcomes = this.#control.journal[key] as TimingOutcome[] | undefined;
+    if (!outcomes) {
+      // An engine that has not been timed has only a worst case, which is no reason to give up.
+      this.#afford(
+        this.runSeconds(runs.filter(({ candidate }) => this.loadSeconds(candidate) > 0)),
+      );
+      outcomes = [];
+      for (const run of runs) {
+        const outcome = await this.#time(run);
+        outcomes.push(outcome);
+        if ("failure" in outcome) break;
+        if (savesCache(run)) this.#caches.restore(run.candidate.settings, run.workload.depth);
+      }
+      await this.#record(key, outcomes);
+    }
+    this.#rounds++;
+    for (const [index, { candidate }] of runs.entries()) {
+      const outcome = outcomes[index];
+      if (outcome && "loadSeconds" in outcome) this.noteLoad(candidate, outcome.loadSeconds);
+    }
+    return outcomes;
+  }
+
+  noteLoad({ engine, model }: Deployment, seconds: number): void {
+    if (seconds === 0) return;
+    const known = this.#loads.find((load) => sameDeployment(load, { engine, model }));
+    if (known) known.seconds = seconds;
+    else this.#loads.push({ engine, model, seconds });
+  }
+
+  launch({ settings, automatic }: Candidate): Launch {
+    const { workload, marginBytes } = this.#problem;
+    return { settings, automatic, ctx: workload.ctx, marginBytes };
+  }
+
+  async release(): Promise<void> {
+    await this.#open?.timer.release();
+    this.#open = null;
+    this.#caches = new SavedCaches(this.#problem.model);
+  }
+
+  #time({ candidate, ...run }: PlannedRun): Promise<TimingOutcome> {
+    const limitMs = this.#timeoutMs(candidate, 2 * workloadSeconds(run.workload, candidate.pace));
+    const request = { ...run, launch: this.launch(candidate), timeoutMs: limitMs };
+    return this.#use(candidate, (timer, limits) => timer.time(request, limits));
+  }
+
+  async #use<T>(on: Deployment, work: (timer: Timer, limits: Limits) => Promise<T>): Promise<T> {
+    const { now, signal, deadlineSignal, timeoutSeconds } = this.#control;
+    const { engine, model } = on;
+    const started = now();
+    try {
+      this.#signal.throwIfAborted();
+      if (this.#open && !sameDeployment(this.#open, on)) await this.release();
+      this.#open ??= {
+        engine,
+        model,
+        timer: new Timer(engine, model, { text: this.#problem.text }),
+      };
+      const loadMs = loadTimeoutMs(model, timeoutSeconds, this.loadSeconds(on) || null);
+      return await work(this.#open.timer, { loadTimeoutMs: loadMs, signal: this.#signal });
+    } catch (error) {
+      if (!deadlineSignal?.aborted || signal?.aborted) throw error;
+      throw new OutOfTime();
+    } finally {
+      this.engineSeconds += now() - started;
+    }
+  }
+
+  #timeoutMs({ engine }: Deployment, expectedSeconds: number): number {
+    const { timeoutSeconds } = this.#control;
+    if (timeoutSeconds) return timeoutSeconds * 1000;
+    return timeoutMs(expectedSeconds, (engine.facts.devices?.length ?? 1) > 0);
+  }
+
+  get #longestLoadSeconds(): number {
+    return Math.max(0, ...this.#loads.map(({ seconds }) => seconds));
+  }
+
+  #afford(seconds: number): void {
+    const slow = this.#longestLoadSeconds >= SLOW_LOAD_SECONDS;
+    if ((slow ? OVERRUN : 1) * seconds > this.secondsLeft) throw new OutOfTime();
+  }
+
+  async #record(key: string, result: unknown): Promise<void> {
+    this.#control.journal[key] = result;
+    await this.#control.checkpoint?.(this.#log.trials);
+  }
+}

@@ -1,0 +1,21 @@
+import { attention } from "./attention.ts";
+import { batch, batchAgain } from "./batch.ts";
+import { loading, serverLoading } from "./loading.ts";
+import type { Stage } from "./stage.ts";
+import { threads } from "./threads.ts";
+
+/** Stages that run side by side, so that they can share loads. */
+export type Step = readonly Stage[];
+
+/**
+ * A wrong thread count hides all else, so it is first. The cache is late as it may change the
+ * output. So is loading, since an unmapped load, or one that only the server can make, would slow
+ * every later trial.
+ */
+export const STEPS: readonly Step[] = [
+  [threads],
+  [batch],
+  [loading, attention],
+  [batchAgain],
+  [serverLoading],
+];

@@ -1,0 +1,46 @@
+/** How the weights are loaded, and every setting whose row gives values for `--thorough`. */
+import { SETTINGS, settingsWhere } from "../../../../engines/settings.ts";
+import { proberFor } from "../../../../measure/timer.ts";
+import type { SearchContext } from "../context.ts";
+import type { Candidate } from "../problem.ts";
+import type { Change, Stage } from "./stage.ts";
+
+export const loading: Stage = {
+  name: "loading",
+  propose(context, { incumbent }) {
+    const { engine, settings } = incumbent;
+    const placer = context.placer(incumbent);
+    // Weights that stay in RAM cross the bus for each prompt, and cross faster when not mapped.
+    const crossesBus = placer.fullness(settings) > 0 && !placer.offloadsAll(settings);
+    const unmapped = engine.facts.settings.includes("mmap") ? [{ mmap: !settings.mmap }] : [];
+    if (context.problem.mode === "quick") return crossesBus || !settings.mmap ? [unmapped] : [];
+    // Repacking at load turns mapping off too, so only one of the two can win.
+    const repacked = settings.rtr === null ? [] : [{ rtr: !settings.rtr }];
+    return [[...unmapped, ...repacked], ...fromTable(context, incumbent, "prober")];
+  },
+};
+
+/** Apart from the rest, since a race with one such rival must time all of them in the server. */
+export const serverLoading: Stage = {
+  name: "loading",
+  propose: (context, { incumbent }) => fromTable(context, incumbent, "server"),
+};
+
+function fromTable(
+  context: SearchContext,
+  incumbent: Candidate,
+  timedBy: "prober" | "server",
+): Change[][] {
+  if (context.problem.mode === "quick") return [];
+  const { engine, settings } = incumbent;
+  const allOffloaded = context.placer(incumbent).offloadsAll(settings);
+  return settingsWhere(
+    ({ thorough, needs }) => thorough && !(needs === "weights on the CPU" && allOffloaded),
+  )
+    .filter((name) => (settings[name] ?? null) !== null)
+    .map((name) => (SETTINGS[name].thorough ?? []).map((value): Change => ({ [name]: value })))
+    .filter((changes) => {
+      const rivals = changes.map((change) => ({ settings: { ...settings, ...change } }));
+      return timedBy === (proberFor(engine, rivals) ? "prober" : "server");
+    });
+}

@@ -1,0 +1,227 @@
+/** Times one engine on one model, with whichever of the engine's capabilities can do it. */
+import { median } from "simple-statistics";
+import { groupBySettings, settingsKey } from "../engines/compare-settings.ts";
+import type { Endpoint } from "../engines/endpoint.ts";
+import {
+  type Engine,
+  type Failed,
+  failure,
+  type Launch,
+  type Limits,
+  type LoadReport,
+  launchWith,
+  type Probe,
+  type ProbeOutcome,
+  type Probing,
+  type Session,
+  type SessionOptions,
+  type Workload,
+} from "../engines/engine.ts";
+import { RequestTokens } from "../engines/request-tokens.ts";
+import { PHASES, type Settings } from "../engines/settings.ts";
+import type { Model } from "../model/model.ts";
+import { conversationsOf, probeConversation, warmUp } from "./conversations.ts";
+import { Driver, SPEED_OF, type Speeds, samplesOf, speedsOf } from "./driver.ts";
+
+export interface TimingRequest {
+  launch: Launch;
+  workload: Workload;
+  /** Use the prober though there is a server, to match a build that has none. */
+  withoutServer?: boolean;
+  /** A prober allocates the real context only in a load of its own, which `false` saves. */
+  checkMemory?: boolean;
+  timeoutMs: number;
+}
+
+/** One workload, timed in a fresh process. */
+export interface TimedRun extends Speeds {
+  loadSeconds: number;
+  /** `null` when the real context was not allocated. */
+  report: LoadReport | null;
+}
+
+export type Samples = Record<keyof Speeds, number[]>;
+
+export function samplesOfRuns(runs: readonly Speeds[]): Samples {
+  return { pp: runs.map(({ pp }) => pp), tg: runs.map(({ tg }) => tg) };
+}
+
+/** The prober that can take all of these, or `null` if they need endpoints. */
+export function proberFor(
+  { probing }: Engine,
+  probes: readonly Pick<Probe, "settings" | "onEndpoint">[],
+): Probing | null {
+  return probes.every((one) => !one.onEndpoint && probing?.accepts(one.settings)) ? probing : null;
+}
+
+/** The program whose clock times these probes. */
+export function probeInstrument(engine: Engine, probes: Parameters<typeof proberFor>[1]): string {
+  return (proberFor(engine, probes) ?? engine.serving)?.instrument ?? "";
+}
+
+/** The program whose clock `Timer.time` goes by. */
+export function timingInstrument(
+  engine: Engine,
+  settings: Settings,
+  withoutServer: boolean = false,
+): string {
+  return engine.serving && !withoutServer
+    ? engine.serving.instrument
+    : probeInstrument(engine, [{ settings }]);
+}
+
+/** One probe of each phase, at the workload's lengths. */
+export function workloadProbes(
+  settings: Settings,
+  { promptTokens, genTokens, depth }: Workload,
+  repeats: number,
+): Omit<Probe, "timeoutMs">[] {
+  return PHASES.map((phase) => {
+    const tokens = phase === "prompt" ? promptTokens : genTokens;
+    return { settings, phase, tokens, depth, repeats, warmUp: true };
+  });
+}
+
+export class Timer {
+  readonly #engine: Engine;
+  readonly #model: Model;
+  readonly #options: SessionOptions;
+  #session: Session | null = null;
+
+  constructor(engine: Engine, model: Model, options: SessionOptions = {}) {
+    this.#engine = engine;
+    this.#model = model;
+    this.#options = options;
+  }
+
+  /** Times the workload in a fresh process, at the real context. */
+  async time(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {
+    const { launch, workload, timeoutMs } = request;
+    const instrument = timingInstrument(this.#engine, launch.settings, request.withoutServer);
+    if (instrument !== this.#engine.serving?.instrument) return this.#timeByProbes(request, limits);
+    const play = async (endpoint: Endpoint): Promise<TimedRun> => {
+      const tokens = this.tokens();
+      await warmUp(endpoint, tokens, workload.promptTokens);
+      const played = await new Driver(endpoint).play(conversationsOf(workload, tokens));
+      return { ...speedsOf(played), loadSeconds: endpoint.loadSeconds, report: endpoint.report() };
+    };
+    return this.onEndpoint(launch, { ...limits, timeoutMs, prefills: workload.depth > 0 }, play);
+  }
+
+  /** Starts an endpoint for one piece of work. */
+  async onEndpoint<Result>(
+    launch: Launch,
+    { timeoutMs, prefills, ...limits }: Limits & { timeoutMs: number; prefills?: boolean },
+    work: (endpoint: Endpoint) => Promise<Result>,
+  ): Promise<Result | Failed> {
+    const endpoint = await this.#start(launch, limits, prefills);
+    if ("failure" in endpoint) return endpoint;
+    const done = await endpoint
+      .within(timeoutMs, () => work(endpoint))
+      .finally(() => endpoint.stop());
+    return "failure" in done ? done : done.value;
+  }
+
+  /** Yields each probe once, as it ends. Those that need endpoints get a context of `ctx`. */
+  async *probe(
+    probes: readonly Probe[],
+    ctx: number,
+    limits: Limits,
+  ): AsyncGenerator<[Probe, ProbeOutcome]> {
+    const session = await this.#open();
+    if (session.probe && proberFor(this.#engine, probes))
+      return yield* session.probe(probes, limits);
+    for (const group of groupBySettings(probes, settingsKey))
+      yield* this.#probeEndpoint(group, ctx, limits);
+  }
+
+  /** Each phase's samples, or the first failure. */
+  async sample(probes: readonly Probe[], ctx: number, limits: Limits): Promise<Samples | Failed> {
+    const samples: Samples = { pp: [], tg: [] };
+    for await (const [{ phase }, outcome] of this.probe(probes, ctx, limits)) {
+      if ("failure" in outcome) return outcome;
+      samples[SPEED_OF[phase]] = outcome.samples;
+    }
+    return samples;
+  }
+
+  /** The same sequence for each endpoint. */
+  tokens(): RequestTokens {
+    return new RequestTokens(this.#model.summary.vocabulary, this.#options.text);
+  }
+
+  /** Ends every process. The timer can be used again. */
+  async release(): Promise<void> {
+    await this.#session?.release();
+  }
+
+  async #open(): Promise<Session> {
+    return (this.#session ??= await this.#engine.open(this.#model, this.#options));
+  }
+
+  async #start(launch: Launch, limits: Limits, prefills?: boolean): Promise<Endpoint | Failed> {
+    const started = (await this.#open()).start?.(launch, limits, prefills);
+    return started ?? failure("engine", `${this.#engine.facts.id} has no server.`);
+  }
+
+  /** One load for these probes of one setting, since an endpoint can change none as it runs. */
+  async *#probeEndpoint(
+    probes: readonly Probe[],
+    ctx: number,
+    limits: Limits,
+  ): AsyncGenerator<[Probe, ProbeOutcome]> {
+    const [first] = probes as [Probe];
+    const prefills = probes.some(({ depth }) => depth > 0);
+    const endpoint = await this.#start(launchWith(first.settings, ctx), limits, prefills);
+    if ("failure" in endpoint) {
+      for (const probe of probes) yield [probe, endpoint];
+      return;
+    }
+    const [driver, tokens] = [new Driver(endpoint), this.tokens()];
+    const play = async (probe: Probe): Promise<number[]> => {
+      if (probe === first) await warmUp(endpoint, tokens, probe.tokens);
+      return samplesOf(await driver.play([probeConversation(probe, tokens)]), probe.phase);
+    };
+    try {
+      let failed: Failed | undefined;
+      for (const probe of probes) {
+        const outcome = failed ?? (await endpoint.within(probe.timeoutMs, () => play(probe)));
+        if ("failure" in outcome) failed = outcome;
+        yield [probe, "failure" in outcome ? outcome : { samples: outcome.value }];
+      }
+    } finally {
+      await endpoint.stop();
+    }
+  }
+
+  async #timeByProbes(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {
+    const { launch, workload, checkMemory = true, timeoutMs } = request;
+    const loading = { ...limits, loadTimeoutMs: limits.loadTimeoutMs + timeoutMs };
+    const loaded = checkMemory ? await (await this.#open()).allocate?.(launch, loading) : undefined;
+    if (loaded && "failure" in loaded) return loaded;
+    const probes = workloadProbes(launch.settings, workload, 1).map((one) => ({
+      ...one,
+      timeoutMs,
+    }));
+    const samples = await this.sample(probes, launch.ctx, limits);
+    if ("failure" in samples) return samples;
+    return {
+      pp: median(samples.pp),
+      tg: median(samples.tg),
+      loadSeconds: 0,
+      report: null,
+      ...loaded,
+    };
+  }
+}
+
+/** A timer for one piece of work, after which no process of its engine is left. */
+export function withTimer<Result>(
+  engine: Engine,
+  model: Model,
+  work: (timer: Timer) => Promise<Result>,
+  options?: SessionOptions,
+): Promise<Result> {
+  const timer = new Timer(engine, model, options);
+  return work(timer).finally(() => timer.release());
+}

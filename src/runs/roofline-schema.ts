@@ -1,1 +1,0 @@
-export { bandwidthSchema as bandwidth, rooflineSchema as roofline } from "../hardware/schema.ts";
