@@ -10,7 +10,7 @@ import { median } from "simple-statistics";
 import { bench } from "../src/features/bench/bench.ts";
 import { measureBandwidth } from "../src/hardware/bandwidth.ts";
 import { detectHost } from "../src/hardware/host.ts";
-import type { DoctorRun } from "../src/features/doctor/record.ts";
+import type { DoctorRun } from "../src/features/doctor/kind.ts";
 import { geometricMean } from "../src/measure/stats/estimate.ts";
 import { localTarget } from "../src/system/target/local.ts";
 import { Targets } from "./simulator/targets.ts";

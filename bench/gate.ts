@@ -11,6 +11,7 @@ import { DEFAULT_THRESHOLD } from "../src/measure/stats/gate.ts";
 import { seededRandom } from "../src/system/random.ts";
 import { summarise } from "../src/measure/stats/summary.ts";
 import { percent, Targets } from "./simulator/targets.ts";
+import { KINDS } from "../src/features/runs/kind.ts";
 
 const RESAMPLINGS = 1000;
 const SLOWDOWN = 1.1;
@@ -27,6 +28,7 @@ const runs = Number(flags.runs);
 const random = seededRandom(Number(flags.seed));
 const recording = await findNamed(
   positionals[0] ?? fileURLToPath(new URL("replays/gate.json", import.meta.url)),
+  KINDS,
 );
 const subject = recording.subjects[0] as Subject;
 const rounds = subject.figures[0]?.samples.length ?? 0;

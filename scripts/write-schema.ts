@@ -1,6 +1,6 @@
 /** Prints the JSON Schema of stored runs. */
 import { toJsonSchema } from "@valibot/to-json-schema";
-import { runSchema } from "../src/runs/schema.ts";
+import { KINDS } from "../src/features/runs/kind.ts";
 import {
   engineSchema as engine,
   failureSchema as failure,
@@ -12,8 +12,9 @@ import { storedModelSchema as model } from "../src/model/schema.ts";
 import { summarySchema as summary } from "../src/measure/stats/summary.ts";
 import { comparisonSchema as comparison } from "../src/measure/stats/comparison.ts";
 import { warningSchema as warning } from "../src/system/schema.ts";
+import { schemaOf } from "../src/runs/kind.ts";
 
-const schema = toJsonSchema(runSchema, {
+const schema = toJsonSchema(schemaOf(KINDS), {
   definitions: {
     hardware,
     model,

@@ -2,13 +2,13 @@ import { readdirSync } from "node:fs";
 import { decodeText } from "../../src/system/text-file.ts";
 import { renderReport } from "../../src/features/report/render.ts";
 import { pairBetween, judge } from "../../src/runs/gate/judge.ts";
-import { type AnyRun, measurementsOf } from "../../src/runs/measurement.ts";
+import { type AnyRun, comparableMeasurements, KINDS } from "../../src/features/runs/kind.ts";
 import { parseRecord } from "../../src/runs/parse.ts";
-import { subjectsOf } from "../../src/runs/gate/subjects.ts";
 import { Unreadable } from "../../src/runs/unreadable.ts";
 import { BENCH_ROWS } from "./engines.ts";
 import { checkFigures, FIXTURES, fixtures, type Parsers } from "./parser.ts";
 import { STORED } from "./profiles.ts";
+import { figuresOf } from "../../src/runs/gate/options.ts";
 
 /** These are redacted first, which takes many times as long as all else, so they take turns. */
 const POSTED = ["markdown", "html", "dyno"] as const;
@@ -27,7 +27,7 @@ function shortened(file: Buffer): Buffer {
 
 function recordIn(input: Buffer): AnyRun | null {
   try {
-    return parseRecord(decodeText(Buffer.from(input)));
+    return parseRecord(decodeText(Buffer.from(input)), KINDS);
   } catch (error) {
     // Whoever read the file adds its name, and makes an `InputError` of this.
     if (error instanceof Unreadable) return null;
@@ -46,10 +46,15 @@ function read(input: Buffer, turn: number): unknown {
     const shown = report.slice(Math.max(0, at - 30), at + 20).replace(/\s+/g, " ");
     throw new Error(`Misread: the ${format} report of a ${run.kind} says "${shown}"`);
   }
-  const side = { subjects: subjectsOf(run), reference: [] };
+  const [subjects] = figuresOf(run, KINDS);
+  const side = { subjects, reference: [] };
   const { rows } = judge([pairBetween(side, side)], { threshold: 0.05, strict: true });
   checkFigures(rows, "a comparison");
-  return measurementsOf(run).map(({ pp, tg, workload }) => [pp?.median, tg?.median, workload]);
+  return comparableMeasurements(run).map(({ pp, tg, workload }) => [
+    pp?.median,
+    tg?.median,
+    workload,
+  ]);
 }
 
 const STORED_RUNS = readdirSync(new URL("runs/", FIXTURES))

@@ -4,6 +4,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { findNamed } from "../../src/runs/gate/options.ts";
+import { KINDS } from "../../src/features/runs/kind.ts";
 
 /** Nanoseconds by the name of each benchmark, and bytes a second for the machine's reference. */
 export type Process = Map<string, number>;
@@ -31,7 +32,7 @@ export function readRecording(): { names: string[]; rounds: Process[][]; plain: 
 }
 
 async function writeRecording(ids: string[]): Promise<void> {
-  const runs = await Promise.all(ids.map((id) => findNamed(id)));
+  const runs = await Promise.all(ids.map((id) => findNamed(id, KINDS)));
   const names = [...REFERENCE, ...(runs[0]?.subjects[0]?.figures.map(({ name }) => name) ?? [])];
   const lines = runs.flatMap(({ subjects, reference }, chunk) => {
     const count = Math.min(...(subjects[0]?.figures.map(({ samples }) => samples.length) ?? []));

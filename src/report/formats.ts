@@ -3,6 +3,7 @@ import { InputError } from "../system/errors.ts";
 
 export const REPORT_FORMATS = ["terminal", "markdown", "html", "json", "dyno"] as const;
 export type ReportFormat = (typeof REPORT_FORMATS)[number];
+export type OwnFormat = Exclude<ReportFormat, "dyno">;
 
 const ALIASES: Readonly<Record<string, ReportFormat>> = {
   text: "terminal",
@@ -18,7 +19,15 @@ export function formatNamed(text: string): ReportFormat | undefined {
 }
 
 export function formatOfFile(path: string, fix: string): ReportFormat {
-  const format = formatNamed(extname(path).slice(1));
-  if (format) return format;
+  return formatNamed(extname(path).slice(1)) ?? noFormat(path, fix);
+}
+
+export function noFormat(path: string, fix: string): never {
   throw new InputError("bad-usage", `The name ${path} does not tell the format.`, fix);
+}
+
+/** Of a file that a command writes as it measures. Only `report` writes llama-dyno's format. */
+export function ownFormatOf(path: string): OwnFormat | undefined {
+  const format = formatNamed(extname(path).slice(1));
+  return format === "dyno" ? undefined : format;
 }

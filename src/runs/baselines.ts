@@ -4,8 +4,10 @@ import { InputError } from "../system/errors.ts";
 import { writeJsonAtomically } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { findRecord, jsonStems } from "./find.ts";
-import type { AnyRun } from "./measurement.ts";
 import { readRecord } from "./read.ts";
+import type { Envelope } from "./run.ts";
+import type { Kinds } from "./kind.ts";
+import type { ImportedRun } from "./measurement.ts";
 
 // main, v1.2.0, feature/fast-rope
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*(\/[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*)*$/u;
@@ -32,12 +34,16 @@ export function saveBaseline(name: string, run: { status: "done" }): Promise<voi
 }
 
 /** A baseline by its name, or else any run or file. `./main` is the file where both exist. */
-export async function findBaseline(given: string, command: string = "bench"): Promise<AnyRun> {
+export async function findBaseline<Run extends Envelope>(
+  given: string,
+  kinds: Kinds<Run>,
+  command: string = "bench",
+): Promise<Run | ImportedRun> {
   const stems = await jsonStems(storePaths().baselines);
   const names = stems.map((stem) => stem.replaceAll("%2F", "/").normalize()).sort();
   const name = normalName(given);
-  if (names.includes(name)) return readRecord(pathOf(name));
-  return findRecord(given).catch((error: unknown) => {
+  if (names.includes(name)) return readRecord(pathOf(name), kinds);
+  return findRecord(given, kinds).catch((error: unknown) => {
     if (!(error instanceof InputError) || error.code !== "run-not-found" || name === "last")
       throw error;
     const more = names.length > SHOWN_NAMES ? ` and ${names.length - SHOWN_NAMES} more` : "";

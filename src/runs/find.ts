@@ -2,17 +2,18 @@ import { readdir, stat } from "node:fs/promises";
 import { InputError } from "../system/errors.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { readRecord, readRun } from "./read.ts";
-import type { Run } from "./run.ts";
 import { runPath } from "./save.ts";
-import type { AnyRun } from "./measurement.ts";
+import { type Envelope, kindOf } from "./run.ts";
+import type { Kinds } from "./kind.ts";
+import type { ImportedRun } from "./measurement.ts";
 
 const SHOWN_IDS = 5;
 
 /** `name` is a file, an id, the start or the end of one id, or `last`. */
-export async function findRun(name: string): Promise<Run> {
-  if (await isFile(name)) return readRun(name);
-  if (name.trim().toLowerCase() === "last") return lastRun();
-  return readRun(runPath(matchId(name, await storedIds())));
+export async function findRun<Run extends Envelope>(name: string, kinds: Kinds<Run>): Promise<Run> {
+  if (await isFile(name)) return readRun(name, kinds);
+  if (name.trim().toLowerCase() === "last") return lastRun(kinds);
+  return readRun(runPath(matchId(name, await storedIds())), kinds);
 }
 
 /** A pipe counts, so that `<(llama-bench -o json)` can be given. */
@@ -48,29 +49,41 @@ export async function jsonStems(folder: string): Promise<string[]> {
   return names.flatMap((name) => /^(.*)\.json$/s.exec(name)?.[1] ?? []);
 }
 
-/** The last finished tune or, with none, the last bench, or else any other finished run. */
-async function lastRun(): Promise<Run> {
-  let [bench, other]: (Run | undefined)[] = [];
-  for await (const run of storedRuns()) {
-    if (run.status !== "done") continue;
-    if (run.kind === "tune") return run;
-    if (run.kind === "bench" || run.kind === "commands") bench ??= run;
-    other ??= run;
-  }
-  if (other) return bench ?? other;
+async function lastRun<Run extends Envelope>(kinds: Kinds<Run>): Promise<Run> {
+  const run = await preferred(storedRuns(kinds), kinds);
+  if (run?.status === "done") return run;
   const fix = "Run `llamatach tune MODEL` first.";
   throw new InputError("run-not-found", "No run has finished yet.", fix);
 }
 
+/** The first finished run of the highest rank; failing that, the first of all. */
+export async function preferred<Run extends Envelope>(
+  runs: AsyncIterable<Run>,
+  kinds: Kinds<Run>,
+): Promise<Run | undefined> {
+  const highest = Math.max(...kinds.map(({ rank = 0 }) => rank));
+  const rankOf = (run: Run): number =>
+    run.status === "done" ? (kindOf(run, kinds)?.rank ?? 0) : -1;
+  let best: Run | undefined;
+  for await (const run of runs) {
+    if (rankOf(run) === highest) return run;
+    if (!best || rankOf(run) > rankOf(best)) best = run;
+  }
+  return best;
+}
+
 /** Newest first, without those that cannot be read. */
-export async function* storedRuns(): AsyncGenerator<Run> {
+export async function* storedRuns<Run extends Envelope>(kinds: Kinds<Run>): AsyncGenerator<Run> {
   for (const id of await storedIds()) {
-    const run = await readRun(runPath(id)).catch(() => null);
+    const run = await readRun(runPath(id), kinds).catch(() => null);
     if (run) yield run;
   }
 }
 
 /** As `findRun`, but a file may be llama-dyno's or llama-bench's. */
-export async function findRecord(name: string): Promise<AnyRun> {
-  return (await isFile(name)) ? readRecord(name) : findRun(name);
+export async function findRecord<Run extends Envelope>(
+  name: string,
+  kinds: Kinds<Run>,
+): Promise<Run | ImportedRun> {
+  return (await isFile(name)) ? readRecord(name, kinds) : findRun(name, kinds);
 }

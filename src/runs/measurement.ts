@@ -4,9 +4,7 @@ import type { Workload } from "../engines/engine.ts";
 import { sameLengths, WORKLOADS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
 import type { importedSchema, measurementSchema } from "./import/imported.ts";
-import type { Result, Run } from "./run.ts";
-import type { BenchResult, BenchRun } from "../features/bench/record.ts";
-import type { TuneRun } from "../features/tune/record.ts";
+import type { ModelRun, Result } from "./run.ts";
 
 export const CAVEATS = [
   "random-weights",
@@ -34,53 +32,10 @@ export type Measurement = InferOutput<typeof measurementSchema>;
 /** Another tool's file, read. It is never stored. */
 export type ImportedRun = InferOutput<typeof importedSchema>;
 
-export type AnyRun = Run | ImportedRun;
-
 /** How the models that llamatach generates, and the file of `demo:random`, are named. */
 export const RANDOM_NAME: RegExp = /^random[ -]weights/i;
 
 export const STANDARD_LENGTHS: Measurement["workload"] = WORKLOADS.standard;
-
-/** For a tune, the winner's confirming runs first, then its pp512 and tg128 if those differ. */
-export function measurementsOf(run: AnyRun): Measurement[] {
-  if (run.kind === "imported") return run.measurements;
-  if (run.kind === "bench") {
-    const timed = run.results.filter(({ pp, tg }) => pp ?? tg);
-    return timed.map((result) => measurement(run, result, run.workload));
-  }
-  if (run.kind !== "tune" || run.status !== "done") return [];
-  const { winner, standard } = run;
-  const confirmed = measurement(run, winner, winner.timed);
-  if (!standard || sameLengths(standard.workload, winner.timed)) return [confirmed];
-  return [confirmed, measurement(run, standard, standard.workload)];
-}
-
-/**
- * What to set beside other people's figures. A tune gives its pp512 and tg128 as llama-bench times
- * them, then its confirming runs if it was tuned for something else.
- */
-export function comparableMeasurements(run: AnyRun): Measurement[] {
-  if (run.kind !== "tune" || run.status !== "done" || !run.standard) return measurementsOf(run);
-  const { winner, standard, workload, ownPrompt } = run;
-  const confirmed = measurement(run, winner, winner.timed);
-  const repeated = measurement(run, standard, standard.workload);
-  const timedAlike = !ownPrompt && sameLengths(standard.workload, winner.timed);
-  if (timedAlike) return [winner.measuredBy === standard.measuredBy ? confirmed : repeated];
-  const askedAlike = !ownPrompt && sameLengths(standard.workload, workload);
-  return askedAlike ? [repeated] : [repeated, confirmed];
-}
-
-/**
- * A tune's winner twice: its confirming runs, then its pp512 and tg128. How early the former stop
- * generating depends on the speed, so they go by the length that was asked for.
- */
-export function winnerViews(run: TuneRun): Measurement[] {
-  const { winner, standard, workload } = run;
-  const asked = { ...winner.timed, genTokens: workload.genTokens };
-  const lengths = sameLengths(asked, workload) ? asked : winner.timed;
-  const repeated = standard ? [measurement(run, standard, standard.workload)] : [];
-  return [measurement(run, winner, lengths), ...repeated];
-}
 
 /** The quickest of one model and workload: pp512 and tg128 if any has it, else the first whole one. */
 export function fastest(measurements: readonly Measurement[]): Measurement | undefined {
@@ -96,10 +51,14 @@ export function fastest(measurements: readonly Measurement[]): Measurement | und
     .sort((a, b) => seconds(a) - seconds(b))[0];
 }
 
-function measurement(
-  run: BenchRun | TuneRun,
-  result: Result | BenchResult,
+type OwnCaveats = Partial<Record<Caveat, boolean>>;
+
+/** `own` has the caveats that only the run's kind can tell. */
+export function measurementOf(
+  run: ModelRun,
+  result: Omit<Result, "pp" | "tg"> & Pick<Measurement, "pp" | "tg">,
   { promptTokens, genTokens, depth }: Workload,
+  own: OwnCaveats,
 ): Measurement {
   const { hardware, model, engines } = run;
   const { engine, measuredBy, settings, pp, tg } = result;
@@ -134,23 +93,17 @@ function measurement(
     workload: { promptTokens, genTokens, depth },
     pp,
     tg,
-    caveats: [...caveatsOf(run, result), ...use.caveats],
+    caveats: [...caveatsOf(run, engine, own), ...use.caveats],
   };
 }
 
-function caveatsOf(run: BenchRun | TuneRun, result: Result | BenchResult): Caveat[] {
-  const tune = run.kind === "tune" ? run : null;
-  const warned = (id: string, about: string = ""): boolean =>
-    run.warnings.some((warning) => warning.id === id && warning.message.includes(about));
-  const applies: Partial<Record<Caveat, boolean>> = {
+function caveatsOf(run: ModelRun, engine: string, own: OwnCaveats): Caveat[] {
+  const applies: OwnCaveats = {
+    ...own,
     "random-weights": run.model.source === "random" || RANDOM_NAME.test(run.model.name),
-    "own-prompt": tune?.ownPrompt === true && result === tune.winner,
-    // The winner ran as the command does, and so did whatever else its instrument timed.
-    "own-command": Boolean(tune?.command) && result.measuredBy === tune?.winner.measuredBy,
-    "no-prompt-depth": !tune && warned("no-prompt-depth", result.engine),
-    "busy-machine": warned("busy-machine"),
-    "debug-build": run.engines.some(({ id, debugBuild }) => id === result.engine && debugBuild),
-    unfinished: run.status !== "done" || ("failure" in result && result.failure !== null),
+    "busy-machine": run.warnings.some(({ id }) => id === "busy-machine"),
+    "debug-build": run.engines.some(({ id, debugBuild }) => id === engine && debugBuild),
+    unfinished: run.status !== "done" || own.unfinished,
   };
   return CAVEATS.filter((caveat) => applies[caveat]);
 }

@@ -2,21 +2,75 @@
 import { realpath } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Model, ModelSummary } from "../model/model.ts";
-import { isModelRun, type ModelRun } from "./run.ts";
-import { storedRuns } from "./find.ts";
+import { type Envelope, isModelRun, type ModelRun } from "./run.ts";
+import { preferred, storedRuns } from "./find.ts";
+import type { Kinds } from "./kind.ts";
+import { InputError, LlamatachError } from "../system/errors.ts";
+import type { Observed } from "../system/events.ts";
+import { resolveModel } from "../model/resolve.ts";
+import { localTarget } from "../system/target/local.ts";
+
+export interface ModelLookup extends Observed {
+  /** Whether a model that is not on this machine is fetched. */
+  download: boolean;
+  /** Gives the model's SHA-256, to tell it from one that looks alike. */
+  hash?: ((model: Model) => Promise<string>) | undefined;
+  /** Why the name is not a run's, which may say more than why it is not a model's. */
+  asRun?: InputError | undefined;
+}
+
+/** The preferred run of a model as it is now or, if its file is `gone`, as it was. */
+export async function findOfModel<Run extends Envelope>(
+  name: string,
+  kinds: Kinds<Run>,
+  options: ModelLookup,
+): Promise<{ run: Run | undefined; gone: boolean }> {
+  const { download, asRun } = options;
+  const env = { ...localTarget.env, ...(!download && { HF_HUB_OFFLINE: "1" }) };
+  const opened = await resolveModel(name, { ...localTarget, env }, options).catch(
+    (error: unknown) => (error instanceof LlamatachError ? error : Promise.reject(error)),
+  );
+  if (!(opened instanceof LlamatachError))
+    return { run: await preferred(currentRuns(opened.model, kinds, options), kinds), gone: false };
+  const gone = opened.code === "model-not-found";
+  const run = gone && (await preferred(runsOfFile(localTarget.resolve(name), kinds), kinds));
+  if (run) return { run, gone };
+  if (opened.code === "hub-offline" && !download) throw noRunOf(name);
+  throw asRun && (gone || asRun.code === "run-unreadable") ? asRun : opened;
+}
+
+export function noRunOf(name: string): InputError {
+  const fix = "Leave out --no-tune to tune it first, or measure it with `llamatach bench`.";
+  return new InputError("run-not-found", `There is no run of ${name} as it is now.`, fix);
+}
+
+/** Leaves out the runs of another model that had the same path. */
+async function* currentRuns<Run extends Envelope>(
+  model: Model,
+  kinds: Kinds<Run>,
+  { hash }: ModelLookup,
+): AsyncGenerator<Run> {
+  for await (const run of runsOfFile(model.summary.path, kinds)) {
+    if (!looksAlike(run.model, model.summary)) continue;
+    if (!hash || !run.model.sha256 || run.model.sha256 === (await hash(model))) yield run;
+  }
+}
 
 /** This machine's, newest first. A link to the file counts as the file. */
-export async function* runsOfFile(path: string): AsyncGenerator<ModelRun> {
+async function* runsOfFile<Run extends Envelope>(
+  path: string,
+  kinds: Kinds<Run>,
+): AsyncGenerator<Run & ModelRun> {
   const real = (one: string): Promise<string> => realpath(one).catch(() => one);
   const wanted = await real(path);
-  for await (const run of storedRuns()) {
-    if (!isModelRun(run) || run.hardware.system.target) continue;
+  for await (const run of storedRuns(kinds)) {
+    if (!isModelRun(run, kinds) || run.hardware.system.target) continue;
     if ((await real(run.model.path)) === wanted) yield run;
   }
 }
 
 /** As far as the headers can tell. Two fine-tunes of one model may still look alike. */
-export function looksAlike(a: ModelSummary, b: ModelSummary): boolean {
+function looksAlike(a: ModelSummary, b: ModelSummary): boolean {
   const facts = ["architecture", "sizeBytes", "shards", "parameters", "tensorTypes"] as const;
   return facts.every((fact) => isDeepStrictEqual(a[fact], b[fact]));
 }

@@ -1,35 +1,31 @@
 /** Text to a run. Each function throws `Unreadable`. */
 import { benchCsvRows, benchJsonRows, isBenchRow } from "./import/bench-output.ts";
 import { importDyno } from "./import/dyno.ts";
-import { checkImported } from "./import/imported.ts";
+import { checked, checkImported } from "./import/imported.ts";
 import { importBench } from "./import/llama-bench.ts";
 import { checkNesting, checkValues, Unreadable } from "./unreadable.ts";
-import type { AnyRun } from "./measurement.ts";
-import { FORMAT, type Run } from "./run.ts";
-import { runProblem } from "./schema.ts";
+import { type Envelope, FORMAT, kindOf } from "./run.ts";
+import { type Kinds, otherKind, schemaOf } from "./kind.ts";
+import type { ImportedRun } from "./measurement.ts";
 
 const NOT_JSON = "It is not whole JSON.";
 const OTHER_JSON = "It is JSON, but not llamatach's, llama-dyno's or llama-bench's.";
 
-export function parseRun(text: string): Run {
+export function parseRun<Run extends Envelope>(text: string, kinds: Kinds<Run>): Run {
   const value = parseJson(text);
   if (value === undefined) throw new Unreadable("unreadable", NOT_JSON);
   checkValues(value);
-  return checkRun(value);
+  return checkRun(value, kinds);
 }
 
-/** Most of a tune, and none of what a table shows of it. */
-const NO_SEARCH = { trials: [], baseline: null, runnersUp: [], alternatives: [] } as const;
-/** How a tune starts in the store and in a submission. */
-const TUNE_START = /^\{\n {2}"format": \d+,\n {2}"kind": "tune",/;
-/** No JSON string holds a line break, so in that layout the indent shows where a field ends. */
-const TRIALS = /\n {2}"trials": \[\n.*?\n {2}\]/s;
-
-/** `brief` drops a tune's search unchecked, which saves half of the time of reading it. */
-export function parseRecord(text: string, brief: boolean = false): AnyRun {
-  const short =
-    brief && TUNE_START.test(text) ? parseJson(text.replace(TRIALS, '"trials": []')) : undefined;
-  const value = short ?? parseJson(text);
+/** `brief` drops what no table shows, unchecked, which saves half of the time of reading a tune. */
+export function parseRecord<Run extends Envelope>(
+  text: string,
+  kinds: Kinds<Run>,
+  brief: boolean = false,
+): Run | ImportedRun {
+  const short = brief && kinds.map((one) => one.brief?.shorten(text)).find(Boolean);
+  const value = (short ? parseJson(short) : undefined) ?? parseJson(text);
   if (value === undefined) {
     const output = benchCsvRows(text) ?? benchJsonRows(text);
     if (output) return importBench(output.rows, output.damaged);
@@ -39,14 +35,15 @@ export function parseRecord(text: string, brief: boolean = false): AnyRun {
   }
   const has = (key: string): boolean => typeof value === "object" && value !== null && key in value;
   const { format, kind } = (value ?? {}) as Record<string, unknown>;
-  if (brief && kind === "tune") Object.assign(value as object, NO_SEARCH);
+  const leftOut = brief && kindOf({ kind }, kinds)?.brief?.fields;
+  if (leftOut) Object.assign(value as object, leftOut);
   checkValues(value);
   if (has("dyno_version") || has("winning_params")) return importDyno(value);
   const items = [value].flat();
   const rows = items.filter(isBenchRow);
   if (rows.length > 0) return importBench(rows, items.length - rows.length);
   if (!has("format") && !has("llamatach")) throw new Unreadable("foreign", OTHER_JSON);
-  return format === FORMAT && kind === "imported" ? checkImported(value) : checkRun(value);
+  return format === FORMAT && kind === "imported" ? checkImported(value) : checkRun(value, kinds);
 }
 
 function parseJson(text: string): unknown {
@@ -58,17 +55,23 @@ function parseJson(text: string): unknown {
   }
 }
 
-function checkRun(value: unknown): Run {
+function checkRun<Run extends Envelope>(value: unknown, kinds: Kinds<Run>): Run {
   const { format, kind } = (value ?? {}) as Record<string, unknown>;
   if (typeof format === "number" && format > FORMAT) {
     const cause = `Its format is ${format}, and this release reads ${FORMAT}.`;
     throw new Unreadable("newer-format", cause);
   }
-  const problem = runProblem(value);
-  if (problem?.startsWith("kind:") && typeof kind === "string") {
+  const own = kindOf({ kind }, kinds) ?? kindOf({ kind: otherKind.name }, kinds);
+  if (!own && typeof kind === "string") {
     const cause = `Its kind is ${JSON.stringify(kind.slice(0, 40))}, which this release does not read.`;
     throw new Unreadable("foreign", cause);
   }
+  checked(own?.schema ?? schemaOf(kinds), value);
+  // The value itself is given back, since the schema's output lacks the fields that it does not know.
+  if (own?.name === otherKind.name)
+    Object.assign(value as object, { kind: own.name, storedKind: kind });
+  const run = value as Run;
+  const problem = own?.problem?.(run);
   if (problem) throw new Unreadable("schema", problem);
-  return value as Run;
+  return run;
 }

@@ -1,19 +1,20 @@
 import { InputError } from "../system/errors.ts";
 import { readText } from "../system/text-file.ts";
 import { MIB } from "../system/units.ts";
-import type { Run } from "./run.ts";
 import { Unreadable } from "./unreadable.ts";
-import type { AnyRun } from "./measurement.ts";
+import type { Envelope } from "./run.ts";
+import type { Kinds } from "./kind.ts";
+import type { ImportedRun } from "./measurement.ts";
 
 /** A thorough tune is about 50 KiB. */
 export const MAX_RUN_BYTES: number = 16 * MIB;
 export const UPGRADE = "Upgrade llamatach.";
 
 /** Reads a run whole, with any fields that a later release added. */
-export async function readRun(path: string): Promise<Run> {
+export async function readRun<Run extends Envelope>(path: string, kinds: Kinds<Run>): Promise<Run> {
   const { parseRun } = await import("./parse.ts");
   const fix = "Give the id of a run, or a file written by `llamatach tune --json`.";
-  return readWith(parseRun, path, fix);
+  return readWith((text) => parseRun(text, kinds), path, fix);
 }
 
 async function readWith<T>(parse: (text: string) => T, path: string, fix: string): Promise<T> {
@@ -32,6 +33,10 @@ const RECORD_FIX =
   "Give the id or the file of a run, a llama-dyno report, or llama-bench's output as json, jsonl or csv.";
 
 /** The content decides what a file is, never its name. */
-export async function readRecord(path: string): Promise<AnyRun> {
-  return readWith((await import("./parse.ts")).parseRecord, path, RECORD_FIX);
+export async function readRecord<Run extends Envelope>(
+  path: string,
+  kinds: Kinds<Run>,
+): Promise<Run | ImportedRun> {
+  const { parseRecord } = await import("./parse.ts");
+  return readWith((text) => parseRecord(text, kinds), path, RECORD_FIX);
 }

@@ -1,14 +1,13 @@
 /** The stored format. Fields may be added within a format; none is removed or changes meaning. */
 import type * as v from "valibot";
-import type { judged, modelHeader, resultFields } from "./schema-parts.ts";
-import type { DoctorRun } from "../features/doctor/record.ts";
-import type { LabRun } from "../features/lab/record.ts";
-import type { MicrobenchRun } from "../features/microbench/record.ts";
-import type { MixRun } from "../features/mix/record.ts";
-import type { ProfileRun } from "../features/profile/record.ts";
-import type { TuneRun, UnfinishedTune } from "../features/tune/record.ts";
-import type { BenchRun, CommandsRun } from "../features/bench/record.ts";
-import type { TextRun } from "../features/run/record.ts";
+import type {
+  commonHeader,
+  judged,
+  modelHeader,
+  resultFields,
+  studyHeader,
+} from "./schema-parts.ts";
+import type { Kinds, RunKind } from "./kind.ts";
 
 export const FORMAT = 1;
 
@@ -26,11 +25,23 @@ export type Judged = {
   [Name in keyof Fields<typeof judged>]-?: Exclude<Fields<typeof judged>[Name], undefined>;
 };
 
+/** What every run holds, whatever its kind. */
+export type Envelope = Fields<typeof commonHeader> & { kind: string; status: RunStatus };
 /** A run that times an engine on a model. */
-export type ModelRun = BenchRun | TuneRun | UnfinishedTune | TextRun;
-export type StudyRun = ProfileRun | MixRun | DoctorRun | MicrobenchRun | LabRun;
-export type Run = ModelRun | CommandsRun | StudyRun;
+export type ModelRun = Envelope & RunHeader;
+/** A run that has a subject, and perhaps no model. */
+export type StudyRun = Envelope & Fields<typeof studyHeader>;
 
-export function isModelRun(run: { kind: string }): run is ModelRun {
-  return ["bench", "tune", "run"].includes(run.kind);
+export function kindOf<Run extends Envelope>(
+  { kind }: { kind: unknown },
+  kinds: Kinds<Run>,
+): RunKind<Run> | undefined {
+  return kinds.find(({ name }) => name === kind);
+}
+
+export function isModelRun<Run extends Envelope>(
+  run: Run,
+  kinds: Kinds<Run>,
+): run is Run & ModelRun {
+  return kindOf(run, kinds)?.timesModel === true;
 }

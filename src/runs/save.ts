@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { LlamatachError } from "../system/errors.ts";
 import { NOT_STORED, type Warning } from "../system/events.ts";
 import { VERSION } from "../system/version.ts";
-import { hideSecretValues } from "../system/secrets.ts";
 import { writeJsonAtomically } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
-import { FORMAT, type Run, type RunHeader } from "./run.ts";
+import { type Envelope, FORMAT, type RunHeader } from "./run.ts";
+import type { RunKind } from "./kind.ts";
 
 /** Ids sort by time: `20261225-114200-9f3a`. */
-export function newRun<Kind extends Run["kind"]>(
+export function newRun<Kind extends string>(
   kind: Kind,
 ): Pick<RunHeader, "format" | "id" | "createdAt" | "llamatach"> & { kind: Kind } {
   const createdAt = new Date().toISOString();
@@ -22,13 +22,17 @@ export function runPath(id: string): string {
   return join(storePaths().runs, `${id}.json`);
 }
 
-export function saveRun(run: Run): Promise<void> {
-  return writeJsonAtomically(runPath(run.id), withoutSecrets(run));
+/** `kind` is needed where it has secrets to hide. */
+export function saveRun<Run extends Envelope>(run: Run, kind?: RunKind<Run>): Promise<void> {
+  return writeJsonAtomically(runPath(run.id), kind?.withoutSecrets?.(run) ?? run);
 }
 
 /** Stores a finished run. If that fails the result is still worth having, and carries a warning. */
-export async function keepRun<Kind extends Run>(run: Kind): Promise<Kind> {
-  const warnings = await unlessStored(`Run ${run.id}`, saveRun(run));
+export async function keepRun<Run extends Envelope, Own extends Run>(
+  run: Own,
+  kind?: RunKind<Run>,
+): Promise<Own> {
+  const warnings = await unlessStored(`Run ${run.id}`, saveRun<Run>(run, kind));
   return warnings.length > 0 ? { ...run, warnings: [...run.warnings, ...warnings] } : run;
 }
 
@@ -43,18 +47,4 @@ export async function unlessStored(what: string, saving: Promise<void>): Promise
       { id: NOT_STORED, message: `${what} could not be stored. ${error.message} ${error.fix}` },
     ];
   }
-}
-
-/** A tune's answer holds the user's command whole, and no file may. */
-export function withoutSecrets<Kind extends Run>(run: Kind): Kind {
-  if (run.kind !== "tune" || run.status !== "done") return run;
-  const hidden = <T extends { serverCommand: string[] }>(holder: T): T => ({
-    ...holder,
-    serverCommand: hideSecretValues(holder.serverCommand),
-  });
-  return {
-    ...run,
-    serverCommand: hideSecretValues(run.serverCommand),
-    alternatives: run.alternatives.map(hidden),
-  };
 }

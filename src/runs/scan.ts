@@ -7,10 +7,12 @@ import { decodeText } from "../system/text-file.ts";
 import { formatBytes } from "../system/units.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { storedIds } from "./find.ts";
-import type { AnyRun } from "./measurement.ts";
 import { parseRecord } from "./parse.ts";
 import { MAX_RUN_BYTES, UPGRADE } from "./read.ts";
 import { Unreadable } from "./unreadable.ts";
+import type { Envelope } from "./run.ts";
+import type { Kinds } from "./kind.ts";
+import type { ImportedRun } from "./measurement.ts";
 
 export interface Problem {
   /** From the folder that was read, with `/` between names. */
@@ -19,10 +21,10 @@ export interface Problem {
   message: string;
 }
 
-export interface Scanned {
+export interface Scanned<Run extends Envelope> {
   file: string;
   text: string;
-  run: AnyRun;
+  run: Run | ImportedRun;
 }
 
 export interface Source {
@@ -43,25 +45,31 @@ export async function storeSource(): Promise<Source> {
 }
 
 /** `brief` is as `parseRecord` takes it. */
-export async function* scan(
+export async function* scan<Run extends Envelope>(
   { root, files }: Source,
+  kinds: Kinds<Run>,
   { brief, signal }: { brief: boolean; signal?: AbortSignal | undefined },
-): AsyncGenerator<Scanned | Problem> {
+): AsyncGenerator<Scanned<Run> | Problem> {
   // Beside a `results` folder, a file that is no result is the repository's own.
   const isSubmitted = (file: string): boolean => file.startsWith("results/");
   const repository = files.some(isSubmitted);
   for (const [index, file] of files.entries()) {
     if (index % FILES_PER_TURN === 0) await setImmediate(null, { signal });
-    const item = readOne(root, file, brief);
+    const item = readOne(root, file, kinds, brief);
     const foreign = "reason" in item && item.reason === "foreign";
     if (!foreign || !repository || isSubmitted(file)) yield item;
   }
 }
 
-function readOne(root: string, file: string, brief: boolean): Scanned | Problem {
+function readOne<Run extends Envelope>(
+  root: string,
+  file: string,
+  kinds: Kinds<Run>,
+  brief: boolean,
+): Scanned<Run> | Problem {
   try {
     const text = textOf(join(root, file));
-    return { file, text, run: parseRecord(text, brief) };
+    return { file, text, run: parseRecord(text, kinds, brief) };
   } catch (error) {
     if (!(error instanceof Unreadable)) {
       return { file, reason: "unreadable", message: `It cannot be read: ${causeOf(error)}.` };

@@ -2,7 +2,6 @@
 import type { Hardware } from "../hardware/hardware.ts";
 import type { Absent } from "../report/document/document.ts";
 import type { Step } from "../report/next.ts";
-import type { AnyRun } from "../runs/measurement.ts";
 import type { CommonFlags } from "./flags/flags.ts";
 import { type Io, isTerminal, type Output, shellFor, styleFor } from "./io.ts";
 
@@ -42,6 +41,6 @@ export function sameMachine({ system: { target } }: Hardware): string[] {
   return target ? ["--target", target] : [];
 }
 
-export function page({ id, kind }: Pick<AnyRun, "id" | "kind">): Step {
+export function page({ id, kind }: { id: string; kind: string }): Step {
   return step("As a page", "report", id, "-o", `${kind}.html`);
 }

@@ -58,7 +58,7 @@ function real(path: string): Promise<string> {
 
 /** A run or llama-dyno's report may be an earlier output of this command, but this cannot be. */
 async function isBenchOutput(path: string): Promise<boolean> {
-  const record = await readRecord(path).catch(() => null);
+  const record = await readRecord<never>(path, []).catch(() => null);
   return record?.kind === "imported" && record.source === "llama-bench";
 }
 

@@ -3,12 +3,12 @@
  * its next steps, and write the report. Each loads its code when it runs, so `--help` stays quick.
  */
 import type { Section } from "../report/document/document.ts";
-import type { Run } from "../runs/run.ts";
 import type { Observed, Warning } from "../system/events.ts";
 import { failIfUnstored, type Invocation } from "./invocation.ts";
 import { type Io, type Output, printJson, styleFor } from "./io.ts";
 import { type NextSteps, printAnswer } from "./next-steps.ts";
 import type { Progress } from "./progress.ts";
+import type { DocumentOf } from "../report/render.ts";
 
 /** How a result is printed without `--json`. */
 export interface Presentation<Result> {
@@ -24,9 +24,11 @@ export interface CommandSteps<Result> extends Presentation<Result> {
   /** Whether the command exits with 1, though it prints its result. */
   failed?: (result: Result) => boolean;
   /** `-o`, with the files that the work may read, which it must not replace. */
-  report?: Result extends Run
-    ? { path: string | undefined; sources: readonly (string | undefined)[] }
-    : never;
+  report?: {
+    path: string | undefined;
+    document: () => Promise<DocumentOf<Result>>;
+    sources: readonly (string | undefined)[];
+  };
 }
 
 export async function runCommand<Result extends { warnings: readonly Warning[] }>(
@@ -35,16 +37,21 @@ export async function runCommand<Result extends { warnings: readonly Warning[] }
   steps: CommandSteps<Result>,
 ): Promise<Result> {
   const { io } = invocation;
-  const { path, sources } = steps.report ?? {};
+  const { report } = steps;
   const write =
-    path === undefined
+    report?.path === undefined
       ? null
-      : await (await import("./run-file.ts")).reportWriter(io, path, sources);
+      : await (await import("./run-file.ts")).reportWriter(
+          io,
+          report.path,
+          report.document,
+          report.sources,
+        );
   const result = await withProgress(io, steps.work);
   if (steps.failed?.(result)) invocation.status = 1;
   failIfUnstored(invocation, result);
   await printResult(io, flags, result, steps);
-  await write?.(result as Result & Run);
+  await write?.(result);
   return result;
 }
 

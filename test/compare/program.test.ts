@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { readProgram } from "../../src/features/bench/command-line.ts";
+import { readProgram } from "../../src/terminal/command-line.ts";
 import { parseMetric, readMetric } from "../../src/features/bench/command-metric.ts";
 import { hideSecretsInWords } from "../../src/system/secrets.ts";
 import { localTarget } from "../../src/system/target/local.ts";

@@ -15,3 +15,12 @@ test("it names each class", () => {
   expect(classes).toContain("InputError");
   expect(classes.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
 });
+
+test("it exports the names of the last release, types included", () => {
+  const source = readFileSync(new URL("../../src/index.ts", import.meta.url), "utf8");
+  const names = [...source.matchAll(/^export (?:type )?\{([^}]*)\}/gm)]
+    .flatMap(([, list]) => list.split(","))
+    .flatMap((name) => /(\w+)\s*$/.exec(name)?.[1] ?? []);
+  const listed = readFileSync(new URL("../fixtures/library-exports.txt", import.meta.url), "utf8");
+  expect(names.sort()).toEqual(listed.trim().split(/\s+/));
+});

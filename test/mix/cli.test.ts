@@ -7,7 +7,7 @@ import { terminalSections } from "../../src/report/document/terminal.ts";
 import { mixAnswer } from "../../src/features/mix/report/document.ts";
 import { makeStyle } from "../../src/report/layout.ts";
 import { renderReport } from "../../src/features/report/render.ts";
-import { readRun } from "../../src/runs/read.ts";
+import { readRun } from "../support/runs.ts";
 import { expectValidRun, llamatach, tinyModel } from "../cli/llamatach.ts";
 import { build } from "../support/needs.ts";
 import { ARM, compile, DOT, MAIN, program, sum } from "./programs.ts";

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { readRecord } from "../../src/runs/read.ts";
+import { readRecord } from "../support/runs.ts";
 import { storedRun } from "../runs/stored.ts";
 import { simulatedRun } from "./simulated-run.ts";
 

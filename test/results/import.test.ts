@@ -3,15 +3,14 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { dynoReport } from "../../src/features/report/dyno.ts";
-import { measurementsOf } from "../../src/runs/measurement.ts";
-import { parseRecord } from "../../src/runs/parse.ts";
-import { readRecord } from "../../src/runs/read.ts";
+import { comparableMeasurements } from "../../src/features/runs/kind.ts";
+import { parseRecord, readRecord } from "../support/runs.ts";
 import { Unreadable } from "../../src/runs/unreadable.ts";
 import { storedRun } from "../runs/stored.ts";
 import { sample } from "../support/needs.ts";
 import { benchRow, benchRun, dynoFile, folderOf } from "./files.ts";
 
-const read = (value) => measurementsOf(parseRecord(JSON.stringify(value)));
+const read = (value) => comparableMeasurements(parseRecord(JSON.stringify(value)));
 const lines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
 const warningIds = (run) => run.warnings.map(({ id }) => id);
 
@@ -40,7 +39,9 @@ describe("llama-dyno's report", () => {
   });
 
   test("as the real program wrote it", async (context) => {
-    const [one] = measurementsOf(await readRecord(sample(context, "engines/dyno-report.json")));
+    const [one] = comparableMeasurements(
+      await readRecord(sample(context, "engines/dyno-report.json")),
+    );
     expect(one).toMatchObject({
       machine: { cpu: "AMD EPYC", gpus: [] },
       gpusUsed: [],
@@ -53,7 +54,7 @@ describe("llama-dyno's report", () => {
   test("has 0 and null for unknown", () => {
     const results = { median_pp_tokens_per_sec: 0, median_tg_tokens_per_sec: null };
     const run = parseRecord(JSON.stringify(dynoFile({ results })));
-    expect(measurementsOf(run)).toMatchObject([{ pp: null, tg: null }]);
+    expect(comparableMeasurements(run)).toMatchObject([{ pp: null, tg: null }]);
     expect(warningIds(run)).toEqual(["no-speeds"]);
   });
 
@@ -95,7 +96,7 @@ describe("llama-bench's output", () => {
   });
 
   test("as CSV gives means, marked so, and no samples", () => {
-    const [one] = measurementsOf(parseRecord(csvOf(sweep)));
+    const [one] = comparableMeasurements(parseRecord(csvOf(sweep)));
     expect(one.tg).toEqual({
       median: sweep[1].avg_ts,
       variance: 4,
@@ -122,7 +123,7 @@ describe("llama-bench's output", () => {
 
   test("is refused with separators of thousands, which would pass for decimal commas", () => {
     const csv = (avg_ts, avg_ns) => csvOf([benchRow(512, 0, 1, { avg_ts, avg_ns })]);
-    expect(measurementsOf(parseRecord(csv("1024,0", "5E+08")))[0].pp.median).toBe(1024);
+    expect(comparableMeasurements(parseRecord(csv("1024,0", "5E+08")))[0].pp.median).toBe(1024);
     for (const time of ["500000000", "500,000,000"])
       expect(() => parseRecord(csv("1,024", time))).toThrow(/as llama-bench writes them/);
   });
@@ -132,7 +133,7 @@ describe("llama-bench's output", () => {
     fc.assert(
       fc.property(name, (text) => {
         const csv = csvOf([benchRow(512, 0, 10, { model_filename: `${text}.gguf` })]);
-        return measurementsOf(parseRecord(csv))[0].model.path === `${text}.gguf`;
+        return comparableMeasurements(parseRecord(csv))[0].model.path === `${text}.gguf`;
       }),
       { seed: 1 },
     );
@@ -147,7 +148,7 @@ describe("llama-bench's output", () => {
       benchRow(512, 128, 5),
     ];
     const run = parseRecord(lines(rows));
-    expect(measurementsOf(run).map(({ workload }) => Object.values(workload))).toEqual([
+    expect(comparableMeasurements(run).map(({ workload }) => Object.values(workload))).toEqual([
       [512, 128, 0],
       [64, 0, 0],
       [0, 128, 4096],
@@ -190,7 +191,7 @@ describe("llama-bench's output", () => {
   test("cut off anywhere, gives whole rows or a refusal, and never another speed", () => {
     for (const text of [lines(sweep), csvOf(sweep), JSON.stringify(sweep, null, 2)]) {
       const speeds = (part) =>
-        measurementsOf(parseRecord(part)).flatMap(({ pp, tg }) => [pp?.median, tg?.median]);
+        comparableMeasurements(parseRecord(part)).flatMap(({ pp, tg }) => [pp?.median, tg?.median]);
       const whole = [undefined, ...speeds(text)];
       const outcome = (length) => {
         try {
@@ -207,7 +208,7 @@ describe("llama-bench's output", () => {
   });
 
   test("of ik_llama.cpp has its switches, and -gp as generation at depth", async (context) => {
-    const found = measurementsOf(await readRecord(sample(context, "engines/ik-moe.out")));
+    const found = comparableMeasurements(await readRecord(sample(context, "engines/ik-moe.out")));
     expect(found).toMatchObject([
       { engine: { kind: "ik_llama.cpp", commit: null }, settings: { rtr: true, amb: 256 } },
       { workload: { promptTokens: 0, genTokens: 16, depth: 64 }, pp: null },
@@ -219,7 +220,9 @@ describe("llama-bench's output", () => {
     "%s keeps its good row",
     (name, context) => {
       const run = parseRecord(readFileSync(sample(context, `engines/${name}`), "utf8"));
-      expect(measurementsOf(run)).toMatchObject([{ workload: { promptTokens: 16 }, tg: null }]);
+      expect(comparableMeasurements(run)).toMatchObject([
+        { workload: { promptTokens: 16 }, tg: null },
+      ]);
     },
   );
 });

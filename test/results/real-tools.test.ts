@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { delimiter, join } from "node:path";
 import { expect, test } from "vitest";
 import { dynoReport } from "../../src/features/report/dyno.ts";
-import { measurementsOf } from "../../src/runs/measurement.ts";
-import { readRecord } from "../../src/runs/read.ts";
+import { comparableMeasurements } from "../../src/features/runs/kind.ts";
+import { readRecord } from "../support/runs.ts";
 import { llamatach, tinyModel } from "../cli/llamatach.ts";
 import { storedRun } from "../runs/stored.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -21,7 +21,7 @@ test.for(["5649", "6999", "9222", "v0.4.0"])(
     for (const format of ["json", "jsonl", "csv"]) {
       const output = execFileSync(program, [...sweep, "-o", format], QUIET);
       const run = await readRecord(join(folderOf({ output }), "output"));
-      const found = measurementsOf(run);
+      const found = comparableMeasurements(run);
       expect(
         found.map(({ settings, workload }) => [settings.ubatch, workload.depth]).join(" "),
       ).toBe("16,0 16,8 32,0 32,8");

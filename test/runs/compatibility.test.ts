@@ -14,7 +14,7 @@ import {
   targets,
 } from "../../src/index.ts";
 import { REPORT_FORMATS } from "../../src/report/formats.ts";
-import { findBaseline } from "../../src/runs/baselines.ts";
+import { findBaseline } from "../support/runs.ts";
 import { llamatach } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 import { storedRun } from "./stored.ts";

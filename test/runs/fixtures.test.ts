@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { expect, test, vi } from "vitest";
 import { findRun, renderReport, report, runs } from "../../src/index.ts";
 import { saveRun } from "../../src/runs/save.ts";
-import { runSchema } from "../../src/runs/schema.ts";
+import { runSchema } from "../support/runs.ts";
 import { expectValidRun } from "../cli/llamatach.ts";
 import { tempFolder } from "../support/folders.ts";
 import { storedRun } from "./stored.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { redact } from "../../src/runs/redact/redact.ts";
 import { leaksIn } from "../../src/features/results/leaks.ts";
-import { runProblem } from "../../src/runs/schema.ts";
+import { runProblem } from "../support/runs.ts";
 import { storedRun } from "./stored.ts";
 
 const ME = { home: "/home/grace", users: ["grace"], hosts: ["hopper.example.org"] };

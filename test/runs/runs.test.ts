@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test, vi } from "vitest";
-import { findRun } from "../../src/runs/find.ts";
+import { findRun } from "../../src/index.ts";
 import { saveRun } from "../../src/runs/save.ts";
 import { tempFolder } from "../support/folders.ts";
 import { storedRun } from "./stored.ts";

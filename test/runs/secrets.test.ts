@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { quote } from "shlex";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { readProgram } from "../../src/features/bench/command-line.ts";
+import { readProgram } from "../../src/terminal/command-line.ts";
 import { checkResults, redact } from "../../src/index.ts";
 import { runPath, saveRun } from "../../src/runs/save.ts";
 import {
@@ -13,6 +13,7 @@ import { localTarget } from "../../src/system/target/local.ts";
 import { folderOf } from "../results/files.ts";
 import { tempFolder } from "../support/folders.ts";
 import { storedRun } from "./stored.ts";
+import { tuneKind } from "../../src/features/tune/kind.ts";
 
 const NOBODY = { home: "", users: [], hosts: [] };
 const LONG = "s3cret".repeat(4);
@@ -70,7 +71,7 @@ const lineOf = (words) => words.map((word) => quote(word)).join(" ");
 const ROUTES = {
   async tune(words) {
     const run = tuneWith(words);
-    await saveRun(run);
+    await saveRun(run, tuneKind);
     return lineOf(JSON.parse(readFileSync(runPath(run.id), "utf8")).serverCommand.slice(1));
   },
   "bench --command": async (words) =>

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseRecord } from "../../src/runs/parse.ts";
+import { parseRecord } from "../support/runs.ts";
 import { sharedFileOf } from "../../src/features/share/shared-file.ts";
 import { storedRun } from "../runs/stored.ts";
 

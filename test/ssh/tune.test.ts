@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
 import { HOME } from "../../bench/support/sshd.ts";
-import { readProgram } from "../../src/features/bench/command-line.ts";
+import { readProgram } from "../../src/terminal/command-line.ts";
 import { timedRun } from "../../src/system/target/timed-run.ts";
 import { expectValidRun, SHORT, tinyModel } from "../cli/llamatach.ts";
 import { build, need } from "../support/needs.ts";

@@ -5,7 +5,7 @@ import { busyWarnings } from "../../hardware/load.ts";
 import type { RunStatus } from "../../runs/run.ts";
 import type { BenchRun } from "./record.ts";
 import { keepRun, newRun, saveRun } from "../../runs/save.ts";
-import { speedNames, subjectsOf } from "../../runs/gate/subjects.ts";
+import { speedNames } from "../../runs/gate/subjects.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
 import { runRounds } from "../../measure/rounds.ts";
 import { proberFor } from "../../measure/timer.ts";
@@ -15,11 +15,16 @@ import { settingsFor } from "../../measure/asked-settings.ts";
 import { checkWhole, given } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regression-gate.ts";
+import {
+  type BaselineOptions,
+  GATE_RUNS,
+  RegressionGate,
+} from "../../runs/gate/regression-gate.ts";
 import { rooflines } from "../../measure/rooflines.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { survey } from "../../measure/survey.ts";
 import { EngineArm } from "./engine-arm.ts";
+import { benchSubjects, TIMED_KINDS } from "./kind.ts";
 
 export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
   /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
@@ -44,15 +49,15 @@ async function benchOn(
   const { workload: name, promptTokens, genTokens, depth, ctx } = options;
   checkWorkload(options);
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
-  const referee = await Referee.open(options);
+  const gate = await RegressionGate.open(options, TIMED_KINDS);
   const setup = await readSetup(machine, model, options);
   const stored = name === undefined ? setup.workload : { ctx: setup.workload?.ctx };
   const asked = { ...stored, ...given({ workload: name, promptTokens, genTokens, depth, ctx }) };
   const { workload, warnings } = chooseWorkload(asked, setup.model, false);
   setup.warnings.push(...warnings);
-  referee.checkPlan(setup.engineIds.length, speedNames(workload));
+  gate.checkPlan(setup.engineIds.length, speedNames(workload));
   return whileMeasuring(machine, options, (target) =>
-    measure(target, { ...setup, workload }, asked.ctx !== undefined, referee, options),
+    measure(target, { ...setup, workload }, asked.ctx !== undefined, gate, options),
   );
 }
 
@@ -60,11 +65,11 @@ async function measure(
   target: Target,
   { model, engineIds, rpc, wanted, workload, warnings }: Setup & { workload: Workload },
   checkContext: boolean,
-  referee: Referee,
+  gate: RegressionGate,
   options: BenchOptions,
 ): Promise<BenchRun> {
   const { settings: asked = {}, timeoutSeconds, signal, onEvent } = options;
-  const runs = options.runs ?? (referee.wanted ? GATE_RUNS : DEFAULT_RUNS);
+  const runs = options.runs ?? (gate.wanted ? GATE_RUNS : DEFAULT_RUNS);
   const { hardware, engines, ...seen } = await survey(target, engineIds, { rpc, signal, onEvent });
   warnings.push(...seen.warnings);
   const fitted = engines.map((engine) => ({
@@ -102,7 +107,7 @@ async function measure(
         for (const arm of order) await arm.sample();
         await save("running");
       },
-      after: (done) => referee.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+      after: (done) => gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
     });
     const rooflineOf = rooflines(target, { model, hardware }, signal);
     for (const arm of arms) await arm.findRoofline(rooflineOf);
@@ -123,11 +128,11 @@ async function measure(
     warnings.push(...arm.warnings(arms.length > 1 ? ` on ${arm.engine.facts.id}` : ""));
   }
   const done = record("done");
-  if (!referee.wanted) return keepRun(done);
+  if (!gate.wanted) return keepRun(done);
   await save("done");
   signal?.throwIfAborted();
   const whole = arms.every((arm) => !arm.failure);
-  return referee.conclude({ ...done, status: "done" }, subjectsOf(done), whole);
+  return gate.conclude({ ...done, status: "done" }, benchSubjects(done), whole);
 }
 
 function depthWarnings({ facts, probing }: Engine, { depth }: Workload): Warning[] {

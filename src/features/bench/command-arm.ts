@@ -2,7 +2,7 @@ import { WorkError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import { decodeText } from "../../system/text-file.ts";
 import { formatDuration } from "../../system/units.ts";
-import type { Program } from "./command-line.ts";
+import type { Program } from "../../terminal/command-line.ts";
 import { type Metric, readMetric } from "./command-metric.ts";
 import type { CommandResult } from "./record.ts";
 import type { Figure } from "../../measure/stats/figure.ts";

@@ -39,6 +39,7 @@ import type { Invocation } from "../../terminal/invocation.ts";
 import { repeated, whole } from "../../terminal/flags/values.ts";
 import { type NextSteps, page, sameMachine, step } from "../../terminal/next-steps.ts";
 import { runCommand } from "../../terminal/run-command.ts";
+import type { DocumentOf } from "../../report/render.ts";
 
 interface BenchFlags
   extends MeasuringFlags,
@@ -99,7 +100,7 @@ export function addBench(program: Command, invocation: Invocation): void {
           (run.kind === "bench" && run.results.some(({ failure }) => failure)),
         answer,
         next: afterBench,
-        report: { path: flags.output, sources: [flags.from, flags.baseline] },
+        report: { path: flags.output, document, sources: [flags.from, flags.baseline] },
       });
     });
 }
@@ -108,6 +109,13 @@ async function answer(run: BenchRun | CommandsRun): Promise<Section[]> {
   return run.kind === "bench"
     ? (await import("./report/document.ts")).benchAnswer(run)
     : (await import("./report/commands-document.ts")).commandsAnswer(run);
+}
+
+async function document(): Promise<DocumentOf<BenchRun | CommandsRun>> {
+  const { benchDocument } = await import("./report/document.ts");
+  const { commandsDocument } = await import("./report/commands-document.ts");
+  return (run, shell) =>
+    run.kind === "bench" ? benchDocument(run, shell) : commandsDocument(run, shell);
 }
 
 function addCommandFlags(command: Command): Command {

@@ -1,12 +1,11 @@
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import { type Program, readProgram } from "./command-line.ts";
+import { type Program, readProgram } from "../../terminal/command-line.ts";
 import { type Metric, parseMetric } from "./command-metric.ts";
 import { busyWarnings } from "../../hardware/load.ts";
 import type { Judged, RunStatus } from "../../runs/run.ts";
 import type { CommandsRun } from "./record.ts";
 import { newRun, saveRun } from "../../runs/save.ts";
-import { subjectsOf } from "../../runs/gate/subjects.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
 import { runRounds } from "../../measure/rounds.ts";
@@ -15,9 +14,14 @@ import type { Target } from "../../system/target/target.ts";
 import { checkSeconds, checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget, type TargetOptions } from "../../system/target/on-target.ts";
-import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regression-gate.ts";
+import {
+  type BaselineOptions,
+  GATE_RUNS,
+  RegressionGate,
+} from "../../runs/gate/regression-gate.ts";
 import { surveyMachine } from "../../measure/survey.ts";
 import { CommandArm, PEAK_MEMORY, WALL_TIME } from "./command-arm.ts";
+import { commandSubjects, TIMED_KINDS } from "./kind.ts";
 
 export interface CommandsOptions extends BaselineOptions, Observed, TargetOptions {
   /** Timed runs of each command. Default: 10. */
@@ -36,7 +40,7 @@ export interface CommandsOptions extends BaselineOptions, Observed, TargetOption
 interface Plan {
   programs: Program[];
   metrics: Metric[];
-  referee: Referee;
+  gate: RegressionGate;
 }
 
 const TIMEOUT_SECONDS = 600;
@@ -63,8 +67,8 @@ async function benchCommandsOn(
   checkWhole("--warmup", options.warmUpRuns, 0, MAX_RUNS);
   checkSeconds("--timeout", options.timeoutSeconds);
   const metrics = readMetrics(options);
-  const referee = await Referee.open(options);
-  referee.checkPlan(commands.length, [WALL_TIME, PEAK_MEMORY, ...metrics.map(({ name }) => name)]);
+  const gate = await RegressionGate.open(options, TIMED_KINDS);
+  gate.checkPlan(commands.length, [WALL_TIME, PEAK_MEMORY, ...metrics.map(({ name }) => name)]);
   const programs = await Promise.all(
     commands.map((command) => readProgram(machine, command, options.shell ?? false)),
   );
@@ -72,7 +76,7 @@ async function benchCommandsOn(
     const scratch = await target.scratch();
     try {
       const meter = await findMemoryMeter(target, scratch.path, options.signal);
-      return await measure(target, meter, { programs, metrics, referee }, options);
+      return await measure(target, meter, { programs, metrics, gate }, options);
     } finally {
       await scratch.release();
     }
@@ -93,7 +97,7 @@ function readMetrics({ metrics = [], lowerMetrics = [] }: CommandsOptions): Metr
 async function measure(
   target: Target,
   meter: MemoryMeter | null,
-  { programs, metrics, referee }: Plan,
+  { programs, metrics, gate }: Plan,
   options: CommandsOptions,
 ): Promise<CommandsRun & Judged> {
   const { runs = GATE_RUNS, warmUpRuns = 1, timeoutSeconds = TIMEOUT_SECONDS } = options;
@@ -129,7 +133,7 @@ async function measure(
         onEvent?.({ type: "status", message: `Measuring run ${index + 1} of ${runs}` });
         for (const arm of order) await arm.sample();
       },
-      after: (done) => referee.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+      after: (done) => gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
     });
     if (!warnings.some(({ id }) => id === "busy-machine")) {
       warnings.push(...(await busyWarnings(target, hardware)));
@@ -137,7 +141,7 @@ async function measure(
     signal?.throwIfAborted();
     warnings.push(...arms.flatMap((arm) => arm.warnings()));
     const done = record("done");
-    return await referee.conclude(done, subjectsOf(done), true);
+    return await gate.conclude(done, commandSubjects(done), true);
   } catch (error) {
     await saveRun(record(signal?.aborted ? "interrupted" : "failed")).catch(() => {});
     throw error;

@@ -12,7 +12,7 @@ import {
 } from "../../engines/engine.ts";
 import type { Speeds } from "../../measure/driver.ts";
 import { requestTime } from "../../measure/objective.ts";
-import { loadTimeoutMs, runTimeoutMs, slowestPace, timeoutMs } from "../../measure/pace.ts";
+import { loadTimeoutMs, runTimeoutMs, slowestPace } from "../../measure/pace.ts";
 import { outliers, spread, summarise } from "../../measure/stats/summary.ts";
 import {
   probeInstrument,

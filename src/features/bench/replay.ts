@@ -11,17 +11,13 @@ import {
 } from "../../engines/settings.ts";
 import type { ModelSummary } from "../../model/model.ts";
 import { modelName } from "../../runs/import/model-name.ts";
-import {
-  type AnyRun,
-  fastest,
-  type ImportedRun,
-  type Measurement,
-} from "../../runs/measurement.ts";
+import { fastest, type ImportedRun, type Measurement } from "../../runs/measurement.ts";
 import type { Result } from "../../runs/run.ts";
 import type { BenchRun } from "./record.ts";
-import type { TuneRun } from "../tune/record.ts";
+import type { TuneRun } from "../tune/index.ts";
 import { checkSettings } from "../../measure/asked-settings.ts";
 import { checkWorkload } from "../../measure/workload.ts";
+import type { TimedRun } from "./kind.ts";
 
 export interface Replay {
   id: string;
@@ -39,7 +35,7 @@ export interface Replay {
 const UNRECORDED: Settings = { ...SERVER_DEFAULTS, ngl: 99 };
 
 /** `model` is the one that the user named, which chooses among those of a file. */
-export function replayOf(run: AnyRun, model: string | null): Replay {
+export function replayOf(run: TimedRun | ImportedRun, model: string | null): Replay {
   if (run.kind === "imported") return importedReplay(run, model);
   if (run.kind === "tune" && run.status === "done") return ownReplay(run, run.winner);
   if (run.kind === "bench") {
@@ -121,6 +117,6 @@ function importedReplay(run: ImportedRun, wanted: string | null): Replay {
   return { id, model: best.model, engine: null, settings, workload, warnings };
 }
 
-function noWinner({ id }: AnyRun, fix: string): InputError {
+function noWinner({ id }: { id: string }, fix: string): InputError {
   return new InputError("run-has-no-winner", `Run ${id} has no winner to replay.`, fix);
 }

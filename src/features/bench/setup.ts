@@ -11,6 +11,7 @@ import { checkRpc, checkSeconds } from "../../system/checks.ts";
 import type { MeasuringOptions } from "../../measure/options.ts";
 import { otherMachine, otherModel, replayOf } from "./replay.ts";
 import { refuseUnusableRpc } from "../../measure/survey.ts";
+import { TIMED_KINDS } from "./kind.ts";
 
 export interface SetupOptions extends MeasuringOptions {
   settings?: AskedSettings | undefined;
@@ -41,7 +42,9 @@ export async function readSetup(
   checkRpc(options.rpc);
   checkSeconds("--timeout", options.timeoutSeconds);
   const replay =
-    options.from === undefined ? null : replayOf(await findBaseline(options.from), modelName);
+    options.from === undefined
+      ? null
+      : replayOf(await findBaseline(options.from, TIMED_KINDS), modelName);
   const own = engines.length === 0 ? replay?.engine : null;
   const elsewhere = replay && otherMachine(replay, target.remote?.name);
   const back = replay?.target ? `Give --target ${replay.target}` : "Leave out --target";

@@ -11,6 +11,7 @@ import {
   nothingShared,
 } from "../../runs/gate/options.ts";
 import type { Studies, StudyComparison } from "./studies.ts";
+import { KINDS } from "../runs/kind.ts";
 
 export interface CompareOptions extends GateOptions, Observed {
   /** Further mixes, to set beside the two. */
@@ -36,7 +37,7 @@ export async function compare(
     options.onStudies?.(studies);
     return compareStudies(studies, options);
   }
-  const [base, other] = [await findNamed(baseName), await findNamed(otherName)];
+  const [base, other] = [await findNamed(baseName, KINDS), await findNamed(otherName, KINDS)];
   const pairing = pairBetween(base, other);
   if (pairing.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
   const judgement = judge([pairing], rules);

@@ -3,11 +3,12 @@ import { stat } from "node:fs/promises";
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { findBaseline } from "../../runs/baselines.ts";
-import type { MixRun } from "../mix/record.ts";
-import type { ProfileRun } from "../profile/record.ts";
-import type { MixComparison, MixSide } from "../mix/comparison.ts";
-import type { ProfileComparison } from "../profile/compare/comparison.ts";
+import type { MixRun } from "../mix/kind.ts";
+import type { ProfileRun } from "../profile/kind.ts";
+import type { MixComparison, MixSide } from "../mix/index.ts";
+import type { ProfileComparison } from "../profile/index.ts";
 import type { GateOptions } from "../../runs/gate/options.ts";
+import { KINDS } from "../runs/kind.ts";
 
 interface Named<Run> {
   /** As the user gave it. */
@@ -52,7 +53,7 @@ export async function findStudies(
   if (!one) return null;
   const odd = names[kinds.findIndex((kind) => kind !== one.run.kind)] ?? "";
   // One that cannot be read at all has a better error of its own.
-  if (!kinds.every(Boolean) && !/\.gguf$/i.test(odd)) await findBaseline(odd, "bench");
+  if (!kinds.every(Boolean) && !/\.gguf$/i.test(odd)) await findBaseline(odd, KINDS);
   const message = `${one.name} is a ${one.run.kind}, and ${odd} is not.`;
   throw new InputError(
     "nothing-to-compare",
@@ -77,10 +78,10 @@ export async function compareStudies(
   };
   if (studies.of === "profile") {
     const { base, other } = studies;
-    const { compareProfiles } = await import("../profile/compare/comparison.ts");
+    const { compareProfiles } = await import("../profile/index.ts");
     return { ...compareProfiles(base.run, other.run, [base.name, other.name]), ...ungated };
   }
-  const { compareMixes } = await import("../mix/comparison.ts");
+  const { compareMixes } = await import("../mix/index.ts");
   const first = compareMixes(studies.base, studies.other);
   const rest = studies.more.map((one) => compareMixes(studies.base, one));
   const warnings = new Map(
@@ -99,11 +100,11 @@ async function studyNamed(name: string, observed: Observed): Promise<ProfileRun 
   const file = await stat(name).catch(() => null);
   // A pipe can be read only once, and may hold llama-bench's rows.
   if (/\.gguf$/i.test(name) || file?.isFIFO()) return null;
-  const run = await findBaseline(name).catch(() => null);
+  const run = await findBaseline(name, KINDS).catch(() => null);
   if (run) return run.kind === "profile" || run.kind === "mix" ? run : null;
   if (!file?.isFile()) return null;
   const { localTarget } = await import("../../system/target/local.ts");
-  const { importProfile } = await import("../profile/of-file.ts");
+  const { importProfile } = await import("../profile/index.ts");
   const { signal, onEvent } = observed;
   const imported = await importProfile(localTarget, localTarget.resolve(name), {
     signal,

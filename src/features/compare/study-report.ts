@@ -1,17 +1,20 @@
 /** A comparison of profiles or of mixes, in each format. */
-import type { ProfileRun } from "../profile/record.ts";
-import type { MixComparison, MixSide } from "../mix/comparison.ts";
-import type { ProfileComparison } from "../profile/compare/comparison.ts";
+import type { ProfileRun } from "../profile/kind.ts";
+import {
+  type MixComparison,
+  mixComparisonDocument,
+  type MixSide,
+  sideBySide,
+} from "../mix/index.ts";
+import {
+  differentialSvg,
+  type ProfileComparison,
+  profileComparisonAnswer,
+  profileComparisonDocument,
+} from "../profile/index.ts";
 import { type Document, fieldList, type Section, section } from "../../report/document/document.ts";
 import { markdownDocument } from "../../report/document/markdown.ts";
 import { htmlDocument } from "../../report/html/report.ts";
-import { mixComparisonDocument } from "../mix/report/comparison.ts";
-import { sideBySide } from "../mix/report/side-by-side.ts";
-import {
-  differentialSvg,
-  profileComparisonAnswer,
-  profileComparisonDocument,
-} from "../profile/report/comparison.ts";
 
 type Mixes = MixComparison & { more: MixSide[] };
 

@@ -26,7 +26,7 @@ import { decimal, seconds } from "../../terminal/flags/values.ts";
 import { page, sameEngines, step } from "../../terminal/next-steps.ts";
 import { runCommand } from "../../terminal/run-command.ts";
 import type { Step } from "../../report/next.ts";
-import type { DoctorRun } from "./record.ts";
+import type { DoctorRun } from "./kind.ts";
 
 interface DoctorFlags extends MeasuringFlags, SettingFlags, FileFlag {
   ctx?: number;
@@ -75,7 +75,11 @@ export function addDoctor(program: Command, invocation: Invocation): void {
       const { doctor } = await import("./doctor.ts");
       const { from, ctx, depth, trials, budget, gpuBandwidth } = flags;
       await runCommand<DoctorRun>(invocation, flags, {
-        report: { path: flags.output, sources: [name, from] },
+        report: {
+          path: flags.output,
+          document: async () => (await import("./report.ts")).doctorDocument,
+          sources: [name, from],
+        },
         work: (observed) =>
           doctor(given ? { command: given } : (name ?? null), {
             ...measuringOptions(flags),

@@ -4,7 +4,7 @@ import { wholePercent } from "../../system/wording.ts";
 import { headroom } from "../../hardware/roofline.ts";
 import type { Comparison } from "../../measure/stats/comparison.ts";
 import type { Evidence } from "./rules/evidence.ts";
-import type { DoctorRun, Finding, Gain } from "./record.ts";
+import type { DoctorRun, Finding, Gain } from "./kind.ts";
 import { type Change, type Rule, type PossibleFault, timeText } from "./rules/rule.ts";
 import { RULES } from "./rules/all.ts";
 

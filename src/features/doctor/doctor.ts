@@ -1,7 +1,7 @@
 import { InputError } from "../../system/errors.ts";
 import { diagnose } from "./diagnose.ts";
 import { installedEngines, BUILT_IN, locateEngines } from "../../engines/locate.ts";
-import type { DoctorRun } from "./record.ts";
+import type { DoctorRun } from "./kind.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkCtx, defaultCtx } from "../../measure/workload.ts";
@@ -15,8 +15,8 @@ import { examineRun } from "./examine/stored-run.ts";
 import { runNamed } from "./examine/named-run.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import { readCommand } from "../profile/of-command.ts";
-import { readSetup } from "../bench/setup.ts";
+import { readCommand } from "../profile/index.ts";
+import { readSetup } from "../bench/index.ts";
 
 type Examine = (target: Target) => Promise<Examination>;
 

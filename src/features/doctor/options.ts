@@ -1,7 +1,7 @@
 import { badOption, checkSeconds } from "../../system/checks.ts";
 import { checkWorkload } from "../../measure/workload.ts";
 import type { CommandSubject } from "../../measure/options.ts";
-import type { SetupOptions } from "../bench/setup.ts";
+import type { SetupOptions } from "../bench/index.ts";
 
 /** A model, a stored run, a command, or `null` for the machine alone or the model of `from`. */
 export type DoctorSubject = string | CommandSubject | null;

@@ -1,6 +1,6 @@
 import { formatBytes } from "../../system/units.ts";
 import { counted } from "../../system/wording.ts";
-import type { DoctorRun, Finding, Gain } from "./record.ts";
+import type { DoctorRun, Finding, Gain } from "./kind.ts";
 import { publishedBytesPerSecond } from "../../hardware/gpu-bandwidth.ts";
 import type { Roofline } from "../../hardware/roofline.ts";
 import { isBundled } from "./rules/evidence.ts";

@@ -12,7 +12,7 @@ import { reportWriter } from "../../terminal/run-file.ts";
 import type { LabBuild } from "./results.ts";
 import { type LabCompareOptions, labCompare, labWatch } from "./compare.ts";
 import { labBuild, labCheck, labInit } from "./lab.ts";
-import type { LabRun, Verdict } from "./record.ts";
+import type { LabRun, Verdict } from "./kind.ts";
 import { afterBuild, afterCheck, afterCompare, afterInit } from "./report/next-steps.ts";
 import {
   buildAnswer,
@@ -84,7 +84,11 @@ export const run: Action<string> = async (name, flags, invocation) => {
 
 export const compare: Action<string[]> = (names, flags, invocation) =>
   runCommand<LabRun>(invocation, flags, {
-    report: { path: reportPath(flags), sources: [] },
+    report: {
+      path: reportPath(flags),
+      document: async () => (await import("./report/document.ts")).labDocument,
+      sources: [],
+    },
     work: (observed) => labCompare(names, { ...optionsOf(flags), ...observed }),
     failed: hasFault,
     answer: compareAnswer,
@@ -92,7 +96,11 @@ export const compare: Action<string[]> = (names, flags, invocation) =>
   });
 
 export const watch: Action<string[]> = async (names, flags, { io }) => {
-  const write = await reportWriter(io, reportPath(flags));
+  const write = await reportWriter(
+    io,
+    reportPath(flags),
+    async () => (await import("./report/document.ts")).labDocument,
+  );
   const [progress, style] = [new WatchProgress(io), styleFor(io.stdout, io)];
   const print = (answer: Section[]): void => {
     progress.clear();

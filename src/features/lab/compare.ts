@@ -7,7 +7,7 @@ import { openLab } from "./sources/folder.ts";
 import { USER } from "./sources/recipe.ts";
 import { onEachSave } from "./sources/watch.ts";
 import { defaultModel, TINY_MODEL } from "./weights/weights.ts";
-import type { LabRun } from "./record.ts";
+import type { LabRun } from "./kind.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
 import type { Target } from "../../system/target/target.ts";

@@ -2,7 +2,7 @@
 import { LlamatachError } from "../../system/errors.ts";
 import { Checker, verdictOf } from "./check/check.ts";
 import { initLab, labFolder } from "./sources/folder.ts";
-import type { Verdict } from "./record.ts";
+import type { Verdict } from "./kind.ts";
 import { defaultModel, hasDefaultWeights, linkWeights, weightsOn } from "./weights/weights.ts";
 import type { LabBuild, LabCheck, LabInit } from "./results.ts";
 import { FORMAT } from "../../runs/run.ts";

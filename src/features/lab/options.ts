@@ -1,7 +1,7 @@
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { ARCHES, type Arch } from "./sources/recipe.ts";
-import { SVE_BITS } from "../mix/bases/find-qemu.ts";
+import { SVE_BITS } from "../mix/index.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkChoice, checkSeconds, checkWhole } from "../../system/checks.ts";
 import type { TargetOptions } from "../../system/target/on-target.ts";

@@ -6,7 +6,7 @@ import { formatDuration } from "../../system/units.ts";
 import type { Command, Exit, Target } from "../../system/target/target.ts";
 import { timedRun } from "../../system/target/timed-run.ts";
 import type { Variant } from "./build/build.ts";
-import type { Fault } from "./record.ts";
+import type { Fault } from "./kind.ts";
 import type { Weights } from "./weights/weights.ts";
 
 const BAD_INPUT_STATUS = 2;

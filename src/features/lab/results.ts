@@ -2,7 +2,7 @@
 import type { Warning } from "../../system/events.ts";
 import type { Build } from "./build/build.ts";
 import type { Initialised } from "./sources/folder.ts";
-import type { LabSetting, Verdict } from "./record.ts";
+import type { LabSetting, Verdict } from "./kind.ts";
 import type { FORMAT } from "../../runs/run.ts";
 
 interface Answer<Kind extends string> {

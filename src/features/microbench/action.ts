@@ -55,7 +55,12 @@ export async function microbenchAction(
     return printResult(io, flags, list, { answer: listAnswer });
   }
   const { runs, threads, profile, output, baseline } = flags;
-  const write = await reportWriter(io, output, [baseline, flags.model]);
+  const write = await reportWriter(
+    io,
+    output,
+    async () => (await import("./report/document.ts")).microbenchDocument,
+    [baseline, flags.model],
+  );
   const picture = profile ? await pictureFile(flags) : null;
   const run = await progress.during(() =>
     microbench(filter, { ...selection, ...gateOptions(flags), runs, threads, profile }),

@@ -6,12 +6,15 @@ import { figureName, isRowOf } from "./benchmarks/names.ts";
 import { pairWithin } from "../../runs/gate/judge.ts";
 import type { MicrobenchList, MicrobenchRun } from "./record.ts";
 import { FORMAT, type Judged } from "../../runs/run.ts";
-import { subjectsOf } from "../../runs/gate/subjects.ts";
 import { DEFAULT_THRESHOLD, judgeRows, MAX_RUNS } from "../../measure/stats/gate.ts";
 import { checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import { type BaselineOptions, GATE_RUNS, Referee } from "../../runs/gate/regression-gate.ts";
+import {
+  type BaselineOptions,
+  GATE_RUNS,
+  RegressionGate,
+} from "../../runs/gate/regression-gate.ts";
 import { planOf, readSelection, type Selection, type SelectionOptions } from "./plan.ts";
 import { sampleWarnings, surveyedHeader, withHistory } from "./run-facts.ts";
 import {
@@ -21,6 +24,8 @@ import {
   resultsOf,
   takeSamples,
 } from "./rounds.ts";
+import { kernelSubjects, microbenchKind } from "./kind.ts";
+import { TIMED_KINDS } from "../bench/kind.ts";
 
 export interface MicrobenchOptions
   extends SelectionOptions,
@@ -46,11 +51,11 @@ export async function microbench(
 ): Promise<MicrobenchRun & Judged> {
   checkWhole("--runs", options.runs, 2, MAX_RUNS);
   checkWhole("--threads", options.threads, 1, MAX_THREADS);
-  const referee = await Referee.open(options, "microbench");
+  const gate = await RegressionGate.open(options, [microbenchKind, ...TIMED_KINDS], "microbench");
   return onTarget(options, async (target, watched) => {
     const selection = await readSelection(target, filter, watched);
     return whileMeasuring(target, watched, (locked) =>
-      measure({ ...selection, host: { ...selection.host, target: locked } }, referee, watched),
+      measure({ ...selection, host: { ...selection.host, target: locked } }, gate, watched),
     );
   });
 }
@@ -72,18 +77,18 @@ export function listMicrobenchmarks(
 
 async function measure(
   selection: Selection,
-  referee: Referee,
+  gate: RegressionGate,
   options: MicrobenchOptions,
 ): Promise<MicrobenchRun & Judged> {
   const { host, builds, pattern } = selection;
   const { target, signal } = host;
   // Only builds are judged against each other. A build's plainer variants are meant to be slower.
   const comparesBuilds = builds.length > 1;
-  const { runs = referee.wanted || comparesBuilds ? GATE_RUNS : RUNS, threads = 1 } = options;
+  const { runs = gate.wanted || comparesBuilds ? GATE_RUNS : RUNS, threads = 1 } = options;
   const plan = await planOf(selection);
   const names = plan.selected.flatMap((one) => one.benchmarks).map(({ id }) => figureName(id));
-  referee.checkPlan(builds.length, names, "Add --baseline NAME, or a second --engine.");
-  const baseline = referee.limitBaseline(
+  gate.checkPlan(builds.length, names, "Add --baseline NAME, or a second --engine.");
+  const baseline = gate.limitBaseline(
     (name) => names.includes(name) || (pattern?.test(name) ?? true),
   );
 
@@ -102,11 +107,11 @@ async function measure(
   };
   const take = (some: Measurement[], before: number): Promise<void> => {
     const after = (done: number): Promise<void> =>
-      referee.afterRound(target, cpu, { done, rounds: before + runs }, options);
+      gate.afterRound(target, cpu, { done, rounds: before + runs }, options);
     return takeSamples(host, some, { ...options, memory, rounds: runs, before, after });
   };
   await take(measurements, 0);
-  const losses = referee.suspects(subjectsOf(record()), comparesBuilds);
+  const losses = gate.suspects(kernelSubjects(record()), comparesBuilds);
   const again = measurements.filter(({ id }) => losses.some((row) => isRowOf(row, id)));
   await take(again, runs);
   if (!warnings.some(({ id }) => id === "busy-machine"))
@@ -114,13 +119,13 @@ async function measure(
 
   const run = await withHistory(record(), baseline);
   warnings.push(...sampleWarnings(run.benchmarks, cacheBytes));
-  const subjects = subjectsOf(run);
+  const subjects = kernelSubjects(run);
   const race = comparesBuilds ? [] : judgeRows(pairWithin(subjects).pairs, DEFAULT_THRESHOLD);
   const profiled = await profiler?.profileKernels(host, measurements, run, options);
   warnings.push(...(profiled?.warnings ?? []));
   signal?.throwIfAborted();
   const finished = { ...run, race, profile: profiled?.profile ?? null };
-  return referee.conclude(finished, subjects, isComplete(run), comparesBuilds);
+  return gate.conclude(finished, subjects, isComplete(run), comparesBuilds);
 }
 
 /** No library and no benchmark failed. */

@@ -1,16 +1,21 @@
 /** `microbench --profile`: it follows the timing, so that the recorder slows no sample. */
 import { InputError, LlamatachError, WorkError } from "../../system/errors.ts";
 import type { Observed, Warning } from "../../system/events.ts";
-import { sampledMix } from "../mix/bases/sampled.ts";
-import { findObstacle } from "../profile/recorders/choose.ts";
+import { sampledMix } from "../mix/index.ts";
+import {
+  findObstacle,
+  inPhases,
+  type PhaseWindow,
+  type Profile,
+  profileRunOf,
+  type Recording,
+  type Stack,
+  withCapture,
+} from "../profile/index.ts";
 import type { MicrobenchRun } from "./record.ts";
 import { saveRun, unlessStored } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { Measurement } from "./rounds.ts";
-import { profileRunOf } from "../profile/stored-run.ts";
-import { inPhases, type Profile, type Stack } from "../profile/data/profile.ts";
-import { withCapture } from "../profile/recorders/capture.ts";
-import type { PhaseWindow, Recording } from "../profile/recorders/recording.ts";
 import type { Case } from "./benchmarks/catalogue.ts";
 import { type Answer, type WorkerHost, withProcess } from "./worker/client.ts";
 import { figureName } from "./benchmarks/names.ts";

@@ -5,9 +5,8 @@ import type { Judged } from "../../runs/run.ts";
 import * as part from "../../runs/schema-parts.ts";
 import { rowSchema } from "../../measure/stats/row.ts";
 import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
-import { mixSchema } from "../mix/shares/shares.ts";
-import { profileRun } from "../profile/record.ts";
-import { storedProfile } from "../profile/data/packed-profile.ts";
+import { mixSchema } from "../mix/kind.ts";
+import { profileRun, storedProfile } from "../profile/kind.ts";
 import { PLACES } from "./worker/protocol.ts";
 
 const time = v.pipe(v.number(), v.gtValue(0));

@@ -15,10 +15,12 @@ import { figureName } from "./benchmarks/names.ts";
 import { matchFigures } from "../../runs/gate/match.ts";
 import { storedRuns } from "../../runs/find.ts";
 import { newRun } from "../../runs/save.ts";
-import { type Subject, subjectsOf } from "../../runs/gate/subjects.ts";
+import type { Subject } from "../../runs/gate/subjects.ts";
 import { surveyMachine } from "../../measure/survey.ts";
 import type { Plan, Selection } from "./plan.ts";
 import { BEYOND_CACHE_BYTES } from "./rounds.ts";
+import { kernelSubjects, microbenchKind } from "./kind.ts";
+import { otherKind, type OtherRun } from "../../runs/kind.ts";
 
 const MAX_OVERHEAD = 0.02;
 const HISTORY = { runs: 10, searched: 300 } as const;
@@ -128,7 +130,7 @@ export async function withHistory(
   const keys = new Set(run.benchmarks.map(keyOf));
   const past: { id: string; createdAt: string; medians: Map<string, number> }[] = [];
   let searched = 0;
-  for await (const other of storedRuns()) {
+  for await (const other of storedRuns<MicrobenchRun | OtherRun>([microbenchKind, otherKind])) {
     if (past.length === HISTORY.runs || ++searched > HISTORY.searched) break;
     if (other.kind !== "microbench" || other.threads !== run.threads) continue;
     if (other.hardware.cpu.name !== run.hardware.cpu.name) continue;
@@ -137,7 +139,7 @@ export async function withHistory(
     const medians = new Map(shared.map((one) => [keyOf(one), one.median]));
     if (medians.size > 0) past.unshift({ id: other.id, createdAt: other.createdAt, medians });
   }
-  const subjects = subjectsOf(run);
+  const subjects = kernelSubjects(run);
   const { matches } = matchFigures(baseline, subjects);
   const benchmarks = run.benchmarks.map((one) => {
     const library = run.libraries.findIndex(

@@ -5,10 +5,9 @@ import { mixAnswer } from "./report/document.ts";
 import type { MixFlags } from "./command.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { type NextSteps, page, sameMachine, step } from "../../terminal/next-steps.ts";
-import { interruptible, passOutput } from "../profile/program-output.ts";
-import type { MixRun } from "./record.ts";
+import { interruptible, passOutput, setProgramStatus, sharedOptions } from "../profile/index.ts";
+import type { MixRun } from "./kind.ts";
 import { runCommand } from "../../terminal/run-command.ts";
-import { setProgramStatus, sharedOptions } from "../profile/action.ts";
 
 export async function mixAction(
   subject: string | undefined,
@@ -23,7 +22,11 @@ export async function mixAction(
   const { basis, loops, sveBits, sysroot, function: functions } = flags;
   const options = { ...sharedOptions(flags), basis, loops, sveBits, sysroot, functions };
   const run = await runCommand<MixRun>(invocation, flags, {
-    report: { path: flags.output, sources: [subject, flags.from, command?.[0]] },
+    report: {
+      path: flags.output,
+      document: async () => (await import("./report/document.ts")).mixDocument,
+      sources: [subject, flags.from, command?.[0]],
+    },
     work: (observed, progress) => {
       const passing = passOutput(flags.json ? io.stderr : io.stdout, io, progress);
       return mix(command ? { command } : (subject ?? null), {

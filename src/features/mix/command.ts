@@ -8,11 +8,14 @@ import {
   examples,
   type FileFlag,
 } from "../../terminal/flags/flags.ts";
-import { addRecordedRequestFlags, addRecordingFlags } from "../profile/flags.ts";
+import {
+  addRecordedRequestFlags,
+  addRecordingFlags,
+  type SharedFlags,
+} from "../profile/command.ts";
 import { addFromFlag, addSettingFlags } from "../../terminal/flags/settings.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import { lowerCase, repeated, whole } from "../../terminal/flags/values.ts";
-import type { SharedFlags } from "../profile/command.ts";
 
 export interface MixFlags extends SharedFlags, FileFlag {
   basis?: Basis;

@@ -4,7 +4,7 @@ import { CLASSES, type InstructionClass } from "./instructions/classes.ts";
 import { type Basis, type Mix, sharedBasis } from "./shares/shares.ts";
 import type { Comparison } from "../../measure/stats/comparison.ts";
 import type { Side } from "../../runs/gate/judgement.ts";
-import type { MixRun } from "./record.ts";
+import type { MixRun } from "./kind.ts";
 import { FORMAT } from "../../runs/run.ts";
 
 export interface MixSide extends Side, Pick<MixRun, "subject" | "tokensPerSecond"> {

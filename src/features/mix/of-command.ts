@@ -5,14 +5,14 @@ import { detectHardware } from "../../hardware/detect.ts";
 import { programFile } from "./binary/code-file.ts";
 import { emulatedMix } from "./bases/emulated.ts";
 import type { Basis } from "./shares/shares.ts";
-import type { MixRun } from "./record.ts";
+import type { MixRun } from "./kind.ts";
 import { keepRun } from "../../runs/save.ts";
-import type { Program } from "../bench/command-line.ts";
+import type { Program } from "../../terminal/command-line.ts";
 import type { Target } from "../../system/target/target.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { chooseBasis, DEFAULT_LOOPS, type MixOptions } from "./options.ts";
 import { mixOfProfile, mixRunOf, recordingOptions } from "./of-profile.ts";
-import { profileCommand, readCommand, subjectOf } from "../profile/of-command.ts";
+import { profileCommand, readCommand, subjectOf } from "../profile/index.ts";
 
 const TAIL_CHARS = 4000;
 

@@ -4,14 +4,13 @@ import { detectHardware } from "../../hardware/detect.ts";
 import { armEvents, countedMix } from "./bases/counted.ts";
 import type { Basis, MixResult } from "./shares/shares.ts";
 import { sampledMix } from "./bases/sampled.ts";
-import { unpackProfile } from "../profile/data/packed-profile.ts";
+import { type ProfileOptions, unpackProfile } from "../profile/index.ts";
 import { targetFlag } from "../../report/wording.ts";
-import type { MixRun } from "./record.ts";
-import type { ProfileRun } from "../profile/record.ts";
+import type { MixRun } from "./kind.ts";
+import type { ProfileRun } from "../profile/kind.ts";
 import { newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { DEFAULT_LOOPS, type MixOptions } from "./options.ts";
-import type { ProfileOptions } from "../profile/options.ts";
 
 export type MixFacts = Pick<MixRun, "subject" | "hardware"> &
   Partial<Pick<MixRun, "model" | "engines" | "profile" | "tokensPerSecond" | "warnings">>;

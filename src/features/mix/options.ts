@@ -3,7 +3,7 @@ import { InputError } from "../../system/errors.ts";
 import { SVE_BITS } from "./bases/find-qemu.ts";
 import { BASES, type Basis } from "./shares/shares.ts";
 import { badOption, checkChoice, checkWhole } from "../../system/checks.ts";
-import type { ProfileOptions } from "../profile/options.ts";
+import type { ProfileOptions } from "../profile/index.ts";
 
 export interface MixOptions
   extends Omit<

@@ -2,12 +2,11 @@
 import { InputError } from "../../system/errors.ts";
 import { type CodeFile, openCodeFile } from "./binary/code-file.ts";
 import { findRun } from "../../runs/find.ts";
-import type { MixRun } from "./record.ts";
-import type { ProfileRun } from "../profile/record.ts";
-import type { Run } from "../../runs/run.ts";
+import { mixKind, type MixRun } from "./kind.ts";
+import { profileKind, type ProfileRun } from "../profile/kind.ts";
 import type { Target } from "../../system/target/target.ts";
-import { readSource } from "../profile/of-file.ts";
-import { findProfile } from "../profile/stored-run.ts";
+import { findProfile, readSource } from "../profile/index.ts";
+import { type Kinds, otherKind, type OtherRun } from "../../runs/kind.ts";
 
 export type Subject =
   | { kind: "binary"; file: CodeFile }
@@ -15,6 +14,9 @@ export type Subject =
   | { kind: "mix"; run: MixRun }
   | { kind: "file"; path: string }
   | { kind: "model"; name: string | null; from?: string };
+
+type Run = ProfileRun | MixRun | OtherRun;
+const KINDS: Kinds<Run> = [profileKind, mixKind, otherKind];
 
 export async function readSubject(target: Target, name: string): Promise<Subject> {
   const path = target.resolve(name);
@@ -31,10 +33,10 @@ export async function readSubject(target: Target, name: string): Promise<Subject
     const source = await readSource(target, name);
     return source.kind === "file"
       ? source
-      : ofRun(source.kind === "stored" ? source.run : await findRun(path), name);
+      : ofRun(source.kind === "stored" ? source.run : await findRun(path, KINDS), name);
   }
   if (name.trim().toLowerCase() === "last") return ofRun(await findProfile(name), name);
-  const run = await findRun(name).catch((error: unknown) => {
+  const run = await findRun(name, KINDS).catch((error: unknown) => {
     if (!(error instanceof InputError) || error.code === "run-ambiguous") throw error;
     // A file that is only on this machine is no run, and the search for a model says where it is not.
     if (error.code === "run-not-found" || target.remote) return null;
@@ -44,16 +46,23 @@ export async function readSubject(target: Target, name: string): Promise<Subject
 }
 
 async function ofRun(run: Run, name: string): Promise<Subject> {
-  if (run.kind === "microbench" && run.profile)
-    return { kind: "profile", run: await findProfile(run.profile.id) };
   if (run.kind === "profile") return { kind: "profile", run };
   if (run.kind === "mix") return { kind: "mix", run };
-  if (run.kind === "tune" || run.kind === "bench") return { kind: "model", name: null, from: name };
+  // A run of a later feature, such as `microbench`, may name the profile that it recorded.
+  const { storedKind, profile } = run as OtherRun & { profile?: { id?: unknown } | null };
+  if (typeof profile?.id === "string")
+    return { kind: "profile", run: await findProfile(profile.id) };
+  if (storedKind === "tune" || storedKind === "bench")
+    return { kind: "model", name: null, from: name };
   const fix =
-    run.kind === "lab"
+    storedKind === "lab"
       ? `\`llamatach report ${run.id}\` has each variant's mix. For its loops, put its program after --.`
       : "Give a run of `profile`, or one of `tune` or `bench` to record its model anew.";
-  throw new InputError("bad-usage", `Run ${run.id} is of \`${run.kind}\`, and is no profile.`, fix);
+  throw new InputError(
+    "bad-usage",
+    `Run ${run.id} is of \`${storedKind}\`, and is no profile.`,
+    fix,
+  );
 }
 
 /** The search for a model comes last, so its errors must name the other subjects too. */

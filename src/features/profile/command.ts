@@ -3,16 +3,26 @@ import {
   addEngineFlags,
   addOutputFlags,
   addRpcFlag,
+  addTimeoutFlag,
   examples,
   type MeasuringFlags,
   MODEL_HELP,
 } from "../../terminal/flags/flags.ts";
-import { addRecordedRequestFlags, addRecordingFlags, type RecordingFlags } from "./flags.ts";
-import { addSamplerFlags, type TextFlags } from "../../terminal/flags/request.ts";
+import {
+  addCtxFlag,
+  addGenTokensFlag,
+  addPromptFlag,
+  addPromptTokensFlag,
+  addSamplerFlags,
+  REQUEST_GROUP,
+  type TextFlags,
+} from "../../terminal/flags/request.ts";
 import { addSettingFlags, type SettingFlags } from "../../terminal/flags/settings.ts";
 import type { Invocation } from "../../terminal/invocation.ts";
 import type { FileFlags } from "./output-files.ts";
-import { someOf, whole } from "../../terminal/flags/values.ts";
+import { lowerCase, someOf, whole } from "../../terminal/flags/values.ts";
+import { PHASES, type ProfilePhase } from "./data/profile.ts";
+import type { CallGraph } from "./recorders/recording.ts";
 
 const VIEWS = ["total", "thread", "library"] as const;
 
@@ -83,4 +93,35 @@ export function addProfile(program: Command, invocation: Invocation): void {
 function positive(text: string): number {
   if (whole(text) > 0) return whole(text);
   throw new InvalidArgumentError("Give a whole number above 0.");
+}
+
+export interface RecordingFlags {
+  freq?: number;
+  callGraph?: CallGraph;
+  phase?: (ProfilePhase | "all")[];
+}
+
+export function addRecordingFlags(
+  command: Command,
+  usual: { freq: string; callGraph: CallGraph },
+): Command {
+  command
+    .optionsGroup("Recording:")
+    .option(
+      "--phase <phases>",
+      "load, prompt, generation or all (default: prompt,generation)",
+      someOf([...PHASES, "all"]),
+    )
+    .option("--freq <hz>", `samples a second in each thread (default: ${usual.freq})`, whole)
+    .option("--call-graph <method>", `dwarf, fp or none (default: ${usual.callGraph})`, lowerCase);
+  return addTimeoutFlag(command, "scales with the model; none for a program");
+}
+
+export function addRecordedRequestFlags(command: Command, genTokens: string): Command {
+  addPromptTokensFlag(addPromptFlag(command.optionsGroup(REQUEST_GROUP)), "128");
+  return addCtxFlag(addGenTokensFlag(command, genTokens));
+}
+
+export function askedPhases({ phase }: RecordingFlags): ProfilePhase[] | undefined {
+  return phase && PHASES.filter((one) => phase.includes(one) || phase.includes("all"));
 }

@@ -6,11 +6,13 @@ import { KIB } from "../../system/units.ts";
 import { detectHost } from "../../hardware/host.ts";
 import { importFile } from "./import/import.ts";
 import { perfScriptText } from "./import/perf/data.ts";
-import type { ProfileRun } from "./record.ts";
+import type { ProfileRun } from "./kind.ts";
 import { localTarget } from "../../system/target/local.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { ProfileOptions } from "./options.ts";
 import { profileRunOf } from "./stored-run.ts";
+import type { Kinds } from "../../runs/kind.ts";
+import type { TimedRun } from "../bench/kind.ts";
 
 export type Source =
   { kind: "file"; path: string } | { kind: "stored"; run: ProfileRun } | { kind: "winner" };
@@ -31,7 +33,10 @@ export async function readSource(target: Target, from: string): Promise<Source> 
   if (head === null ? typeof there === "string" : !MAYBE_RUN.test(head))
     return { kind: "file", path };
   const { findBaseline } = await import("../../runs/baselines.ts");
-  const run = await findBaseline(head === null ? from : localTarget.resolve(from)).catch(
+  const { TIMED_KINDS } = await import("../bench/kind.ts");
+  const { profileKind } = await import("./kind.ts");
+  const kinds: Kinds<ProfileRun | TimedRun> = [profileKind, ...TIMED_KINDS];
+  const run = await findBaseline(head === null ? from : localTarget.resolve(from), kinds).catch(
     (error: unknown) => {
       if (head !== null && !OURS.test(head)) return null;
       if (!(error instanceof InputError) || error.code !== "run-not-found" || from === "last")

@@ -3,7 +3,7 @@ import { InputError } from "../../system/errors.ts";
 import { PHASES, type Profile, type ProfilePhase } from "./data/profile.ts";
 import { CALL_GRAPHS, type RecordOptions } from "./recorders/recording.ts";
 import type { Supervision } from "./recorders/supervise.ts";
-import type { RunOptions } from "../run/run.ts";
+import type { RunOptions } from "../run/index.ts";
 import { checkChoice, checkSeconds, checkWhole, given } from "../../system/checks.ts";
 
 export interface ProfileOptions

@@ -1,17 +1,16 @@
 /** The files that `profile` writes. */
 import { realpath } from "node:fs/promises";
-import { extname, resolve } from "node:path";
+import { resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { InputError, LlamatachError, causeOf, WorkError } from "../../system/errors.ts";
 import { inPhases, type Profile } from "./data/profile.ts";
 import { unpackProfile } from "./data/packed-profile.ts";
-import { formatNamed, type ReportFormat } from "../../report/formats.ts";
-import type { ProfileRun } from "./record.ts";
+import { type OwnFormat, ownFormatOf } from "../../report/formats.ts";
+import type { ProfileRun } from "./kind.ts";
 import { type Content, writeWhole } from "../../system/store/whole-file.ts";
 import type { Io } from "../../terminal/io.ts";
 import { checkReportFile } from "../../terminal/report-file.ts";
 import type { FlamegraphOptions } from "./flamegraph/flamegraph.ts";
-import { renderRun } from "../../terminal/run-file.ts";
 
 export interface FileFlags {
   output?: string;
@@ -54,7 +53,7 @@ export class ProfileFiles {
   /** `picture` is the flamegraph's name where `-o` gives none. */
   constructor(flags: FileFlags, io: Io, picture: string) {
     const { output, flamegraph, html, folded, speedscope, pprof, perfScript, perfData } = flags;
-    const isReport = formatOf(output) !== undefined;
+    const isReport = ownFormatOf(output ?? "") !== undefined;
     this.#paths = {
       svg: flamegraph && !isReport ? (output ?? picture) : undefined,
       report: isReport ? output : undefined,
@@ -113,9 +112,9 @@ export class ProfileFiles {
     const { html, report, perfData } = this.#paths;
     const whole = run.profile && run.samples > 0 ? (made ?? unpackProfile(run.profile)) : null;
     const shown = whole && run.phases ? inPhases(whole, run.phases) : whole;
-    const format = formatOf(report);
-    if (html !== undefined) await this.#write("html", [await renderRun(run, "html")]);
-    if (format) await this.#write("report", [await renderRun(run, format)]);
+    const format = ownFormatOf(report ?? "");
+    if (html !== undefined) await this.#write("html", [await render(run, "html")]);
+    if (format) await this.#write("report", [await render(run, format)]);
     const kept = !run.warnings.some(({ id }) => id === "recording-not-kept");
     if (perfData !== undefined && kept) this.written.push(perfData);
     const empty: string[] = [];
@@ -148,6 +147,7 @@ export class ProfileFiles {
   }
 }
 
-function formatOf(path: string = ""): ReportFormat | undefined {
-  return formatNamed(extname(path).slice(1));
+async function render(run: ProfileRun, format: OwnFormat): Promise<string> {
+  const { renderRun } = await import("../../report/render.ts");
+  return renderRun(run, (await import("./report/document.ts")).profileDocument, format);
 }

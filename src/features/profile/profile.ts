@@ -1,5 +1,5 @@
 import { InputError } from "../../system/errors.ts";
-import type { ProfileRun } from "./record.ts";
+import type { ProfileRun } from "./kind.ts";
 import { keepRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { onTarget } from "../../system/target/on-target.ts";

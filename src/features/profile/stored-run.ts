@@ -6,10 +6,10 @@ import { inPhases, phasesOf, type Profile, type ProfilePhase } from "./data/prof
 import { assessQuality } from "./analysis/quality.ts";
 import type { Recorder } from "./recorders/recording.ts";
 import { packProfile, storageWarnings, unpackProfile } from "./data/packed-profile.ts";
-import { findRun, storedIds } from "../../runs/find.ts";
-import type { ProfileRun } from "./record.ts";
-import { readRun } from "../../runs/read.ts";
-import { newRun, runPath } from "../../runs/save.ts";
+import { findRun, storedRuns } from "../../runs/find.ts";
+import { profileKind, type ProfileRun } from "./kind.ts";
+import { newRun } from "../../runs/save.ts";
+import { otherKind, type OtherRun } from "../../runs/kind.ts";
 
 type Summary = Pick<
   ProfileRun,
@@ -75,14 +75,15 @@ export function withPhases(run: ProfileRun, phases: readonly ProfilePhase[]): Pr
 export async function findProfile(name: string): Promise<ProfileRun> {
   const fix = "Record one with `llamatach profile MODEL`; `llamatach runs` lists them.";
   if (name.trim().toLowerCase() !== "last") {
-    const run = await findRun(name);
+    const run = await findRun<ProfileRun | OtherRun>(name, [profileKind, otherKind]);
     if (run.kind === "profile") return run;
-    throw new InputError("run-not-found", `Run ${run.id} is no profile, but a ${run.kind}.`, fix);
+    throw new InputError(
+      "run-not-found",
+      `Run ${run.id} is no profile, but a ${run.storedKind}.`,
+      fix,
+    );
   }
-  for (const id of await storedIds()) {
-    const run = await readRun(runPath(id)).catch(() => null);
-    if (run?.kind === "profile") return run;
-  }
+  for await (const run of storedRuns([profileKind])) return run;
   throw new InputError("run-not-found", "No profile has been stored yet.", fix);
 }
 

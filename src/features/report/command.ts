@@ -2,8 +2,9 @@ import { type Command, Option } from "commander";
 import { InputError } from "../../system/errors.ts";
 import { formatNamed, REPORT_FORMATS } from "../../report/formats.ts";
 import { SHELL_NAMES, type Shell, shellNamed } from "../../report/shell-names.ts";
-import type { AnyRun } from "../../runs/measurement.ts";
-import { addEmitFlag, type EmitFlags, printTune, warnOfOmitted } from "../tune/print.ts";
+import type { AnyRun } from "../runs/kind.ts";
+import type { EmitFlags } from "../tune/index.ts";
+import { addEmitFlag } from "../tune/command.ts";
 import {
   addFirstTuneFlags,
   addHashFlag,
@@ -78,8 +79,9 @@ async function runReport(
       const message = `Run ${run.id} is not a finished tune.`;
       throw new InputError("run-has-no-winner", message, "Give --emit a run of `llamatach tune`.");
     }
+    const { emit, printTune, warnOfOmitted } = await import("../tune/index.ts");
     if (path === null) return printTune(io, run, flags, null);
-    const emitted = (await import("../tune/emit/emit.ts")).emit(run, flags.emit);
+    const emitted = emit(run, flags.emit);
     await saveReportFile(io, path, emitted.text);
     return flags.json ? printJson(io, { ...run, emitted }) : warnOfOmitted(io, emitted);
   }
@@ -101,7 +103,7 @@ async function findOrTune(
 ): Promise<AnyRun> {
   const { io } = invocation;
   const { report } = await import("./report.ts");
-  const table = new (await import("../tune/progress.ts")).TrialTable(io);
+  const table = new (await import("../tune/index.ts")).TrialTable(io);
   return table.during(() =>
     report(name, {
       tune: tune && fromJson === undefined,

@@ -6,14 +6,10 @@ import { MIB } from "../../system/units.ts";
 import { VERSION } from "../../system/version.ts";
 import { hideSecretValues } from "../../system/secrets.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
-import {
-  type AnyRun,
-  comparableMeasurements,
-  fastest,
-  type Measurement,
-} from "../../runs/measurement.ts";
-import type { BenchRun } from "../bench/record.ts";
-import type { TuneRun } from "../tune/record.ts";
+import { fastest, type Measurement } from "../../runs/measurement.ts";
+import { type AnyRun, comparableMeasurements } from "../runs/kind.ts";
+import type { BenchRun } from "../bench/index.ts";
+import type { TuneRun } from "../tune/index.ts";
 import { benchCommand } from "../../report/sections/command.ts";
 import { commandLines } from "../../report/shell.ts";
 

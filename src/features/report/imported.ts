@@ -5,7 +5,7 @@ import { counted } from "../../system/wording.ts";
 import { SETTING_NAMES, type Settings } from "../../engines/settings.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import type { ImportedRun, Measurement } from "../../runs/measurement.ts";
-import type { ResultRow } from "../results/tables.ts";
+import { notesOf, type ResultRow } from "../results/index.ts";
 import {
   type Document,
   fieldList,
@@ -14,7 +14,6 @@ import {
   section,
   warningList,
 } from "../../report/document/document.ts";
-import { notesOf } from "../results/report/labels.ts";
 import { benchCommand, commandBlock } from "../../report/sections/command.ts";
 import { dateLabel } from "../../report/sections/identity.ts";
 import {

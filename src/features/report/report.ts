@@ -1,14 +1,10 @@
-import { InputError, LlamatachError } from "../../system/errors.ts";
-import type { Model } from "../../model/model.ts";
-import { resolveModel } from "../../model/resolve.ts";
+import { InputError } from "../../system/errors.ts";
 import { findBaseline } from "../../runs/baselines.ts";
-import type { AnyRun } from "../../runs/measurement.ts";
-import { looksAlike, runsOfFile } from "../../runs/of-model.ts";
-import { storedRuns } from "../../runs/find.ts";
-import type { Run } from "../../runs/run.ts";
-import { localTarget } from "../../system/target/local.ts";
+import { type AnyRun, KINDS, type Run } from "../runs/kind.ts";
+import { findOfModel, noRunOf } from "../../runs/of-model.ts";
+import { preferred, storedRuns } from "../../runs/find.ts";
 import { hashModel, withHash } from "./hash.ts";
-import type { TuneOptions } from "../tune/options.ts";
+import type { TuneOptions } from "../tune/index.ts";
 
 /** The rest are `tune`'s, for a model that has no run yet. */
 export interface ReportOptions extends TuneOptions {
@@ -28,7 +24,7 @@ export async function report(name: string | null, options: ReportOptions = {}): 
 }
 
 async function lastOfAll(): Promise<Run> {
-  const run = await preferred(storedRuns());
+  const run = await preferred(storedRuns(KINDS), KINDS);
   if (run) return run;
   throw new InputError(
     "run-not-found",
@@ -39,7 +35,7 @@ async function lastOfAll(): Promise<Run> {
 
 async function named(name: string, options: ReportOptions): Promise<AnyRun> {
   if (/^hf:|\.gguf$/i.test(name)) return ofModel(name, options);
-  return findBaseline(name).catch((error: unknown) => {
+  return findBaseline(name, KINDS).catch((error: unknown) => {
     if (!(error instanceof InputError) || error.code === "run-ambiguous") throw error;
     return ofModel(name, options, error);
   });
@@ -47,21 +43,15 @@ async function named(name: string, options: ReportOptions): Promise<AnyRun> {
 
 /** `asRun` is why `name` is not a run. */
 async function ofModel(name: string, options: ReportOptions, asRun?: InputError): Promise<Run> {
-  // A model that is not downloaded yet has no run, and is not worth fetching to learn that.
-  const env = { ...localTarget.env, ...(options.tune === false && { HF_HUB_OFFLINE: "1" }) };
-  const opened = await resolveModel(name, { ...localTarget, env }, options).catch(
-    (error: unknown) => (error instanceof LlamatachError ? error : Promise.reject(error)),
-  );
-  if (opened instanceof LlamatachError) {
-    const gone = opened.code === "model-not-found";
-    const run = gone && (await preferred(runsOfFile(localTarget.resolve(name))));
-    if (run) return run;
-    if (opened.code === "hub-offline" && options.tune === false) throw noRun(name);
-    throw asRun && (gone || asRun.code === "run-unreadable") ? asRun : opened;
-  }
-
-  const run = await preferred(currentRuns(opened.model, options));
-  if (options.tune === false) return run ?? Promise.reject(noRun(name));
+  const { run, gone } = await findOfModel(name, KINDS, {
+    ...options,
+    asRun,
+    // A model that is not downloaded yet has no run, and is not worth fetching to learn that.
+    download: options.tune !== false,
+    hash:
+      options.hash === false ? undefined : async (one) => (await hashModel(one, options)).sha256,
+  });
+  if (gone || options.tune === false) return run ?? Promise.reject(noRunOf(name));
   if (
     run?.status === "done" &&
     (run.kind === "tune" || (run.kind === "bench" && !options.needsTune))
@@ -71,31 +61,5 @@ async function ofModel(name: string, options: ReportOptions, asRun?: InputError)
     type: "status",
     message: "This model has no finished run to show, so it is tuned first.",
   });
-  return (await import("../tune/tune.ts")).tune(name, options);
-}
-
-/** Leaves out the runs of another model that had the same path. */
-async function* currentRuns(model: Model, options: ReportOptions): AsyncGenerator<Run> {
-  for await (const run of runsOfFile(model.summary.path)) {
-    if (!looksAlike(run.model, model.summary)) continue;
-    const recorded = options.hash !== false && run.model.sha256;
-    if (!recorded || recorded === (await hashModel(model, options)).sha256) yield run;
-  }
-}
-
-/** The first finished tune; failing that a bench, then any other finished run, then the rest. */
-async function preferred(runs: AsyncIterable<Run>): Promise<Run | undefined> {
-  const rank = ({ kind, status }: Run): number =>
-    status !== "done" ? 0 : kind === "bench" || kind === "commands" ? 2 : 1;
-  let best: Run | undefined;
-  for await (const run of runs) {
-    if (run.kind === "tune" && run.status === "done") return run;
-    if (!best || rank(run) > rank(best)) best = run;
-  }
-  return best;
-}
-
-function noRun(name: string): InputError {
-  const fix = "Leave out --no-tune to tune it first, or measure it with `llamatach bench`.";
-  return new InputError("run-not-found", `There is no run of ${name} as it is now.`, fix);
+  return (await import("../tune/index.ts")).tune(name, options);
 }

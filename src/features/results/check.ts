@@ -7,6 +7,7 @@ import type { Observed } from "../../system/events.ts";
 import { folderSource } from "./folder.ts";
 import { leaksIn } from "./leaks.ts";
 import { shownMeasurements } from "./tables.ts";
+import { KINDS, type Run } from "../runs/kind.ts";
 
 export interface ResultsCheck {
   format: typeof FORMAT;
@@ -25,7 +26,7 @@ export async function checkResults(
   const problems = source.closed;
   const firstFiles = new Map<string, string>();
   let files = problems.length;
-  for await (const item of scan(source, { brief: false, signal })) {
+  for await (const item of scan(source, KINDS, { brief: false, signal })) {
     files++;
     problems.push(...("reason" in item ? [item] : problemsOf(item, firstFiles)));
   }
@@ -35,7 +36,7 @@ export async function checkResults(
 }
 
 /** `firstFiles` gives the first file that had each fingerprint, and this file's are added to it. */
-function problemsOf(scanned: Scanned, firstFiles: Map<string, string>): Problem[] {
+function problemsOf(scanned: Scanned<Run>, firstFiles: Map<string, string>): Problem[] {
   const { file, text, run } = scanned;
   const shown = shownMeasurements(scanned);
   const problems = Array.isArray(shown) ? [] : [shown];
@@ -52,7 +53,7 @@ function problemsOf(scanned: Scanned, firstFiles: Map<string, string>): Problem[
 }
 
 /** In another format or under another id, a run keeps its time, its devices and its speeds. */
-function fingerprints({ run }: Scanned, measurements: Measurement[]): string[] {
+function fingerprints({ run }: Scanned<Run>, measurements: Measurement[]): string[] {
   const best = fastest(measurements);
   if (!best) return [run.id];
   return [run.id, JSON.stringify([run.createdAt, best.gpusUsed, best.pp?.median, best.tg?.median])];

@@ -111,8 +111,9 @@ function formatOf({ format, json, output }: ResultsFlags): Format {
 async function writerOf(path: string): Promise<(text: string) => Promise<void>> {
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
   const { readRecord } = await import("../../runs/read.ts");
+  const { KINDS } = await import("../runs/kind.ts");
   await checkReportFile(path, null);
-  if (await readRecord(path).catch(() => null)) {
+  if (await readRecord(path, KINDS).catch(() => null)) {
     const message = `Cannot write ${path}: it holds a result.`;
     throw new InputError("bad-output", message, "Name another file.");
   }
@@ -145,7 +146,7 @@ async function remark(
   { tables, files, skipped, warnings }: Results,
   { gpu, model, dir }: ResultsOptions,
 ): Promise<void> {
-  const { skippedLines } = await import("./report/terminal.ts");
+  const { skippedLines } = await import("../../report/skipped.ts");
   const { warningLines } = await import("../../report/wording.ts");
   const style = styleFor(io.stderr, io);
   const hints = [

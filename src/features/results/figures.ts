@@ -1,7 +1,8 @@
 /** Refuses speeds that no measurement could have given. */
 import { median } from "simple-statistics";
 import type { Summary } from "../../measure/stats/summary.ts";
-import type { AnyRun, Measurement } from "../../runs/measurement.ts";
+import type { Measurement } from "../../runs/measurement.ts";
+import type { AnyRun } from "../runs/kind.ts";
 
 /** Four times the bandwidth of the fastest memory made. */
 const MAX_BYTES_PER_SECOND = 32e12;

@@ -14,6 +14,7 @@ import {
 } from "./tables.ts";
 import { FORMAT } from "../../runs/run.ts";
 import { checkChoice } from "../../system/checks.ts";
+import { KINDS } from "../runs/kind.ts";
 
 export interface ResultsOptions extends Pick<Observed, "signal"> {
   /** Words of the GPU's name. `cpu` finds the rows that used none. */
@@ -34,7 +35,7 @@ export async function results(options: ResultsOptions = {}): Promise<Results> {
   const wanted = matcher(gpu, model);
   const [entries, skipped, warnings]: [Entry[], Problem[], Warning[]] = [[], source.closed, []];
   let files = 0;
-  for await (const item of scan(source, { brief: true, signal })) {
+  for await (const item of scan(source, KINDS, { brief: true, signal })) {
     files++;
     const shown = "reason" in item ? item : shownMeasurements(item);
     if (!Array.isArray(shown)) {

@@ -1,11 +1,8 @@
 /** What `results` gives: one table for each workload. */
 import type { Warning } from "../../system/events.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
-import {
-  comparableMeasurements,
-  type Measurement,
-  STANDARD_LENGTHS,
-} from "../../runs/measurement.ts";
+import { type Measurement, STANDARD_LENGTHS } from "../../runs/measurement.ts";
+import { comparableMeasurements, type Run } from "../runs/kind.ts";
 import { sameLengths } from "../../measure/workload.ts";
 import type { FORMAT } from "../../runs/run.ts";
 import { impossibleFigure } from "./figures.ts";
@@ -47,7 +44,7 @@ export interface Results {
 }
 
 /** A file's measurements, or why it lacks those that its kind should have. */
-export function shownMeasurements({ file, run }: Scanned): Measurement[] | Problem {
+export function shownMeasurements({ file, run }: Scanned<Run>): Measurement[] | Problem {
   const measurements = comparableMeasurements(run).filter(({ pp, tg }) => pp ?? tg);
   const impossible = impossibleFigure(run, measurements);
   if (impossible) return { file, reason: "impossible", message: impossible };
@@ -57,7 +54,7 @@ export function shownMeasurements({ file, run }: Scanned): Measurement[] | Probl
   return { file, reason: "no-speeds", message: "It holds no finished measurement of a model." };
 }
 
-export function entryOf({ file, run }: Scanned, measurement: Measurement): Entry {
+export function entryOf({ file, run }: Scanned<Run>, measurement: Measurement): Entry {
   const { machine, gpusUsed, model, engine, measuredBy, settings, otherSettings } = measurement;
   const { pp, tg, caveats } = measurement;
   const { promptTokens, genTokens, depth } = measurement.workload;

@@ -1,6 +1,6 @@
 import { formatDuration } from "../../system/units.ts";
 import { counted } from "../../system/wording.ts";
-import type { TextRun } from "./record.ts";
+import type { TextRun } from "./kind.ts";
 import {
   type Document,
   fieldList,

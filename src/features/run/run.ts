@@ -9,7 +9,7 @@ import { withTimer } from "../../measure/timer.ts";
 import { generationSpeed, promptSpeed, type Request, SAMPLING } from "../../engines/endpoint.ts";
 import { detectHardware } from "../../hardware/detect.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
-import type { TextRun } from "./record.ts";
+import type { TextRun } from "./kind.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";
@@ -19,7 +19,7 @@ import { settingsFor } from "../../measure/asked-settings.ts";
 import { badOption, checkSampling, checkWhole, given, MAX_TOKENS } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import { readSetup, type Setup, type SetupOptions } from "../bench/setup.ts";
+import { readSetup, type Setup, type SetupOptions } from "../bench/index.ts";
 
 export interface RunOptions extends SetupOptions {
   /** The text to go on from. No chat template is applied. */

@@ -41,7 +41,7 @@ export function addRuns(program: Command, { io }: Invocation): void {
 
 async function list(io: Io, flags: { json?: boolean }): Promise<void> {
   const listed = await (await import("./runs.ts")).runs({ signal: io.signal });
-  const { skippedLines } = await import("../results/report/terminal.ts");
+  const { skippedLines } = await import("../../report/skipped.ts");
   const { runsSection } = await import("./report.ts");
   await printResult(io, flags, listed, { answer: () => [runsSection(listed)] });
   for (const line of skippedLines(listed.skipped, styleFor(io.stderr, io)))

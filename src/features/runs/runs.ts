@@ -1,23 +1,20 @@
 import { join } from "node:path";
-import { comparableMeasurements, fastest, type Measurement } from "../../runs/measurement.ts";
+import * as find from "../../runs/find.ts";
+import { fastest } from "../../runs/measurement.ts";
+import { type AnyRun, comparableMeasurements, KINDS, type Run } from "./kind.ts";
 import { type Problem, scan, storeSource } from "../../runs/scan.ts";
-import { FORMAT, isModelRun, type Run, type RunStatus } from "../../runs/run.ts";
+import { FORMAT, isModelRun, kindOf, type RunStatus } from "../../runs/run.ts";
 import type { Observed } from "../../system/events.ts";
+import type { Listing } from "../../runs/kind.ts";
 
-export interface RunEntry {
+export interface RunEntry extends Listing {
   /** The name of its file, which is what commands take. */
   id: string;
   kind: Run["kind"];
   status: RunStatus;
   createdAt: string;
-  /** The model and its quantisation, the first of the commands that were timed, or what was studied. */
-  subject: string;
   /** The machine that was measured; `null` for this one. */
   target: string | null;
-  /** The lengths behind `pp` and `tg`, which are medians. */
-  workload: Measurement["workload"] | null;
-  pp: number | null;
-  tg: number | null;
   path: string;
 }
 
@@ -32,7 +29,7 @@ export interface RunList {
 export async function runs({ signal }: Pick<Observed, "signal"> = {}): Promise<RunList> {
   const [entries, skipped]: [RunEntry[], Problem[]] = [[], []];
   const source = await storeSource();
-  for await (const item of scan(source, { brief: true, signal })) {
+  for await (const item of scan(source, KINDS, { brief: true, signal })) {
     const { file } = item;
     if ("reason" in item) skipped.push(item);
     else if (item.run.kind === "imported") {
@@ -47,18 +44,31 @@ export async function runs({ signal }: Pick<Observed, "signal"> = {}): Promise<R
 
 function described(run: Run): Omit<RunEntry, "id" | "path"> {
   const { kind, status, createdAt } = run;
-  const target = run.hardware.system.target ?? null;
-  const header = { kind, status, createdAt, subject: subjectOf(run), target };
-  if (run.kind === "run") {
-    const { promptTokens, genTokens, pp, tg } = run;
-    return { ...header, workload: { promptTokens, genTokens, depth: 0 }, pp, tg };
-  }
   const best = fastest(comparableMeasurements(run));
-  const [pp = null, tg = null] = [best?.pp?.median, best?.tg?.median];
-  return { ...header, workload: best?.workload ?? null, pp, tg };
+  return {
+    kind,
+    status,
+    createdAt,
+    subject: subjectOf(run),
+    target: run.hardware.system.target ?? null,
+    workload: best?.workload ?? null,
+    pp: best?.pp?.median ?? null,
+    tg: best?.tg?.median ?? null,
+    ...kindOf(run, KINDS)?.listing?.(run),
+  };
 }
 
 function subjectOf(run: Run): string {
-  if (isModelRun(run)) return `${run.model.name} ${run.model.quant}`;
-  return run.kind === "commands" ? (run.results[0]?.argv.join(" ") ?? "") : run.subject;
+  if (isModelRun(run, KINDS)) return `${run.model.name} ${run.model.quant}`;
+  return "subject" in run ? run.subject : "";
+}
+
+/** `name` is a file, an id, the start or the end of one id, or `last`. */
+export function findRun(name: string): Promise<Run> {
+  return find.findRun(name, KINDS);
+}
+
+/** As `findRun`, but a file may be llama-dyno's or llama-bench's. */
+export function findRecord(name: string): Promise<AnyRun> {
+  return find.findRecord(name, KINDS);
 }

@@ -70,7 +70,7 @@ async function runSubmit(
   const { io } = invocation;
   const { submit } = await import("./submit.ts");
   const { outcomeSection, planSection, question } = await import("./report.ts");
-  const progress = new (await import("../tune/progress.ts")).TrialTable(io);
+  const progress = new (await import("../tune/index.ts")).TrialTable(io);
   const { terminalSections } = await import("../../report/document/terminal.ts");
   // The file is shown byte for byte, so no renderer may touch it.
   const showPlan = (plan: Submission, to: Output): unknown =>

@@ -1,7 +1,8 @@
 /** Everything that leaves the machine, fixed before the user is asked. */
-import { dynoReport } from "../report/dyno.ts";
+import { dynoReport } from "../report/index.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
-import { type AnyRun, comparableMeasurements, fastest } from "../../runs/measurement.ts";
+import { fastest } from "../../runs/measurement.ts";
+import { type AnyRun, comparableMeasurements } from "../runs/kind.ts";
 import { redact } from "../../runs/redact/redact.ts";
 
 export type Layout = "llamatach" | "dyno";

@@ -1,14 +1,14 @@
 import { InputError } from "../../system/errors.ts";
-import { dynoMeasurement } from "../report/dyno.ts";
-import { type AnyRun, STANDARD_LENGTHS } from "../../runs/measurement.ts";
+import { dynoMeasurement, report, type ReportOptions } from "../report/index.ts";
+import { STANDARD_LENGTHS } from "../../runs/measurement.ts";
+import type { AnyRun } from "../runs/kind.ts";
 import { sameLengths } from "../../measure/workload.ts";
 import { FORMAT } from "../../runs/run.ts";
 import type { Delivery, Skipped } from "./routes.ts";
 import { localPath } from "./local-file.ts";
 import { type Layout, type SharedFile, sharedFileOf } from "./shared-file.ts";
-import { config, repoNamed } from "../config/config.ts";
+import { config, repoNamed } from "../config/index.ts";
 import { send } from "./send.ts";
-import { type ReportOptions, report } from "../report/report.ts";
 
 export interface SubmitOptions extends ReportOptions {
   /** OWNER/NAME. Default: the stored setting. */

@@ -7,7 +7,7 @@ import {
   presetWeight,
   refuseApplications,
 } from "../../terminal/flags/dyno.ts";
-import { addEmitFlag, type EmitFlags, printTune } from "./print.ts";
+import { type EmitFlags, printTune } from "./print.ts";
 import {
   addEngineFlags,
   addFileFlag,
@@ -25,9 +25,10 @@ import {
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
 import { pin } from "../../terminal/flags/settings.ts";
 import { addWorkloadFlags, workloadOptions } from "../../terminal/flags/request.ts";
-import { decimal, lowerCase, seconds, whole } from "../../terminal/flags/values.ts";
+import { decimal, lowerCase, oneOf, seconds, whole } from "../../terminal/flags/values.ts";
 import { printResult } from "../../terminal/run-command.ts";
 import { reportWriter } from "../../terminal/run-file.ts";
+import { EMIT_ALIASES, EMIT_FORMATS } from "./emit/formats.ts";
 
 interface TuneFlags
   extends MeasuringFlags,
@@ -125,10 +126,15 @@ async function runTune(
   refuseApplications(flags);
   const subject = subjectOf(model, invocation.command);
   const { planTune, tune } = await import("./tune.ts");
-  const { withoutSecrets } = await import("../../runs/save.ts");
+  const { withoutSecrets } = await import("./kind.ts");
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
   if (flags.jsonOut !== undefined) await checkReportFile(flags.jsonOut, flags.promptFile ?? null);
-  const write = await reportWriter(io, flags.output, [flags.promptFile]);
+  const write = await reportWriter(
+    io,
+    flags.output,
+    async () => (await import("./report/document.ts")).tuneDocument,
+    [flags.promptFile],
+  );
   const table = flags.quiet ? null : new (await import("./progress.ts")).TrialTable(io);
   const onEvent = (event: TuneProgress): void => {
     if (event.type === "start") {
@@ -146,7 +152,7 @@ async function runTune(
     // stderr is what people log.
     const shown = flags.emit ? withoutSecrets(result) : result;
     await printTune(io, shown, flags, flags.quiet ? null : summary);
-    await write(result);
+    await write(withoutSecrets(result));
   } else {
     const { planAnswer } = await import("./report/plan.ts");
     await printResult(io, flags, result, { answer: planAnswer });
@@ -181,4 +187,10 @@ function optionsOf(flags: TuneFlags): TuneOptions {
     pins: flags.pin,
     weights: optimize === undefined ? { pp: flags.ppWeight, tg: flags.tgWeight } : { pp: optimize },
   };
+}
+
+export function addEmitFlag(command: Command): Command {
+  const help = `print the winner for another program, as one of ${EMIT_FORMATS.join(", ")}`;
+  const format = oneOf(EMIT_FORMATS, (name) => EMIT_ALIASES[name] ?? name);
+  return command.option("--emit <format>", help, format);
 }

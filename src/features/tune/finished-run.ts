@@ -1,7 +1,6 @@
 import { median } from "simple-statistics";
 import { changesBetween } from "../../engines/command/changes.ts";
 import { hideSecretValues } from "../../system/secrets.ts";
-import { embeddedOptions } from "../../engines/embedded/spelling.ts";
 import { type Launch, launchWith, type Workload } from "../../engines/engine.ts";
 import { summarise } from "../../measure/stats/summary.ts";
 import type { Arm } from "./search/context.ts";

@@ -1,9 +1,7 @@
-import type { Command } from "commander";
 import type { Emitted } from "./emit/emit.ts";
-import { EMIT_ALIASES, EMIT_FORMATS, type EmitFormat } from "./emit/formats.ts";
+import type { EmitFormat } from "./emit/formats.ts";
 import type { TuneRun } from "./record.ts";
 import { type Io, printJson, printNotice, shellFor } from "../../terminal/io.ts";
-import { oneOf } from "../../terminal/flags/values.ts";
 import { page, sameMachine, step } from "../../terminal/next-steps.ts";
 import { printResult } from "../../terminal/run-command.ts";
 import type { Step } from "../../report/next.ts";
@@ -11,12 +9,6 @@ import type { Step } from "../../report/next.ts";
 export interface EmitFlags {
   emit?: EmitFormat;
   json?: boolean;
-}
-
-export function addEmitFlag(command: Command): Command {
-  const help = `print the winner for another program, as one of ${EMIT_FORMATS.join(", ")}`;
-  const format = oneOf(EMIT_FORMATS, (name) => EMIT_ALIASES[name] ?? name);
-  return command.option("--emit <format>", help, format);
 }
 
 /** With `--emit`, stdout holds the file alone, so that it can be redirected. */

@@ -12,13 +12,14 @@ import { checkTuneOptions, type TuneOptions, type TuneSubject } from "./options.
 import { rooflines } from "../../measure/rooflines.ts";
 import { type Tuning, beginTuning } from "./tuning.ts";
 import { modelTask } from "./model-task.ts";
+import { tuneKind } from "./kind.ts";
 
 /** Finds the fastest settings, and proves their gain over the defaults or over the command. */
 export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<TuneRun> {
   return withTuning(subject, options, async ({ header, problem, control, target }) => {
     const outcome = await search(problem, control);
     const found = finishedTune(header, outcome);
-    const stored = (await keepRun(found)) === found;
+    const stored = (await keepRun(found, tuneKind)) === found;
     // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
     const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
     const { winner } = found;
@@ -28,13 +29,13 @@ export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<T
       winner.timed,
     ).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error)));
     const run = roofline ? { ...found, roofline } : found;
-    if (roofline) await keepRun(run);
+    if (roofline) await keepRun(run, tuneKind);
     const sums =
       options.hash === false
         ? null
         : await checksum(problem.model, target, { ...options, signal }).catch(() => null);
     const hashed = { ...run, model: { ...run.model, ...sums } };
-    const last = await keepRun(hashed);
+    const last = await keepRun(hashed, tuneKind);
     return stored ? hashed : last;
   });
 }

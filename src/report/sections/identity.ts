@@ -3,7 +3,7 @@ import { formatBytes } from "../../system/units.ts";
 import { counted } from "../../system/wording.ts";
 import type { EngineFacts } from "../../engines/engine.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
-import { measurementsOf } from "../../runs/measurement.ts";
+import type { Measurement } from "../../runs/measurement.ts";
 import type { ModelRun, RunHeader, RunStatus, StudyRun } from "../../runs/run.ts";
 import {
   type Block,
@@ -24,13 +24,17 @@ const ENDINGS: Readonly<Record<Exclude<RunStatus, "done">, string>> = {
 };
 
 /** A run's own sections, between its title and its model, engines and machine. */
-export function modelDocument(run: ModelRun, sections: Section[]): Document {
+export function modelDocument(
+  run: ModelRun,
+  sections: Section[],
+  [first]: Measurement[] = [],
+): Document {
   const { model } = run;
   const name = model.name.toLowerCase().includes(model.quant.toLowerCase())
     ? model.name
     : `${model.name} ${model.quant}`;
   return {
-    title: `${name} on ${placeOf(run)}`,
+    title: `${name} on ${placeOf(run, first)}`,
     subtitle: subtitleOf(run),
     sections: [...sections, ...factSections(run)],
   };
@@ -74,8 +78,7 @@ export function unfinishedLead(status: RunStatus, consequence: string): Block | 
 }
 
 /** The GPUs that held layers, or else the CPU. */
-function placeOf(run: ModelRun): string {
-  const [first] = measurementsOf(run);
+function placeOf(run: ModelRun, first: Measurement | undefined): string {
   const seen = run.engines[0]?.devices?.map(({ description }) => description) ?? [];
   return gpusLabel(first?.gpusUsed ?? seen) || run.hardware.cpu.name || "an unknown CPU";
 }

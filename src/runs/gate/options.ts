@@ -4,10 +4,12 @@ import { someOf } from "../../system/wording.ts";
 import { findBaseline } from "../baselines.ts";
 import { type RunFigures, type GateRules } from "./judge.ts";
 import type { Side } from "./judgement.ts";
-import type { AnyRun } from "../measurement.ts";
-import { subjectsOf } from "./subjects.ts";
+import { speedSubject, type Subject } from "./subjects.ts";
 import { DEFAULT_THRESHOLD } from "../../measure/stats/gate.ts";
 import { badOption } from "../../system/checks.ts";
+import { type Envelope, type Judged, kindOf } from "../run.ts";
+import type { Kinds } from "../kind.ts";
+import type { ImportedRun } from "../measurement.ts";
 
 export interface GateOptions {
   /** Adds a `gate` to the result, which does not pass if a figure has regressed. */
@@ -52,24 +54,29 @@ export function idleThresholdWarnings(options: GateOptions): Warning[] {
 }
 
 /** A baseline, a run, a file or a model's last run, if it is finished and holds figures. */
-export async function findNamed(name: string, command?: string): Promise<Named> {
+export async function findNamed<Run extends Envelope>(
+  name: string,
+  kinds: Kinds<Run>,
+  command?: string,
+): Promise<Named> {
   const run = /\.gguf$/i.test(name)
-    ? await (await import("../../features/report/report.ts")).report(name, {
-        tune: false,
-        hash: false,
-      })
-    : await findBaseline(name, command);
-  const subjects = subjectsOf(run);
-  if (run.kind !== "imported" && run.status !== "done") {
+    ? await lastOfModel(name, kinds)
+    : await findBaseline(name, kinds, command);
+  const [subjects, failures, notes] = figuresOf(run, kinds);
+  if (!isImported(run) && run.status !== "done") {
     const fix = "Measure it again, and let it finish.";
     throw new InputError("run-unfinished", `${name} did not finish: it is ${run.status}.`, fix);
   }
   if (figureNames(subjects).length === 0) {
+    if ("storedKind" in run) {
+      const message = `${name} is a run of \`${String(run.storedKind)}\`, which cannot be compared with this one.`;
+      const fix = `Give a run of \`${command ?? "bench"}\`; \`llamatach runs\` lists them.`;
+      throw new InputError("nothing-to-compare", message, fix);
+    }
     const fix =
       "Give a run of `bench`, `tune` or `microbench`, or a file of llama-bench's or llama-dyno's.";
     throw new InputError("nothing-to-compare", `${name} holds no samples to compare.`, fix);
   }
-  const failures = failureWarnings(run);
   const lasting = run.warnings.filter(
     ({ id, message }) =>
       run.kind === "imported" || (LASTING_WARNINGS.includes(id) && !OF_ITS_BASELINE.test(message)),
@@ -78,34 +85,31 @@ export async function findNamed(name: string, command?: string): Promise<Named> 
     whole: failures.length === 0,
     side: { name, id: run.id, createdAt: run.createdAt },
     subjects,
-    reference: ("reference" in run && run.reference) || [],
-    warnings: [...failures, ...trimmedWarnings(run), ...lasting].map(({ id, message }) => ({
+    reference: (run as Partial<Judged>).reference ?? [],
+    warnings: [...failures, ...notes, ...lasting].map(({ id, message }) => ({
       id,
       message: `When ${name} was measured: ${message}`,
     })),
   };
 }
 
-function failureWarnings(run: AnyRun): Warning[] {
-  if (run.kind === "microbench") {
-    const lost = [
-      ...run.libraries.flatMap(({ variant, failure }) => (failure ? `the library ${variant}` : [])),
-      ...run.failed.map(({ name }) => name),
-    ];
-    return lost.length > 0 ? [{ id: "engine-failed", message: `${someOf(lost)} failed.` }] : [];
-  }
-  if (run.kind !== "bench") return [];
-  return run.results.flatMap(({ engine, failure }) =>
-    failure ? { id: "engine-failed", message: `${engine} failed. ${failure.message}` } : [],
-  );
+async function lastOfModel<Run extends Envelope>(name: string, kinds: Kinds<Run>): Promise<Run> {
+  const { findOfModel, noRunOf } = await import("../of-model.ts");
+  const { run } = await findOfModel(name, kinds, { download: false });
+  return run ?? Promise.reject(noRunOf(name));
 }
 
-/** `winnerViews` names generation by the length that was asked for. */
-function trimmedWarnings(run: AnyRun): Warning[] {
-  if (run.kind !== "tune" || run.status !== "done") return [];
-  const [timed, asked] = [run.winner.timed.genTokens, run.workload.genTokens];
-  const message = `Its confirming runs timed the first ${timed} of ${asked} generated tokens.`;
-  return timed < asked ? [{ id: "trimmed-generation", message }] : [];
+export function figuresOf<Run extends Envelope>(
+  run: Run | ImportedRun,
+  kinds: Kinds<Run>,
+): [Subject[], failures: Warning[], notes: Warning[]] {
+  if (isImported(run)) return [run.measurements.map((one) => speedSubject(one, null)), [], []];
+  const kind = kindOf(run, kinds);
+  return [kind?.subjects?.(run) ?? [], kind?.failures?.(run) ?? [], kind?.notes?.(run) ?? []];
+}
+
+function isImported(run: Envelope | ImportedRun): run is ImportedRun {
+  return run.kind === "imported";
 }
 
 export function figureNames(subjects: RunFigures["subjects"]): string[] {

@@ -5,9 +5,7 @@ import { type ReferenceSample, sampleReference } from "../../hardware/reference.
 import { baselineName, normalName, saveBaseline } from "../baselines.ts";
 import { pairBetween, pairWithin, type GateRules, judge } from "./judge.ts";
 import type { Judgement } from "./judgement.ts";
-import type { MicrobenchRun } from "../../features/microbench/record.ts";
-import type { Judged } from "../run.ts";
-import type { BenchRun, CommandsRun } from "../../features/bench/record.ts";
+import type { Envelope, Judged } from "../run.ts";
 import { keepRun, unlessStored } from "../save.ts";
 import type { Subject } from "./subjects.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
@@ -25,6 +23,7 @@ import {
   type Named,
   nothingShared,
 } from "./options.ts";
+import type { Kinds } from "../kind.ts";
 
 export interface BaselineOptions extends GateOptions {
   /** A baseline, run or file to hold this run against. */
@@ -39,7 +38,7 @@ export const GATE_RUNS = 10;
 const REFERENCE_SAMPLES = { least: 6, most: 30 } as const;
 
 /** The part of a measuring command that concerns baselines and gates, whatever it measures. */
-export class Referee {
+export class RegressionGate {
   /** A baseline or a gate was asked for. */
   readonly wanted: boolean;
   readonly #options: BaselineOptions;
@@ -49,9 +48,16 @@ export class Referee {
   readonly #reference: ReferenceSample[] = [];
 
   /** Reads the baseline now, so that a missing one costs no measuring. */
-  static async open(options: BaselineOptions, command?: string): Promise<Referee> {
+  static async open(
+    options: BaselineOptions,
+    kinds: Kinds<Envelope>,
+    command?: string,
+  ): Promise<RegressionGate> {
     const { baseline } = options;
-    return new Referee(options, baseline === undefined ? null : await findNamed(baseline, command));
+    return new RegressionGate(
+      options,
+      baseline === undefined ? null : await findNamed(baseline, kinds, command),
+    );
   }
 
   private constructor(options: BaselineOptions, baseline: Named | null) {
@@ -110,7 +116,7 @@ export class Referee {
    * Stores the run with its rows and its gate. It may become the baseline if it is `whole`.
    * Subjects that are `rivals` are held against the first.
    */
-  async conclude<Done extends (BenchRun | CommandsRun | MicrobenchRun) & { status: "done" }>(
+  async conclude<Done extends Envelope & { status: "done" }>(
     run: Done,
     subjects: Subject[],
     whole: boolean,

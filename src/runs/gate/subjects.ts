@@ -1,13 +1,10 @@
 /** Any run as the things that it measured: named figures, and the facts that may explain them. */
-import { quote } from "shlex";
 import { formatBytes } from "../../system/units.ts";
 import { isSettingName, SETTINGS } from "../../engines/settings.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
-import { figureName } from "../../features/microbench/benchmarks/names.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
 import type { Difference } from "./judgement.ts";
-import type { MicrobenchRun } from "../../features/microbench/record.ts";
-import { type AnyRun, type Measurement, measurementsOf, winnerViews } from "../measurement.ts";
+import type { Measurement } from "../measurement.ts";
 
 /** A value that its source left out is `null`, and differs from nothing. */
 export interface Fact extends Pick<Difference, "topic" | "name"> {
@@ -31,29 +28,26 @@ export interface Subject {
 
 type Values = Record<string, string | number | null | undefined>;
 
-export function subjectsOf(run: AnyRun): Subject[] {
-  const system = run.kind === "imported" ? [] : systemFacts(run.hardware);
-  if (run.kind === "commands") {
-    const machine = machineOf(run.hardware);
-    return run.results.map(({ argv, figures }) => ({
-      figures: figures.filter(isPositive),
-      facts: [
-        ...machineFacts(machine),
-        ...system,
-        ...facts("build", { command: argv.map(quote).join(" ") }),
-      ],
-      machine,
-    }));
-  }
-  if (run.kind === "microbench") return kernelSubjects(run, system);
-  const isView = run.kind === "tune" && run.status === "done";
-  return (isView ? winnerViews(run) : measurementsOf(run)).map((measurement) => ({
-    isView,
-    modelFile: measurement.model.path?.replace(/^.*[/\\]/s, ""),
+/** `hardware` is `null` for another tool's file. */
+export function speedSubject(measurement: Measurement, hardware: Hardware | null): Subject {
+  const { machine, model } = measurement;
+  const system = hardware ? systemFacts(hardware) : [];
+  return {
+    modelFile: model.path?.replace(/^.*[/\\]/s, ""),
     figures: speedFigures(measurement).filter(isPositive),
-    facts: [...machineFacts(measurement.machine), ...system, ...setupFacts(measurement)],
-    machine: measurement.machine,
-  }));
+    facts: [...machineFacts(machine), ...system, ...setupFacts(measurement)],
+    machine,
+  };
+}
+
+/** Any other figures, with the machine's facts before their own. */
+export function subjectOn(hardware: Hardware, figures: Figure[], own: Fact[]): Subject {
+  const machine = machineOf(hardware);
+  return {
+    figures: figures.filter(isPositive),
+    facts: [...machineFacts(machine), ...systemFacts(hardware), ...own],
+    machine,
+  };
 }
 
 /** The lengths are part of the name, so that only like is matched with like. */
@@ -76,43 +70,6 @@ export function differencesOf(base: Subject, other: Subject): Difference[] {
 
 export function factOf({ facts }: Subject, name: string): string | null {
   return facts.find((fact) => fact.name === name)?.value ?? null;
-}
-
-function kernelSubjects(run: MicrobenchRun, system: Fact[]): Subject[] {
-  const machine = machineOf(run.hardware);
-  return run.libraries.map(({ engine, variant }) => {
-    const build = run.engines.find(({ id }) => id === engine);
-    const own = run.benchmarks.filter((one) => one.engine === engine && one.variant === variant);
-    return {
-      isKernels: true,
-      label: run.engines.length === 1 ? variant : undefined,
-      figures: own.map(kernelFigure).filter(isPositive),
-      facts: [
-        ...machineFacts(machine),
-        ...system,
-        ...facts("build", {
-          engine: build?.kind,
-          version: build?.version,
-          commit: build?.commit,
-          SIMD: run.libraries.length === 1 ? build?.simd && (build.simd.join(" ") || "none") : null,
-        }),
-        ...facts("settings", { variant, "--threads": run.threads }),
-      ],
-      machine,
-    };
-  });
-}
-
-function kernelFigure(benchmark: MicrobenchRun["benchmarks"][number]): Figure {
-  const { median, variance, low, high, samples, remeasured } = benchmark;
-  const summary = { median, variance, low, high, samples };
-  return {
-    name: figureName(benchmark),
-    unit: "nanoseconds",
-    better: "lower",
-    ...summary,
-    remeasured,
-  };
 }
 
 function sameFile(base: Subject, other: Subject): boolean {
@@ -170,7 +127,7 @@ function setupFacts({ model, engine, measuredBy, settings }: Measurement): Fact[
   ];
 }
 
-function facts(topic: Fact["topic"], values: Values): Fact[] {
+export function facts(topic: Fact["topic"], values: Values): Fact[] {
   return Object.entries(values).map(([name, value]) => ({
     topic,
     name,

@@ -33,6 +33,7 @@ import {
   ratioInterval,
   times,
 } from "../../../report/wording.ts";
+import { benchMeasurements } from "../kind.ts";
 
 const VERDICTS = {
   faster: "faster",
@@ -65,24 +66,28 @@ export function benchDocument(run: BenchRun, shell: Shell): Document {
   const instruments = [...new Set(results.map(({ measuredBy }) => measuredBy))].join(" and ");
   const turns = several ? " The engines took turns." : "";
   const columns = timed.map(({ label, settings }) => ({ heading: label || "Value", settings }));
-  return modelDocument(run, [
-    section(null, [
-      unfinishedLead(run.status, "These are the samples so far."),
-      { type: "figures", figures: several ? [] : timed.flatMap((one) => speedFigures(one)) },
-      gateLead(run),
-      ...resultBlocks(run),
-      note(`Timed by ${instruments}, with a fresh process for each sample.${turns}`),
-      warningList(run.warnings),
-    ]),
-    ...judgedSections(run),
-    section("Samples", [sampleCharts(timed, several ? "Engine" : "Test")]),
-    section("Settings", [
-      settingsTable(columns, engines),
-      paragraph("To measure it again:"),
-      commandBlock(commandOf(run), shell),
-    ]),
-    memorySection(run),
-  ]);
+  return modelDocument(
+    run,
+    [
+      section(null, [
+        unfinishedLead(run.status, "These are the samples so far."),
+        { type: "figures", figures: several ? [] : timed.flatMap((one) => speedFigures(one)) },
+        gateLead(run),
+        ...resultBlocks(run),
+        note(`Timed by ${instruments}, with a fresh process for each sample.${turns}`),
+        warningList(run.warnings),
+      ]),
+      ...judgedSections(run),
+      section("Samples", [sampleCharts(timed, several ? "Engine" : "Test")]),
+      section("Settings", [
+        settingsTable(columns, engines),
+        paragraph("To measure it again:"),
+        commandBlock(commandOf(run), shell),
+      ]),
+      memorySection(run),
+    ],
+    benchMeasurements(run),
+  );
 }
 
 function timedOf({ results, engines, workload }: BenchRun): (BenchResult & Timed)[] {

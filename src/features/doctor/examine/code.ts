@@ -2,12 +2,10 @@
 import { basename, dirname, join } from "node:path";
 import { LlamatachError } from "../../../system/errors.ts";
 import type { Observed } from "../../../system/events.ts";
-import type { Mix } from "../../mix/shares/shares.ts";
-import { sampledMix } from "../../mix/bases/sampled.ts";
-import { staticMix } from "../../mix/bases/static.ts";
-import type { Profile } from "../../profile/data/profile.ts";
+import { type Mix, sampledMix, staticMix } from "../../mix/index.ts";
+import type { Profile } from "../../profile/index.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Skipped } from "../record.ts";
+import type { Skipped } from "../kind.ts";
 
 const KERNELS = ["*vec_dot*", "*gemv*", "*gemm*", "*matmul*", "*matvec*", "*simd::dot_*"];
 const LOOPS = 8;

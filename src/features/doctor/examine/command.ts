@@ -4,17 +4,15 @@ import { basename } from "node:path";
 import { LlamatachError, WorkError } from "../../../system/errors.ts";
 import { hottestBinary, isRust } from "./code.ts";
 import { printedFigures, threadsIn } from "../../../measure/program-output.ts";
-import type { Program } from "../../bench/command-line.ts";
+import type { Program } from "../../../terminal/command-line.ts";
 import { hideSecretsInWords } from "../../../system/secrets.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { cpuRoofline, type Roofline, withoutLimit } from "../../../hardware/roofline.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
 import { resolveModel } from "../../../model/resolve.ts";
-import type { Profile } from "../../profile/data/profile.ts";
-import { recordCommand } from "../../profile/recorders/capture.ts";
+import { type Profile, recordCommand, subjectOf } from "../../profile/index.ts";
 import { exitWithin } from "../../../system/target/child.ts";
 import type { Command, Exit, Target } from "../../../system/target/target.ts";
-import { subjectOf } from "../../profile/of-command.ts";
 import {
   type Examination,
   inspectMachine,

@@ -3,15 +3,13 @@ import type { Observed, Warning } from "../../../system/events.ts";
 import { sampledCode, staticCode } from "./code.ts";
 import type { RunTrial } from "../diagnose.ts";
 import { type Evidence, isBundled, LEAST_SAMPLES } from "../rules/evidence.ts";
-import type { DoctorRun, Skipped } from "../record.ts";
+import type { DoctorRun, Skipped } from "../kind.ts";
 import type { EngineFacts } from "../../../engines/engine.ts";
 import { type Bandwidth, measureBandwidth, type Unknown } from "../../../hardware/bandwidth.ts";
 import { detectHardware } from "../../../hardware/detect.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { busyCpus, busyLimit } from "../../../hardware/load.ts";
-import { analyse } from "../../profile/analysis/hotspots.ts";
-import type { Profile } from "../../profile/data/profile.ts";
-import { findObstacle } from "../../profile/recorders/choose.ts";
+import { analyse, findObstacle, type Profile } from "../../profile/index.ts";
 import type { Target } from "../../../system/target/target.ts";
 
 export interface Examination

@@ -1,5 +1,5 @@
 import { LlamatachError } from "../../../system/errors.ts";
-import type { Skipped } from "../record.ts";
+import type { Skipped } from "../kind.ts";
 import type { EngineFacts } from "../../../engines/engine.ts";
 import { openEngine } from "../../../engines/open.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";

@@ -1,7 +1,7 @@
 /** Times a model, profiles it, and readies the trials. */
 import { median } from "simple-statistics";
 import { LlamatachError } from "../../../system/errors.ts";
-import type { Skipped } from "../record.ts";
+import type { Skipped } from "../kind.ts";
 import { modelRoofline } from "../../../measure/model-roofline.ts";
 import type { Timing } from "../../../measure/placement.ts";
 import { type Arm, type Method, timeArm } from "../trials/pairs.ts";
@@ -14,8 +14,7 @@ import { cpuCacheBytes } from "../../../hardware/cpu-cache.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import type { Roofline } from "../../../hardware/roofline.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
-import { inPhases, type Profile } from "../../profile/data/profile.ts";
-import { recordModel } from "../../profile/recorders/model.ts";
+import { inPhases, type Profile, recordModel } from "../../profile/index.ts";
 import { loadedMemory } from "../../../engines/load-report.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { loadTimeoutMs, typicalPace } from "../../../measure/pace.ts";
@@ -34,7 +33,7 @@ import {
 } from "./examination.ts";
 import { trials } from "../trials/trials.ts";
 import { engineError } from "../../../engines/engine-error.ts";
-import type { Setup } from "../../bench/setup.ts";
+import type { Setup } from "../../bench/index.ts";
 
 /** Generation is what is examined, so the prompt is only there to start it. */
 export const PROMPT_TOKENS = 4;

@@ -1,10 +1,33 @@
 /** Tells a stored run from a model, by what a file holds and never by its name. */
 import { InputError } from "../../../system/errors.ts";
 import { findBaseline } from "../../../runs/baselines.ts";
-import { findRun, isFile, storedIds } from "../../../runs/find.ts";
+import { isFile, storedRuns } from "../../../runs/find.ts";
 import { readRecord } from "../../../runs/read.ts";
-import type { Run } from "../../../runs/run.ts";
 import { localTarget } from "../../../system/target/local.ts";
+import type { Kinds, RunOf } from "../../../runs/kind.ts";
+import { benchKind, commandsKind } from "../../bench/kind.ts";
+import { doctorKind } from "../kind.ts";
+import { labKind } from "../../lab/kind.ts";
+import { microbenchKind } from "../../microbench/kind.ts";
+import { mixKind } from "../../mix/kind.ts";
+import { profileKind } from "../../profile/kind.ts";
+import { textKind } from "../../run/kind.ts";
+import { tuneKind } from "../../tune/kind.ts";
+
+const LIST = [
+  benchKind,
+  commandsKind,
+  tuneKind,
+  textKind,
+  profileKind,
+  mixKind,
+  doctorKind,
+  microbenchKind,
+  labKind,
+];
+/** A run that can be examined. */
+export type Run = RunOf<(typeof LIST)[number]>;
+const KINDS: Kinds<Run> = LIST;
 
 /** A run's id, or its start or end. */
 const ID = /^[\da-f-]{4,}$/i;
@@ -14,7 +37,7 @@ export async function runNamed(name: string): Promise<Run | null> {
   if (await isFile(name)) return runInFile(name);
   if (name.trim().toLowerCase() === "last") return newestRun();
   if (name === "demo" || name.includes(":")) return null;
-  const record = await findBaseline(name).catch((error: unknown) => {
+  const record = await findBaseline(name, KINDS).catch((error: unknown) => {
     if (ID.test(name) || !(error instanceof InputError)) throw error;
     return null;
   });
@@ -36,7 +59,7 @@ async function runInFile(path: string): Promise<Run | null> {
       throw new InputError("bad-usage", `${path} is a program, not a model or a run.`, fix);
     }
   }
-  const record = await readRecord(path);
+  const record = await readRecord(path, KINDS);
   if (record.kind !== "imported") return record;
   const message = `${path} is a file of ${record.source}, which says too little of the build.`;
   const fix = "Examine its setting here: llamatach doctor MODEL --from FILE";
@@ -44,10 +67,7 @@ async function runInFile(path: string): Promise<Run | null> {
 }
 
 async function newestRun(): Promise<Run> {
-  for (const id of await storedIds()) {
-    const run = await findRun(id).catch(() => null);
-    if (run && run.kind !== "doctor") return run;
-  }
+  for await (const run of storedRuns(KINDS)) if (run.kind !== "doctor") return run;
   const fix = "Give a model in its place, such as: llamatach doctor demo";
   throw new InputError("run-not-found", "There is no stored run to examine.", fix);
 }

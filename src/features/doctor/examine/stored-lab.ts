@@ -1,8 +1,8 @@
 /** What a stored comparison of the lab shows of one variant: the user's, or else the fastest. */
 import { counted } from "../../../system/wording.ts";
-import type { Skipped } from "../record.ts";
-import { USER } from "../../lab/sources/recipe.ts";
-import { type LabRun, fastestFirst } from "../../lab/record.ts";
+import type { Skipped } from "../kind.ts";
+import { USER } from "../../lab/index.ts";
+import { type LabRun, fastestFirst } from "../../lab/kind.ts";
 import { type Examination, noProfile } from "./examination.ts";
 
 export function examineLab(run: LabRun): Examination {

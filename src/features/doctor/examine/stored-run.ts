@@ -2,27 +2,25 @@
 import { LlamatachError } from "../../../system/errors.ts";
 import { hottestBinary, isRust } from "./code.ts";
 import type { Evidence } from "../rules/evidence.ts";
-import type { Skipped } from "../record.ts";
+import type { Skipped } from "../kind.ts";
 import type { Timing } from "../../../measure/placement.ts";
 import { threadsIn } from "../../../measure/program-output.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { detectHost } from "../../../hardware/host.ts";
 import type { Roofline } from "../../../hardware/roofline.ts";
-import type { Mix } from "../../mix/shares/shares.ts";
+import type { Mix } from "../../mix/index.ts";
 import type { Model } from "../../../model/model.ts";
 import { resolveModel } from "../../../model/resolve.ts";
-import { analyse } from "../../profile/analysis/hotspots.ts";
-import { roleOf } from "../../profile/analysis/roles.ts";
-import { inPhases, phasesOf } from "../../profile/data/profile.ts";
-import { unpackProfile } from "../../profile/data/packed-profile.ts";
+import { analyse, inPhases, phasesOf, roleOf, unpackProfile } from "../../profile/index.ts";
 import { targetFlag } from "../../../report/wording.ts";
 import { findRun } from "../../../runs/find.ts";
-import type { Run } from "../../../runs/run.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type Examination, noProfile, programOf, readCode } from "./examination.ts";
 import { limitOf } from "./model.ts";
 import type { DoctorOptions } from "../options.ts";
 import { examineLab } from "./stored-lab.ts";
+import type { Run } from "./named-run.ts";
+import { profileKind } from "../../profile/kind.ts";
 
 type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
   engine: string | undefined;
@@ -138,8 +136,8 @@ function kernelsOf(mix: Mix): Mix {
 /** The profile that a sampled mix was made from, while it is still stored. */
 async function sourceProfile(run: Run): Promise<Run> {
   const id = run.kind === "mix" && run.profile;
-  const found = id ? await findRun(id).catch(() => null) : null;
-  return found?.kind === "profile" ? found : run;
+  const found = id ? await findRun(id, [profileKind]).catch(() => null) : null;
+  return found ?? run;
 }
 
 /** The run's answer comes first. */

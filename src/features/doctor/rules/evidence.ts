@@ -4,8 +4,8 @@ import type { EngineFacts } from "../../../engines/engine.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import type { Roofline } from "../../../hardware/roofline.ts";
 import type { Slowdowns } from "../../../hardware/slowdowns.ts";
-import type { Mix } from "../../mix/shares/shares.ts";
-import type { Analysis } from "../../profile/analysis/hotspots.ts";
+import type { Mix } from "../../mix/index.ts";
+import type { Analysis } from "../../profile/index.ts";
 import type { Timing } from "../../../measure/placement.ts";
 
 export interface Evidence {

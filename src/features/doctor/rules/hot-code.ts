@@ -1,9 +1,16 @@
 /** What the instructions of the hot code say about how it was compiled. */
 import { sum } from "simple-statistics";
 import type { Hardware } from "../../../hardware/hardware.ts";
-import { entriesOf, extensionOf, isVector } from "../../mix/instructions/classes.ts";
-import type { FunctionMix, Loop, Mix, Shares } from "../../mix/shares/shares.ts";
-import { bareName, type Role, roleOf } from "../../profile/analysis/roles.ts";
+import {
+  entriesOf,
+  extensionOf,
+  type FunctionMix,
+  isVector,
+  type Loop,
+  type Mix,
+  type Shares,
+} from "../../mix/index.ts";
+import { bareName, type Role, roleOf } from "../../profile/index.ts";
 import type { TimeShare } from "./rule.ts";
 
 const KERNEL_ROLES: readonly (Role | null)[] = ["matmul", "dequantise", "quantise", "attention"];

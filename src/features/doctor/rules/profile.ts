@@ -2,8 +2,7 @@
 
 import { sum } from "simple-statistics";
 import { sameMachine } from "../../../terminal/next-steps.ts";
-import type { Hotspot } from "../../profile/analysis/hotspots.ts";
-import type { Role } from "../../profile/analysis/roles.ts";
+import type { Hotspot, Role } from "../../profile/index.ts";
 import { cpuMatters, type Evidence, LEAST_SAMPLES } from "./evidence.ts";
 import { baseSimd, isWide, shortName } from "./hot-code.ts";
 import {

@@ -4,7 +4,7 @@ import { failure } from "../../../engines/engine.ts";
 import { loadTimeoutMs, runTimeoutMs, slowestPace } from "../../../measure/pace.ts";
 import { BUILT_IN } from "../../../engines/locate.ts";
 import type { Settings } from "../../../engines/settings.ts";
-import { locateLibraries } from "../../microbench/libraries/locate.ts";
+import { locateLibraries } from "../../microbench/index.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { workerArgv } from "../../../system/target/worker.ts";
 import type { Method, Timer } from "./pairs.ts";

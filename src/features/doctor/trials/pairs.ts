@@ -1,7 +1,7 @@
 /** Short timings of generation, each in a fresh process. */
 import type { Observed } from "../../../system/events.ts";
 import type { Engine, Failed, Failure, Launch, Workload } from "../../../engines/engine.ts";
-import { loadTimeoutMs, runTimeoutMs, slowestPace, timeoutMs } from "../../../measure/pace.ts";
+import { loadTimeoutMs, runTimeoutMs, slowestPace } from "../../../measure/pace.ts";
 import { type TimedRun, type TimingRequest, withTimer } from "../../../measure/timer.ts";
 import type { Model } from "../../../model/model.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";

@@ -1,7 +1,7 @@
 /** Runs the trials that the rules ask for, within one budget. */
 import { LlamatachError } from "../../../system/errors.ts";
 import type { RunTrial } from "../diagnose.ts";
-import type { Skipped } from "../record.ts";
+import type { Skipped } from "../kind.ts";
 import { nativeTimer } from "./native.ts";
 import type { Timing } from "../../../measure/placement.ts";
 import type { Change } from "../rules/rule.ts";

@@ -9,7 +9,7 @@ import {
 import type { Observed } from "../../../system/events.ts";
 import { detectHost } from "../../../hardware/host.ts";
 import type { Target } from "../../../system/target/target.ts";
-import type { Fault, LabSetting } from "../record.ts";
+import type { Fault, LabSetting } from "../kind.ts";
 import type { Lab } from "../sources/folder.ts";
 import { ARCHES, type Arch, findVariant, type VariantRecipe } from "../sources/recipe.ts";
 import { makeBinary } from "./binary.ts";

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { WorkError } from "../../../system/errors.ts";
 import type { Variant } from "../build/build.ts";
-import type { Fault, Verdict } from "../record.ts";
+import type { Fault, Verdict } from "../kind.ts";
 import { type Logits, logitFault, logitsOf } from "./logits.ts";
 import { type Faulty, type RunContext, reportOf } from "../program.ts";
 import { SCALAR } from "../sources/recipe.ts";

@@ -1,7 +1,7 @@
 /** Compares what a variant computes on the model with the scalar variant's logits. */
 import { join } from "node:path";
 import type { Variant } from "../build/build.ts";
-import type { Fault } from "../record.ts";
+import type { Fault } from "../kind.ts";
 import { type Faulty, type Generation, generate, greedy, type RunContext } from "../program.ts";
 import { vocabularyOf } from "../weights/weights.ts";
 

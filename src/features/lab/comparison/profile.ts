@@ -2,15 +2,11 @@
 import { LlamatachError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import type { Command } from "../../../system/target/target.ts";
-import { emulatedMix } from "../../mix/bases/emulated.ts";
-import { sampledMix } from "../../mix/bases/sampled.ts";
-import { staticMix } from "../../mix/bases/static.ts";
-import { analyse } from "../../profile/analysis/hotspots.ts";
-import { recordCommand } from "../../profile/recorders/capture.ts";
-import { stackRoles } from "../../profile/analysis/roles.ts";
+import { emulatedMix, sampledMix, staticMix } from "../../mix/index.ts";
+import { analyse, recordCommand, stackRoles } from "../../profile/index.ts";
 import type { Variant } from "../build/build.ts";
 import { greedy, modelCommand, type RunContext } from "../program.ts";
-import type { VariantResult } from "../record.ts";
+import type { VariantResult } from "../kind.ts";
 
 const SAMPLING = { seconds: 1, samples: 1000, leastHz: 997, mostHz: 9973 } as const;
 const KEPT_FUNCTIONS = 5;

@@ -2,7 +2,7 @@
 import { formatDuration } from "../../../system/units.ts";
 import { type Round, type RoundPlan, runRounds } from "../../../measure/rounds.ts";
 import type { Checker, Passed } from "../check/check.ts";
-import type { Fault } from "../record.ts";
+import type { Fault } from "../kind.ts";
 import { sharedTokens } from "../check/logits.ts";
 import { type Generation, generate, greedy, type RunContext } from "../program.ts";
 

@@ -1,6 +1,6 @@
 /** A comparison's answer, the same in the terminal and on a page. */
 import { SCALAR } from "../sources/recipe.ts";
-import { fastestFirst, type LabRun, type VariantResult } from "../record.ts";
+import { fastestFirst, type LabRun, type VariantResult } from "../kind.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
 import { type Block, lead, warningList } from "../../../report/document/document.ts";
 import { speed, times } from "../../../report/wording.ts";

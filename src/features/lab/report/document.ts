@@ -1,5 +1,5 @@
 import { grouped } from "../../../system/wording.ts";
-import type { LabRun, VariantResult } from "../record.ts";
+import type { LabRun, VariantResult } from "../kind.ts";
 import {
   type Chart,
   type ChartRow,
@@ -11,7 +11,7 @@ import {
 import { answerBlocks, leadOf } from "./answer.ts";
 import { FAULT_WORDS } from "./faults.ts";
 import { limitTable } from "./tables.ts";
-import { sideBySide } from "../../mix/report/side-by-side.ts";
+import { sideBySide } from "../../mix/index.ts";
 import { studyDocument } from "../../../report/sections/identity.ts";
 import { speed } from "../../../report/wording.ts";
 

@@ -1,5 +1,5 @@
 /** Why variants have no speed, or are missing. */
-import type { Fault, LabSetting, Verdict } from "../record.ts";
+import type { Fault, LabSetting, Verdict } from "../kind.ts";
 import { type Block, note } from "../../../report/document/document.ts";
 
 export const FAULT_WORDS: Readonly<Record<Fault["kind"], string>> = {

@@ -1,7 +1,7 @@
 /** Which commands follow each of the lab's. They keep its folder, machine, model and threads. */
 import { isAbsolute, join, relative } from "node:path";
 import { SCALAR, USER } from "../sources/recipe.ts";
-import { type LabRun, fastestFirst } from "../record.ts";
+import { type LabRun, fastestFirst } from "../kind.ts";
 import type { Step } from "../../../report/next.ts";
 import type { LabBuild, LabCheck, LabInit } from "../results.ts";
 import type { LabFlags } from "../action.ts";

@@ -3,9 +3,8 @@
 import { formatBytes } from "../../../system/units.ts";
 import { counted, grouped, wholePercent } from "../../../system/wording.ts";
 import { SCALAR } from "../sources/recipe.ts";
-import type { LabRun, VariantResult } from "../record.ts";
-import { entriesOf } from "../../mix/instructions/classes.ts";
-import type { Mix } from "../../mix/shares/shares.ts";
+import type { LabRun, VariantResult } from "../kind.ts";
+import { entriesOf, type Mix } from "../../mix/index.ts";
 import type { Comparison } from "../../../measure/stats/comparison.ts";
 import { type Block, note, plainTable, type Table } from "../../../report/document/document.ts";
 import { formatBandwidth, limitShare } from "../../../report/roofline.ts";

@@ -13,7 +13,7 @@ import {
 import { speed } from "../../../report/wording.ts";
 import { counted, grouped } from "../../../system/wording.ts";
 import type { LabBuild, LabCheck, LabInit, LabText } from "../results.ts";
-import type { LabRun, VariantResult, Verdict } from "../record.ts";
+import type { LabRun, VariantResult, Verdict } from "../kind.ts";
 import { USER } from "../sources/recipe.ts";
 import { answerBlocks, leadOf } from "./answer.ts";
 import { FAULT_WORDS, faultBlocks, leftOutNote } from "./faults.ts";

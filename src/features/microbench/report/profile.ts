@@ -1,12 +1,10 @@
 /** The flamegraph and the instruction mix of the kernels that were timed. */
 
 import { percent } from "../../../system/wording.ts";
-import { unpackProfile } from "../../profile/data/packed-profile.ts";
+import { flamegraphBlock, flamegraphSvg, sampleCount, unpackProfile } from "../../profile/index.ts";
 import type { KernelProfile, MicrobenchRun } from "../record.ts";
 import { type Block, type Section, section } from "../../../report/document/document.ts";
-import { mixSections } from "../../mix/report/sections.ts";
-import { flamegraphBlock, flamegraphSvg } from "../../profile/flamegraph/flamegraph.ts";
-import { sampleCount } from "../../profile/report/wording.ts";
+import { mixSections } from "../../mix/index.ts";
 
 const BRIEF = { functions: 5, smallestClass: 0.03 } as const;
 /** Below it are single samples of Node's own work. */

@@ -2,7 +2,7 @@
 import { InputError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 import { percent } from "../../../system/wording.ts";
-import type { CounterReport } from "../../profile/data/counter-report.ts";
+import type { CounterReport } from "../../profile/index.ts";
 import { type InstructionClass, kind } from "../instructions/classes.ts";
 import type { MixResult } from "../shares/shares.ts";
 import { Tally } from "../shares/tally.ts";

@@ -1,6 +1,6 @@
 /** Which functions `--function` means. */
 import { InputError } from "../../../system/errors.ts";
-import { bareName } from "../../profile/analysis/roles.ts";
+import { bareName } from "../../profile/index.ts";
 
 const SHOWN_NAMES = 5;
 

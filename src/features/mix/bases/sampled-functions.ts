@@ -1,20 +1,20 @@
 /** Which of a profile's samples are work, and which function of which file they landed in. */
 import { LlamatachError } from "../../../system/errors.ts";
 import { KIB } from "../../../system/units.ts";
-import type {
-  Binary,
-  Frame,
-  Hit,
-  Profile,
-  ProfilePhase,
-  Weighted,
-} from "../../profile/data/profile.ts";
+import {
+  type Binary,
+  type Frame,
+  type Hit,
+  type Profile,
+  type ProfilePhase,
+  stackRoles,
+  type Weighted,
+} from "../../profile/index.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type CodeFile, openCodeFile } from "../binary/code-file.ts";
 import { addressOf } from "../binary/elf.ts";
 import { functionTable, placeName } from "../binary/function-table.ts";
 import { type Range, rangeAt } from "../instructions/instruction.ts";
-import { stackRoles } from "../../profile/analysis/roles.ts";
 
 export interface HotFunction extends Range, Weighted {
   name: string;

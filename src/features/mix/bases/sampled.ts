@@ -8,7 +8,7 @@ import {
   type Profile,
   type ProfilePhase,
   sumOf,
-} from "../../profile/data/profile.ts";
+} from "../../profile/index.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { fileName } from "../binary/code-file.ts";
 

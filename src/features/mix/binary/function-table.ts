@@ -1,5 +1,5 @@
 /** Where each function of an ELF file lies. A stripped file still tells, in its unwind index. */
-import { demangle } from "../../profile/import/demangle.ts";
+import { demangle } from "../../profile/index.ts";
 import { localTarget } from "../../../system/target/local.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type CodeFile, damaged } from "./code-file.ts";

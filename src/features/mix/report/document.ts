@@ -1,4 +1,4 @@
-import type { MixRun } from "../record.ts";
+import type { MixRun } from "../kind.ts";
 import {
   type Block,
   type Document,

@@ -9,7 +9,7 @@ import {
 } from "../instructions/classes.ts";
 import { extensionShares, type Mix, type Shares } from "../shares/shares.ts";
 import { listed } from "../../../report/document/document.ts";
-import { sampleCount } from "../../profile/report/wording.ts";
+import { sampleCount } from "../../profile/index.ts";
 
 const LABELS: Readonly<Record<string, string>> = {
   integer: "Integer",

@@ -4,7 +4,7 @@ import { type Change, changesBy } from "./changes.ts";
 import { type ProfilePhase, sumOf } from "../data/profile.ts";
 import { type Role, stackRoles } from "../analysis/roles.ts";
 import type { Side } from "../../../runs/gate/judgement.ts";
-import type { ProfileRun } from "../record.ts";
+import type { ProfileRun } from "../kind.ts";
 import { type Basis, pairOf } from "./scaled-pair.ts";
 import { FORMAT } from "../../../runs/run.ts";
 

@@ -10,7 +10,7 @@ import {
   sumOf,
   weighsSamples,
 } from "../data/profile.ts";
-import { type ProfileRun, sampledOf } from "../record.ts";
+import { type ProfileRun, sampledOf } from "../kind.ts";
 
 /** What is compared: the time for the same tokens, the time of a whole command, or only shares. */
 export type Basis = "tokens" | "command" | "shares";

@@ -3,7 +3,7 @@
 import { counted, percent } from "../../../system/wording.ts";
 import { type Change, isSignificant } from "../compare/changes.ts";
 import { roleLabel } from "../analysis/roles.ts";
-import type { ProfileRun } from "../record.ts";
+import type { ProfileRun } from "../kind.ts";
 import type { ProfileComparison, ProfileSide } from "../compare/comparison.ts";
 import { type Basis, pairOf } from "../compare/scaled-pair.ts";
 import {

@@ -1,6 +1,6 @@
 import { analyse } from "../analysis/hotspots.ts";
 import { inPhases, phasesOf } from "../data/profile.ts";
-import { type ProfileRun, type Sampled, sampledOf } from "../record.ts";
+import { type ProfileRun, type Sampled, sampledOf } from "../kind.ts";
 import {
   detail,
   type Document,

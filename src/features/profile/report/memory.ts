@@ -1,7 +1,7 @@
 import { formatBytes } from "../../../system/units.ts";
 import { grouped } from "../../../system/wording.ts";
 import type { HeapReport, HeapSite } from "../data/heap-report.ts";
-import type { ProfileRun } from "../record.ts";
+import type { ProfileRun } from "../kind.ts";
 import { listed, type Table } from "../../../report/document/document.ts";
 import { clip } from "../../../report/layout.ts";
 import { LONGEST_NAME } from "./tables.ts";

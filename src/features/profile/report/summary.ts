@@ -4,7 +4,7 @@ import { counted, percent } from "../../../system/wording.ts";
 import { type Analysis, roleSharesOf } from "../analysis/hotspots.ts";
 import { inPhases, type Profile, type ProfilePhase, sumOf } from "../data/profile.ts";
 import { roleLabel } from "../analysis/roles.ts";
-import type { ProfileRun, Sampled } from "../record.ts";
+import type { ProfileRun, Sampled } from "../kind.ts";
 import { type Block, lead, listed, paragraph } from "../../../report/document/document.ts";
 import { speed } from "../../../report/wording.ts";
 import type { Column } from "./tables.ts";

@@ -3,7 +3,6 @@
 import { counted } from "../../../system/wording.ts";
 import { SERVER_DEFAULTS, SETTING_NAMES, type Settings } from "../../../engines/settings.ts";
 import type { Caveat } from "../../../runs/measurement.ts";
-import type { Problem } from "../../../runs/scan.ts";
 import type { ResultRow, Results, ResultTable } from "../tables.ts";
 import { settingsLabel } from "../../../report/settings.ts";
 
@@ -70,9 +69,4 @@ export function tally({ tables, files, skipped }: Results): string {
   const results = tables.reduce((sum, { rows }) => sum + rows.length, 0);
   const left = skipped.length > 0 ? `, ${skipped.length} skipped` : "";
   return `${counted(results, "result")} from ${counted(files, "file")}${left}.`;
-}
-
-/** A file's name may hold a line break, and a CI's log takes some lines for commands. */
-export function problemLabel({ file, message }: Problem): string {
-  return `${file}: ${message}`.replace(/\s+/g, " ");
 }

@@ -1,18 +1,10 @@
 import { counted } from "../../../system/wording.ts";
 import type { ResultsCheck } from "../check.ts";
-import type { Problem } from "../../../runs/scan.ts";
 import { deviceLabel, type Results, type ResultTable } from "../tables.ts";
 import { table as columns, page, type Style, wrap } from "../../../report/layout.ts";
 import { speed } from "../../../report/wording.ts";
-import {
-  engineOf,
-  notesOf,
-  problemLabel,
-  READING_NOTE,
-  settingsOf,
-  tableTitle,
-  tally,
-} from "./labels.ts";
+import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, tally } from "./labels.ts";
+import { problemLabel } from "../../../report/skipped.ts";
 
 export function renderResults(results: Results, style: Style): string {
   const tables = results.tables.map((table) => tableLines(table, style));
@@ -46,13 +38,6 @@ function shortDevice(label: string): string {
     /\b(?:NVIDIA (?:GeForce )?|AMD (?=Radeon|Instinct|Ryzen))|\((?:R|TM)\)/g,
     "",
   );
-}
-
-export function skippedLines(skipped: readonly Problem[], style: Style): string[] {
-  return skipped.flatMap((problem) => {
-    const [first = "", ...rest] = wrap(problemLabel(problem), "Skipped ", "  ");
-    return [first.replace("Skipped", style.warn("Skipped")), ...rest];
-  });
 }
 
 export function renderCheck({ files, problems }: ResultsCheck, style: Style): string {

@@ -34,6 +34,7 @@ import {
   remarks,
   standardSpeeds,
 } from "./answer.ts";
+import { winnerViews } from "../kind.ts";
 
 export function tuneDocument(run: TuneRun, shell: Shell): Document {
   const { baseline, winner, all: entries } = finalistsOf(run);
@@ -41,17 +42,21 @@ export function tuneDocument(run: TuneRun, shell: Shell): Document {
   const chosen = listed(entries.map(({ automatic, label }) => automatic && label));
   const columns = entries.map(({ label, settings }) => ({ heading: label, settings }));
   const figures = [gainFigure(run), ...speedFigures(winner, baseline), firstTokenFigure(run)];
-  return modelDocument(run, [
-    section(null, [{ type: "figures", figures }, ...recommendation(run, shell), ...remarks(run)]),
-    speedSection(run, entries),
-    section("Settings", [
-      settingsTable(columns, run.engines, baseline !== null && entries.length === 2),
-      note(chosen && `${chosen}: where no flag was given, this is the engine's own choice.`),
-    ]),
-    ...trialSections(run),
-    memorySection(run, loads),
-    methodSection(run, entries),
-  ]);
+  return modelDocument(
+    run,
+    [
+      section(null, [{ type: "figures", figures }, ...recommendation(run, shell), ...remarks(run)]),
+      speedSection(run, entries),
+      section("Settings", [
+        settingsTable(columns, run.engines, baseline !== null && entries.length === 2),
+        note(chosen && `${chosen}: where no flag was given, this is the engine's own choice.`),
+      ]),
+      ...trialSections(run),
+      memorySection(run, loads),
+      methodSection(run, entries),
+    ],
+    winnerViews(run),
+  );
 }
 
 export function unfinishedTuneDocument(run: UnfinishedTune): Document {

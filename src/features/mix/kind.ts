@@ -3,6 +3,9 @@ import * as v from "valibot";
 import { mixSchema } from "./shares/shares.ts";
 import * as part from "../../runs/schema-parts.ts";
 import { maybeNumber, maybeText, texts } from "../../system/schema.ts";
+import type { RunKind } from "../../runs/kind.ts";
+
+export { mixSchema } from "./shares/shares.ts";
 
 export const mixRun = v.object({
   ...part.studyHeader,
@@ -16,3 +19,5 @@ export const mixRun = v.object({
   tokensPerSecond: maybeNumber,
 });
 export type MixRun = v.InferOutput<typeof mixRun>;
+
+export const mixKind: RunKind<MixRun> = { name: "mix", schema: mixRun };

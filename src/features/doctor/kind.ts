@@ -4,6 +4,7 @@ import { maybeNumber, maybeText } from "../../system/schema.ts";
 import { settingsSchema } from "../../engines/schema.ts";
 import { bandwidthSchema, rooflineSchema } from "../../hardware/schema.ts";
 import * as part from "../../runs/schema-parts.ts";
+import type { RunKind } from "../../runs/kind.ts";
 
 const gain = v.object({
   /** A `bound` is the most that the fix can give, and it may give far less. */
@@ -55,3 +56,5 @@ export const doctorRun = v.object({
 });
 
 export type DoctorRun = v.InferOutput<typeof doctorRun>;
+
+export const doctorKind: RunKind<DoctorRun> = { name: "doctor", schema: doctorRun };

@@ -13,6 +13,9 @@ import { storedProfile, unpackProfile } from "./data/packed-profile.ts";
 import * as part from "../../runs/schema-parts.ts";
 import { count, maybeNumber, maybeText, texts } from "../../system/schema.ts";
 import { settingsSchema } from "../../engines/schema.ts";
+import type { RunKind } from "../../runs/kind.ts";
+
+export { storedProfile } from "./data/packed-profile.ts";
 
 /** The request that a model was given. Its speeds were measured while it was recorded. */
 const requestSchema = v.object({
@@ -80,3 +83,5 @@ export function sampledOf({ profile, phases, samples }: ProfileRun): Sampled | n
   const whole = unpackProfile(profile);
   return { whole, shown: phases ? inPhases(whole, phases) : whole };
 }
+
+export const profileKind: RunKind<ProfileRun> = { name: "profile", schema: profileRun };

@@ -5,8 +5,9 @@ import * as part from "../../runs/schema-parts.ts";
 import { comparisonSchema } from "../../measure/stats/comparison.ts";
 import { summarySchema } from "../../measure/stats/summary.ts";
 import { count, maybeNumber, maybeText } from "../../system/schema.ts";
-import { mixSchema } from "../mix/shares/shares.ts";
+import { mixSchema } from "../mix/kind.ts";
 import { ARCHES } from "./sources/recipe.ts";
+import type { RunKind } from "../../runs/kind.ts";
 
 /** Why a variant gets no speed. */
 const fault = v.object({
@@ -84,3 +85,5 @@ export function fastestFirst({ variants }: LabRun): VariantResult[] {
     .filter(({ speed: summary }) => summary)
     .sort((a, b) => (b.tokensPerSecond ?? 0) - (a.tokensPerSecond ?? 0));
 }
+
+export const labKind: RunKind<LabRun> = { name: "lab", schema: labRun };

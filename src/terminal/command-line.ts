@@ -1,10 +1,10 @@
 /** Any program's command line, as the user gave it to `--command`. */
 import { split } from "shlex";
-import { InputError } from "../../system/errors.ts";
-import type { Command, Target } from "../../system/target/target.ts";
-import { typedWords } from "../../system/target/command-words.ts";
-import { ASSIGNMENT } from "../../engines/command/flags.ts";
-import { hideSecretsInWords } from "../../system/secrets.ts";
+import { InputError } from "../system/errors.ts";
+import type { Command, Target } from "../system/target/target.ts";
+import { typedWords } from "../system/target/command-words.ts";
+import { ASSIGNMENT } from "../engines/command/flags.ts";
+import { hideSecretsInWords } from "../system/secrets.ts";
 
 export interface Program {
   command: Command;

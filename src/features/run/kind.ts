@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { settingsSchema } from "../../engines/schema.ts";
 import { modelHeader } from "../../runs/schema-parts.ts";
 import { count, maybeNumber } from "../../system/schema.ts";
+import type { RunKind } from "../../runs/kind.ts";
 
 export const textRun = v.object({
   ...modelHeader,
@@ -19,3 +20,14 @@ export const textRun = v.object({
 });
 /** What `llamatach run` stores. Neither the prompt nor the text is kept. */
 export type TextRun = v.InferOutput<typeof textRun>;
+
+export const textKind: RunKind<TextRun> = {
+  name: "run",
+  schema: textRun,
+  timesModel: true,
+  listing: ({ promptTokens, genTokens, pp, tg }) => ({
+    workload: { promptTokens, genTokens, depth: 0 },
+    pp,
+    tg,
+  }),
+};

@@ -1,0 +1,1 @@
+export { detect, type Detection, detectOn } from "./detect.ts";

@@ -1,0 +1,1 @@
+export { info, type InfoOptions, type MemoryPlace, type ModelInfo } from "./info.ts";

@@ -1,0 +1,13 @@
+export { emulatedMix } from "./bases/emulated.ts";
+export { emulatorArgv, SVE_BITS } from "./bases/find-qemu.ts";
+export { sampledMix } from "./bases/sampled.ts";
+export { staticMix } from "./bases/static.ts";
+export { compareMixes, type MixComparison, type MixSide } from "./comparison.ts";
+export { entriesOf, extensionOf, type InstructionClass, isVector } from "./instructions/classes.ts";
+export type { MixRun } from "./kind.ts";
+export { mix, type MixOptions } from "./mix.ts";
+export { mixComparisonDocument } from "./report/comparison.ts";
+export { mixDocument } from "./report/document.ts";
+export { mixSections } from "./report/sections.ts";
+export { sideBySide } from "./report/side-by-side.ts";
+export type { Basis, FunctionMix, Loop, Mix, Shares } from "./shares/shares.ts";

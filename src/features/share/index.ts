@@ -1,0 +1,1 @@
+export { type Submission, submit, type SubmitOptions } from "./submit.ts";

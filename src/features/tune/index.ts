@@ -1,0 +1,10 @@
+export { emit, type Emitted } from "./emit/emit.ts";
+export type { EmitFormat } from "./emit/formats.ts";
+export type { TuneOptions, TuneProgress, TuneSubject } from "./options.ts";
+export { type EmitFlags, printTune, warnOfOmitted } from "./print.ts";
+export { TrialTable } from "./progress.ts";
+export type { Finalist, Trial, TuneAlternative, TuneRun, UnfinishedTune } from "./record.ts";
+export { tuneDocument, unfinishedTuneDocument } from "./report/document.ts";
+export type { TunePlan } from "./search/forecast.ts";
+export type { Mode } from "./search/problem.ts";
+export { planTune, tune } from "./tune.ts";
