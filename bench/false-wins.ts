@@ -24,25 +24,25 @@ const scratch = await mkdtemp(join(tmpdir(), "llamatach-simulator-"));
 const model = await makeModel(FLAT.model, scratch).finally(() => rm(scratch, { recursive: true }));
 
 let claimed = 0;
-const tallies = PLANTS.map((plant) => ({ plant, planted: 0, proven: 0 }));
+const counts = PLANTS.map((plant) => ({ plant, planted: 0, proven: 0 }));
 for (let seed = 1; seed <= seeds; seed++) {
   const flat = simulate(FLAT, model, { seed, noise, physics: flatPhysics });
   if ((await search(flat.problem, flat.control)).gain?.verdict === "faster") claimed++;
 
-  const tally = tallies[seed % tallies.length] as (typeof tallies)[number];
-  const physics = plantedPhysics(tally.plant, GAIN);
+  const count = counts[seed % counts.length] as (typeof counts)[number];
+  const physics = plantedPhysics(count.plant, GAIN);
   const { problem, control } = simulate(FLAT, model, { seed: seeds + seed, noise, physics });
   const { gain, winner } = await search(problem, control);
-  tally.planted++;
-  if (gain?.verdict === "faster" && tally.plant.holds(winner.candidate.settings)) tally.proven++;
+  count.planted++;
+  if (gain?.verdict === "faster" && count.plant.holds(winner.candidate.settings)) count.proven++;
 }
 
 const targets = new Targets();
-const proven = tallies.reduce((sum, tally) => sum + tally.proven, 0);
+const proven = counts.reduce((sum, count) => sum + count.proven, 0);
 console.log(`${seeds} simulated searches each, with ${percent(noise)} noise and drift`);
 targets.atMost("gains claimed where none exists", claimed, 0.05 * seeds);
 targets.atLeast("planted 10% gains found and proven", proven, 0.8 * seeds);
-for (const tally of tallies) {
-  targets.note(`  in ${tally.plant.name}`, `${tally.proven} of ${tally.planted}`);
+for (const count of counts) {
+  targets.note(`  in ${count.plant.name}`, `${count.proven} of ${count.planted}`);
 }
 process.exitCode = targets.missed ? 1 : 0;

@@ -5,6 +5,11 @@ import type { Target } from "../system/target/target.ts";
 import { choiceList, statFiles } from "./files.ts";
 import { type OpenedModel, openModel, type Origin } from "./open.ts";
 import type { StoreAnswer } from "./stores/store.ts";
+import { basename, join } from "node:path";
+import { sendFile } from "../system/store/send.ts";
+import { storePaths } from "../system/store/paths.ts";
+import { checksum } from "./checksum.ts";
+import type { Model } from "./model.ts";
 
 const OTHER_FORMS =
   "MODEL may be a GGUF file, a name in Ollama or LM Studio, hf:OWNER/REPO[:QUANT], or demo.";
@@ -30,7 +35,7 @@ export async function resolveModel(
 
   if (observed.copyModel && target.remote) {
     const here = await resolveModel(spec, localTarget, observed);
-    const copy = await (await import("./copy.ts")).copyModel(here.model, target, observed);
+    const copy = await (await import("./resolve.ts")).copyModel(here.model, target, observed);
     const { source, name } = here.model.summary;
     return { ...(await openAt(copy, { source, name }, target)), warnings: here.warnings };
   }
@@ -101,4 +106,13 @@ function notFound(
     : `Check the path. ${OTHER_FORMS}`;
   const fix = near.length > 0 ? `Did you mean:${choiceList(near)}` : usual;
   return new InputError("model-not-found", message, fix);
+}
+
+/** Keeps a model of this machine on the target, by its hash. Gives the path of its first file. */
+export async function copyModel(model: Model, target: Target, observed: Observed): Promise<string> {
+  const { sha256 } = await checksum(model, localTarget, observed);
+  const folder = join(storePaths(target).models, "copied", sha256.slice(0, 16));
+  const there = (path: string): string => join(folder, basename(path));
+  for (const { path } of model.shards) await sendFile(path, target, there(path), observed);
+  return there(model.shards[0]?.path ?? "");
 }

@@ -16,5 +16,5 @@ export async function simulatedRun(scenario, options) {
     goal: { mode, minKv, marginBytes, verify, pins, weights },
     warnings: [],
   };
-  return finishedTune(header, model, { ...outcome, seconds: outcome.spent });
+  return finishedTune(header, { ...outcome, seconds: outcome.spent });
 }

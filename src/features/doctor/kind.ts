@@ -36,7 +36,7 @@ export type Gain = v.InferOutput<typeof gain>;
 export type Finding = v.InferOutput<typeof finding>;
 export type Skipped = v.InferOutput<typeof skipped>;
 
-export const doctorRun = v.object({
+const doctorRun = v.object({
   ...part.studyHeader,
   kind: v.literal("doctor"),
   examined: v.picklist(["machine", "model", "command", "run"]),

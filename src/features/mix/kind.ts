@@ -7,7 +7,7 @@ import type { RunKind } from "../../runs/kind.ts";
 
 export { mixSchema } from "./shares/shares.ts";
 
-export const mixRun = v.object({
+const mixRun = v.object({
   ...part.studyHeader,
   kind: v.literal("mix"),
   ...mixSchema.entries,

@@ -4,7 +4,7 @@ import { modelHeader } from "../../runs/schema-parts.ts";
 import { count, maybeNumber } from "../../system/schema.ts";
 import type { RunKind } from "../../runs/kind.ts";
 
-export const textRun = v.object({
+const textRun = v.object({
   ...modelHeader,
   kind: v.literal("run"),
   status: v.literal("done"),

@@ -10,14 +10,15 @@ import { BUILT_IN } from "../../engines/locate.ts";
 import { openEngine } from "../../engines/open.ts";
 import { cacheRank } from "../../engines/cache-types.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
-import { findResumable, markResumable } from "./resume.ts";
 import type { Trial, TuneHeader, UnfinishedTune } from "./record.ts";
-import { newRun, saveRun, unlessStored } from "../../runs/save.ts";
-import { keyOn } from "../../system/store/cache.ts";
+import { newRun, runPath, saveRun, unlessStored } from "../../runs/save.ts";
+import { keyOn, readCached, writeCached } from "../../system/store/cache.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { Goal, Problem, SearchControl } from "./search/problem.ts";
 import { type TuneOptions, weightsOf } from "./options.ts";
 import type { OpenTask, Task } from "./model-task.ts";
+import { readRun } from "../../runs/read.ts";
+import { tuneKind } from "./kind.ts";
 
 /** Variables that decide which devices an engine uses, and how. */
 const ENGINE_VARIABLE = /^(GGML|OMP|HSA|VK|RADV|ONEAPI|SYCL)_|_VISIBLE_DEVICES$/;
@@ -173,4 +174,16 @@ async function referenceEngine(
     ({ engine }) => engine,
     (error: unknown) => (error instanceof LlamatachError ? null : Promise.reject(error)),
   );
+}
+
+/** Notes which run is at work on the problem that `key` describes. */
+function markResumable(key: unknown, id: string): Promise<void> {
+  return writeCached("searches", key, id);
+}
+
+/** The tune of the same problem that was cut off. A failed one would only replay its failure. */
+async function findResumable(key: unknown): Promise<UnfinishedTune | null> {
+  const id = await readCached<string>("searches", key);
+  const run = id === null ? null : await readRun(runPath(id), [tuneKind]).catch(() => null);
+  return run?.status === "running" || run?.status === "interrupted" ? run : null;
 }

@@ -1,7 +1,7 @@
 import { clip, printable } from "../layout.ts";
 import { fittingStart, textWidth } from "../width.ts";
 
-export const NAMESPACE: RegExp = /^(?:\(anonymous namespace\)|\w+)::/;
+const NAMESPACE: RegExp = /^(?:\(anonymous namespace\)|\w+)::/;
 
 /** Breaks after a comma if it can, else at a space, else inside a word. */
 export function brokenLines(text: string, width: number): string[] {

@@ -5,7 +5,7 @@ import type { Warning } from "../../system/events.ts";
 import type { Drift } from "../../measure/stats/drift.ts";
 import type { Row } from "../../measure/stats/row.ts";
 
-export const TOPICS = ["machine", "model", "build", "settings", "method"] as const;
+const TOPICS = ["machine", "model", "build", "settings", "method"] as const;
 
 export const differenceSchema = v.object({
   topic: v.picklist(TOPICS),

@@ -93,8 +93,8 @@ export class RegressionGate {
   }
 
   /** The names of the rows that show a loss so far, and deserve to be measured again. */
-  suspects(subjects: Subject[], rivals: boolean): string[] {
-    const { rows } = this.#judge(subjects, rivals);
+  suspects(subjects: Subject[], paired: boolean): string[] {
+    const { rows } = this.#judge(subjects, paired);
     return rows.filter((row) => isSuspect(row, this.#rules.threshold)).map(({ name }) => name);
   }
 
@@ -114,17 +114,17 @@ export class RegressionGate {
 
   /**
    * Stores the run with its rows and its gate. It may become the baseline if it is `whole`.
-   * Subjects that are `rivals` are held against the first.
+   * With `paired`, each later subject is held against the first.
    */
   async conclude<Done extends Envelope & { status: "done" }>(
     run: Done,
     subjects: Subject[],
     whole: boolean,
-    rivals: boolean = true,
+    paired: boolean = true,
   ): Promise<Done & Judged> {
     const reference = this.#referenceFigures();
     const baseline = this.#baseline;
-    const { warnings, gate, ...findings } = this.#judge(subjects, rivals);
+    const { warnings, gate, ...findings } = this.#judge(subjects, paired);
     warnings.push(...(baseline?.warnings ?? []), ...idleThresholdWarnings(this.#options));
     const objection =
       (!whole && "part of the run failed") ||
@@ -151,8 +151,8 @@ export class RegressionGate {
     return keepRun({ ...judged, savedAs: null, warnings: [...judged.warnings, ...unsaved] });
   }
 
-  #judge(subjects: Subject[], rivals: boolean): Judgement {
-    const pairings = rivals ? [pairWithin(subjects)] : [];
+  #judge(subjects: Subject[], paired: boolean): Judgement {
+    const pairings = paired ? [pairWithin(subjects)] : [];
     const reference = this.#referenceFigures();
     if (this.#baseline) pairings.push(pairBetween(this.#baseline, { subjects, reference }));
     return judge(pairings, this.#rules);

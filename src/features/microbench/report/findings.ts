@@ -20,10 +20,10 @@ export function fastestSentence(benchmarks: readonly StoredBenchmark[]): string 
       .sort((a, b) => b.elementsPerSecond - a.elementsPerSecond);
     if (!best) return [];
     const where = place === "cache" ? "in the cache" : "from memory";
-    const rivals = rest.filter(({ name }) => name !== best.name);
-    if (rivals.length === 0)
+    const others = rest.filter(({ name }) => name !== best.name);
+    if (others.length === 0)
       return `${best.name} takes ${time(best.median)} for ${sizeLabel(best.shape)} elements ${where}.`;
-    const tied = new Set(rivals.filter((one) => overlaps(best, one)).map(({ name }) => name));
+    const tied = new Set(others.filter((one) => overlaps(best, one)).map(({ name }) => name));
     const doubt = tied.size > 0 ? `, with ${counted(tied.size, "other")} within the noise` : "";
     return `Fastest ${group} ${where}: ${partsOf(best.name).format} at ${giga(best.elementsPerSecond)} Gelem/s${doubt}.`;
   });

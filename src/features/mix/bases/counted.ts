@@ -5,7 +5,7 @@ import { percent } from "../../../system/wording.ts";
 import type { CounterReport } from "../../profile/index.ts";
 import { type InstructionClass, kind } from "../instructions/classes.ts";
 import type { MixResult } from "../shares/shares.ts";
-import { Tally } from "../shares/tally.ts";
+import { ClassWeights } from "../shares/class-weights.ts";
 
 /** Arm's common events, by their numbers and perf's names. `null` is every instruction. */
 const EVENTS: readonly [code: number, name: string, counts: InstructionClass | null][] = [
@@ -50,19 +50,19 @@ export function countedMix(reports: readonly CounterReport[]): MixResult {
   if (all === 0 || classed === 0) throw uncounted(all ? "ld_spec" : "inst_spec", "it stayed at 0");
   // An SVE load or store counts under both of its events, and here it is a load or a store.
   const twice = Math.min(Math.max(0, classed - all), counts.get("sve") ?? 0);
-  const tally = new Tally();
+  const byClass = new ClassWeights();
   for (const [name, count] of counts) {
-    if (name === null) tally.add(kind("other"), Math.max(0, all - classed));
+    if (name === null) byClass.add(kind("other"), Math.max(0, all - classed));
     else {
       const arithmetic = ["neon", "sve", "scalar-float"].includes(name);
-      tally.add(kind(name, arithmetic), name === "sve" ? count - twice : count);
+      byClass.add(kind(name, arithmetic), name === "sve" ? count - twice : count);
     }
   }
-  const shares = { ...tally.shares(true), instructions: all };
+  const shares = { ...byClass.shares(true), instructions: all };
   const facts = { functions: [], loops: [], coverage: null, sveBits: null };
   return {
     mix: { basis: "counted", architecture: "aarch64", ...shares, ...facts },
-    warnings: counterWarnings(tally.total / all - 1, running),
+    warnings: counterWarnings(byClass.total / all - 1, running),
   };
 }
 

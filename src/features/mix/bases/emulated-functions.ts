@@ -6,7 +6,7 @@ import { codeSegments } from "../binary/elf.ts";
 import { functionTable, namesOf, type Span } from "../binary/function-table.ts";
 import { rangeAt } from "../instructions/instruction.ts";
 import type { Executed, Mapping, QemuLog } from "./qemu-log.ts";
-import { type WeightedFunction, weightedFunction } from "../shares/tally.ts";
+import { type WeightedFunction, weightedFunction } from "../shares/class-weights.ts";
 
 /** A file in memory: `shift` leads from its own addresses to those at which it ran. */
 interface Loaded {

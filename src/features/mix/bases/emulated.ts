@@ -8,7 +8,7 @@ import { eachLine } from "../binary/output-lines.ts";
 import type { MixResult, MixRequest } from "../shares/shares.ts";
 import { askedOf } from "./function-filter.ts";
 import { QemuLog } from "./qemu-log.ts";
-import { type WeightedFunction, weightedFunction } from "../shares/tally.ts";
+import { type WeightedFunction, weightedFunction } from "../shares/class-weights.ts";
 import { summarise } from "../shares/summarise.ts";
 import { withObjdump } from "../binary/find-objdump.ts";
 
@@ -47,7 +47,7 @@ export async function emulatedMix(
   const { routines: whole, ...ending } = await emulate(target, command, request);
   const shorter = minus ? await emulate(target, minus, request) : null;
   const all = shorter ? subtracted(whole, shorter.routines) : whole;
-  const heaviest = all.toSorted((a, b) => b.tally.total - a.tally.total);
+  const heaviest = all.toSorted((a, b) => b.byClass.total - a.byClass.total);
   const routines = askedOf(functions, heaviest, "that ran");
   const facts = { basis: "emulated", architecture: "aarch64", sveBits } as const;
   const { exitCode, output } = shorter?.exitCode ? shorter : ending;

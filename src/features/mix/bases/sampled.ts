@@ -24,7 +24,7 @@ import type { Instruction } from "../instructions/instruction.ts";
 import type { Coverage, MixResult, MixRequest } from "../shares/shares.ts";
 import { askedOf } from "./function-filter.ts";
 import { readRanges } from "../binary/objdump.ts";
-import { type WeightedFunction, weightedFunction } from "../shares/tally.ts";
+import { type WeightedFunction, weightedFunction } from "../shares/class-weights.ts";
 import { summarise } from "../shares/summarise.ts";
 import { withObjdump, type ObjdumpContext } from "../binary/find-objdump.ts";
 import { percent } from "../../../system/wording.ts";
@@ -82,7 +82,7 @@ async function mixOf(
     return own.map((one, index) => spread(one, read[index] ?? []));
   });
   const routines = (await Promise.all(spreads)).flat();
-  const covered = routines.reduce((sum, { tally }) => sum + tally.total, 0);
+  const covered = routines.reduce((sum, { byClass }) => sum + byClass.total, 0);
   if (covered === 0) {
     const message = `No sample lies on an instruction of ${first.name}.`;
     throw new WorkError("nothing-to-mix", message, "The file may have changed. Record again.");

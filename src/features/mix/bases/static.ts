@@ -11,7 +11,7 @@ import { type Instruction, rangeAt } from "../instructions/instruction.ts";
 import type { MixResult, MixRequest } from "../shares/shares.ts";
 import { askedOf, matchNames, noSuchFunction } from "./function-filter.ts";
 import { disassemble, type DisassemblyRequest, readRanges } from "../binary/objdump.ts";
-import { type WeightedFunction, weightedFunction } from "../shares/tally.ts";
+import { type WeightedFunction, weightedFunction } from "../shares/class-weights.ts";
 import { summarise } from "../shares/summarise.ts";
 import { withObjdump, type ObjdumpContext } from "../binary/find-objdump.ts";
 
@@ -49,7 +49,7 @@ async function mixOf(
   const routines = file.elf
     ? await byTable(target, source, file.elf, request)
     : await byLabel(target, source, request);
-  if (!routines.some(({ tally }) => tally.total > 0)) {
+  if (!routines.some(({ byClass }) => byClass.total > 0)) {
     const fix = "Give the program or library itself, and not its data or debug file.";
     throw new InputError("nothing-to-mix", `${path} holds no instructions.`, fix);
   }
@@ -89,7 +89,7 @@ async function byTable(
   const [first, totalBytes] = [table[0]?.start ?? 0, sizeOf(table)];
   let seen = 0;
   const onInstruction = ({ address, kind }: Instruction): void => {
-    rangeAt(spans, address)?.routine.tally.add(kind, 1);
+    rangeAt(spans, address)?.routine.byClass.add(kind, 1);
     if (++seen % 2 ** 17 !== 0) return;
     const doneBytes = Math.min(totalBytes, address - first);
     onEvent?.({ type: "transfer", label: `Disassembling ${file.name}`, doneBytes, totalBytes });
@@ -119,7 +119,7 @@ async function byLabel(
       routines.push(routine);
     },
     onInstruction: (instruction) => {
-      routine.tally.add(instruction.kind, 1);
+      routine.byClass.add(instruction.kind, 1);
       if (functions.length === 0) return;
       routine.code.push(instruction);
       routine.weights.push(1);

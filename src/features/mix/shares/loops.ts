@@ -3,7 +3,7 @@
 import { basicBlocks, hottestRange, loopsIn } from "../instructions/control-flow.ts";
 import type { Range } from "../instructions/instruction.ts";
 import type { Basis, Loop, LoopLine, MixRequest } from "./shares.ts";
-import { type WeightedFunction, Tally } from "./tally.ts";
+import { type WeightedFunction, ClassWeights } from "./class-weights.ts";
 import type { ObjdumpContext } from "../binary/find-objdump.ts";
 import { LlamatachError } from "../../../system/errors.ts";
 import type { Target } from "../../../system/target/target.ts";
@@ -16,7 +16,7 @@ const SEARCHED_FUNCTIONS = 40;
 interface Candidate extends Range {
   routine: WeightedFunction;
   /** Without the loops inside it. */
-  own: Tally;
+  own: ClassWeights;
   rank: number;
 }
 
@@ -53,7 +53,7 @@ function candidatesIn(routine: WeightedFunction, basis: Basis): Candidate[] {
   const { code, weights } = routine;
   const taken = new Uint8Array(code.length);
   return loopsIn(code).flatMap(({ start, end }) => {
-    const own = new Tally();
+    const own = new ClassWeights();
     let [arithmetic, innermost] = [0, true];
     code.slice(start, end).forEach(({ kind }, index) => {
       if (taken[start + index]) innermost = false;

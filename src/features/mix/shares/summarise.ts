@@ -4,7 +4,7 @@ import type { Warning } from "../../../system/events.ts";
 import { percent } from "../../../system/wording.ts";
 import { hottestLoops } from "./loops.ts";
 import type { FunctionMix, Mix, MixResult, MixRequest } from "./shares.ts";
-import { type WeightedFunction, Tally } from "./tally.ts";
+import { type WeightedFunction, ClassWeights } from "./class-weights.ts";
 import type { ObjdumpContext } from "../binary/find-objdump.ts";
 
 const LISTED_FUNCTIONS = 100;
@@ -18,27 +18,27 @@ export async function summarise(
 ): Promise<MixResult> {
   const { basis, architecture, coverage = null, sveBits = null } = facts;
   const counts = basis !== "sampled";
-  const heaviest = routines.toSorted((a, b) => b.tally.total - a.tally.total);
-  const whole = new Tally();
+  const heaviest = routines.toSorted((a, b) => b.byClass.total - a.byClass.total);
+  const whole = new ClassWeights();
   // A function's clones and cold parts share its name.
-  const named = new Map<string, Pick<WeightedFunction, "name" | "library" | "tally">>();
-  for (const { name, library, tally } of heaviest) {
+  const named = new Map<string, Pick<WeightedFunction, "name" | "library" | "byClass">>();
+  for (const { name, library, byClass } of heaviest) {
     const key = `${library}\0${name}`;
-    const entry = named.get(key) ?? { name, library, tally: new Tally() };
+    const entry = named.get(key) ?? { name, library, byClass: new ClassWeights() };
     named.set(key, entry);
-    entry.tally.addAll(tally);
-    whole.addAll(tally);
+    entry.byClass.addAll(byClass);
+    whole.addAll(byClass);
   }
   const functions = [...named.values()]
-    .filter(({ tally }) => tally.total > 0)
-    .sort((a, b) => b.tally.total - a.tally.total)
+    .filter(({ byClass }) => byClass.total > 0)
+    .sort((a, b) => b.byClass.total - a.byClass.total)
     .slice(0, LISTED_FUNCTIONS)
     .map(
-      ({ name, library, tally }): FunctionMix => ({
+      ({ name, library, byClass }): FunctionMix => ({
         name,
         library,
-        share: tally.total / whole.total,
-        ...tally.shares(counts),
+        share: byClass.total / whole.total,
+        ...byClass.shares(counts),
       }),
     );
   const loops = await hottestLoops(context, heaviest, { basis, total: whole.total }, request);

@@ -45,7 +45,7 @@ export interface Analysis extends Weighted {
   libraries: Share<string | null>[];
 }
 
-interface Tally {
+interface Totals {
   own: Stack[];
   total: number;
   /** The last stack counted in `total`, so that recursion counts once. */
@@ -59,29 +59,29 @@ export function analyse(profile: Profile): Analysis {
   const { frames, stacks, threads } = profile;
   const whole = sumOf(stacks);
   const step = roleStepper(frames);
-  const tallies: (Tally | undefined)[] = frames.map(() => undefined);
+  const allTotals: (Totals | undefined)[] = frames.map(() => undefined);
   const roles = new Map<Stack, Role | null>();
   for (const stack of stacks) {
     let state: RoleState = NO_ROLE;
-    let tally: Tally | undefined;
+    let totals: Totals | undefined;
     for (const frame of stack.frames) {
       state = step(state, frame);
-      tally = tallies[frame] ??= { own: [], total: 0, counted: null, work: state.work };
-      if (tally.work !== state.work) tally.work = null;
-      if (tally.counted !== stack) tally.total += stack.weight;
-      tally.counted = stack;
+      totals = allTotals[frame] ??= { own: [], total: 0, counted: null, work: state.work };
+      if (totals.work !== state.work) totals.work = null;
+      if (totals.counted !== stack) totals.total += stack.weight;
+      totals.counted = stack;
     }
-    tally?.own.push(stack);
+    totals?.own.push(stack);
     roles.set(stack, state.role);
   }
   const roleOf = (stack: Stack): Role | null => roles.get(stack) ?? null;
   const hotspots = frames.flatMap(({ name, library }, index): Hotspot[] => {
-    const tally = tallies[index];
-    if (!tally) return [];
-    const { samples, weight } = sumOf(tally.own);
-    const [main] = sharesBy(tally.own, roleOf);
-    const [self, total] = [shareOf(weight, whole), shareOf(tally.total, whole)];
-    const role = main ? main.name : tally.work;
+    const totals = allTotals[index];
+    if (!totals) return [];
+    const { samples, weight } = sumOf(totals.own);
+    const [main] = sharesBy(totals.own, roleOf);
+    const [self, total] = [shareOf(weight, whole), shareOf(totals.total, whole)];
+    const role = main ? main.name : totals.work;
     return [{ name, library, self, total, samples, role, fallback: isFallback(name) }];
   });
   return {

@@ -35,14 +35,14 @@ export function changesBy<Name>(
   pair: ScaledProfiles,
   namesOf: (profile: Profile) => Name[],
 ): Change<Name>[] {
-  const tally = (profile: Profile): Map<Name, Weighted> => {
+  const sumsOf = (profile: Profile): Map<Name, Weighted> => {
     const sums = new Map<Name, Weighted>();
     namesOf(profile).forEach((name, index) => {
       sums.set(name, sumOf([sums.get(name) ?? NOTHING, profile.stacks[index] ?? NOTHING]));
     });
     return sums;
   };
-  const [before, after] = [tally(pair.base), tally(pair.other)];
+  const [before, after] = [sumsOf(pair.base), sumsOf(pair.other)];
   const rows = [...new Set([...before.keys(), ...after.keys()])].map((name) => ({
     name,
     a: before.get(name) ?? NOTHING,

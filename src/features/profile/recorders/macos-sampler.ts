@@ -169,15 +169,15 @@ function withoutIdleThreads(profile: Profile): Profile {
   const blocked = profile.frames.map(
     (frame) => frame.library === "libsystem_kernel.dylib" && roleOf([frame]) === "waiting",
   );
-  const tallies = profile.threads.map(() => ({ all: 0, asleep: 0 }));
+  const counts = profile.threads.map(() => ({ all: 0, asleep: 0 }));
   for (const { thread, frames, samples } of profile.stacks) {
-    const tally = tallies[thread];
-    if (!tally) continue;
-    tally.all += samples;
-    if (blocked[frames.at(-1) ?? 0]) tally.asleep += samples;
+    const count = counts[thread];
+    if (!count) continue;
+    count.all += samples;
+    if (blocked[frames.at(-1) ?? 0]) count.asleep += samples;
   }
   const works = ({ thread }: Stack): boolean => {
-    const { all = 0, asleep = 0 } = tallies[thread] ?? {};
+    const { all = 0, asleep = 0 } = counts[thread] ?? {};
     return asleep <= ASLEEP_SHARE * all;
   };
   const stacks = profile.stacks.filter(works);

@@ -65,7 +65,7 @@ export function dateOf({ createdAt }: ResultRow): string {
   return createdAt?.slice(0, "2026-12-25".length) ?? "";
 }
 
-export function tally({ tables, files, skipped }: Results): string {
+export function countsLabel({ tables, files, skipped }: Results): string {
   const results = tables.reduce((sum, { rows }) => sum + rows.length, 0);
   const left = skipped.length > 0 ? `, ${skipped.length} skipped` : "";
   return `${counted(results, "result")} from ${counted(files, "file")}${left}.`;

@@ -1,7 +1,7 @@
 import { deviceLabel, type ResultRow, type Results, type ResultTable } from "../tables.ts";
 import { markdownTable } from "../../../report/markup.ts";
 import { speed } from "../../../report/wording.ts";
-import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, tally } from "./labels.ts";
+import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, countsLabel } from "./labels.ts";
 
 const COLUMNS: Readonly<Record<string, (row: ResultRow) => string>> = {
   GPU: deviceLabel,
@@ -16,7 +16,7 @@ const COLUMNS: Readonly<Record<string, (row: ResultRow) => string>> = {
 };
 
 export function resultsMarkdown(results: Results): string {
-  const blocks = [...results.tables.map(section), `${tally(results)} ${READING_NOTE}`];
+  const blocks = [...results.tables.map(section), `${countsLabel(results)} ${READING_NOTE}`];
   return `${blocks.join("\n\n")}\n`;
 }
 

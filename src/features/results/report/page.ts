@@ -11,7 +11,7 @@ import {
   READING_NOTE,
   settingsOf,
   tableTitle,
-  tally,
+  countsLabel,
 } from "./labels.ts";
 import { browserScript } from "../../../report/html/browser-script.ts";
 import { PAGE_CSS, ROWS_AT_ONCE } from "./page-style.ts";
@@ -21,7 +21,7 @@ const TITLE = "Benchmark results";
 export function resultsPage(results: Results): string {
   const ranges = results.tables.some(({ rows }) => rows.some(({ tg }) => tg?.low));
   const body = html`<h1>${TITLE}</h1>
-<p class="dim">${tally(results)} ${READING_NOTE}${ranges && " A range is a 95% interval."}</p>
+<p class="dim">${countsLabel(results)} ${READING_NOTE}${ranges && " A range is a 95% interval."}</p>
 <form role="search" hidden>
 <label>GPU <input type="search" data-cells="0" placeholder="e.g. 4090"></label>
 <label>Model or quant <input type="search" data-cells="1,2" placeholder="e.g. qwen q4"></label>

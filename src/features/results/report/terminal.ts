@@ -3,13 +3,13 @@ import type { ResultsCheck } from "../check.ts";
 import { deviceLabel, type Results, type ResultTable } from "../tables.ts";
 import { table as columns, page, type Style, wrap } from "../../../report/layout.ts";
 import { speed } from "../../../report/wording.ts";
-import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, tally } from "./labels.ts";
+import { engineOf, notesOf, READING_NOTE, settingsOf, tableTitle, countsLabel } from "./labels.ts";
 import { problemLabel } from "../../../report/skipped.ts";
 
 export function renderResults(results: Results, style: Style): string {
   const tables = results.tables.map((table) => tableLines(table, style));
   const note = tables.length > 0 ? wrap(READING_NOTE).map(style.dim) : [];
-  return page([...tables, [tally(results), ...note]]);
+  return page([...tables, [countsLabel(results), ...note]]);
 }
 
 function tableLines(table: ResultTable, style: Style): string[] {

@@ -26,7 +26,7 @@ interface Place {
   location: string | null;
 }
 
-interface Tally extends Place {
+interface Usage extends Place {
   allocations: number;
   temporary: number;
   heldBytes: number;
@@ -75,13 +75,13 @@ class Heap {
 
   private sizedStrings = true;
   private readonly strings: string[] = [""];
-  private readonly tallies = new Map<string, Tally>();
-  private readonly nowhere: Tally = this.tally({ name: "", path: "", location: null });
+  private readonly usages = new Map<string, Usage>();
+  private readonly nowhere: Usage = this.usageAt({ name: "", path: "", location: null });
   /** For each address and each stack: whom to charge, or `null` if it holds only wrappers of the allocator. */
-  private readonly addresses: (Tally | null)[] = [null];
-  private readonly stacks: (Tally | null)[] = [null];
+  private readonly addresses: (Usage | null)[] = [null];
+  private readonly stacks: (Usage | null)[] = [null];
   private readonly sizes: number[] = [];
-  private readonly owners: Tally[] = [];
+  private readonly owners: Usage[] = [];
   /** How many of each size and stack are held. What is not held cannot be released. */
   private readonly live: number[] = [];
   private namingChars = 0;
@@ -121,7 +121,7 @@ class Heap {
   }
 
   private change(index: number, allocated: boolean): void {
-    const owner = this.upToDate(this.owners[index] as Tally);
+    const owner = this.upToDate(this.owners[index] as Usage);
     const bytes = (this.sizes[index] ?? 0) * (allocated ? 1 : -1);
     this.live[index] = (this.live[index] ?? 0) + (allocated ? 1 : -1);
     owner.heldBytes += bytes;
@@ -140,10 +140,10 @@ class Heap {
     }
   }
 
-  private upToDate(tally: Tally): Tally {
-    if (tally.peak !== this.peaks) tally.peakBytes = tally.heldBytes;
-    tally.peak = this.peaks;
-    return tally;
+  private upToDate(usage: Usage): Usage {
+    if (usage.peak !== this.peaks) usage.peakBytes = usage.heldBytes;
+    usage.peak = this.peaks;
+    return usage;
   }
 
   private define(line: string): void {
@@ -172,25 +172,25 @@ class Heap {
   }
 
   /** After the address and its file come a function, a source file and a line, the innermost first. */
-  private ownerAt([, file = 0, ...frames]: readonly number[]): Tally | null {
+  private ownerAt([, file = 0, ...frames]: readonly number[]): Usage | null {
     const path = this.strings[file] ?? "";
     if (frames.length === 0)
       return /libstdc\+\+|libc\+\+/.test(path)
         ? null
-        : this.tally({ name: "", path, location: null });
+        : this.usageAt({ name: "", path, location: null });
     for (let at = 0; at < frames.length; at += 3) {
       const [name = "", source] = frames.slice(at, at + 2).map((index) => this.strings[index]);
       const inLibrary = /\/include\/c\+\+\/|^\/rustc\//.test(source ?? "");
       if (inLibrary || ALLOCATOR_WRAPPER.test(withoutSignature(name))) continue;
-      return this.tally({ name, path, location: source ? `${source}:${frames[at + 2]}` : null });
+      return this.usageAt({ name, path, location: source ? `${source}:${frames[at + 2]}` : null });
     }
     return null;
   }
 
-  private tally({ name, path, location }: Place): Tally {
+  private usageAt({ name, path, location }: Place): Usage {
     const key = `${name}\n${path}\n${location}`;
-    // One literal gives all tallies one shape. Spread ones each get their own, and are slow to update.
-    const tally = this.tallies.get(key) ?? {
+    // One literal gives all usages one shape. Spread ones each get their own, and are slow to update.
+    const usage = this.usages.get(key) ?? {
       name,
       path,
       location,
@@ -200,14 +200,14 @@ class Heap {
       peakBytes: 0,
       peak: 0,
     };
-    this.tallies.set(key, tally);
-    return tally;
+    this.usages.set(key, usage);
+    return usage;
   }
 
   sites(): HeapSite[] {
-    return [...this.tallies.values()].map((tally) => {
-      const { location, allocations, temporary, peakBytes } = this.upToDate(tally);
-      const { name, library } = frameOf(tally.name, libraryName(tally.path));
+    return [...this.usages.values()].map((usage) => {
+      const { location, allocations, temporary, peakBytes } = this.upToDate(usage);
+      const { name, library } = frameOf(usage.name, libraryName(usage.path));
       return { name, library, location, allocations, temporaryAllocations: temporary, peakBytes };
     });
   }

@@ -9,7 +9,7 @@ export interface WeightedFunction {
   library: string;
   /** `null` for code that lies in no known file. */
   file: CodeFile | null;
-  tally: Tally;
+  byClass: ClassWeights;
   /** Sorted by address. Empty where it was not kept. */
   code: Instruction[];
   /** One for each instruction. */
@@ -22,13 +22,13 @@ export function weightedFunction(
   code: Instruction[],
   weights: number[] = code.map(() => 1),
 ): WeightedFunction {
-  const tally = new Tally();
-  code.forEach(({ kind }, index) => tally.add(kind, weights[index] ?? 0));
-  return { name, library: file?.name ?? "[unknown]", file, tally, code, weights };
+  const byClass = new ClassWeights();
+  code.forEach(({ kind }, index) => byClass.add(kind, weights[index] ?? 0));
+  return { name, library: file?.name ?? "[unknown]", file, byClass, code, weights };
 }
 
 /** Sums instructions, each with a weight: a count, or a part of the sampled time. */
-export class Tally {
+export class ClassWeights {
   total = 0;
   private readonly classes: ByClass = {};
   private readonly arithmetic: ByClass = {};
@@ -39,7 +39,7 @@ export class Tally {
     if (arithmetic) this.arithmetic[name] = (this.arithmetic[name] ?? 0) + weight;
   }
 
-  addAll(other: Tally): void {
+  addAll(other: ClassWeights): void {
     this.total += other.total;
     for (const part of ["classes", "arithmetic"] as const) {
       for (const [name, weight] of entriesOf(other[part])) {
