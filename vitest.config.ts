@@ -10,7 +10,7 @@ const ENGINES = files(
   "cli/{builds,command,devices,lifecycle,quick-start,workloads}",
   "compare/{compare,seams}",
   "doctor/{engines,programs}",
-  "engines/{devices,filled-caches,real-engines}",
+  "engines/{contract,devices,filled-caches,real-engines}",
   "faults/*",
   "lab/{commands,real-weights,tutorial}",
   "microbench/gate",

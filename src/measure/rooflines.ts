@@ -7,12 +7,13 @@ import { cpuCacheBytes } from "../hardware/cpu-cache.ts";
 import type { Hardware } from "../hardware/hardware.ts";
 import type { Roofline } from "../hardware/roofline.ts";
 import type { Model } from "../model/model.ts";
-import type { Result } from "../runs/run.ts";
+import type { Settings } from "../engines/settings.ts";
+import type { Summary } from "./stats/summary.ts";
 import type { Target } from "../system/target/target.ts";
 
 export type RooflineOf = (
   engine: Engine,
-  result: Pick<Result, "settings" | "tg"> & Pick<Timing, "memory">,
+  result: { settings: Settings; tg: Summary } & Pick<Timing, "memory">,
   timed: Workload,
 ) => Promise<Roofline>;
 

@@ -6,15 +6,17 @@ import {
   guessServerDialect,
   readBenchDialect,
   readServerDialect,
-  supports,
 } from "../../src/engines/llama/dialect.ts";
-import { serverArgs } from "../../src/engines/llama/arguments.ts";
+import { serverArgs, spellings, supportedSettings } from "../../src/engines/llama/arguments.ts";
 import { SETTING_NAMES } from "../../src/engines/settings.ts";
 import { sample } from "../support/needs.ts";
 import { benchDialect, fixture, LINE_ENDS, launch, readText } from "./setup.ts";
 
 const IK_ONLY = ["fmoe", "rtr", "amb"];
-const lacking = (dialect) => SETTING_NAMES.filter((name) => !supports(dialect, name));
+const lacking = (dialect) =>
+  SETTING_NAMES.filter(
+    (name) => spellings.get(name).bench && !supportedSettings(dialect, null).includes(name),
+  );
 
 function serverDialect(name, end) {
   return readServerDialect(readText(fixture(`${name}-server-help.txt`), end));

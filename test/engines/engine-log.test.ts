@@ -1,11 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { MIB } from "../../src/system/units.ts";
+import { generationSpeed, promptSpeed } from "../../src/engines/endpoint.ts";
 import { EngineLog } from "../../src/engines/engine-log.ts";
-import {
-  LoggedTimings,
-  generationSpeed,
-  promptSpeed,
-} from "../../src/engines/llama/server-timings.ts";
+import { LoggedTimings, countsOf } from "../../src/engines/llama/server-timings.ts";
 import { sample } from "../support/needs.ts";
 import { fixture, LINE_ENDS, readText } from "./setup.ts";
 
@@ -34,12 +31,12 @@ describe.for(LINE_ENDS)("sample logs with %s", ([, end]) => {
 
   test("Metal's failure voids a result, even once the next test has begun", (context) => {
     const log = logOf(text(context, "failures/oom-metal.txt"), "llama_context: n_ctx = 512");
-    expect(log.poisoned().failure.kind).toBe("out-of-memory");
+    expect(log.invalidatingFailure().failure.kind).toBe("out-of-memory");
   });
 
   test("a failure that was recovered from is not blamed for a later crash", (context) => {
     const log = logOf(text(context, "failures/oom-recovered-not-fatal.txt"));
-    expect(log.poisoned()).toBeNull();
+    expect(log.invalidatingFailure()).toBeNull();
     expect(log.explain({ ...EXIT_1, code: null, signal: "SIGSEGV" }).failure.kind).toBe("crash");
   });
 
@@ -152,7 +149,9 @@ test("a server's logged timings leave the first token out of the generation spee
     logged.add(`prompt eval time =      ${ms} ms /     2 tokens (    1.37 ms per token)`);
     logged.add("       eval time =      35.00 ms /     8 tokens (    3.32 ms per token)");
   }
-  expect([promptSpeed(await second), generationSpeed(await second)]).toEqual([100, 200]);
+  const counts = countsOf(await second);
+  expect(promptSpeed(counts)).toBeCloseTo(100, 9);
+  expect(generationSpeed(counts)).toBeCloseTo(200, 9);
 });
 
 test.for(LINE_ENDS)("ik_llama.cpp's CPU is no device to offload to, with %s", ([, end]) => {

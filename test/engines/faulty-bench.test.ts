@@ -2,18 +2,9 @@ import { chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { withTimer } from "../../src/measure/timer.ts";
 import { tempFolder } from "../support/folders.ts";
-import {
-  brief,
-  engineAt,
-  fixture,
-  generate,
-  inSession,
-  LIMITS,
-  measure,
-  probe,
-  tinyModel,
-} from "./setup.ts";
+import { brief, engineAt, fixture, LIMITS, measure, probe, tinyModel } from "./setup.ts";
 
 const model = await tinyModel();
 
@@ -74,9 +65,9 @@ describe.skipIf(process.platform === "win32")("a faulty llama-bench", () => {
   test("the cause is kept when it is logged before the previous row is read", async () => {
     const engine = await benchThat("echo 'CUDA error: out of memory' >&2; exit 1");
     const probes = [4, 1, 2].map((ubatch) => probe("prompt", { ubatch }));
-    const seen = await inSession(engine, model, async (session) => {
+    const seen = await withTimer(engine, model, async (timer) => {
       const outcomes = [];
-      for await (const [, outcome] of session.measure(probes, LIMITS)) {
+      for await (const [, outcome] of timer.probe(probes, 512, LIMITS)) {
         outcomes.push(brief(outcome));
         await sleep(100);
       }
@@ -126,8 +117,8 @@ describe.skipIf(process.platform === "win32")("a faulty llama-bench", () => {
     const folder = tempFolder();
     script("exit 127", folder, "llama-server");
     const engine = await benchThat(":", folder);
-    expect([engine.facts.server, engine.traits.instrument]).toEqual([null, "llama-bench"]);
-    await expect(generate(engine, model)).rejects.toMatchObject({ code: "server-missing" });
+    expect([engine.facts.server, engine.serving]).toEqual([null, null]);
+    expect((await engine.open(model)).start).toBeUndefined();
   });
 
   test("facts are cached until the program changes", async () => {

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { withTimer } from "../../src/measure/timer.ts";
 import { ServerClient } from "../../src/engines/llama/server-client.ts";
 import { build } from "../support/needs.ts";
-import { engineAt, inSession, LIMITS, launch, serveRequest, tinyModel } from "./setup.ts";
+import { engineAt, LIMITS, launch, serveRequest, tinyModel } from "./setup.ts";
 
 const DEPTH = 300;
 const WORKLOAD = { promptTokens: 16, genTokens: 8, depth: DEPTH, ctx: 512 };
@@ -12,13 +13,13 @@ test.for(["6999", "v0.4.0"])(
     const [engine, model] = [await engineAt(build(context, name)), await tinyModel()];
     const complete = vi.spyOn(ServerClient.prototype, "complete");
     onTestFinished(() => complete.mockRestore());
-    const fills = await inSession(engine, model, async (session) => {
+    const fills = await withTimer(engine, model, async (timer) => {
       const counts = [];
       for (const settings of [{}, { ubatch: 128 }, { ctk: "q8_0", ctv: "q8_0" }]) {
         complete.mockClear();
         const request = serveRequest(launch(settings), { workload: WORKLOAD });
-        expect((await session.serve(request, LIMITS)).failure).toBeFalsy();
-        const read = complete.mock.settledResults.map(({ value }) => value.prompt_n);
+        expect((await timer.time(request, LIMITS)).failure).toBeFalsy();
+        const read = complete.mock.settledResults.map(({ value }) => value.promptTokens);
         counts.push(read.filter((tokens) => tokens >= DEPTH).length);
       }
       return counts;

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { withTimer } from "../../src/measure/timer.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
 import { RESERVED_TOKENS } from "../../src/model/synthetic/vocabulary.ts";
 import { tempFolder } from "../support/folders.ts";
@@ -9,8 +10,6 @@ import { build } from "../support/needs.ts";
 import {
   brief,
   engineAt,
-  generate,
-  inSession,
   LIMITS,
   launch,
   measure,
@@ -81,20 +80,6 @@ describe.for(["embedded", ...BUILDS])("%s, on a path with commas, quotes and Cyr
     expect((await serve(engine, moe, request)).report.fa).toBe(defaults.fa);
   });
 
-  test("streams text, and refuses a prompt that overflows the context", async (context) => {
-    const engine = await open(context, name);
-    const { pieces, ...generated } = await generate(engine, model);
-    expect(generated).toMatchObject({
-      genTokens: 8,
-      pp: expect.any(Number),
-      tg: expect.any(Number),
-    });
-    expect(pieces.length).toBeGreaterThan(1);
-    await expect(generate(engine, model, { maxTokens: 512 })).rejects.toMatchObject({
-      code: "prompt-too-long",
-    });
-  });
-
   test("blames the model for an unknown architecture", async (context) => {
     const metadata = { "general.architecture": "unheard-of", "unheard-of.block_count": 2 };
     const odd = await tinyModel({ metadata });
@@ -153,26 +138,10 @@ test.for(BUILDS)("%s is timed though the model writes broken UTF-8", async (name
   expect(Math.min(served.pp, served.tg)).toBeGreaterThan(0);
 });
 
-test.for(["embedded", "9222"])("%s stops writing on an abort", async (name, context) => {
-  const abort = new AbortController();
-  const request = {
-    launch: launch({}, { ctx: 8192 }),
-    prompt: "ba",
-    maxTokens: 8000,
-    temperature: 0,
-    seed: 1,
-    onText: () => abort.abort(),
-  };
-  const writing = inSession(await open(context, name), model, (session) =>
-    session.generate(request, { ...LIMITS, signal: abort.signal }),
-  );
-  await expect(writing).rejects.toMatchObject({ name: "AbortError" });
-});
-
 test("the embedded engine measures again after an abort", async () => {
-  const outcomes = await inSession(await engineAt("embedded"), model, async (session) => {
+  const outcomes = await withTimer(await engineAt("embedded"), model, async (timer) => {
     const ask = async (signal) =>
-      (await session.measure([probe("prompt", { ngl: 99 })], { ...LIMITS, signal }).next())
+      (await timer.probe([probe("prompt", { ngl: 99 })], 512, { ...LIMITS, signal }).next())
         .value[1];
     const before = await ask();
     await expect(ask(AbortSignal.abort())).rejects.toMatchObject({ name: "AbortError" });

@@ -5,6 +5,7 @@ import { locateEngines } from "../../src/engines/locate.ts";
 import { openEngine } from "../../src/engines/open.ts";
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
 import { detectHardware } from "../../src/hardware/detect.ts";
+import { withTimer } from "../../src/measure/timer.ts";
 import { resolveModel } from "../../src/model/resolve.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
 import { localTarget } from "../../src/system/target/local.ts";
@@ -71,20 +72,11 @@ export function serveRequest(started = launch(), rest = {}) {
   return { launch: started, workload, ...usual, ...rest };
 }
 
-export async function inSession(engine, model, work) {
-  const session = engine.open(model);
-  try {
-    return await work(session);
-  } finally {
-    await session.release();
-  }
-}
-
 /** The outcomes in the order of `probes`, each of which must be answered exactly once. */
 export function measure(engine, model, probes, limits = LIMITS) {
-  return inSession(engine, model, async (session) => {
+  return withTimer(engine, model, async (timer) => {
     const outcomes = new Map();
-    for await (const [answered, outcome] of session.measure(probes, limits)) {
+    for await (const [answered, outcome] of timer.probe(probes, 512, limits)) {
       if (outcomes.has(answered)) throw new Error("A probe was answered twice.");
       outcomes.set(answered, outcome);
     }
@@ -93,16 +85,7 @@ export function measure(engine, model, probes, limits = LIMITS) {
 }
 
 export function serve(engine, model, request = serveRequest()) {
-  return inSession(engine, model, (session) => session.serve(request, LIMITS));
-}
-
-export function generate(engine, model, rest = {}) {
-  return inSession(engine, model, async (session) => {
-    const pieces = [];
-    const usual = { launch: launch(), prompt: "ba da", maxTokens: 8, temperature: 0, seed: 1 };
-    const request = { ...usual, onText: (text) => pieces.push(text), ...rest };
-    return { ...(await session.generate(request, LIMITS)), pieces };
-  });
+  return withTimer(engine, model, (timer) => timer.time(request, LIMITS));
 }
 
 /** A number of samples, or a kind of failure: short enough to compare whole. */

@@ -8,7 +8,8 @@ import { EngineLog } from "../../src/engines/engine-log.ts";
 import { rowDecoder } from "../../src/engines/llama/bench-rows.ts";
 import { readDeviceList } from "../../src/engines/llama/build.ts";
 import { readServerDialect } from "../../src/engines/llama/dialect.ts";
-import { generationSpeed, promptSpeed } from "../../src/engines/llama/server-timings.ts";
+import { generationSpeed, promptSpeed } from "../../src/engines/endpoint.ts";
+import { countsOf } from "../../src/engines/llama/server-timings.ts";
 import { openCodeFile } from "../../src/features/mix/binary/code-file.ts";
 import { textAt } from "../../src/features/mix/binary/elf.ts";
 import { MAX_HEADER_BYTES, openSafetensors } from "../../src/model/demo/safetensors.ts";
@@ -66,8 +67,8 @@ describe("engine output", () => {
   });
 
   test("timings give no speed of 0 or of infinity", () => {
-    expect(promptSpeed({ prompt_n: 8, prompt_ms: Infinity })).toBeNull();
-    expect(generationSpeed({ predicted_n: 8, predicted_ms: 1e-320 })).toBeNull();
+    expect(promptSpeed(countsOf({ prompt_n: 8, prompt_ms: Infinity }))).toBeNull();
+    expect(generationSpeed(countsOf({ predicted_n: 8, predicted_ms: 1e-320 }))).toBeNull();
   });
 
   test("a brace that never closes does not collect the rest of the output", () => {

@@ -19,7 +19,7 @@ describe.each([OLD, NO_SERVER, EMBEDDED, IK])("$id", (build) => {
       const own = used.filter((setting) => !(setting === "split" && build === EMBEDDED));
       expect(allowed).toEqual(expect.arrayContaining(own));
       expect(run.seconds).not.toBeNull();
-      expect(run.winner.instrument).toBe(build.traits.instrument);
+      expect(run.winner.instrument).toBe((build.serving ?? build.probing).instrument);
     }
   });
 });

@@ -5,7 +5,7 @@ import { FLAT, flatPhysics, PLANTS, plantedPhysics } from "../../bench/simulator
 import { SCENARIOS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { roofline } from "../../bench/simulator/speed.ts";
 import { bestSetting, trueSeconds } from "../../bench/simulator/truth.ts";
-import { sampleWorkload } from "../../src/engines/probes.ts";
+import { Timer, workloadProbes } from "../../src/measure/timer.ts";
 import { prepare, seeds, tune, warningIds } from "./simulated.ts";
 
 const NAMES = Object.keys(SCENARIOS);
@@ -136,15 +136,18 @@ test("a machine that slows under way gets a warning", async () => {
 test.each([EMBEDDED, RECENT])("on $id the search takes under a fifth of a grid", async (build) => {
   const { machine, problem } = await prepare(TWO_CORES, { build });
   const [engine] = problem.engines;
-  const session = engine.open(problem.model);
+  const timer = new Timer(engine, problem.model);
   const attention = [{ fa: false }, { fa: false, ctk: "q8_0" }, {}, { ctk: "q8_0", ctv: "q8_0" }];
   for (const threads of [1, 2]) {
     for (const ubatch of [128, 192, 256, 384, 448, 512]) {
       for (const change of attention) {
         const sizes = { threads, threadsBatch: threads, ubatch };
         const settings = { ...engine.defaults(problem.model), ...sizes, ...change };
-        const method = { settings, workload: problem.workload, repeats: 1, timeoutMs: Infinity };
-        await sampleWorkload(session, method, { loadTimeoutMs: Infinity });
+        const probes = workloadProbes(settings, problem.workload, 1).map((one) => ({
+          ...one,
+          timeoutMs: Infinity,
+        }));
+        await timer.sample(probes, problem.workload.ctx, { loadTimeoutMs: Infinity });
       }
     }
   }

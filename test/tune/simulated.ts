@@ -1,7 +1,7 @@
 import { makeModel } from "../../bench/simulator/models.ts";
 import { SCENARIOS } from "../../bench/simulator/scenarios.ts";
 import { simulate } from "../../bench/simulator/simulation.ts";
-import { fittingSeconds, launched } from "../../bench/simulator/truth.ts";
+import { bestSoFar, fittingSeconds, launched } from "../../bench/simulator/truth.ts";
 import { search } from "../../src/features/tune/search/search.ts";
 import { tempFolder } from "../support/folders.ts";
 
@@ -32,10 +32,12 @@ export async function prepare(named, { fault, ...options } = {}) {
 export async function finish(simulation) {
   const outcome = await search(simulation.problem, simulation.control);
   const settings = launched(simulation, outcome.winner.candidate);
+  const leader = bestSoFar(outcome, simulation.problem.mode);
   return {
     ...simulation,
     ...outcome,
     settings,
+    bestSoFar: leader === outcome.winner ? null : leader,
     spent: outcome.seconds,
     seconds: fittingSeconds(simulation, settings),
   };

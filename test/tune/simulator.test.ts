@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { sampleWorkload } from "../../src/engines/probes.ts";
+import { Timer, workloadProbes } from "../../src/measure/timer.ts";
 import { tempFolder } from "../support/folders.ts";
 import { prepare } from "./simulated.ts";
 
@@ -13,22 +13,25 @@ async function fullOffload() {
   const simulation = await prepare("dense-too-large", { noise: 0 });
   const { engines, model, workload } = simulation.problem;
   const settings = { ...engines[0].defaults(model), ngl: 99 };
-  const session = engines[0].open(model);
-  const method = { settings, workload, repeats: 5, timeoutMs: Infinity };
+  const timer = new Timer(engines[0], model);
+  const probes = workloadProbes(settings, workload, 5).map((one) => ({
+    ...one,
+    timeoutMs: Infinity,
+  }));
   return {
     ...simulation,
     settings,
-    session,
-    sampled: await sampleWorkload(session, method, LIMITS),
+    timer,
+    sampled: await timer.sample(probes, workload.ctx, LIMITS),
   };
 }
 
 test("a setting can pass llama-bench and fail at the real context", async () => {
-  const { sampled, session, settings, problem } = await fullOffload();
+  const { sampled, timer, settings, problem } = await fullOffload();
   expect(sampled.tg).toHaveLength(5);
   const { workload } = problem;
   const launch = { settings, automatic: false, ctx: workload.ctx, marginBytes: 0 };
-  const served = await session.serve({ launch, workload, timeoutMs: Infinity }, LIMITS);
+  const served = await timer.time({ launch, workload, timeoutMs: Infinity }, LIMITS);
   expect(served.failure.kind).toBe("out-of-memory");
 });
 
