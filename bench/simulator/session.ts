@@ -69,7 +69,11 @@ export class SimulatedSession implements Session {
         build.serving?.savesCaches ? this.#caches.restore(settings, depth) : null,
       within: (timeoutMs, work) => {
         process.limit(timeoutMs);
-        return this.#survive(async () => ({ value: await work() }));
+        return this.#survive(async () => {
+          const value = await work();
+          limits.signal?.throwIfAborted();
+          return { value };
+        });
       },
     });
   }

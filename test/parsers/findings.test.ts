@@ -224,10 +224,10 @@ describe("stored runs", () => {
     expect([settings.split, pp.variance, engine.version]).toEqual([null, null, null]);
   });
 
-  test("a pin that a later release added is left out of the report", () => {
+  test("a pin that a later release added is shown in the report", () => {
     const run = storedRun("tune-command");
     const reportWith = (pins) => renderReport({ ...run, goal: { ...run.goal, pins } }, "terminal");
-    expect(reportWith({ ubatch: 64, later: 1 })).toBe(reportWith({ ubatch: 64 }));
+    expect(reportWith({ ubatch: 64, later: 1 })).toMatch(/Fixed +ubatch 64, later 1/);
   });
 
   test("figures that contradict each other are refused, or left unsaid", () => {

@@ -85,9 +85,9 @@ describe("a quantised cache in the command", () => {
 });
 
 test.each([
-  ["crash", 2, "Mend it"],
+  ["crash", 2, "Fix it"],
   ["out-of-memory", 1, "already running"],
-  ["setting", 1, "Mend it"],
+  ["setting", 1, "Fix it"],
 ])("a command that fails with %s is not rescued", async (kind, tries, fix) => {
   const simulation = await prepare("everything-fits", { given: {}, fault: () => failureOf(kind) });
   await expect(finish(simulation)).rejects.toMatchObject({
