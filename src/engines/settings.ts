@@ -48,6 +48,12 @@ export interface Setting<Value = unknown> {
 /** Gives a row the type of its values. */
 const row = <Value>(setting: Setting<Value>): Setting<Value> => setting;
 
+/** The same for a row that is newer than the stored format. */
+const added = <Value>(setting: Setting<Value>): Setting<Value> & { optional: true } => ({
+  ...setting,
+  optional: true,
+});
+
 const SWITCH: Values = { type: "switch" };
 const CACHE: Values = { type: "choice", noun: "type", choices: CACHE_TYPES };
 const LAYERS: Values = { type: "count", min: 0, max: 9999 };
@@ -223,6 +229,20 @@ const TABLE = {
     reloads: true,
     memory: "buffers",
     thorough: [0, 256, 512],
+  }),
+  /** llama.cpp's reordering of weights for the CPU's kernels, which copies them out of the mapped file. */
+  repack: added<boolean | null>({
+    names: ["repack"],
+    label: "Weights repacked",
+    help: "repack the weights for this CPU (the default)",
+    offHelp: "use them as they are in the file",
+    values: SWITCH,
+    default: null,
+    only: { engines: "llama.cpp", usual: true },
+    needs: "weights on the CPU",
+    affects: "both",
+    reloads: true,
+    thorough: [true, false],
   }),
 };
 

@@ -219,4 +219,13 @@ export const SPELLINGS = {
     ...valued<number>("-amb", "attn_max_batch"),
     read: (given) => given.whole("amb"),
   },
+  repack: {
+    flags: {
+      repack: bare("--repack", "LLAMA_ARG_REPACK"),
+      noRepack: bare("--no-repack -nr", "LLAMA_ARG_NO_REPACK"),
+    },
+    needs: ["--no-repack"],
+    write: (on) => only(!on, "--no-repack"),
+    read: (given) => given.toggle("repack", "noRepack"),
+  },
 } satisfies { [Name in SettingName]?: Spelling<NonNullable<Settings[Name]>> };
