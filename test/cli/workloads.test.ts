@@ -103,3 +103,24 @@ test("llama-dyno's short flags for bench work", async (context) => {
   expect(settings).toMatchObject({ ngl: 0, batch: 256, ubatch: 128, threads: 1 });
   expect(tg.samples).toHaveLength(2);
 });
+
+test("--no-repack is searched, stored, printed and pinned", async (context) => {
+  const cli = llamatach();
+  const others = ["t=2", "ub=256", "b=256", "fa=on", "cache=f16", "mmap=on"];
+  const flags = [model, engine(context), SHORT, others.flatMap((pin) => ["--pin", pin])].flat();
+  const searched = await cli.json("tune", flags, "--thorough");
+  expectValidRun(searched);
+  expect(searched.trials).toContainEqual(
+    expect.objectContaining({
+      changed: ["repack"],
+      status: "ok",
+      settings: expect.objectContaining({ repack: false }),
+    }),
+  );
+
+  const pinned = await cli.json("tune", flags, "--pin", "repack=off");
+  expect(pinned.serverCommand).toContain("--no-repack");
+  expect((await cli.run("report", "last")).stdout).toMatch(/Weights repacked \(repack\) +off/);
+  const [again] = (await cli.json("bench", "--from", "last", "-r", "1")).results;
+  expect(again).toMatchObject({ measuredBy: "llama-server", settings: { repack: false } });
+});
