@@ -118,7 +118,7 @@ describe.skipIf(process.platform === "win32")("a faulty llama-bench", () => {
     script("exit 127", folder, "llama-server");
     const engine = await benchThat(":", folder);
     expect([engine.facts.server, engine.serving]).toEqual([null, null]);
-    expect((await engine.open(model)).start).toBeUndefined();
+    expect(await engine.open(model)).not.toHaveProperty("start");
   });
 
   test("facts are cached until the program changes", async () => {

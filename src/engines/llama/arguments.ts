@@ -68,7 +68,7 @@ export function serverOnlySettings(
   server: ServerDialect,
 ): SettingName[] {
   return [...spellings]
-    .filter(([name, { bench }]) => !bench && (settings[name] ?? null) !== null)
+    .filter(([name, one]) => !one.bench && (settings[name] ?? null) !== null)
     .flatMap(([name]) => (settings[name] === usualValue(name, server) ? [] : name));
 }
 
