@@ -19,7 +19,10 @@ test.for([[], ...COMMANDS.split(" ").map((name) => [name])])(
     expect(stdout).toMatch(/^Examples:\n {2}# .*\n {2}llamatach /m);
     expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
     expect(stderr).toContain("dist/cli/main.js");
-    expect(stderr).not.toMatch(/node-llama-cpp|dist\/(model|hardware|engines\/(?!settings))/);
+    // The flags come from the table of settings, which names the cache types of model/model.ts.
+    expect(stderr).not.toMatch(
+      /node-llama-cpp|dist\/(model\/(?!model\.js)|hardware|engines\/(?!settings))/,
+    );
   },
 );
 

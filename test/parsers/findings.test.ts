@@ -20,7 +20,7 @@ import { condense } from "../../src/features/profile/import/perf/condense.ts";
 import { unpackProfile } from "../../src/features/profile/data/packed-profile.ts";
 import { renderReport } from "../../src/features/report/render.ts";
 import { MAX_NESTING } from "../../src/runs/unreadable.ts";
-import { parseRecord, parseRun } from "../../src/runs/parse.ts";
+import { parseRecord, parseRun } from "../support/runs.ts";
 import { ids, read, values } from "../profile-files/support.ts";
 import { benchRow, dynoFile } from "../results/files.ts";
 import { storedRun } from "../runs/stored.ts";

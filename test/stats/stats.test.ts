@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { mean, standardDeviation } from "simple-statistics";
 import { expect, test } from "vitest";
 import { comparePairs } from "../../src/measure/stats/comparison.ts";
-import { roundOrder } from "../../src/measure/stats/interleave.ts";
+import { runRounds } from "../../src/measure/rounds.ts";
 import { geometricInterval } from "../../src/measure/stats/estimate.ts";
 import { normal, seededRandom, shuffled } from "../../src/system/random.ts";
 import { outliers, spread, summarise } from "../../src/measure/stats/summary.ts";
@@ -24,12 +24,18 @@ test("an interval agrees with the table of t", () => {
   expect(Math.log(geometricInterval([1 / Math.E, Math.E]).high)).toBeCloseTo(12.706, 3);
 });
 
-test("alternating rounds keep steady drift from being called a gain", () => {
+test("alternating rounds keep steady drift from being called a gain", async () => {
+  const turns = [];
+  await runRounds({
+    arms: ["base", "other"],
+    rounds: 8,
+    measure: async ({ order }) => void turns.push(...order),
+  });
   const random = seededRandom(1);
   const verdicts = times(2000, () => {
     const seconds = { base: [], other: [] };
     let drift = 1;
-    for (const arm of times(8, (round) => roundOrder(["base", "other"], round)).flat()) {
+    for (const arm of turns) {
       drift *= 0.98;
       seconds[arm].push(drift * Math.exp(0.03 * normal(random)));
     }

@@ -61,7 +61,7 @@ describe.each(CASES)("case %#", (scenario, build) => {
 
   test("the deadline's signal may come at any measurement but the first", async () => {
     const whole = await tune(scenario, { build });
-    for (const index of whole.calls.keys()) {
+    for (let index = 1; index < whole.calls.length; index++) {
       const abort = new AbortController();
       const fault = (_settings, _tokens, call) => call === index && abort.abort();
       const simulation = await prepare(scenario, { build, fault });
