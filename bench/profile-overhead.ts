@@ -51,7 +51,7 @@ async function embedded(): Promise<Running> {
   const settings = { ...SERVER_DEFAULTS, fa: true, threads, threadsBatch: threads };
   const launch = { settings, automatic: false, ctx: 256, marginBytes: 0 };
   const limits = { timeoutMs: 60_000 };
-  await worker.call("load", { path, launch, vocabulary: null, text: undefined }, limits);
+  await worker.call("load", { path, launch, vocabulary: null }, limits);
   const probe = { settings, phase: "generation", depth: 0, warmUp: true, ...TURN } as const;
   const turn = async (): Promise<number> => {
     const timed = await worker.call("probe", { probe }, limits);

@@ -60,6 +60,7 @@ export function simulatedEndpoint(started: Started): Endpoint {
     loadSeconds: started.loadSeconds,
     report: () => started.report,
     tokenize: async (text) => tokenize(text),
+    template: async ({ messages }) => tokenize(messages.map(({ content }) => content).join("\n")),
     complete,
     async prefill(tokens) {
       const restored = started.restore(tokens.length);

@@ -2,6 +2,18 @@
 import type { Failed, LoadReport } from "./engine.ts";
 import type { Phase } from "./settings.ts";
 
+/** As in OpenAI's chat requests. */
+export interface Chat {
+  messages: readonly Message[];
+  tools?: readonly object[] | undefined;
+}
+
+export interface Message {
+  role: string;
+  content: string;
+  [field: string]: unknown;
+}
+
 export interface Request {
   /** Text, to which no chat template is applied, or tokens. */
   prompt: string | readonly number[];
@@ -13,6 +25,8 @@ export interface Request {
   useCache: boolean;
   /** Missing where only the time matters. */
   sampling?: { temperature: number; seed: number };
+  /** In place of that: the engine's own sampling, with these fields of an OpenAI request over it. */
+  ownSampling?: Readonly<Record<string, unknown>>;
   onText?: ((text: string) => void) | undefined;
 }
 
@@ -34,6 +48,10 @@ export interface Trace {
   /** On the engine's clock: until the first token, and from that until the last. */
   promptSeconds: number;
   generationSeconds: number;
+  /** The tokens that a drafter guessed, and those that stood. Missing if it guessed none. */
+  drafts?: { drafted: number; accepted: number };
+  /** What was generated, for a request with `ownSampling`. */
+  tokens?: number[];
 }
 
 /** Its calls reject when the engine fails, so they belong inside `within`, which says why. */
@@ -42,6 +60,8 @@ export interface Endpoint {
   /** `null` if the engine does not say. */
   report(): LoadReport | null;
   tokenize(text: string): Promise<number[]>;
+  /** The prompt that asks for the next reply, by the model's chat template. */
+  template(chat: Chat): Promise<number[]>;
   complete(request: Request): Promise<Trace>;
   /** Leaves these tokens in the cache, where the engine has a better way than a request. */
   prefill?(tokens: readonly number[]): Promise<void>;

@@ -49,6 +49,8 @@ export interface EngineTraits {
   promptCacheBytes?: number;
   /** It starts its threads again for each token. */
   shortLivedThreads?: boolean;
+  /** The kinds of `Drafter` that it runs. */
+  draftKinds?: readonly string[];
 }
 
 /** The capability behind `Session.start`. */
@@ -76,8 +78,6 @@ export interface Probing {
 }
 
 export interface SessionOptions {
-  /** The tokens of the user's own text, for probes that can take it in place of random ones. */
-  text?: readonly number[] | undefined;
   /** Starts the engine's processes in place of its own target, as under a profiler. */
   target?: Target | undefined;
 }
@@ -112,6 +112,8 @@ export interface Launch {
   settings: Settings;
   /** Leave every choice to the engine; `settings` only describes what it is expected to choose. */
   automatic: boolean;
+  /** What the engine was seen to choose for itself, which a command need not state. */
+  implied?: Settings | undefined;
   ctx: number;
   /** Memory that an engine which places its own layers keeps free on each device. */
   marginBytes: number;

@@ -9,6 +9,7 @@ import {
   type Schema,
   texts,
 } from "../system/schema.ts";
+import { draftingSchema } from "./drafting.ts";
 import {
   SETTING_NAMES,
   SETTINGS,
@@ -28,6 +29,8 @@ function valueSchema(values: Values): v.GenericSchema {
       return v.picklist(values.choices);
     case "count":
       return values.min > 0 ? positive : count;
+    case "drafting":
+      return draftingSchema;
     case "shares":
       return v.array(amount);
   }
@@ -76,7 +79,29 @@ export const engineSchema = v.object({
 });
 export type EngineFacts = v.InferOutput<typeof engineSchema>;
 
+const textSchema = v.object({
+  /** A built-in workload, `file` or `prompt-file`. */
+  name: v.string(),
+  /** Two runs sent the same text if this is the same: a number, or the start of the SHA-256 of the user's file. */
+  version: v.string(),
+  /** Of the user's file, whose text is not stored. */
+  path: v.optional(v.string()),
+  /** How many each process answers. */
+  requests: positive,
+  /** The tokens that one request may use, reply included. */
+  room: positive,
+  /** The share of each built-in request's length that is sent. */
+  scale: amount,
+  /** The lengths that the user gave with a prompt file. */
+  given: v.optional(
+    v.partial(v.object({ promptTokens: positive, genTokens: positive, depth: count })),
+  ),
+});
+export type TextWorkload = v.InferOutput<typeof textSchema>;
+
 export const workloadSchema = v.object({
+  /** Missing for random tokens. With text, the three lengths are means over its requests. */
+  text: v.optional(textSchema),
   promptTokens: positive,
   genTokens: positive,
   /** Each phase starts with this many tokens already in the cache, as in llama-bench. */

@@ -3,6 +3,7 @@
  * from these rows. Each engine has a table of its own that spells them.
  */
 import { CACHE_TYPES, type CacheType } from "../model/model.ts";
+import type { Drafting } from "./drafting.ts";
 
 export type Phase = "prompt" | "generation";
 export const PHASES: readonly Phase[] = ["prompt", "generation"];
@@ -15,7 +16,8 @@ export type Values =
   | { type: "choice"; noun: string; choices: readonly string[] }
   /** Where 0 is `automatic`, it may be asked for, and is never stored. */
   | { type: "count"; min: number; max: number; unit?: "tokens" | "MiB"; automatic?: true }
-  | { type: "shares" };
+  | { type: "shares" }
+  | { type: "drafting" };
 
 export interface Setting<Value = unknown> {
   /** Its flag in `bench` without the dashes, then the other names that `--pin` takes. */
@@ -243,6 +245,17 @@ const TABLE = {
     affects: "both",
     reloads: true,
     thorough: [true, false],
+  }),
+  drafting: added<Drafting | null>({
+    names: ["drafting"],
+    label: "Drafting",
+    help: "off, or drafters, as ngram-simple:match=4,length=15 (default: off)",
+    values: { type: "drafting" },
+    default: null,
+    only: { engines: "llama.cpp", usual: [] },
+    affects: "both",
+    reloads: true,
+    memory: "buffers",
   }),
 };
 

@@ -4,8 +4,8 @@ import { type Endpoint, phaseSpeed, type Request, type Trace } from "../engines/
 import type { Phase } from "../engines/settings.ts";
 
 export interface Turn {
-  /** The phase that it is there to time. */
-  phase: Phase;
+  /** The phase that it is there to time; `null` if it only fills the cache. */
+  phase: Phase | "both" | null;
   /** Called for each repeat, since no prompt is sent twice to one process. */
   request(): Request;
   /** Past the least, it is repeated only while its samples are too short to be more than jitter. */
@@ -19,7 +19,7 @@ export interface Conversation {
 }
 
 export interface PlayedTurn {
-  phase: Phase;
+  phase: Turn["phase"];
   traces: Trace[];
 }
 

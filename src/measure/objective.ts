@@ -1,16 +1,18 @@
 import type { Workload } from "../engines/engine.ts";
 import type { Speeds } from "./driver.ts";
+import { type Measured, secondsOf } from "./text/timed-requests.ts";
 
 /** Turns what a candidate's traces showed into the one number that a search minimises. */
 export interface Objective {
-  cost(speeds: Speeds): number;
+  cost(measured: Measured): number;
   /** How much of a small change in prompt speed shows in the cost. The rest is generation's. */
   promptShare(speeds: Speeds): number;
 }
 
-/** The seconds of one request. */
+/** The seconds of one request: with text, the mean of those that were timed. */
 export function requestTime({ promptTokens, genTokens }: Workload): Objective {
-  const cost = ({ pp, tg }: Speeds): number => promptTokens / pp + genTokens / tg;
+  const cost = ({ pp, tg, requests }: Measured): number =>
+    requests ? secondsOf(requests) / requests.length : promptTokens / pp + genTokens / tg;
   return { cost, promptShare: (speeds) => promptTokens / speeds.pp / cost(speeds) };
 }
 

@@ -43,10 +43,10 @@ export function probeSeconds(probe: Omit<Probe, "timeoutMs">, pace: Speeds): num
 }
 
 export function workloadSeconds(
-  { promptTokens, genTokens, depth }: Workload,
+  { promptTokens, genTokens, depth, text }: Workload,
   pace: Speeds,
 ): number {
-  return (depth + promptTokens) / pace.pp + genTokens / pace.tg;
+  return (text?.requests ?? 1) * ((depth + promptTokens) / pace.pp + genTokens / pace.tg);
 }
 
 export function timeoutMs(expectedSeconds: number, usesDevice: boolean): number {

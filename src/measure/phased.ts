@@ -64,7 +64,7 @@ export function runInPhases(job: PhasedJob): Promise<PhasedResult | Failed> {
 }
 
 /** Two requests. The second finds the prompt in the cache, and only generates. */
-async function onEndpoint(
+function onEndpoint(
   timer: Timer,
   { request, watcher, signal }: PhasedJob,
 ): Promise<PhasedResult | Failed> {
@@ -72,12 +72,12 @@ async function onEndpoint(
   const { temperature = SAMPLING.temperature, seed = 1 } = request;
   const shared = { ignoreEnd: true, useCache: true, sampling: { temperature, seed } };
   const limits = { loadTimeoutMs, signal, timeoutMs: Infinity };
-  const result = await timer.onEndpoint(launch, limits, async (endpoint) => {
+  return timer.onEndpoint(launch, limits, async (endpoint) => {
     const random = timer.tokens();
     const tokens =
-      typeof prompt === "string" ? await endpoint.tokenize(prompt) : random.prompt(prompt);
+      typeof prompt === "string" ? await endpoint.tokenize(prompt) : random.random(prompt);
     const refusal = promptTooLong(tokens.length, genTokens + 1, launch.ctx);
-    if (refusal) return refusal;
+    if (refusal) throw refusal;
     await warmUp(endpoint, random, tokens.length);
 
     await watcher.before("prompt");
@@ -102,8 +102,6 @@ async function onEndpoint(
       warnings: written.promptTokens > 1 ? [{ id: "prompt-read-again", message }] : [],
     };
   });
-  if (result instanceof InputError) throw result;
-  return result;
 }
 
 /** llama-bench prints a row as each test ends, with the time that it took. */

@@ -22,10 +22,19 @@ import { PHASES, type Settings } from "../engines/settings.ts";
 import type { Model } from "../model/model.ts";
 import { conversationsOf, probeConversation, warmUp } from "./conversations.ts";
 import { Driver, SPEED_OF, type Speeds, samplesOf, speedsOf } from "./driver.ts";
+import { InputError } from "../system/errors.ts";
+import { type DraftForecast, forecastDrafting } from "./drafting/forecast.ts";
+import { playText, type Reader } from "./text/play.ts";
+import type { Prompt } from "./text/prompt.ts";
+import { type Measured, speedsOver } from "./text/timed-requests.ts";
 
 export interface TimingRequest {
   launch: Launch;
   workload: Workload;
+  /** What to send, for a workload of text. */
+  prompts?: readonly Prompt[] | undefined;
+  /** Also work out from the replies what n-gram drafters would have gained. */
+  forecasts?: boolean;
   /** Use the prober though there is a server, to match a build that has none. */
   withoutServer?: boolean;
   /** A prober allocates the real context only in a load of its own, which `false` saves. */
@@ -34,7 +43,8 @@ export interface TimingRequest {
 }
 
 /** One workload, timed in a fresh process. */
-export interface TimedRun extends Speeds {
+export interface TimedRun extends Measured {
+  forecast?: DraftForecast;
   loadSeconds: number;
   /** `null` when the real context was not allocated. */
   report: LoadReport | null;
@@ -102,13 +112,17 @@ export class Timer {
     const play = async (endpoint: Endpoint): Promise<TimedRun> => {
       const tokens = this.tokens();
       await warmUp(endpoint, tokens, workload.promptTokens);
-      const played = await new Driver(endpoint).play(conversationsOf(workload, tokens));
-      return { ...speedsOf(played), loadSeconds: endpoint.loadSeconds, report: endpoint.report() };
+      const { text } = workload;
+      const measured = text
+        ? await this.#timeText(request, { endpoint, model: this.#model, tokens, text })
+        : speedsOf(await new Driver(endpoint).play(conversationsOf(workload, tokens)));
+      return { ...measured, loadSeconds: endpoint.loadSeconds, report: endpoint.report() };
     };
-    return this.onEndpoint(launch, { ...limits, timeoutMs, prefills: workload.depth > 0 }, play);
+    const prefills = workload.depth > 0 && !workload.text;
+    return this.onEndpoint(launch, { ...limits, timeoutMs, prefills }, play);
   }
 
-  /** Starts an endpoint for one piece of work. */
+  /** Starts an endpoint for one piece of work, whose `InputError` is no failure of the engine. */
   async onEndpoint<Result>(
     launch: Launch,
     { timeoutMs, prefills, ...limits }: Limits & { timeoutMs: number; prefills?: boolean },
@@ -116,10 +130,14 @@ export class Timer {
   ): Promise<Result | Failed> {
     const endpoint = await this.#start(launch, limits, prefills);
     if ("failure" in endpoint) return endpoint;
+    const refused = (error: unknown): InputError | Promise<never> =>
+      error instanceof InputError ? error : Promise.reject(error);
     const done = await endpoint
-      .within(timeoutMs, () => work(endpoint))
+      .within(timeoutMs, () => work(endpoint).catch(refused))
       .finally(() => endpoint.stop());
-    return "failure" in done ? done : done.value;
+    if ("failure" in done) return done;
+    if (done.value instanceof InputError) throw done.value;
+    return done.value;
   }
 
   /** Yields each probe once, as it ends. Those that need endpoints get a context of `ctx`. */
@@ -147,7 +165,7 @@ export class Timer {
 
   /** The same sequence for each endpoint. */
   tokens(): RequestTokens {
-    return new RequestTokens(this.#model.summary.vocabulary, this.#options.text);
+    return new RequestTokens(this.#model.summary.vocabulary);
   }
 
   /** Ends every process. The timer can be used again. */
@@ -192,6 +210,18 @@ export class Timer {
     } finally {
       await endpoint.stop();
     }
+  }
+
+  async #timeText(
+    { prompts = [], forecasts }: TimingRequest,
+    reader: Reader,
+  ): Promise<Omit<TimedRun, "loadSeconds" | "report">> {
+    const played = await playText(prompts, reader);
+    const requests = played.map(({ timed }) => timed);
+    const speeds = speedsOver(requests);
+    if (!(speeds.tg > 0)) throw new Error("Every reply ended at once, so no generation was timed.");
+    const forecast = forecasts && (await forecastDrafting(played, reader));
+    return { ...speeds, requests, ...(forecast && { forecast }) };
   }
 
   async #timeByProbes(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {

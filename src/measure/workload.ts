@@ -1,11 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../system/errors.ts";
 import type { Warning } from "../system/events.ts";
 import type { Workload } from "../engines/engine.ts";
 import type { Model } from "../model/model.ts";
-import { MAX_TOKENS, checkWhole, checkChoice } from "../system/checks.ts";
+import { MAX_TOKENS, checkWhole } from "../system/checks.ts";
 
-/** Each is one request, typical of a use. */
-export const WORKLOADS = {
+/** Requests of random tokens. The last three only complete explicit lengths: alone, they name a text. */
+export const LENGTHS = {
   /** pp512 and tg128, the figures that people compare. */
   standard: { promptTokens: 512, genTokens: 128, depth: 0 },
   /** A message and its answer, some turns into a conversation. */
@@ -16,13 +17,26 @@ export const WORKLOADS = {
   rag: { promptTokens: 4096, genTokens: 256, depth: 0 },
 } as const;
 
-export type WorkloadOptions = { [Field in keyof Workload]?: Workload[Field] | undefined } & {
+type Sizes = { [Field in Exclude<keyof Workload, "text">]?: number | undefined };
+
+export interface Lengths extends Sizes {
   /** Gives the lengths that are not given one by one. */
-  workload?: keyof typeof WORKLOADS | undefined;
-};
+  workload?: keyof typeof LENGTHS | undefined;
+}
+
+export interface WorkloadOptions extends Sizes {
+  /** A built-in workload, a file of chat requests, or a run whose workload to replay. */
+  workload?: string | undefined;
+  /** A text file, which the model answers or continues. */
+  promptFile?: string | undefined;
+}
+
+export function isLengthsName(name: string): name is keyof typeof LENGTHS {
+  return Object.hasOwn(LENGTHS, name);
+}
 
 const DEFAULT_CTX = 4096;
-const STANDARD: Omit<Workload, "ctx"> = WORKLOADS.standard;
+const STANDARD: Omit<Workload, "ctx"> = LENGTHS.standard;
 /** From this context up, pp512 would hide what large micro-batches and small caches do. */
 const LONG_CTX = 16_384;
 const LONG_PROMPT_TOKENS = 4096;
@@ -39,6 +53,7 @@ export function standardWorkload(model: Model): Workload | null {
 }
 
 export function sameLengths(a: Omit<Workload, "ctx">, b: Omit<Workload, "ctx">): boolean {
+  if (a.text ?? b.text) return isDeepStrictEqual(a.text, b.text);
   return a.promptTokens === b.promptTokens && a.genTokens === b.genTokens && a.depth === b.depth;
 }
 
@@ -51,7 +66,7 @@ export function checkCtx(ctx: number, model: Model): void {
 
 /** Fills in what the user left out. `followCtx` lets a long context select long prompts. */
 export function chooseWorkload(
-  asked: WorkloadOptions,
+  asked: Lengths,
   model: Model,
   followCtx: boolean,
   ctxName: string = "the context",
@@ -63,7 +78,7 @@ export function chooseWorkload(
   const ctx = asked.ctx ?? defaultCtx(model);
   if (!described) return impliedWorkload(ctx, followCtx);
 
-  const named = WORKLOADS[asked.workload ?? "standard"];
+  const named = LENGTHS[asked.workload ?? "standard"];
   const {
     promptTokens = named.promptTokens,
     genTokens = named.genTokens,
@@ -107,14 +122,7 @@ function impliedWorkload(
   return { workload, warnings: [{ id: "short-workload", message }] };
 }
 
-export function checkWorkload({
-  workload,
-  promptTokens,
-  genTokens,
-  depth,
-  ctx,
-}: WorkloadOptions): void {
-  checkChoice("--workload", workload, Object.keys(WORKLOADS));
+export function checkWorkload({ promptTokens, genTokens, depth, ctx }: WorkloadOptions): void {
   checkWhole("--prompt-tokens", promptTokens, 1, MAX_TOKENS);
   checkWhole("--gen-tokens", genTokens, 1, MAX_TOKENS);
   checkWhole("--depth", depth, 0, MAX_TOKENS);

@@ -52,6 +52,8 @@ export interface MemoryPlan {
   slots: number;
   /** Older builds, such as 6999, keep a V cache for latent attention too. */
   latentValues?: boolean;
+  /** With a trained drafter: its longest draft, and whether it is the file's own MTP heads. */
+  drafts?: { length: number; ownHeads: boolean } | undefined;
 }
 
 export interface MemoryUse {

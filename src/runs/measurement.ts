@@ -1,7 +1,7 @@
 /** One shape for timed speeds, whether llamatach or another tool measured them. */
 import type { InferOutput } from "valibot";
 import type { Workload } from "../engines/engine.ts";
-import { sameLengths, WORKLOADS } from "../measure/workload.ts";
+import { sameLengths, LENGTHS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
 import type { importedSchema, measurementSchema } from "./import/imported.ts";
 import type { ModelRun, Result } from "./run.ts";
@@ -35,7 +35,7 @@ export type ImportedRun = InferOutput<typeof importedSchema>;
 /** How the models that llamatach generates, and the file of `demo:random`, are named. */
 export const RANDOM_NAME: RegExp = /^random[ -]weights/i;
 
-export const STANDARD_LENGTHS: Measurement["workload"] = WORKLOADS.standard;
+export const STANDARD_LENGTHS: Measurement["workload"] = LENGTHS.standard;
 
 /** The quickest of one model and workload: pp512 and tg128 if any has it, else the first whole one. */
 export function fastest(measurements: readonly Measurement[]): Measurement | undefined {

@@ -48,11 +48,11 @@ export function embeddedEngine(target: Target, { facts, defaultThreads }: Embedd
     }),
     async open(model, options = {}) {
       const { EmbeddedSession } = await import("./session.ts");
-      return new EmbeddedSession(options.target ?? target, model, options.text);
+      return new EmbeddedSession(options.target ?? target, model);
     },
     serverCommand: (model, launch) => [
       "llama-server",
-      ...serverArgs(model.summary.path, launch, SERVER, mayOffload),
+      ...serverArgs(model.summary.path, { ...launch, implied: undefined }, SERVER, mayOffload),
     ],
     libraryOptions: embeddedOptions,
   };

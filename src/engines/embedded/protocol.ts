@@ -1,4 +1,4 @@
-import type { Counts, Request } from "../endpoint.ts";
+import type { Chat, Counts, Request } from "../endpoint.ts";
 import type { Device, Launch, Probe } from "../engine.ts";
 
 /** Starts each line of ours on the worker's stdout, where native code may print too. */
@@ -19,12 +19,12 @@ export interface Calls {
       path: string;
       launch: Launch;
       vocabulary: number | null;
-      text: readonly number[] | undefined;
     };
     reply: object;
   };
   /** With a `path`, it reads that model's vocabulary alone. */
   tokenize: { request: { path?: string; text: string }; reply: { tokens: number[] } };
+  template: { request: { chat: Chat }; reply: { tokens: number[] } };
   probe: { request: { probe: Omit<Probe, "timeoutMs"> }; reply: { samples: number[] } };
   /** Creates the launch's own context, which `complete` then uses. */
   allocate: { request: { launch: Launch }; reply: object };

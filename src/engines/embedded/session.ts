@@ -10,15 +10,13 @@ import { WorkerClient } from "./worker-client.ts";
 export class EmbeddedSession implements Session {
   readonly #target: Target;
   readonly #model: Model;
-  readonly #text: readonly number[] | undefined;
   #worker: WorkerClient | null = null;
   /** The `loadKey` of the live worker; `null` if it chose its own offload. */
   #loaded: string | null = null;
 
-  constructor(target: Target, model: Model, text?: readonly number[]) {
+  constructor(target: Target, model: Model) {
     this.#target = target;
     this.#model = model;
-    this.#text = text;
   }
 
   async start(launch: Launch, limits: Limits): Promise<Endpoint | Failed> {
@@ -34,6 +32,7 @@ export class EmbeddedSession implements Session {
       loadSeconds: (performance.now() - startedMs) / 1000,
       report: () => worker.report(),
       tokenize: async (text) => (await worker.ask("tokenize", { text })).tokens,
+      template: async (chat) => (await worker.ask("template", { chat })).tokens,
       complete: (request) => complete(worker, request),
       within,
       // The worker stays for the probes that may follow, until the next start or the release.
@@ -73,7 +72,7 @@ export class EmbeddedSession implements Session {
     const worker = new WorkerClient(this.#target);
     this.#worker = worker;
     const { path, vocabulary } = this.#model.summary;
-    const request = { path, launch, vocabulary, text: this.#text };
+    const request = { path, launch, vocabulary };
     const loaded = await worker.call("load", request, { timeoutMs: loadTimeoutMs, signal });
     if ("failure" in loaded) return this.#releaseIfFailed(loaded);
     this.#loaded = launch.automatic ? null : loadKey(launch.settings);

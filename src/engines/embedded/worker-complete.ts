@@ -1,6 +1,13 @@
 /** Answers one request, inside the worker. */
-import type { LlamaContextSequence, LlamaModel, Token } from "node-llama-cpp";
-import { SAMPLING } from "../endpoint.ts";
+import {
+  type ChatHistoryItem,
+  type LlamaContextSequence,
+  type LlamaModel,
+  resolveChatWrapper,
+  type SequenceEvaluateOptions,
+  type Token,
+} from "node-llama-cpp";
+import { type Chat, type Request, SAMPLING } from "../endpoint.ts";
 import type { RequestTokens } from "../request-tokens.ts";
 import type { Calls } from "./protocol.ts";
 
@@ -10,6 +17,36 @@ const MAX_HELD_TOKENS = 4;
 export function promptTokens(model: LlamaModel, prompt: string): Token[] {
   const { bos, shouldPrependBosToken } = model.tokens;
   return [...(shouldPrependBosToken && bos !== null ? [bos] : []), ...model.tokenize(prompt, true)];
+}
+
+/** As node-llama-cpp's chat sessions build it. Tools and their calls are given as JSON. */
+export function chatTokens(model: LlamaModel, { messages, tools }: Chat): Token[] {
+  const items = messages.map(({ role, content, tool_calls: calls }): ChatHistoryItem => {
+    const text = content + (calls ? JSON.stringify(calls) : "");
+    if (role === "assistant") return { type: "model", response: [text] };
+    return { type: role === "system" || role === "developer" ? "system" : "user", text };
+  });
+  if (tools) items.unshift({ type: "system", text: JSON.stringify(tools) });
+  const chatHistory: ChatHistoryItem[] = [...items, { type: "model", response: [] }];
+  const { contextText } = resolveChatWrapper(model).generateContextState({ chatHistory });
+  return contextText.tokenize(model.tokenizer);
+}
+
+/** node-llama-cpp is greedy unless told otherwise, so the defaults are llama-server's. */
+function samplerOf({
+  sampling,
+  ownSampling,
+}: Pick<Request, "sampling" | "ownSampling">): SequenceEvaluateOptions | null {
+  if (sampling) return { ...sampling, topK: SAMPLING.topK, topP: SAMPLING.topP };
+  if (!ownSampling) return null;
+  const {
+    temperature = 0.8,
+    top_k = 40,
+    top_p = 0.95,
+    min_p = 0.05,
+    seed = 1,
+  } = ownSampling as Record<string, number>;
+  return { temperature, topK: top_k, topP: top_p, minP: min_p, seed };
 }
 
 /**
@@ -23,25 +60,28 @@ export async function complete(
   onText?: (text: string) => void,
 ): Promise<Calls["complete"]["reply"]> {
   const { model } = sequence;
-  const { maxTokens, sampling } = request;
+  const { maxTokens } = request;
+  const sampling = samplerOf(request);
   const prompt =
     typeof request.prompt === "string"
       ? promptTokens(model, request.prompt)
       : (request.prompt as Token[]);
   const cachedTokens = await keepCached(sequence, request.useCache ? prompt.slice(0, -1) : []);
-  const fed = sampling ? [] : (given.prompt(maxTokens) as Token[]);
-  const text = sampling && new TextStream(model, prompt, onText);
+  const fed = sampling ? [] : (given.random(maxTokens) as Token[]);
+  const text = onText && sampling ? new TextStream(model, prompt, onText) : null;
   const steps = sequence.evaluate(prompt.slice(cachedTokens), {
-    ...(sampling ? { ...sampling, topK: SAMPLING.topK, topP: SAMPLING.topP } : { temperature: 0 }),
+    ...(sampling ?? { temperature: 0 }),
     yieldEogToken: true,
   });
 
   const startedMs = performance.now();
   const timesMs: number[] = [];
+  const tokens: number[] = [];
   while (timesMs.length < maxTokens) {
     const step = await steps.next(fed[timesMs.length]);
     if (step.done) throw new Error(`${timesMs.length} of ${maxTokens} tokens were generated.`);
     timesMs.push(performance.now());
+    tokens.push(step.value);
     if (!request.ignoreEnd && model.isEogToken(step.value)) break;
     text?.add(step.value);
   }
@@ -59,6 +99,7 @@ export async function complete(
     outputTokens: timesMs.length,
     promptSeconds: (firstMs - startedMs) / 1000,
     generationSeconds: (lastMs - firstMs) / 1000,
+    ...(request.ownSampling && { tokens }),
   };
 }
 

@@ -8,7 +8,7 @@ import {
 } from "node-llama-cpp";
 import { phaseSpeed } from "../endpoint.ts";
 import type { Device, Launch } from "../engine.ts";
-import { LEAD_TOKENS, RequestTokens } from "../request-tokens.ts";
+import { RequestTokens } from "../request-tokens.ts";
 import type { Calls, EmbeddedFacts } from "./protocol.ts";
 import type { EmbeddedOptions } from "./schema.ts";
 import { embeddedOptions } from "./spelling.ts";
@@ -61,12 +61,7 @@ export class HostedModel {
     this.#tokens = tokens;
   }
 
-  static async load({
-    path,
-    launch,
-    vocabulary,
-    text,
-  }: Calls["load"]["request"]): Promise<HostedModel> {
+  static async load({ path, launch, vocabulary }: Calls["load"]["request"]): Promise<HostedModel> {
     const options = embeddedOptions(launch);
     const llama = await startLlama(options.getLlama);
     const model = await llama.loadModel({
@@ -75,7 +70,7 @@ export class HostedModel {
       // A setting is judged by a real allocation, not by node-llama-cpp's estimate of one.
       ignoreMemorySafetyChecks: !launch.automatic,
     });
-    return new HostedModel(model, new RequestTokens(vocabulary, text));
+    return new HostedModel(model, new RequestTokens(vocabulary));
   }
 
   async allocate(launch: Launch): Promise<void> {
@@ -104,7 +99,7 @@ export class HostedModel {
     const isPrompt = phase === "prompt";
     const threads = isPrompt ? probe.settings.threadsBatch : probe.settings.threads;
     const settings = { ...probe.settings, threads };
-    const ctx = depth + tokens + (isPrompt ? 0 : LEAD_TOKENS + 1) + SPARE_TOKENS;
+    const ctx = depth + tokens + (isPrompt ? 0 : 1) + SPARE_TOKENS;
     await this.allocate({ settings, automatic: false, ctx, marginBytes: 0 });
     if (probe.warmUp) await this.complete(this.#tokens.request(phase, isPrompt ? tokens : 1, 0));
     if (depth > 0) await this.complete(this.#tokens.request("prompt", 1, depth));

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { messageOf } from "../../system/errors.ts";
 import { MARK, type Message, type Call } from "./protocol.ts";
 import { embeddedFacts, HostedModel, loadVocabulary } from "./worker-host.ts";
-import { promptTokens } from "./worker-complete.ts";
+import { chatTokens, promptTokens } from "./worker-complete.ts";
 
 let hosted: HostedModel | null = null;
 
@@ -24,6 +24,8 @@ async function answer(call: Call): Promise<object> {
   switch (call.op) {
     case "tokenize":
       return { tokens: promptTokens(hosted.model, call.text) };
+    case "template":
+      return { tokens: chatTokens(hosted.model, call.chat) };
     case "probe":
       return { samples: await hosted.probe(call) };
     case "allocate":

@@ -1,11 +1,12 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { type Request, SAMPLING, type Trace } from "../endpoint.ts";
+import { type Chat, type Request, SAMPLING, type Trace } from "../endpoint.ts";
 import { countsOf, type LoggedTimings, type Timings } from "./server-timings.ts";
 
 interface Completion {
   content?: string;
+  tokens?: number[];
   timings?: Timings;
   /** The whole prompt, with what came from the cache. */
   tokens_evaluated?: number;
@@ -47,6 +48,11 @@ export class ServerClient {
     return (JSON.parse(await text(response)) as { tokens: number[] }).tokens;
   }
 
+  async template(chat: Chat): Promise<number[]> {
+    const response = await this.#post("/apply-template", chat);
+    return this.tokenize((JSON.parse(await text(response)) as { prompt: string }).prompt);
+  }
+
   async properties(): Promise<{ modelPath: string | null; slotCtx: number | null }> {
     const props = JSON.parse(await text(await this.#send("/props"))) as {
       model_path?: string;
@@ -65,7 +71,7 @@ export class ServerClient {
   }
 
   /** One slot throughout: tokens left in another would lengthen every attention step. */
-  async complete({ prompt, sampling, onText, ...request }: Request): Promise<Trace> {
+  async complete({ prompt, sampling, ownSampling, onText, ...request }: Request): Promise<Trace> {
     const body = {
       prompt,
       n_predict: request.maxTokens,
@@ -74,6 +80,7 @@ export class ServerClient {
       id_slot: 0,
       seed: 1,
       ...(sampling && { ...sampling, ...FIXED_SAMPLING }),
+      ...(ownSampling && { ...ownSampling, return_tokens: true }),
     };
     const index = this.#completions++;
     const sentMs = performance.now();
@@ -87,7 +94,12 @@ export class ServerClient {
     if (!last.timings)
       throw new Error(last.error?.message ?? "llama-server's answer holds no timings.");
     const tokens = typeof prompt === "string" ? last.tokens_evaluated : prompt.length;
-    return { sentMs, chunkMs, ...countsOf(last.timings, tokens) };
+    return {
+      sentMs,
+      chunkMs,
+      ...countsOf(last.timings, tokens),
+      ...(ownSampling && { tokens: last.tokens ?? [] }),
+    };
   }
 
   async #whole(body: object, index: number): Promise<Completion> {

@@ -7,6 +7,8 @@ export interface Timings {
   prompt_ms: number;
   predicted_n: number;
   predicted_ms: number;
+  draft_n?: number;
+  draft_n_accepted?: number;
 }
 
 // prompt eval time =       2.74 ms /     2 tokens (    1.37 ms per token, ...
@@ -50,5 +52,8 @@ export function countsOf(timings: Timings, wholePrompt: number = timings.prompt_
     outputTokens: timings.predicted_n,
     promptSeconds: timings.prompt_ms / 1000,
     generationSeconds: timings.predicted_ms / 1000,
+    ...(timings.draft_n && {
+      drafts: { drafted: timings.draft_n, accepted: timings.draft_n_accepted ?? 0 },
+    }),
   };
 }

@@ -46,6 +46,7 @@ export async function startServer(start: ServerStart): Promise<RunningServer | F
       client,
       report: () => server.log.report(),
       tokenize: (text) => client.tokenize(text),
+      template: (chat) => client.template(chat),
       complete: (request) => client.complete(request),
       loadSeconds: (performance.now() - startedMs) / 1000,
       within: (timeoutMs, work) => server.within(timeoutMs, limits.signal, work),

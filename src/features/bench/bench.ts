@@ -10,7 +10,7 @@ import { MAX_RUNS } from "../../measure/stats/gate.ts";
 import { runRounds } from "../../measure/rounds.ts";
 import { proberFor } from "../../measure/timer.ts";
 import type { Target } from "../../system/target/target.ts";
-import { checkWorkload, chooseWorkload, type WorkloadOptions } from "../../measure/workload.ts";
+import { checkWorkload, type WorkloadOptions } from "../../measure/workload.ts";
 import { settingsFor } from "../../measure/asked-settings.ts";
 import { checkWhole, given } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
@@ -25,6 +25,7 @@ import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { survey } from "../../measure/survey.ts";
 import { EngineArm } from "./engine-arm.ts";
 import { benchSubjects, TIMED_KINDS } from "./kind.ts";
+import { readWorkload, settleWorkload } from "../../runs/asked-workload.ts";
 
 export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
   /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
@@ -46,14 +47,15 @@ async function benchOn(
   model: string | null,
   options: BenchOptions,
 ): Promise<BenchRun> {
-  const { workload: name, promptTokens, genTokens, depth, ctx } = options;
   checkWorkload(options);
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
   const gate = await RegressionGate.open(options, TIMED_KINDS);
   const setup = await readSetup(machine, model, options);
-  const stored = name === undefined ? setup.workload : { ctx: setup.workload?.ctx };
-  const asked = { ...stored, ...given({ workload: name, promptTokens, genTokens, depth, ctx }) };
-  const { workload, warnings } = chooseWorkload(asked, setup.model, false);
+  const asked = await readWorkload(
+    options,
+    options.workload === undefined ? setup.workload : given({ ctx: setup.workload?.ctx }),
+  );
+  const { workload, warnings } = settleWorkload(asked, setup.model, { serves: false });
   setup.warnings.push(...warnings);
   gate.checkPlan(setup.engineIds.length, speedNames(workload));
   return whileMeasuring(machine, options, (target) =>

@@ -31,21 +31,20 @@ import { withStatCache } from "../../system/target/stat-cache.ts";
 import type { Target } from "../../system/target/target.ts";
 import { typedWords } from "../../system/target/command-words.ts";
 import { withPins } from "./search/pins.ts";
-import { chooseWorkload } from "../../measure/workload.ts";
+import { readWorkload, settleWorkload } from "../../runs/asked-workload.ts";
 import { checkSettings } from "../../measure/asked-settings.ts";
 import { surveyMachine } from "../../measure/survey.ts";
 import { learnContext, namedModel } from "./command-context.ts";
 import type { OpenTask } from "./model-task.ts";
 import type { TuneOptions } from "./options.ts";
 import { checkPinsFit, resolvePins } from "./check-pins.ts";
-import { promptTokensOf, readPromptFile } from "./prompt-file.ts";
 
 export async function commandTask(
   argv: readonly string[],
   local: Target,
   options: TuneOptions,
 ): Promise<OpenTask> {
-  const { promptFile, signal } = options;
+  const { signal } = options;
   if (options.engines?.length || options.rpc?.length) {
     const message = "A command names its own build and RPC servers.";
     throw new InputError("bad-option", message, "Leave --engine and --rpc out.");
@@ -66,7 +65,7 @@ export async function commandTask(
   const located = await locateServer(withStatCache(local), original);
   await checkFlags(local, original);
   checkSettings(options.pins ?? {}, []);
-  const text = promptFile === undefined ? null : await readPromptFile(promptFile);
+  const asked = await readWorkload(options);
   const named = await naming;
 
   return async (locked) => {
@@ -110,16 +109,12 @@ export async function commandTask(
     const plan: CommandPlan = { target, build, command, env, given, ...context, cpu };
     const engine = commandEngine(plan);
 
-    const prompt = text === null ? null : await promptTokensOf(locked, model, text, options);
     const ctx = Math.min(context.slotCtx, model.summary.contextLimit ?? Infinity);
-    const chosen = chooseWorkload(
-      { ...options, promptTokens: options.promptTokens ?? prompt?.length, ctx },
-      model,
-      true,
+    const ctxName =
       context.slotCtx < context.ctx && context.slots > 1
         ? `one of ${context.slots} slots`
-        : "the context",
-    );
+        : "the context";
+    const chosen = settleWorkload({ ...asked, ctx }, model, { serves: true, tunes: true, ctxName });
     const marginMiB = Number.parseInt(valueOf(command, env, "fitTarget") ?? "", 10);
     return {
       model,
@@ -128,7 +123,7 @@ export async function commandTask(
       stamps: [opened.stamp],
       rpc,
       workload: { ...chosen.workload, ctx: context.ctx },
-      prompt,
+      texts: chosen.texts,
       pins: { ...heldSettings(plan, engine.defaults(model), model), ...pins },
       command: {
         argv: hideSecretValues(wordsOf(original)),

@@ -77,8 +77,7 @@ export function addTune(program: Command, invocation: Invocation): void {
       lowerCase,
     )
     .option("--fresh", "start again rather than resume");
-  addWorkloadFlags(command)
-    .option("--prompt-file <file>", "time your own text as the prompt")
+  addWorkloadFlags(command, "mixed for a chat model, else standard")
     .option(
       "--pp-weight <w>",
       "weigh the log of prompt speed, from 0 to 1, in place of timing a request",
@@ -172,14 +171,13 @@ function subjectOf(model: string | undefined, command: readonly string[] | null)
 }
 
 function optionsOf(flags: TuneFlags): TuneOptions {
-  const { minKv, verify, fresh, promptFile, hash, optimize } = flags;
+  const { minKv, verify, fresh, hash, optimize } = flags;
   return {
     ...measuringOptions(flags),
     ...workloadOptions(flags),
     minKv,
     verify,
     fresh,
-    promptFile,
     hash,
     mode: flags.thorough ? "thorough" : "quick",
     budgetSeconds: flags.budget,

@@ -9,10 +9,10 @@ import type { Model } from "../../model/model.ts";
 import { resolveModel } from "../../model/resolve.ts";
 import type { TuneHeader } from "./record.ts";
 import type { Target } from "../../system/target/target.ts";
-import { chooseWorkload } from "../../measure/workload.ts";
+import { readWorkload, settleWorkload } from "../../runs/asked-workload.ts";
+import type { Texts } from "../../measure/text/prompt.ts";
 import { checkSettings, mergeSettings } from "../../measure/asked-settings.ts";
 import { resolvePins } from "./check-pins.ts";
-import { promptTokensOf, readPromptFile } from "./prompt-file.ts";
 import { refuseUnusableRpc, survey } from "../../measure/survey.ts";
 import type { TuneOptions } from "./options.ts";
 
@@ -23,8 +23,7 @@ export interface Task {
   stamps: Stamp[];
   rpc: string[];
   workload: Workload;
-  /** The tokens of the user's text. */
-  prompt: number[] | null;
+  texts: Texts | null;
   pins: Partial<Settings>;
   /** Only for a command: it, the settings that it gives, and the memory that its extras take. */
   command: TuneHeader["command"];
@@ -43,20 +42,19 @@ export async function modelTask(
   local: Target,
   options: TuneOptions,
 ): Promise<OpenTask> {
-  const { pins = {}, promptFile, rpc = [] } = options;
+  const { pins = {}, rpc = [] } = options;
   const ids = await locateEngines(local, options.engines ?? []);
   refuseUnusableRpc(ids, rpc);
   checkSettings(pins, ids);
-  const text = promptFile === undefined ? null : await readPromptFile(promptFile);
+  const asked = await readWorkload(options);
   const { model, warnings } = await resolveModel(name, local, options);
   mergeSettings(pins, null, model);
-  if (text === null) chooseWorkload(options, model, true);
+  settleWorkload(asked, model, { serves: true, tunes: true });
 
   return async (target) => {
     const { hardware, engines, stamps, ...seen } = await survey(target, ids, options);
-    const prompt = text === null ? null : await promptTokensOf(target, model, text, options);
-    const asked = { ...options, promptTokens: options.promptTokens ?? prompt?.length };
-    const { workload, ...chosen } = chooseWorkload(asked, model, true);
+    const serves = engines.every(({ serving }) => serving);
+    const { workload, texts, ...chosen } = settleWorkload(asked, model, { serves, tunes: true });
     return {
       model,
       hardware,
@@ -64,7 +62,7 @@ export async function modelTask(
       stamps,
       rpc: [...rpc],
       workload,
-      prompt,
+      texts,
       pins: resolvePins(pins, engines, model, hardware.cpu),
       command: null,
       given: null,

@@ -29,8 +29,6 @@ export interface TuneOptions extends MeasuringOptions<TuneProgress>, WorkloadOpt
   fresh?: boolean | undefined;
   /** Settings that keep these values, in the baseline and in every trial. */
   pins?: AskedSettings | undefined;
-  /** A text file to time as the prompt, in place of random tokens. */
-  promptFile?: string | undefined;
   /** Of the logarithms of the two speeds, in place of a request's time. One alone implies the other. */
   weights?: { [Phase in keyof Weights]?: number | undefined } | undefined;
   /** `false` leaves the model's SHA-256 out. It is computed after the measurements. */

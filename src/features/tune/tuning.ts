@@ -46,22 +46,12 @@ export async function beginTuning(
     ? AbortSignal.timeout(Math.ceil(budgetSeconds * 1000))
     : undefined;
   const task = await openTask(target);
-  const { model, hardware, engines, stamps, rpc, command, prompt } = task;
+  const { model, hardware, engines, stamps, rpc, command, texts } = task;
   const goal = goalOf(task, options);
   const environment = variablesInForce(target, task);
 
   const devices = engines.map(({ facts }) => facts.devices?.map((device) => device.description));
-  const key = [
-    model.shards,
-    stamps,
-    devices,
-    hardware.cpu,
-    goal,
-    rpc,
-    command,
-    environment,
-    prompt,
-  ];
+  const key = [model.shards, stamps, devices, hardware.cpu, goal, rpc, command, environment];
   const earlier = options.fresh ? null : await findResumable(keyOn(target, key));
   const { workload, ...aims } = goal;
   const header: TuneHeader = {
@@ -74,11 +64,11 @@ export async function beginTuning(
     command,
     environment,
     workload,
-    ownPrompt: prompt !== null,
+    ownPrompt: workload.text?.path !== undefined,
     goal: aims,
     seed: earlier?.seed ?? randomInt(2 ** 31),
     trials: earlier?.trials ?? [],
-    warnings: [...task.warnings, ...doubtsOf(earlier, task.warnings)],
+    warnings: [...task.warnings, ...(texts?.warnings ?? []), ...doubtsOf(earlier, task.warnings)],
   };
   const journal = earlier?.journal ?? {};
   const save: Tuning["save"] = (status) => saveRun({ ...header, status, journal });
@@ -99,7 +89,7 @@ export async function beginTuning(
     model,
     hardware,
     engines,
-    text: prompt ?? undefined,
+    texts: texts ?? undefined,
     reference: await referenceEngine(target, task, signal),
     given: task.given,
     reservedBytes: task.reservedBytes,

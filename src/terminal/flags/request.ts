@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import type { WorkloadOptions } from "../../measure/workload.ts";
 import { addAlias } from "./flags.ts";
-import { decimal, lowerCase, tokens, whole } from "./values.ts";
+import { decimal, tokens, whole } from "./values.ts";
 
 export const REQUEST_GROUP = "Request:";
 
@@ -44,10 +44,14 @@ export function addSamplerFlags(command: Command, temperature: number): Command 
   return command.option("--seed <n>", "seed of the sampler (default: 1)", whole);
 }
 
-export function addWorkloadFlags(command: Command): Command {
+export function addWorkloadFlags(command: Command, usual: string = "standard"): Command {
   command
     .optionsGroup("Workload:")
-    .option("--workload <name>", "standard, chat, agent or rag (default: standard)", lowerCase);
+    .option(
+      "--workload <name>",
+      `standard, chat, code, rag, agent, mixed, a file of requests, or a run (default: ${usual})`,
+    )
+    .option("--prompt-file <file>", "time your own text as the prompt");
   addPromptTokensFlag(command, "512");
   addGenTokensFlag(command, "128");
   return addCtxFlag(addDepthFlag(command));
@@ -55,10 +59,11 @@ export function addWorkloadFlags(command: Command): Command {
 
 export function workloadOptions({
   workload,
+  promptFile,
   promptTokens,
   genTokens,
   depth,
   ctx,
 }: WorkloadOptions): WorkloadOptions {
-  return { workload, promptTokens, genTokens, depth, ctx };
+  return { workload, promptFile, promptTokens, genTokens, depth, ctx };
 }

@@ -34,7 +34,7 @@ function onOrOff(text: string): boolean {
 
 function readerOf(values: Values): (text: string) => unknown {
   if (values.type === "count") return values.unit === "tokens" ? tokens : whole;
-  return { switch: onOrOff, choice: lowerCase, shares }[values.type];
+  return { switch: onOrOff, choice: lowerCase, shares, drafting: String }[values.type];
 }
 
 function optionOf(name: SettingName): Option {
@@ -46,7 +46,7 @@ function optionOf(name: SettingName): Option {
       ? values.noun
       : values.type === "shares"
         ? "shares"
-        : values.unit === "MiB"
+        : values.type === "count" && values.unit === "MiB"
           ? "MiB"
           : "n";
   return new Option(`${flags} <${placeholder}>`, help).argParser(readerOf(values));

@@ -6,6 +6,7 @@ import type { Speeds } from "../../../measure/driver.ts";
 import type { Model } from "../../../model/model.ts";
 import type { ProgressEvent } from "../../../system/events.ts";
 import type { StoredGoal, Trial } from "../record.ts";
+import type { Texts } from "../../../measure/text/prompt.ts";
 
 export type Mode = StoredGoal["mode"];
 
@@ -24,8 +25,8 @@ export interface Problem extends Goal {
   reference: Engine | null;
   /** What the user's own command sets, when that is the baseline. Its pins are already in it. */
   given: Partial<Settings> | null;
-  /** The tokens of the user's own text, to time in place of random ones. */
-  text?: readonly number[] | undefined;
+  /** The prompts of a workload of text. */
+  texts?: Texts | undefined;
   /** What a projector and a draft model take of the first device, or of RAM if there is none. */
   reservedBytes: number;
   seed: number;

@@ -273,7 +273,7 @@ export class Runner {
       this.#open ??= {
         engine,
         model,
-        timer: new Timer(engine, model, { text: this.#problem.text }),
+        timer: new Timer(engine, model),
       };
       const loadMs = loadTimeoutMs(model, timeoutSeconds, this.loadSeconds(on) || null);
       return await work(this.#open.timer, { loadTimeoutMs: loadMs, signal: this.#signal });

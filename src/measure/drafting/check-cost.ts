@@ -1,0 +1,54 @@
+/** What it costs the model to check a draft, measured as short prompts on top of a cache. */
+import { layerTable } from "../../model/layers.ts";
+import type { Played, Reader } from "../text/play.ts";
+
+/** For each size of batch from 1 up, its seconds beyond those of a single token. */
+export type CheckCost = { tokens: number; extraSeconds: number }[];
+
+export const BATCHES: readonly number[] = [1, 2, 4, 8, 16, 32, 64];
+const PASSES = 2;
+/** Enough that the batches are not the start of a text. */
+const BASE_TOKENS = 16;
+
+/** The batches are real text, since that decides how many experts they touch. */
+export async function measureChecks(played: readonly Played[], reader: Reader): Promise<CheckCost> {
+  const { endpoint, model } = reader;
+  const text = played.flatMap(({ request, reply }) => [...reply, ...request.prompt]);
+  const least = new Map<number, number>();
+  let used = 0;
+  const take = (count: number): number[] =>
+    Array.from({ length: count }, () => text[used++ % text.length] as number);
+  for (let pass = 0; pass < PASSES; pass++) {
+    let prompt = take(BASE_TOKENS);
+    await endpoint.complete({ prompt, maxTokens: 1, ignoreEnd: true, useCache: false });
+    for (const tokens of BATCHES) {
+      prompt = [...prompt, ...take(tokens)];
+      if (prompt.length >= reader.text.room - 1) break;
+      const trace = await endpoint.complete({
+        prompt,
+        maxTokens: 1,
+        ignoreEnd: true,
+        useCache: true,
+      });
+      least.set(tokens, Math.min(least.get(tokens) ?? Infinity, trace.promptSeconds));
+    }
+  }
+  // A prompt runs the output layer for its last token alone, and a check runs it for every one.
+  const { outputBytes, tiedBytes } = layerTable(model);
+  const outputShare = Math.min(0.5, (outputBytes + tiedBytes) / model.summary.bytesPerToken);
+  const single = least.get(1) ?? 0;
+  return [...least].map(([tokens, seconds]) => ({
+    tokens,
+    extraSeconds: Math.max(0, seconds - single) / (1 - outputShare),
+  }));
+}
+
+/** On the line between the two nearest sizes that were measured. */
+export function extraSeconds(cost: CheckCost, tokens: number): number {
+  const above = cost.findIndex((point) => point.tokens >= tokens);
+  const index = above < 0 ? cost.length - 1 : above;
+  const [low, high] = [cost[index - 1], cost[index]];
+  if (!low || !high) return 0;
+  const share = (tokens - low.tokens) / (high.tokens - low.tokens);
+  return low.extraSeconds + share * (high.extraSeconds - low.extraSeconds);
+}

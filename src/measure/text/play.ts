@@ -1,0 +1,140 @@
+/** Turns prompts into one model's tokens, and plays them on an endpoint. */
+import type { Endpoint, Request, Trace } from "../../engines/endpoint.ts";
+import type { RequestTokens } from "../../engines/request-tokens.ts";
+import type { TextWorkload } from "../../engines/schema.ts";
+import type { Model } from "../../model/model.ts";
+import { InputError } from "../../system/errors.ts";
+import { type Conversation, Driver } from "../driver.ts";
+import { type Prompt, scaled, shorterForms } from "./prompt.ts";
+import { isChatModel } from "./prompt-file.ts";
+import type { TimedRequest } from "./timed-requests.ts";
+
+/** A prompt as one model reads it. */
+export interface Tokenised {
+  kind: string;
+  /** How many of the request's tokens are put in the cache beforehand. */
+  history: number;
+  request: Request & { prompt: readonly number[] };
+}
+
+/** The tokens are the user's text, so they must not be stored. */
+export interface Played extends Tokenised {
+  reply: readonly number[];
+  timed: TimedRequest;
+}
+
+/** What tokenising needs besides the prompt. */
+export interface Reader {
+  endpoint: Endpoint;
+  model: Model;
+  tokens: RequestTokens;
+  text: Pick<TextWorkload, "room" | "scale">;
+}
+
+/** llama-server ends a reply a little before its slot is full. */
+const SPARE_TOKENS = 4;
+const LEAST_REPLY_TOKENS = 16;
+const ONCE = { least: 1, most: 1 } as const;
+
+/** In its longest form that fits. Throws an `InputError` if none does. */
+export async function tokenise(whole: Prompt, reader: Reader): Promise<Tokenised> {
+  const { room, scale } = reader.text;
+  let [prompt, tokens] = [whole, [] as readonly number[]];
+  for (prompt of shorterForms(scaled(whole, scale))) {
+    tokens = await tokensOf(prompt, reader);
+    if (tokens.length + prompt.maxTokens + SPARE_TOKENS <= room) break;
+  }
+  const maxTokens = Math.min(prompt.maxTokens, room - tokens.length - SPARE_TOKENS);
+  if (maxTokens < Math.min(prompt.maxTokens, LEAST_REPLY_TOKENS)) {
+    throw tooLong(prompt, `${tokens.length}`, room);
+  }
+  const history = prompt.exactly?.depth ?? (await historyTokens(prompt, tokens, reader));
+  const request = {
+    prompt: tokens,
+    maxTokens,
+    // A text that is only continued may well be whole. Past the end of a reply, a model loops.
+    ignoreEnd: isContinued(prompt, reader.model),
+    useCache: history > 0,
+    ownSampling: { seed: 1, ...whole.sampling },
+  };
+  return { kind: prompt.kind, history, request };
+}
+
+export function tooLong({ origin }: Prompt, tokens: string, room: number): InputError {
+  return new InputError(
+    "workload-too-long",
+    `${origin} has ${tokens} tokens, and one request may use ${room} with its reply.`,
+    "Raise --ctx, or give shorter text.",
+  );
+}
+
+/** Each prompt once, in order. Rejects if the engine did other work than was asked. */
+export async function playText(prompts: readonly Prompt[], reader: Reader): Promise<Played[]> {
+  const all: Tokenised[] = [];
+  for (const prompt of prompts) all.push(await tokenise(prompt, reader));
+  const turns = await new Driver(reader.endpoint).play(all.map(conversationOf));
+  const traces = turns.flatMap(({ phase, traces }) => (phase === "both" ? traces : []));
+  return all.map((one, index) => {
+    const trace = traces[index] as Trace;
+    checkCounts(one, trace);
+    const { sentMs: _sent, chunkMs: _chunks, tokens: reply = [], ...counts } = trace;
+    return { ...one, reply, timed: { kind: one.kind, ...counts } };
+  });
+}
+
+function conversationOf({ history, request }: Tokenised): Conversation {
+  const prompt = request.prompt.slice(0, history);
+  const fill = { prompt, maxTokens: 1, ignoreEnd: true, useCache: true };
+  const turns: Conversation["turns"] = [
+    { phase: null, request: () => fill, repeats: ONCE },
+    { phase: "both", request: () => request, repeats: ONCE },
+  ];
+  return { history: [], turns: history > 0 ? turns : turns.slice(1) };
+}
+
+function checkCounts({ history, request }: Tokenised, trace: Trace): void {
+  const { promptTokens, cachedTokens, outputTokens } = trace;
+  const { prompt, maxTokens, ignoreEnd } = request;
+  if (cachedTokens > history || promptTokens + cachedTokens !== prompt.length) {
+    throw new Error(
+      `The engine read ${promptTokens} of ${prompt.length - history} new prompt tokens.`,
+    );
+  }
+  if (outputTokens > maxTokens || outputTokens < (ignoreEnd ? maxTokens : 1)) {
+    throw new Error(`The engine generated ${outputTokens} tokens, with a limit of ${maxTokens}.`);
+  }
+}
+
+function isContinued({ plain }: Prompt, model: Model): boolean {
+  return plain !== undefined && !isChatModel(model);
+}
+
+async function tokensOf(
+  prompt: Prompt,
+  { endpoint, model, tokens }: Reader,
+): Promise<readonly number[]> {
+  const { messages, tools, exactly } = prompt;
+  const own = await (prompt.plain?.templated || isContinued(prompt, model)
+    ? endpoint.tokenize(messages[0]?.content ?? "")
+    : endpoint.template({ messages, tools }));
+  // Random tokens make up a length, since a text that is repeated would flatter a drafter.
+  const { promptTokens = own.length, depth = 0 } = exactly ?? {};
+  const padding = tokens.random(Math.max(0, promptTokens - own.length));
+  return [...tokens.history(depth), ...padding, ...own.slice(-promptTokens)];
+}
+
+/** What the prompt shares with one whose new messages are others. */
+async function historyTokens(
+  { messages, tools, history }: Prompt,
+  tokens: readonly number[],
+  { endpoint }: Reader,
+): Promise<number> {
+  const next = messages[history];
+  if (history === 0 || !next) return 0;
+  const others = [...messages.slice(0, history), { ...next, content: "§" }];
+  const other = await endpoint.template({ messages: others, tools });
+  return Math.max(
+    0,
+    tokens.findIndex((token, index) => token !== other[index]),
+  );
+}

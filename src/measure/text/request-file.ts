@@ -1,0 +1,163 @@
+/** The user's own workload: JSON Lines, one OpenAI chat request a line. No message quotes its text. */
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
+import * as v from "valibot";
+import type { Message } from "../../engines/endpoint.ts";
+import { InputError } from "../../system/errors.ts";
+import { seededRandom, shuffled } from "../../system/random.ts";
+import { positive } from "../../system/schema.ts";
+import { counted } from "../../system/wording.ts";
+import type { Prompt, Texts } from "./prompt.ts";
+
+/** Clients ask for far more than they expect, and a longer reply would time nothing new. */
+const REPLY_TOKENS = { usual: 256, most: 1024 } as const;
+const SEARCH_PROMPTS = 3;
+const ROUNDS = { quick: 5, most: 8 } as const;
+const MOST_PER_ROUND = 3;
+
+const number = v.nullish(v.number());
+const SAMPLING = {
+  temperature: number,
+  top_p: number,
+  top_k: number,
+  min_p: number,
+  typical_p: number,
+  repeat_penalty: number,
+  presence_penalty: number,
+  frequency_penalty: number,
+  seed: number,
+  stop: v.nullish(v.union([v.string(), v.array(v.string())])),
+};
+
+const textPart = v.object({ type: v.literal("text"), text: v.string() });
+const requestSchema = v.object({
+  messages: v.pipe(
+    v.array(
+      v.looseObject({
+        role: v.pipe(
+          v.string(),
+          v.toLowerCase(),
+          v.picklist(["system", "developer", "user", "assistant", "tool"]),
+        ),
+        content: v.nullish(v.union([v.string(), v.array(textPart)])),
+      }),
+    ),
+    v.minLength(1),
+  ),
+  tools: v.nullish(v.array(v.looseObject({}))),
+  max_tokens: v.nullish(v.union([positive, v.literal(-1)])),
+  max_completion_tokens: v.nullish(positive),
+  ...SAMPLING,
+});
+
+/** What each field must be, by the last name in its path. */
+const NEEDED: Readonly<Record<string, string>> = {
+  messages: "a list of messages",
+  role: "system, developer, user, assistant or tool",
+  content: "text, or a list of text parts",
+  tools: "a list of tools",
+  max_tokens: "a whole number above 0",
+  max_completion_tokens: "a whole number above 0",
+  stop: "text, or a list of texts",
+};
+
+export function badWorkloadFile(path: string, cause: string): InputError {
+  const fix = 'Put one request on each line, as {"messages":[{"role":"user","content":"Hi"}]}.';
+  return new InputError("bad-workload-file", `${path} cannot be a workload. ${cause}`, fix);
+}
+
+export function versionOf(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 12);
+}
+
+export function fileTexts(path: string, text: string): Texts {
+  const seen = new Set<string>();
+  const prompts = text.split(/\r\n?|\n/).flatMap((line, index) => {
+    if (line.trim() === "") return [];
+    const prompt = promptOf(line, `Line ${index + 1}`, (cause) => badWorkloadFile(path, cause));
+    const prefixes = prefixKeys(prompt.messages);
+    const whole = prefixes.at(-1) ?? "";
+    if (seen.has(whole)) return [];
+    // The reply to the request that it continues is in the cache too.
+    const sent = prefixes.findLastIndex((key) => seen.has(key)) + 1;
+    const history = sent && prompt.messages[sent]?.role === "assistant" ? sent + 1 : sent;
+    seen.add(whole);
+    return { ...prompt, history, origin: `${prompt.origin} of ${path}` };
+  });
+  if (prompts.length === 0) throw badWorkloadFile(path, "It is empty.");
+  const requests = prompts.map(({ messages, tools, maxTokens, sampling }) =>
+    versionOf(JSON.stringify([messages, tools, maxTokens, sampling])),
+  );
+  const id = { name: "file", version: versionOf(requests.join()), path: resolve(path) };
+  return { id, ...dealt(shuffled(prompts, seededRandom(1))) };
+}
+
+/** Shares the prompts between the search and the rounds. Too few are reused, in fresh processes. */
+export function dealt(prompts: readonly Prompt[]): Omit<Texts, "id"> {
+  const searched = Math.max(1, Math.min(SEARCH_PROMPTS, Math.floor(prompts.length / 3)));
+  const rest = prompts.length > 1 ? prompts.slice(searched) : prompts;
+  const each = Math.max(1, Math.min(MOST_PER_ROUND, Math.floor(rest.length / ROUNDS.quick)));
+  const rounds = Array.from({ length: ROUNDS.most }, (_, round) =>
+    Array.from({ length: each }, (_, at) => rest[(round * each + at) % rest.length] as Prompt),
+  );
+  const message = `With ${counted(prompts.length, "prompt")}, fresh processes must reuse text, so the result holds for that text alone. Give --workload a file of 7 or more.`;
+  const warnings = rest.length < ROUNDS.quick ? [{ id: "few-prompts", message }] : [];
+  return { search: prompts.slice(0, searched), rounds, warnings };
+}
+
+function promptOf(line: string, origin: string, refuse: (cause: string) => Error): Prompt {
+  let value: unknown;
+  try {
+    value = JSON.parse(line);
+  } catch {
+    const spread = /^\s*[[{]\s*$/.test(line) ? " A request may not span several lines." : "";
+    throw refuse(`${origin} is not whole JSON.${spread}`);
+  }
+  // A line of OpenAI's batch files holds its request in `body`.
+  const parsed = v.safeParse(requestSchema, (value as { body?: unknown } | null)?.body ?? value);
+  if (!parsed.success) {
+    const field = v.getDotPath(parsed.issues[0]) ?? "messages";
+    const name = field.split(".").at(-1) ?? "";
+    const needed = NEEDED[name] ?? (name in SAMPLING ? "a number" : "an object");
+    throw refuse(`${origin}: "${field}" must be ${needed}.`);
+  }
+  const {
+    messages: all,
+    tools,
+    max_tokens: asked,
+    max_completion_tokens: newer,
+    ...rest
+  } = parsed.output;
+  // A log or a training set ends with the reply, which is the model's to write.
+  const messages = all
+    .slice(0, all.findLastIndex(({ role }) => role !== "assistant") + 1)
+    .map(({ content, ...message }) => ({
+      ...message,
+      content: Array.isArray(content)
+        ? content.map(({ text }) => text).join("\n")
+        : (content ?? ""),
+    }));
+  if (messages.length === 0) throw refuse(`${origin} has no message to reply to.`);
+  const limit = newer ?? asked ?? REPLY_TOKENS.usual;
+  const sampling = Object.entries({ ...rest, stop: rest.stop && [rest.stop].flat() });
+  return {
+    kind: "file",
+    origin,
+    messages,
+    tools: tools?.length ? tools : undefined,
+    history: 0,
+    maxTokens: limit < 0 ? REPLY_TOKENS.most : Math.min(limit, REPLY_TOKENS.most),
+    sampling: Object.fromEntries(sampling.filter(([, one]) => (one ?? null) !== null)),
+  };
+}
+
+/** A key for the first message, for the first two, and so on. */
+function prefixKeys(messages: readonly Message[]): string[] {
+  const hash = createHash("sha256");
+  return messages.map(({ role, content, tool_calls: calls }) =>
+    hash
+      .update(JSON.stringify([role, content, calls]))
+      .copy()
+      .digest("base64"),
+  );
+}

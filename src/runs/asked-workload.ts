@@ -1,0 +1,154 @@
+/** `--workload NAME|FILE|RUN` and the flags beside it, from the user's words to what is timed. */
+import * as v from "valibot";
+import { type Workload, workloadSchema } from "../engines/schema.ts";
+import { builtInTexts, isTextName, TEXT_WORKLOADS } from "../measure/text/built-in.ts";
+import { chooseText } from "../measure/text/choose.ts";
+import type { Texts } from "../measure/text/prompt.ts";
+import { isChatModel, promptFileTexts } from "../measure/text/prompt-file.ts";
+import { badWorkloadFile, fileTexts } from "../measure/text/request-file.ts";
+import {
+  chooseWorkload,
+  isLengthsName,
+  LENGTHS,
+  type Lengths,
+  type WorkloadOptions,
+} from "../measure/workload.ts";
+import type { Model } from "../model/model.ts";
+import { badOption, given } from "../system/checks.ts";
+import { InputError } from "../system/errors.ts";
+import type { Warning } from "../system/events.ts";
+import type { Schema } from "../system/schema.ts";
+import { jsonObject, readText } from "../system/text-file.ts";
+import { MIB } from "../system/units.ts";
+import { findBaseline } from "./baselines.ts";
+import { isFile } from "./find.ts";
+import { type Kinds, otherKind } from "./kind.ts";
+import type { Envelope } from "./run.ts";
+import { commonHeader } from "./schema-parts.ts";
+
+const MAX_FILE_BYTES: number = 64 * MIB;
+
+/** The user's files are read, and what is left depends on the model and the engines. */
+export interface AskedWorkload extends Lengths {
+  texts?: Texts | undefined;
+  scale?: number | undefined;
+  /** Of a replayed text, whose requests must be the same. */
+  room?: number | undefined;
+}
+
+export interface ChosenWorkload {
+  workload: Workload;
+  /** `null` for random tokens. */
+  texts: Texts | null;
+  warnings: Warning[];
+}
+
+export interface Circumstances {
+  /** Every engine has a server. llama-bench takes no text. */
+  serves: boolean;
+  /** With nothing asked: `mixed` for a chat model, and long prompts for another's long context. */
+  tunes?: boolean;
+  /** What the context is, in a message. */
+  ctxName?: string;
+}
+
+/** `stored` is the workload of a run that is replayed, which stands in for what the options leave out. */
+export async function readWorkload(
+  options: WorkloadOptions,
+  stored: Partial<Workload> | null = null,
+): Promise<AskedWorkload> {
+  const { workload: value, promptFile, promptTokens, genTokens, depth } = options;
+  const lengths = given({ promptTokens, genTokens, depth });
+  const explicit = Object.keys(lengths).length > 0;
+  const ctx = options.ctx ?? stored?.ctx;
+  if (promptFile !== undefined) {
+    const name = value?.trim().toLowerCase();
+    if (name !== undefined && !isLengthsName(name)) throw bothGiven("--prompt-file");
+    const { promptTokens: _, ...preset } = name === undefined ? { promptTokens } : LENGTHS[name];
+    return { ctx, texts: await promptFileTexts(promptFile, { ...preset, ...lengths }) };
+  }
+  if (value === undefined) {
+    if (!stored?.text) return { ...stored, ...lengths, ctx };
+    if (explicit) return { ...lengths, ctx };
+    const { room, scale } = stored.text;
+    return { ctx, room, scale, texts: await storedTexts(stored.text) };
+  }
+  const name = value.trim().toLowerCase();
+  if (isLengthsName(name) && (explicit || !isTextName(name)))
+    return { workload: name, ...lengths, ctx };
+  if (isTextName(name)) {
+    if (explicit) throw bothGiven("A length");
+    return { ...(isLengthsName(name) && { workload: name }), ctx, texts: builtInTexts(name) };
+  }
+  if (await isFile(value)) {
+    const text = await readText(value, MAX_FILE_BYTES, (cause) => badWorkloadFile(value, cause));
+    if (!jsonObject(text)?.llamatach) {
+      if (explicit) throw bothGiven("A length");
+      return { ctx, texts: fileTexts(value, text) };
+    }
+  }
+  return readWorkload({ ...options, workload: undefined }, await workloadOfRun(value));
+}
+
+export function settleWorkload(
+  asked: AskedWorkload,
+  model: Model,
+  { serves, tunes = false, ctxName = "the context" }: Circumstances,
+): ChosenWorkload {
+  const { workload: name, promptTokens, genTokens, depth } = asked;
+  const unasked = [name, promptTokens, genTokens, depth].every((one) => one === undefined);
+  const usual = tunes && unasked && serves && isChatModel(model);
+  const texts = asked.texts ?? (usual ? builtInTexts("mixed") : null);
+  if (!texts) return { ...chooseWorkload(asked, model, tunes, ctxName), texts };
+
+  const room = asked.room && Math.min(asked.room, asked.ctx ?? Infinity);
+  const chosen = chooseText(texts, { ctx: room ?? asked.ctx, scale: asked.scale }, model, ctxName);
+  const workload = { ...chosen.workload, ctx: asked.ctx ?? chosen.workload.ctx };
+  if (serves) return { workload, texts, warnings: chosen.warnings };
+  const { text: _, ...lengths } = workload;
+  const message =
+    "A build has no llama-server, and llama-bench takes no text, so random tokens of about that length are timed.";
+  return { workload: lengths, texts: null, warnings: [{ id: "no-text", message }] };
+}
+
+async function storedTexts(text: NonNullable<Workload["text"]>): Promise<Texts> {
+  const { name, path, version } = text;
+  let texts: Texts | undefined;
+  if (path === undefined) texts = isTextName(name) ? builtInTexts(name) : undefined;
+  else if (await isFile(path)) {
+    const options = name === "file" ? { workload: path } : { promptFile: path, ...text.given };
+    ({ texts } = await readWorkload(options));
+  }
+  if (texts?.id.version === version) return texts;
+  const cause =
+    path === undefined
+      ? `version ${version} of the workload ${name}, which this release lacks`
+      : `${path}, which ${texts ? "has changed since" : "is not there"}`;
+  throw new InputError(
+    "workload-gone",
+    `That run timed ${cause}.`,
+    "Name the text to time with --workload or --prompt-file.",
+  );
+}
+
+type WithWorkload = Envelope & { workload?: Workload };
+
+async function workloadOfRun(name: string): Promise<Workload> {
+  const schema = v.object({
+    ...commonHeader,
+    workload: workloadSchema,
+  }) as unknown as Schema<WithWorkload>;
+  const kinds = [{ name: "tune", schema, rank: 1 }, { name: "bench", schema, rank: 1 }, otherKind];
+  const needed = `standard, ${Object.keys(TEXT_WORKLOADS).join(", ")}, a file of requests, or a run of tune or bench`;
+  const run = await findBaseline(name, kinds as Kinds<WithWorkload>).catch((error: unknown) => {
+    if (error instanceof InputError && error.code === "run-not-found") return null;
+    throw error;
+  });
+  if (run?.kind !== "tune" && run?.kind !== "bench") throw badOption("--workload", name, needed);
+  return (run as Required<WithWorkload>).workload;
+}
+
+function bothGiven(what: string): InputError {
+  const message = `${what} cannot go with this --workload, whose text has lengths of its own.`;
+  return new InputError("bad-option", message, "Leave one of the two out.");
+}
