@@ -7,6 +7,16 @@ export function hasAttention(model: Model): boolean {
   return layerTable(model).layers.some((layer) => layer.attention !== null);
 }
 
+/** Whether some layer attends only to the latest tokens, and drops the others from its cache. */
+export function hasWindow(model: Model): boolean {
+  return layerTable(model).layers.some((layer) => Boolean(layer.attention?.window));
+}
+
+/** Whether some layer keeps a state, from which no token can be taken back. */
+export function isRecurrent(model: Model): boolean {
+  return layerTable(model).layers.some((layer) => layer.stateBytes > 0);
+}
+
 /** Why this model cannot keep its keys or values as `type`, or `null` if it can. */
 export function cacheTypeProblem(model: Model, type: CacheType, side: "k" | "v"): string | null {
   const blockSize = typeNamed(type)?.blockSize ?? 1;

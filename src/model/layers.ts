@@ -46,21 +46,27 @@ const FLOAT_BYTES = 4;
 /** Gemma 3n's layers from here on read earlier caches, and older headers do not say so. */
 const GEMMA3N_OWN_CACHES = 20;
 
-const tables = new WeakMap<Model, LayerTable>();
+/** The layers that generate, or those for multi-token prediction. The others are left empty. */
+type Part = "trunk" | "heads";
+
+const tables: Record<Part, WeakMap<Model, LayerTable>> = {
+  trunk: new WeakMap(),
+  heads: new WeakMap(),
+};
 
 /** Worked out once for each model, since a search asks about memory hundreds of times. */
-export function layerTable(model: Model): LayerTable {
-  let table = tables.get(model);
+export function layerTable(model: Model, part: Part = "trunk"): LayerTable {
+  let table = tables[part].get(model);
   if (!table) {
-    table = buildTable(model);
-    tables.set(model, table);
+    table = buildTable(model, part);
+    tables[part].set(model, table);
   }
   return table;
 }
 
-function buildTable({ metadata, tensors, summary }: Model): LayerTable {
+function buildTable({ metadata, tensors, summary }: Model, part: Part): LayerTable {
   const keys = new Hyperparameters(metadata);
-  const { activeLayers } = keys;
+  const isActive = (layer: number): boolean => layer < keys.activeLayers === (part === "trunk");
   const groups = Array.from({ length: summary.layers }, () => new Map<string, Tensor>());
   let inputBytes = 0;
   let outputBytes = 0;
@@ -68,11 +74,11 @@ function buildTable({ metadata, tensors, summary }: Model): LayerTable {
     const role = roleOf(tensor);
     if (role.kind === "lookup") inputBytes += tensor.sizeBytes;
     else if (role.kind === "output") outputBytes += tensor.sizeBytes;
-    else if (role.kind !== "media" && role.layer < activeLayers) {
+    else if (role.kind !== "media" && isActive(role.layer)) {
       groups[role.layer]?.set(tensor.name.startsWith("enc.") ? tensor.name : role.part, tensor);
     }
   }
-  const layers = groups.map((parts, index) => describeLayer(keys, index, parts));
+  const layers = groups.map((parts, index) => describeLayer(keys, index, parts, isActive(index)));
   return {
     layers,
     width: keys.count("embedding_length") ?? 0,
@@ -91,6 +97,7 @@ function describeLayer(
   keys: Hyperparameters,
   index: number,
   parts: ReadonlyMap<string, Tensor>,
+  active: boolean,
 ): Layer {
   const sizesOf = (kind: string): number[] =>
     [...parts.values()]
@@ -98,7 +105,6 @@ function describeLayer(
       .map((tensor) => tensor.sizeBytes);
   const weights = sizesOf("layer");
   const experts = sizesOf("experts");
-  const active = index < keys.activeLayers;
   const state = active ? stateFloats(keys, index, [...parts.keys()]) : 0;
   // Only Falcon-H1 runs attention and a recurrence side by side in one layer.
   const attends = active && (state === 0 || keys.architecture === "falcon-h1");
@@ -130,7 +136,7 @@ function attentionOf(keys: Hyperparameters, index: number): Attention | null {
       : keys.activeLayers - (keys.count("attention.shared_kv_layers") ?? 0);
   return {
     heads,
-    cacheHeads: index < ownCaches ? cacheHeads : 0,
+    cacheHeads: index < ownCaches || index >= keys.activeLayers ? cacheHeads : 0,
     keySize: headSize("key_length"),
     valueSize: headSize("value_length"),
     latent: Boolean(keys.count("attention.key_length_mla")),

@@ -7,10 +7,32 @@ import { HOST, placeLayers } from "./placement.ts";
 const LEAST_BORROWED_BATCH = 32;
 const FLOAT_BYTES = 4;
 const CELL_PADDING = 256;
+/** These keep a recurrent state for each drafted token (`llm_arch_supports_rs_rollback`). */
+const ROLLS_BACK = /^(qwen35(moe)?|qwen4exp|deepseek4|nemotron_h(_moe)?|lfm2(moe)?|bailingmoe3)$/;
 
 /** Where llama.cpp will put the model's weights, cache and compute buffers. */
 export function estimateMemory(model: Model, plan: MemoryPlan): MemoryLayout {
-  const table = layerTable(model);
+  const { length = 0, ownHeads = false } = plan.drafts ?? {};
+  const states = ROLLS_BACK.test(model.summary.architecture) ? 1 + length : 1;
+  const layout = contextMemory(layerTable(model), plan, states);
+  if (!ownHeads) return layout;
+
+  // The heads run in a second context, on the model's own input and output weights.
+  const table = { ...layerTable(model, "heads"), inputBytes: 0, outputBytes: 0, tiedBytes: 0 };
+  const heads = draftContextMemory(table, plan);
+  return {
+    host: together(layout.host, heads.host),
+    devices: layout.devices.map((use, index) => together(use, heads.devices[index])),
+  };
+}
+
+/** A drafter's cache is as long as the model's, and does not follow its types. */
+export function draftContextMemory(table: LayerTable, plan: MemoryPlan): MemoryLayout {
+  return contextMemory(table, { ...plan, ctk: "f16", ctv: "f16" }, 1);
+}
+
+/** `states` is the number of recurrent states for each slot. */
+function contextMemory(table: LayerTable, plan: MemoryPlan, states: number): MemoryLayout {
   const places = placeLayers(table.layers.length, plan);
   const host = emptyUse();
   const devices = plan.split.map(emptyUse);
@@ -22,9 +44,10 @@ export function estimateMemory(model: Model, plan: MemoryPlan): MemoryLayout {
   reserve(host, inputScratchBytes(table, plan));
 
   table.layers.forEach((layer, index) => {
+    if (layer.weightsBytes === 0 && !layer.attention) return;
     const use = useAt(places[index]);
     const expertUse = index < plan.ncmoe ? host : use;
-    const layerCache = cacheBytes(layer, table, plan);
+    const layerCache = cacheBytes({ ...layer, stateBytes: layer.stateBytes * states }, table, plan);
     const scratch = layerScratchBytes(layer, table, plan);
     use.weightsBytes += layer.weightsBytes;
     expertUse.weightsBytes += layer.expertBytes;
@@ -60,6 +83,14 @@ function emptyUse(): MemoryUse {
   return { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
 }
 
+function together(one: MemoryUse, other: MemoryUse = emptyUse()): MemoryUse {
+  return {
+    weightsBytes: one.weightsBytes + other.weightsBytes,
+    cacheBytes: one.cacheBytes + other.cacheBytes,
+    computeBytes: one.computeBytes + other.computeBytes,
+  };
+}
+
 /** One compute buffer serves every step in turn, so it is as large as the largest. */
 function reserve(use: MemoryUse, bytes: number): void {
   use.computeBytes = Math.max(use.computeBytes, bytes);
@@ -86,9 +117,10 @@ function layerScratchBytes(
   return (floats + 3 * table.width) * tokensOf(plan) * FLOAT_BYTES;
 }
 
-/** The logits of a whole micro-batch, which llama.cpp reserves room for. */
+/** The logits that llama.cpp reserves room for. */
 function outputScratchBytes(table: LayerTable, plan: MemoryPlan): number {
-  return (table.vocabulary + table.width) * tokensOf(plan) * FLOAT_BYTES;
+  const rows = plan.fewLogits ? plan.slots * (1 + (plan.drafts?.length ?? 0)) : tokensOf(plan);
+  return (table.vocabulary * rows + table.width * tokensOf(plan)) * FLOAT_BYTES;
 }
 
 /** The embeddings and attention mask that the host prepares for the devices. */

@@ -52,6 +52,8 @@ export interface MemoryPlan {
   slots: number;
   /** Older builds, such as 6999, keep a V cache for latent attention too. */
   latentValues?: boolean;
+  /** llama-server v0.4.0 keeps room for the logits of its slots' drafts, not of a micro-batch. */
+  fewLogits?: boolean;
   /** With a trained drafter: its longest draft, and whether it is the file's own MTP heads. */
   drafts?: { length: number; ownHeads: boolean } | undefined;
 }

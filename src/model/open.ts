@@ -28,6 +28,7 @@ export async function openModel(
   facts: FileFacts,
   origin: Origin,
   target: Target,
+  asDrafter: boolean = false,
 ): Promise<OpenedModel> {
   const files = await openShards(path, facts, target);
   const contents = {
@@ -35,7 +36,7 @@ export async function openModel(
     metadata: files[0]?.metadata ?? new Map(),
     tensors: files.flatMap((file) => file.tensors),
   };
-  checkPurpose(path, contents);
+  checkPurpose(path, contents, asDrafter);
   checkNamesDiffer(path, contents.tensors);
   const model = { summary: summarise(contents, origin), ...contents };
   return { model, warnings: loadWarnings(model) };

@@ -1,17 +1,18 @@
 import { InputError } from "../system/errors.ts";
+import { draftKind, SMALL_MODEL } from "./drafting/kind.ts";
 import { corrupt, LIMITS } from "./gguf/limits.ts";
 import type { Header } from "./gguf/read.ts";
 import { Hyperparameters } from "./hyperparameters.ts";
 
 const ENCODERS = /(^|-)(euro)?bert($|-)|^(t5encoder|gemma-embedding|llama-embed|wavtokenizer-dec)$/;
 const DIFFUSION = new Set(["dream", "llada", "llada-moe", "rnd1"]);
-const DRAFTERS = new Set(["eagle3", "dflash", "gemma4-assistant"]);
 
 const USE_THE_MODEL = "Give the language model that it belongs to.";
 const USE_A_GENERATOR = "Give a model that generates text token by token, such as a chat model.";
 
-/** Refuses a sound GGUF file that is not a language model that can generate. */
-export function checkPurpose(path: string, { metadata, tensors }: Header): void {
+/** Refuses a sound GGUF file that is not a language model that can generate, or else draft. */
+export function checkPurpose(path: string, header: Header, asDrafter: boolean): void {
+  const { metadata, tensors } = header;
   const keys = new Hyperparameters(metadata);
   const { architecture } = keys;
   const named = `architecture ${JSON.stringify(architecture)}`;
@@ -44,13 +45,13 @@ export function checkPurpose(path: string, { metadata, tensors }: Header): void 
     const what = `is a diffusion model (${named}), which llama-server cannot generate with`;
     refuse("model-cannot-generate", what, USE_A_GENERATOR);
   }
-  if (ENCODERS.test(architecture) || keys.value("attention.causal") === false) {
+  if (draftKind(header) !== SMALL_MODEL) {
+    const what = `is a draft head (${named}), which cannot generate alone`;
+    const fix = `${USE_THE_MODEL} \`tune\` takes this file as --draft.`;
+    if (!asDrafter) refuse("model-cannot-generate", what, fix);
+  } else if (ENCODERS.test(architecture) || keys.value("attention.causal") === false) {
     const what = `is an embedding or encoder model (${named}), which cannot generate text`;
     refuse("model-cannot-generate", what, USE_A_GENERATOR);
-  }
-  if (DRAFTERS.has(architecture)) {
-    const what = `is a draft head (${named}), which cannot generate alone`;
-    refuse("model-cannot-generate", what, USE_THE_MODEL);
   }
 
   const layers = keys.count("block_count");

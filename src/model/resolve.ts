@@ -21,6 +21,8 @@ const PLAINLY_A_PATH = /^([/\\.~]|[a-z]:[/\\])/i;
 export interface ResolveOptions {
   /** The model is named as on this machine, and is sent to the target unless it is there already. */
   copyModel?: boolean | undefined;
+  /** A file that can only draft for another model is accepted too. */
+  asDrafter?: boolean | undefined;
 }
 
 /** Finds the model that the user named, fetching it if need be, and reads its headers. */
@@ -29,6 +31,7 @@ export async function resolveModel(
   target: Target,
   observed: Observed & ResolveOptions,
 ): Promise<OpenedModel> {
+  const { asDrafter = false } = observed;
   observed.signal?.throwIfAborted();
   if (spec.trim() === "")
     throw new InputError("model-not-found", "The model's name is empty.", OTHER_FORMS);
@@ -37,12 +40,15 @@ export async function resolveModel(
     const here = await resolveModel(spec, localTarget, observed);
     const copy = await (await import("./resolve.ts")).copyModel(here.model, target, observed);
     const { source, name } = here.model.summary;
-    return { ...(await openAt(copy, { source, name }, target)), warnings: here.warnings };
+    return {
+      ...(await openAt(copy, { source, name }, target, asDrafter)),
+      warnings: here.warnings,
+    };
   }
 
   const path = target.resolve(spec);
   const [facts] = await statFiles([path], target);
-  if (facts?.kind === "file") return openModel(path, facts, { source: "file" }, target);
+  if (facts?.kind === "file") return openModel(path, facts, { source: "file" }, target, asDrafter);
 
   if (target.remote && /^(hf:|demo$|demo:random$)/.test(spec)) {
     const message = `${spec} is fetched by this machine, and is sent to ${target.remote.name} only if you ask.`;
@@ -56,13 +62,14 @@ export async function resolveModel(
   }
   if (spec.startsWith("hf:")) {
     const { fetchHubModel } = await import("./hub/resolve.ts");
-    return openAt(await fetchHubModel(spec, target, observed), { source: "hub" }, target);
+    const fetched = await fetchHubModel(spec, target, observed);
+    return openAt(fetched, { source: "hub" }, target, asDrafter);
   }
 
   const { found, near } = PLAINLY_A_PATH.test(spec)
     ? { found: null, near: [] }
     : await searchStores(spec, target);
-  if (found) return openAt(found.path, found.origin, target);
+  if (found) return openAt(found.path, found.origin, target, asDrafter);
   if (facts) return openModel(path, facts, { source: "file" }, target);
   throw notFound(spec, path, near, target);
 }
@@ -74,9 +81,14 @@ async function searchStores(spec: string, target: Target): Promise<StoreAnswer> 
   return { found: lmStudio.found, near: [...ollama.near, ...lmStudio.near] };
 }
 
-async function openAt(path: string, origin: Origin, target: Target): Promise<OpenedModel> {
+async function openAt(
+  path: string,
+  origin: Origin,
+  target: Target,
+  asDrafter: boolean = false,
+): Promise<OpenedModel> {
   const [facts] = await statFiles([path], target);
-  if (facts) return openModel(path, facts, origin, target);
+  if (facts) return openModel(path, facts, origin, target, asDrafter);
   throw new InputError(
     "model-not-found",
     `The model's file ${path} is missing.`,

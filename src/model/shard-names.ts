@@ -13,6 +13,10 @@ export function shardSuffix(number: number, count: number): string {
   return `-${String(number).padStart(5, "0")}-of-${String(count).padStart(5, "0")}.gguf`;
 }
 
+export function isShard(path: string): boolean {
+  return SHARD_SUFFIX.test(path);
+}
+
 /** A file's name without its extension or shard number. */
 export function fileStem(name: string): string {
   return name.replace(SHARD_SUFFIX, "").replace(/\.gguf$/i, "");

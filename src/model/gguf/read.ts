@@ -34,16 +34,22 @@ const LONGEST_ENTRY_BYTES = LONGEST_NAME_BYTES + 4 + 8 * LIMITS.dimensions + 4 +
 /** Some files embed a whole tokenizer.json as one string. */
 const LONGEST_KEPT_STRING = 64 * KIB;
 
-/** Reads one file's header, and checks that the file holds all that the header promises. */
-export async function readHeader(file: Shard, target: Target): Promise<Header> {
+async function openHeader(
+  file: Shard,
+  target: Target,
+): Promise<{ cursor: Cursor; tensorCount: number; keyCount: number }> {
   const firstChunk = await target.read(file.path, 0, FIRST_CHUNK_BYTES);
   checkSignature(file.path, firstChunk);
   const cursor = new Cursor(file, target, firstChunk);
   await cursor.need(24);
   cursor.skip(8);
   const tensorCount = cursor.count("tensors", LIMITS.tensors);
-  const keyCount = cursor.count("metadata keys", LIMITS.keys);
+  return { cursor, tensorCount, keyCount: cursor.count("metadata keys", LIMITS.keys) };
+}
 
+/** Reads one file's header, and checks that the file holds all that the header promises. */
+export async function readHeader(file: Shard, target: Target): Promise<Header> {
+  const { cursor, tensorCount, keyCount } = await openHeader(file, target);
   const metadata = new Map<string, MetadataValue>();
   for (let index = 0; index < keyCount; index++) {
     await cursor.need(LONGEST_NAME_BYTES);
@@ -64,6 +70,29 @@ export async function readHeader(file: Shard, target: Target): Promise<Header> {
   }
   const dataOffset = Math.ceil(cursor.offset / alignment) * alignment;
   return { metadata, tensors: sizeTensors(file, entries, dataOffset) };
+}
+
+/** The text of each token, which `readHeader` skips. Empty if the file has no vocabulary. */
+export async function readTokens(file: Shard, target: Target): Promise<string[]> {
+  const { cursor, keyCount } = await openHeader(file, target);
+  for (let index = 0; index < keyCount; index++) {
+    await cursor.need(LONGEST_NAME_BYTES + 16);
+    if (readName(cursor) !== "tokenizer.ggml.tokens") await readValue(cursor);
+    else return cursor.u32() === ARRAY && cursor.u32() === STRING ? readStrings(cursor) : [];
+  }
+  return [];
+}
+
+async function readStrings(cursor: Cursor): Promise<string[]> {
+  const count = cursor.count("items in an array", LIMITS.arrayItems);
+  const texts: string[] = [];
+  while (texts.length < count) {
+    if (!cursor.holds(8)) await cursor.need(8);
+    const length = cursor.count("bytes in a string", LIMITS.headerBytes);
+    if (!cursor.holds(length)) await cursor.need(length);
+    texts.push(cursor.text(length));
+  }
+  return texts;
 }
 
 function readName(cursor: Cursor): string {

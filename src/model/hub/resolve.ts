@@ -1,5 +1,4 @@
-import { join } from "node:path";
-import * as v from "valibot";
+import { basename, join } from "node:path";
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { writeJsonAtomically } from "../../system/store/whole-file.ts";
@@ -13,23 +12,14 @@ import {
 } from "./download.ts";
 import { findHub } from "./hub.ts";
 import { listFiles } from "./listing.ts";
+import { readReceipts, type Receipt, RECEIPT_NAME } from "./receipt.ts";
 import { gatedError } from "./request.ts";
-import { chooseVariant, labelOf, selectorsOf, variantsOf } from "./variants.ts";
+import { chooseVariant, isDrafterName, labelOf, selectorsOf, variantsOf } from "./variants.ts";
 
 // hf:unsloth/Qwen3-8B-GGUF:UD-Q4_K_XL
 const SPEC = /^hf:(\w[\w.-]{0,95}\/\w[\w.-]{0,95})(?::(.+))?$/;
 /** The listing shows stars for the hashes of a gated repository that the reader cannot open. */
 const HIDDEN_HASH = /^\*+$/;
-const RECEIPT_NAME = "receipt.json";
-
-/** Lies beside a finished download, so that the same request finds it without the hub. */
-const Receipt = v.object({
-  label: v.string(),
-  /** In upper case; the empty one marks the repository's default. */
-  selectors: v.array(v.string()),
-  files: v.array(v.object({ path: v.string(), sizeBytes: v.number() })),
-});
-type Receipt = v.InferOutput<typeof Receipt>;
 
 interface Downloaded extends Receipt {
   firstShard: string;
@@ -50,7 +40,12 @@ export async function fetchHubModel(
     );
   }
   const downloaded = await downloadedModels(repository, target);
-  const ready = downloaded.find(({ selectors }) => selectors.includes(selector.toUpperCase()));
+  // An older receipt may give a drafter's file for a quant.
+  const ready = downloaded.find(
+    ({ selectors, firstShard }) =>
+      selectors.includes(selector.toUpperCase()) &&
+      (/\.gguf$/i.test(selector) || !isDrafterName(basename(firstShard))),
+  );
   if (ready) return ready.firstShard;
 
   const hub = await findHub(target);
@@ -65,7 +60,10 @@ export async function fetchHubModel(
   const download = { repository, revision: "main", files, label };
   const folder = downloadFolder(download);
   await downloadFiles(hub, download, target, observed);
-  const receipt: Receipt = { label, selectors: selectorsOf(variant, variants), files };
+  const drafters = variants.flatMap(({ drafts: kind, files: [{ path }], sizeBytes }) =>
+    kind ? [{ kind, label: `hf:${repository}:${path}`, sizeBytes }] : [],
+  );
+  const receipt: Receipt = { label, selectors: selectorsOf(variant, variants), files, drafters };
   await writeJsonAtomically(join(folder, RECEIPT_NAME), receipt);
   return localPath(folder, files[0]);
 }
@@ -84,14 +82,14 @@ async function downloadedModels(repository: string, target: Target): Promise<Dow
   const root = repositoryFolder(repository);
   const [names] = await target.list([root]);
   const folders = (names ?? []).map((name) => join(root, name));
-  const texts = await target.readTexts(folders.map((folder) => join(folder, RECEIPT_NAME)));
+  const receipts = await readReceipts(folders, target);
   const models: Downloaded[] = [];
   for (const [index, folder] of folders.entries()) {
-    const read = v.safeParse(v.pipe(v.string(), v.parseJson(), Receipt), texts[index]);
-    if (!read.success) continue;
-    const [first] = read.output.files;
-    if (first && (await missingFiles(folder, read.output.files, target)).length === 0) {
-      models.push({ ...read.output, firstShard: localPath(folder, first) });
+    const receipt = receipts[index];
+    if (!receipt) continue;
+    const [first] = receipt.files;
+    if (first && (await missingFiles(folder, receipt.files, target)).length === 0) {
+      models.push({ ...receipt, firstShard: localPath(folder, first) });
     }
   }
   return models;

@@ -13,6 +13,8 @@ interface Variant {
   files: [HubFile, ...HubFile[]];
   shards: number;
   sizeBytes: number;
+  /** Its kind, if it only drafts for another model. Such a file is chosen only by its name. */
+  drafts: string | null;
 }
 
 /** Near 4 bits first, then larger, then smaller. */
@@ -26,9 +28,11 @@ const GGUF_NAME = /^(.+?)(?:-\d{5}-of-(\d{5}))?\.gguf$/i;
 // Model-UD-Q4_K_XL, model.i1-IQ3_XXS, model_q4_0_4_8, model-fp16
 const QUANT =
   /(?<![A-Z\d])(?:UD-)?(?:[IT]?Q\d(?:_(?:[A-Z]{1,3}|R?\d))*|BF16|FP?(?:16|32)|(?:MX|NV)FP4(?:_MOE)?)(?![A-Z\d])/g;
+// mtp-Model-Q4_0.gguf. As in llama.cpp's download.cpp, case matters: Model-MTP-Q4_0 is a model.
+const DRAFTER = /(mtp|eagle3|dflash|dspark)-/;
 
 export function variantsOf(files: readonly HubFile[]): Variant[] {
-  const variants = new Map<string, Variant>();
+  const variants = new Map<string, Omit<Variant, "drafts">>();
   for (const file of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
     const [, stem, count] = GGUF_NAME.exec(file.path) ?? [];
     if (stem === undefined) continue;
@@ -44,10 +48,22 @@ export function variantsOf(files: readonly HubFile[]): Variant[] {
       sizeBytes: (earlier?.sizeBytes ?? 0) + file.sizeBytes,
     });
   }
+  // Where every name has such a word inside it, the word is part of the model's own name.
+  const hasPlain = [...variants.values()].some(({ stem }) => !DRAFTER.test(posix.basename(stem)));
+  const draftsOf = (name: string): string | null => {
+    const word = DRAFTER.exec(name)?.[1];
+    return word && (hasPlain || isDrafterName(name)) ? `draft-${word}` : null;
+  };
   // Some repositories hold a model twice, whole and split.
   return [...variants.values()]
     .filter(({ stem, shards }) => shards === 1 || !variants.has(`${stem} 1`))
+    .map((variant) => ({ ...variant, drafts: draftsOf(posix.basename(variant.stem)) }))
     .sort((a, b) => a.sizeBytes - b.sizeBytes);
+}
+
+/** Whatever else the repository holds. */
+export function isDrafterName(name: string): boolean {
+  return name.search(DRAFTER) === 0;
 }
 
 /** Projectors and importance matrices. A quantised model may say `imatrix` of itself, too. */
@@ -73,13 +89,13 @@ export function chooseVariant(
   const found = matches(variants, selector);
   const [variant] = found;
   if (!variant || found.length > 1) {
-    const choices = (variant ? found : variants).map(
-      (choice) =>
-        `  hf:${repository}:${labelOf(choice, variants)} (${formatBytes(choice.sizeBytes)})`,
-    );
+    const choices = (variant ? found : variants).map((choice) => {
+      const note = formatBytes(choice.sizeBytes) + (choice.drafts ? ", for --draft" : "");
+      return `  hf:${repository}:${labelOf(choice, variants)} (${note})`;
+    });
     throw new InputError(
       variant ? "hub-ambiguous-quant" : "hub-unknown-quant",
-      `${repository} has ${variant ? `${found.length} models in` : "no"} ${variant?.quant ?? selector}.`,
+      `${repository} has ${variant ? `${found.length} models in` : "no"} ${variant?.quant ?? (selector || "model, only drafters")}.`,
       ["Choose one of:", ...choices].join("\n"),
     );
   }
@@ -104,19 +120,22 @@ export function selectorsOf(variant: Variant, variants: readonly Variant[]): str
 
 /** What to type after the colon to get `variant`. */
 export function labelOf(variant: Variant, variants: readonly Variant[]): string {
-  if (variant.quant && matches(variants, variant.quant).length === 1) return variant.quant;
-  return variant.files[0].path;
+  const { quant, drafts, files } = variant;
+  return quant && !drafts && matches(variants, quant).length === 1 ? quant : files[0].path;
 }
 
 function matches(variants: readonly Variant[], selector: string): Variant[] {
   if (selector === "") {
     const preferred = DEFAULT_ORDER.map((quant) => matches(variants, quant));
-    return preferred.find((found) => found.length > 0) ?? variants.slice(0, 1);
+    return (
+      preferred.find((found) => found.length > 0) ??
+      variants.filter(({ drafts }) => !drafts).slice(0, 1)
+    );
   }
   const wanted = selector.toUpperCase();
   const rules: ((variant: Variant) => boolean)[] = [
-    ({ quant }) => quant === wanted,
-    ({ quant }) => quant === `UD-${wanted}`,
+    ({ quant, drafts }) => !drafts && quant === wanted,
+    ({ quant, drafts }) => !drafts && quant === `UD-${wanted}`,
     ({ files }) => files.some(({ path }) => path.toUpperCase() === wanted),
     (variant) => namesOf(variant).includes(wanted),
   ];

@@ -9,6 +9,7 @@ import {
   namesNear,
   pathOf,
   type StoreAnswer,
+  type StoredModel,
   type StoreEntry,
 } from "./store.ts";
 
@@ -42,6 +43,11 @@ export async function searchLmStudio(spec: string, target: Target): Promise<Stor
     `${spec} matches ${matches.length} models in LM Studio.`,
     `Name one of them:${choiceList(matches.map(fullName))}`,
   );
+}
+
+export async function lmStudioModels(target: Target): Promise<StoredModel[]> {
+  const files = await modelFiles(await modelFolders(await homeFolders(target), target), target);
+  return files.map((file) => ({ path: pathOf(file), origin: { source: "lmstudio" } }));
 }
 
 async function homeFolders(target: Target): Promise<string[]> {

@@ -7,6 +7,7 @@ import {
   namesNear,
   pathOf,
   type StoreAnswer,
+  type StoredModel,
   type StoreEntry,
 } from "./store.ts";
 
@@ -28,13 +29,26 @@ const SERVICE_STORES = [
 const SERVICE_SETTING = /^\s*Environment=.*?(?:"OLLAMA_MODELS=([^"]+)"|OLLAMA_MODELS="?([^\s"]+))/m;
 
 /** A store holds `manifests/HOST/NAMESPACE/MODEL/TAG`, which names files in `blobs/`. */
-export async function searchOllama(spec: string, target: Target): Promise<StoreAnswer> {
+async function listManifests(target: Target): Promise<StoreEntry[]> {
   let manifests: StoreEntry[] = (await storeFolders(target)).map((root) => ({
     root,
     parts: ["manifests"],
   }));
   for (let depth = 0; depth < 4; depth++) manifests = await childrenOf(manifests, target);
+  return manifests;
+}
 
+export async function ollamaModels(target: Target): Promise<StoredModel[]> {
+  const manifests = await listManifests(target);
+  const texts = await target.readTexts(manifests.map(pathOf));
+  return manifests.flatMap((manifest, index) => {
+    const path = blobOf(manifest, weightsLayer(jsonFields(texts[index])));
+    return path ? [{ path, origin: { source: "ollama", name: shortName(manifest) } }] : [];
+  });
+}
+
+export async function searchOllama(spec: string, target: Target): Promise<StoreAnswer> {
+  const manifests = await listManifests(target);
   const wanted = fullName(spec).toLowerCase();
   const manifest = manifests.find(({ parts }) => parts.slice(1).join("/").toLowerCase() === wanted);
   if (!manifest) return { found: null, near: namesNear(spec, manifests.map(shortName)) };
@@ -68,15 +82,24 @@ function shortName({ parts: [, host, namespace, model, tag] }: StoreEntry): stri
   return namespace === DEFAULT_NAMESPACE ? `${model}:${tag}` : `${namespace}/${model}:${tag}`;
 }
 
+type Fields = Record<string, unknown>;
+
+function weightsLayer(fields: Fields): Fields | null {
+  const layers: (Fields | null)[] = Array.isArray(fields.layers) ? fields.layers : [];
+  return layers.find((layer) => layer?.mediaType === WEIGHTS_LAYER) ?? null;
+}
+
+function blobOf({ root }: StoreEntry, weights: Fields | null): string | null {
+  const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(String(weights?.digest))?.[1];
+  return digest ? join(root, "blobs", `sha256-${digest}`) : null;
+}
+
 async function weightsOf(manifest: StoreEntry, target: Target): Promise<string> {
   const name = shortName(manifest);
   const fields = jsonFields((await target.readTexts([pathOf(manifest)]))[0]);
-  const layers: (Record<string, unknown> | null)[] = Array.isArray(fields.layers)
-    ? fields.layers
-    : [];
-  const weights = layers.find((layer) => layer?.mediaType === WEIGHTS_LAYER);
-  const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(String(weights?.digest))?.[1];
-  if (digest) return join(manifest.root, "blobs", `sha256-${digest}`);
+  const weights = weightsLayer(fields);
+  const path = blobOf(manifest, weights);
+  if (path) return path;
 
   if ("layers" in fields && !weights) {
     throw new InputError(

@@ -3,9 +3,14 @@ import type { Target } from "../../system/target/target.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import type { Origin } from "../open.ts";
 
+export interface StoredModel {
+  path: string;
+  origin: Origin;
+}
+
 /** What another program's store of models has under a name. */
 export interface StoreAnswer {
-  found: { path: string; origin: Origin } | null;
+  found: StoredModel | null;
   /** Names that the user may have meant. */
   near: string[];
 }
