@@ -35,11 +35,12 @@ interface TuneFlags
     EmitFlags,
     DynoFlags,
     FileFlag,
-    Pick<TuneOptions, "minKv" | "verify" | "fresh" | "ctx" | "promptFile" | "hash"> {
+    Pick<TuneOptions, "minKv" | "verify" | "fresh" | "ctx" | "workload" | "promptFile" | "hash"> {
   thorough?: boolean;
   budget?: number;
   margin?: number;
   pin?: TuneOptions["pins"];
+  draft?: string[];
   dryRun?: boolean;
   ppWeight?: number;
   tgWeight?: number;
@@ -65,6 +66,11 @@ export function addTune(program: Command, invocation: Invocation): void {
       ).conflicts(["emit", "output"]),
     )
     .option("--pin <name=value>", "fix a setting, as threads=8; may be repeated", pin)
+    .option(
+      "--draft <model>",
+      "offer a drafter, beside those found; may be repeated",
+      (name: string, earlier: string[] = []) => [...earlier, name],
+    )
     .option(
       "--min-kv <type>",
       "smallest cache that may win: f16, q8_0 or q4_0 (default: q8_0)",
@@ -127,12 +133,13 @@ async function runTune(
   const { planTune, tune } = await import("./tune.ts");
   const { withoutSecrets } = await import("./kind.ts");
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
-  if (flags.jsonOut !== undefined) await checkReportFile(flags.jsonOut, flags.promptFile ?? null);
+  if (flags.jsonOut !== undefined)
+    await checkReportFile(flags.jsonOut, flags.promptFile ?? flags.workload ?? null);
   const write = await reportWriter(
     io,
     flags.output,
     async () => (await import("./report/document.ts")).tuneDocument,
-    [flags.promptFile],
+    [flags.promptFile, flags.workload],
   );
   const table = flags.quiet ? null : new (await import("./progress.ts")).TrialTable(io);
   const onEvent = (event: TuneProgress): void => {
@@ -183,6 +190,7 @@ function optionsOf(flags: TuneFlags): TuneOptions {
     budgetSeconds: flags.budget,
     marginMiB: flags.margin,
     pins: flags.pin,
+    drafts: flags.draft,
     weights: optimize === undefined ? { pp: flags.ppWeight, tg: flags.tgWeight } : { pp: optimize },
   };
 }

@@ -11,38 +11,42 @@ import type { Finalist, TuneHeader, TuneRun } from "./record.ts";
 import { samplesOfRuns } from "../../measure/timer.ts";
 
 export function finishedTune(header: TuneHeader, outcome: Outcome): TuneRun {
-  const { winner, baseline, standard } = outcome;
-  const { engine, settings } = winner.candidate;
+  const { winner, baseline, standard, workload, forecast } = outcome;
+  const { engine } = winner.candidate;
   const launch = (candidate: Candidate): Launch => ({
     ...launchWith(candidate.settings, header.workload.ctx, candidate.automatic),
+    implied: candidate.implied,
     marginBytes: header.goal.marginBytes,
   });
   const command = (candidate: Candidate): string[] =>
     candidate.engine.serverCommand(candidate.model, launch(candidate));
-  const finalist = (arm: Arm): Finalist => finalistOf(arm, header.workload);
+  const finalist = (arm: Arm): Finalist =>
+    finalistOf(arm.workload.text ? { ...arm, workload } : arm, workload);
   const serverCommand = command(winner.candidate);
   const ranCommand = engine.serving?.runsCommand && winner.instrument === engine.serving.instrument;
   return {
     ...header,
     status: "done",
+    workload,
     trials: outcome.trials,
     winner: finalist(winner),
     baseline: baseline && finalist(baseline),
     runnersUp: outcome.others.map(finalist),
     gain: outcome.gain,
+    gains: outcome.gains,
+    ...(forecast && { forecast }),
     standard: standard && {
       engine: engine.facts.id,
-      settings,
+      settings: standard.settings,
       measuredBy: standard.instrument,
       workload: standard.workload,
       pp: summarise(standard.pp, false),
       tg: summarise(standard.tg, false),
     },
-    alternatives: outcome.alternatives.map(({ reason, candidate, ratio }) => ({
-      reason,
+    alternatives: outcome.alternatives.map(({ candidate, ...judged }) => ({
+      ...judged,
       engine: candidate.engine.facts.id,
       settings: candidate.settings,
-      ratio,
       serverCommand: command(candidate),
     })),
     serverCommand,
@@ -56,6 +60,11 @@ export function finishedTune(header: TuneHeader, outcome: Outcome): TuneRun {
   };
 }
 
+/** A brief run says nothing of a request at another depth, or of text. */
+export function isTimedAsAsked(timed: Workload, asked: Workload): boolean {
+  return timed.depth === asked.depth && Boolean(timed.text) === Boolean(asked.text);
+}
+
 function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workload): Finalist {
   const { pp, tg } = samplesOfRuns(runs);
   const report = runs.find((run) => run.report)?.report;
@@ -65,7 +74,7 @@ function finalistOf({ candidate, instrument, workload, runs }: Arm, asked: Workl
     automatic: candidate.automatic,
     measuredBy: instrument,
     timed: workload,
-    firstTokenSeconds: workload.depth === asked.depth ? asked.promptTokens / median(pp) : null,
+    firstTokenSeconds: isTimedAsAsked(workload, asked) ? asked.promptTokens / median(pp) : null,
     loadSeconds: Math.max(...runs.map((run) => run.loadSeconds)),
     ...(report && { memory: loadedMemory(report) }),
     pp: summarise(pp, true),

@@ -25,7 +25,7 @@ export interface Task {
   workload: Workload;
   texts: Texts | null;
   pins: Partial<Settings>;
-  /** Only for a command: it, the settings that it gives, and the memory that its extras take. */
+  /** Only for a command: it, the settings that it gives, and the memory that its projector takes. */
   command: TuneHeader["command"];
   given: Partial<Settings> | null;
   reservedBytes: number;

@@ -29,6 +29,8 @@ export interface TuneOptions extends MeasuringOptions<TuneProgress>, WorkloadOpt
   fresh?: boolean | undefined;
   /** Settings that keep these values, in the baseline and in every trial. */
   pins?: AskedSettings | undefined;
+  /** Models that may draft for this one, beside those that are found. */
+  drafts?: readonly string[] | undefined;
   /** Of the logarithms of the two speeds, in place of a request's time. One alone implies the other. */
   weights?: { [Phase in keyof Weights]?: number | undefined } | undefined;
   /** `false` leaves the model's SHA-256 out. It is computed after the measurements. */

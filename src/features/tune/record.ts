@@ -1,4 +1,5 @@
 /** What `tune` stores. A later release may add stages and reasons, and a reader shows them as they are. */
+import { draftingSchema } from "../../engines/drafting.ts";
 import * as v from "valibot";
 import { embeddedOptionsSchema } from "../../engines/embedded/schema.ts";
 import {
@@ -51,6 +52,8 @@ const trial = v.object({
   /** The search went on from this setting. */
   chosen: v.boolean(),
   failure: v.nullable(failureSchema),
+  /** The tokens in the cache during its probes. Missing where it ran the workload, and in older runs. */
+  depth: v.optional(count),
 });
 export type Trial = v.InferOutput<typeof trial>;
 
@@ -70,15 +73,33 @@ const finalist = v.object({
 export type Finalist = v.InferOutput<typeof finalist>;
 
 const alternative = v.object({
-  /** Why it did not win: `unproven`, `smaller-cache`, `below-min-kv` or `tighter-margin`. */
+  /** Why it did not win: `unproven`, `slower-on-a-kind`, `smaller-cache`, `below-min-kv` or `tighter-margin`. */
   reason: v.string(),
   engine: v.string(),
   settings: settingsSchema,
   /** Against the winner. An estimate, not a proof. */
   ratio: v.number(),
   serverCommand: texts,
+  /** The kinds of text on which it is proven over 5% slower. */
+  slowerOn: v.optional(texts),
 });
 export type TuneAlternative = v.InferOutput<typeof alternative>;
+
+const kindGain = v.object({
+  kind: v.string(),
+  ...comparisonSchema.entries,
+  /** The share of drafted tokens that stood; `null` if none was drafted. */
+  accepted: maybeNumber,
+});
+export type KindGain = v.InferOutput<typeof kindGain>;
+
+/** Worked out from the replies, and never run. */
+const draftingForecast = v.object({
+  drafting: draftingSchema,
+  ratio: v.number(),
+  gains: v.array(v.object({ kind: v.string(), ratio: v.number() })),
+});
+export type DraftingForecast = v.InferOutput<typeof draftingForecast>;
 
 const header = v.object({
   ...modelHeader,
@@ -115,7 +136,11 @@ const finished = v.object({
   runnersUp: v.array(finalist),
   /** Over the baseline: the winner's or, when the baseline won, its best challenger's. */
   gain: v.nullable(comparisonSchema),
-  /** The winner on pp512 and tg128, repeated in one process as llama-bench does. */
+  /** The same for each kind of text. Empty for random tokens, and missing in older runs. */
+  gains: v.optional(v.array(kindGain)),
+  /** Where the engine cannot run the drafter that would gain. */
+  forecast: v.optional(draftingForecast),
+  /** The winner, without a drafter, on pp512 and tg128, repeated in one process as llama-bench does. */
   standard: v.nullable(v.object({ ...resultFields, workload: workloadSchema })),
   alternatives: v.array(alternative),
   /** Where it is stored, each key and token in it is hidden. */

@@ -23,11 +23,17 @@ export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<T
     // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
     const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
     const { winner } = found;
-    const roofline = await rooflines(target, problem, signal)(
-      outcome.winner.candidate.engine,
-      winner,
-      winner.timed,
-    ).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error)));
+    // The limit is for one token a step, which a drafter passes.
+    const plain = winner.settings.drafting?.length
+      ? found.standard
+      : { ...winner, workload: winner.timed };
+    const roofline =
+      plain &&
+      (await rooflines(target, problem, signal)(
+        outcome.winner.candidate.engine,
+        plain,
+        plain.workload,
+      ).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error))));
     const run = roofline ? { ...found, roofline } : found;
     if (roofline) await keepRun(run, tuneKind);
     const sums =

@@ -1,4 +1,5 @@
 /** One tune under way: its stored record, and the problem and the controls of its search. */
+import { draftersOf } from "./drafters.ts";
 import { randomInt } from "node:crypto";
 import { LlamatachError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
@@ -47,11 +48,22 @@ export async function beginTuning(
     : undefined;
   const task = await openTask(target);
   const { model, hardware, engines, stamps, rpc, command, texts } = task;
+  const { drafters, warnings: found } = await draftersOf(target, task, options);
   const goal = goalOf(task, options);
   const environment = variablesInForce(target, task);
 
   const devices = engines.map(({ facts }) => facts.devices?.map((device) => device.description));
-  const key = [model.shards, stamps, devices, hardware.cpu, goal, rpc, command, environment];
+  const key = [
+    model.shards,
+    stamps,
+    devices,
+    hardware.cpu,
+    goal,
+    rpc,
+    command,
+    environment,
+    drafters.map((one) => one.model?.shards),
+  ];
   const earlier = options.fresh ? null : await findResumable(keyOn(target, key));
   const { workload, ...aims } = goal;
   const header: TuneHeader = {
@@ -68,7 +80,12 @@ export async function beginTuning(
     goal: aims,
     seed: earlier?.seed ?? randomInt(2 ** 31),
     trials: earlier?.trials ?? [],
-    warnings: [...task.warnings, ...(texts?.warnings ?? []), ...doubtsOf(earlier, task.warnings)],
+    warnings: [
+      ...task.warnings,
+      ...found,
+      ...(texts?.warnings ?? []),
+      ...doubtsOf(earlier, task.warnings),
+    ],
   };
   const journal = earlier?.journal ?? {};
   const save: Tuning["save"] = (status) => saveRun({ ...header, status, journal });
@@ -90,6 +107,7 @@ export async function beginTuning(
     hardware,
     engines,
     texts: texts ?? undefined,
+    drafters,
     reference: await referenceEngine(target, task, signal),
     given: task.given,
     reservedBytes: task.reservedBytes,

@@ -1,4 +1,6 @@
 /** What `tune` prints, and the parts of it that open the full report. */
+import { isTimedAsAsked } from "../finished-run.ts";
+import { forecastText, gainsTable, wordsNote } from "./gains.ts";
 import { inspect } from "node:util";
 import { formatDuration } from "../../../system/units.ts";
 import type { EmbeddedOptions } from "../../../engines/embedded/schema.ts";
@@ -43,17 +45,20 @@ const REASONS: ReadonlyMap<string, string> = new Map([
   ["tighter-margin", "it leaves less memory free; try a lower --margin"],
 ]);
 
+/** The recommendation is last, so that it is on the screen when the tune ends. */
 export function tuneAnswer(
   run: TuneRun,
   shell: Shell = shellOf(run.hardware.system.platform),
 ): Section[] {
   return [
     section(null, [
-      ...recommendation(run, shell),
+      facts(run),
       requestTable(run),
       attached(note(shortenedNote(run))),
-      facts(run),
-      ...remarks(run),
+      ...remarks(run, shell),
+      wordsNote(run),
+      gainsTable(run),
+      ...recommendation(run, shell),
     ]),
   ];
 }
@@ -61,38 +66,42 @@ export function tuneAnswer(
 /** The gain, the command to copy, and how far that was tried. */
 export function recommendation(run: TuneRun, shell: Shell): (Block | null)[] {
   const { embeddedOptions, environment } = run;
-  const unconfirmed = bestSoFar(run);
-  const changed = (sign: string, words: readonly string[]): string[] =>
-    words.length > 0 ? [`${sign} ${shellWords(words, shell).join(" ")}`] : [];
-  const diff = run.changes.flatMap(({ from, to }) => [...changed("-", from), ...changed("+", to)]);
+  const changed = (sign: string, side: "from" | "to"): string[] => {
+    const words = run.changes.flatMap((change) => change[side]);
+    return words.length > 0
+      ? wrap(shellWords(words, shell).join(" "), `  ${sign} `, `  ${sign} `).map((line) =>
+          line.slice(2),
+        )
+      : [];
+  };
   return [
     warningList(run.warnings.filter(({ id }) => id === LEADING_WARNING)),
-    lead(
-      unconfirmed &&
-        `Best so far, unconfirmed: short probes put it at ${times(unconfirmed.ratio)} the speed.`,
-    ),
-    unconfirmed ? commandBlock(unconfirmed.serverCommand, shell, environment) : null,
+    forecastText(run),
     lead(headline(run)),
     embeddedOptions && optionsBlock(embeddedOptions),
     paragraph(embeddedOptions && "The nearest llama-server command:"),
     commandBlock(run.serverCommand, shell, environment),
-    { type: "code", language: "diff", lines: diff },
+    { type: "code", language: "diff", lines: [...changed("-", "from"), ...changed("+", "to")] },
     paragraph(verification(run)),
   ];
 }
 
-/** What else may be faster, and the other warnings. */
-export function remarks(run: TuneRun): (Block | null)[] {
+/** The other warnings, and what else may be faster. */
+export function remarks(run: TuneRun, shell: Shell): (Block | null)[] {
   const others = run.alternatives
-    .filter((other) => other !== bestSoFar(run) && other.ratio >= LEAST_NOTABLE_RATIO)
-    .map((other) => {
+    .filter((other) => other.ratio >= LEAST_NOTABLE_RATIO)
+    .flatMap((other) => {
+      const change = difference(run, run.winner, other);
+      const command = commandBlock(other.serverCommand, shell, run.environment);
+      if (other.slowerOn) {
+        const text = `Also: ${change} is ${times(other.ratio)} as fast on the whole, but over 5% slower on ${other.slowerOn.join(" and ")}:`;
+        return [paragraph(text), command];
+      }
       const reason = REASONS.get(other.reason) ?? `it was set aside (${other.reason})`;
-      return `Also: ${difference(run, run.winner, other)} may be ${times(other.ratio)} as fast, but ${reason}.`;
+      const text = `Also: ${change} may be ${times(other.ratio)} as fast, but ${reason}`;
+      return other === bestSoFar(run) ? [paragraph(`${text}:`), command] : [paragraph(`${text}.`)];
     });
-  return [
-    ...others.map((text, index) => (index > 0 ? attached(paragraph(text)) : paragraph(text))),
-    warningList(run.warnings.filter(({ id }) => id !== LEADING_WARNING)),
-  ];
+  return [warningList(run.warnings.filter(({ id }) => id !== LEADING_WARNING)), ...others];
 }
 
 export function goalRows(run: TuneHeader): [label: string, value: string | null][] {
@@ -100,7 +109,10 @@ export function goalRows(run: TuneHeader): [label: string, value: string | null]
     workload,
     goal: { pins, weights },
   } = run;
-  const request = listed([workloadLabel(workload), run.ownPrompt && "of your own text"]);
+  const request = listed([
+    workloadLabel(workload),
+    run.ownPrompt && !workload.text && "of your own text",
+  ]);
   return [
     ["Request", `${request}, in a context of ${workload.ctx}`],
     ["Fixed", settingsLabel(pins as Settings, Object.keys(pins) as SettingName[])],
@@ -140,7 +152,7 @@ export function standardSpeeds({ standard, winner }: TuneRun): TuneRun["standard
 function requestTable(run: TuneRun): Block {
   const { winner, all } = finalistsOf(run);
   // Speeds from an empty cache say nothing of a request at depth.
-  const asked = winner.timed.depth === run.workload.depth ? run.workload : null;
+  const asked = isTimedAsAsked(winner.timed, run.workload) ? run.workload : null;
   const row = (label: string, { pp, tg }: Result, workload: Workload | null): string[] => [
     label,
     speed(pp.median),
@@ -152,7 +164,15 @@ function requestTable(run: TuneRun): Block {
   const standard = standardSpeeds(run);
   if (standard) {
     const tool = standard.measuredBy === winner.measuredBy ? "" : `${standard.measuredBy} `;
-    rows.push(row(`${winner.label}, ${tool}pp512 tg128`, standard, standard.workload));
+    const drafts = winner.settings.drafting?.length && !standard.settings.drafting?.length;
+    const label = drafts ? "No drafter" : winner.label;
+    rows.push(
+      row(
+        `${label}, ${tool}pp512 tg128${asked?.depth ? ", depth 0" : ""}`,
+        standard,
+        standard.workload,
+      ),
+    );
   }
   const by = `By ${winner.measuredBy}${asked?.depth ? `, at depth ${asked.depth}` : ""}`;
   return plainTable([by, "Prompt t/s", "Gen t/s", "1st token", "Request"], "lrrrr", rows);
@@ -160,6 +180,10 @@ function requestTable(run: TuneRun): Block {
 
 /** Says so wherever a request's time was worked out from a shorter run. */
 function shortenedNote({ winner, baseline, workload }: TuneRun): string | null {
+  if (workload.text)
+    return winner.timed.text
+      ? null
+      : "Timed on one short request of random tokens, not on the text.";
   const lengths = ({ promptTokens, genTokens, depth }: Workload): string =>
     `pp${promptTokens} and tg${genTokens}${depth === workload.depth ? "" : ` at depth ${depth}, not ${workload.depth}`}`;
   const [asked, own, base] = [workload, winner.timed, (baseline ?? winner).timed].map(lengths);
@@ -179,12 +203,20 @@ function facts(run: TuneRun): Block {
   return fieldList([
     ["Changed", baseline && !baselineWon(run) && !run.command && difference(run, baseline, winner)],
     ["Target", run.hardware.system.target],
-    ["Limit", run.roofline && rooflineText(run.roofline)],
+    ["Limit", limitText(run)],
     ["Model", modelLabel(run.model)],
     ["Engine", engineLabel(winner.engine, run.engines)],
     ...goalRows(run),
     ["Run", `${run.id}, ${trialCount(run.trials)} in ${took}`],
   ]);
+}
+
+/** With a drafter, the limit is held against tg128 without one. */
+export function limitText({ roofline, winner }: TuneRun): string | undefined {
+  return (
+    roofline &&
+    (winner.settings.drafting?.length ? "Without a drafter: " : "") + rooflineText(roofline)
+  );
 }
 
 function optionsBlock(options: EmbeddedOptions): Block {

@@ -1,3 +1,4 @@
+import { gainsTable, wordsNote } from "./gains.ts";
 import { formatBytes, formatDuration } from "../../../system/units.ts";
 import type { TuneRun, UnfinishedTune } from "../record.ts";
 import {
@@ -12,7 +13,6 @@ import {
   section,
   warningList,
 } from "../../../report/document/document.ts";
-import { rooflineText } from "../../../report/roofline.ts";
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
 import { memorySection } from "../../../report/sections/memory.ts";
 import { settingsTable } from "../../../report/settings.ts";
@@ -30,6 +30,7 @@ import {
   type Entry,
   finalistsOf,
   goalRows,
+  limitText,
   recommendation,
   remarks,
   standardSpeeds,
@@ -45,7 +46,13 @@ export function tuneDocument(run: TuneRun, shell: Shell): Document {
   return modelDocument(
     run,
     [
-      section(null, [{ type: "figures", figures }, ...recommendation(run, shell), ...remarks(run)]),
+      section(null, [
+        { type: "figures", figures },
+        ...recommendation(run, shell),
+        gainsTable(run),
+        wordsNote(run),
+        ...remarks(run, shell),
+      ]),
       speedSection(run, entries),
       section("Settings", [
         settingsTable(columns, run.engines, baseline !== null && entries.length === 2),
@@ -91,7 +98,7 @@ function firstTokenFigure({ winner, workload }: TuneRun): Figure {
 }
 
 function speedSection(run: TuneRun, entries: Entry[]): Section {
-  const { winner, workload, roofline } = run;
+  const { winner, workload } = run;
   const shortened = entries.some(
     ({ timed }) =>
       timed.promptTokens !== workload.promptTokens || timed.genTokens !== workload.genTokens,
@@ -106,12 +113,15 @@ function speedSection(run: TuneRun, entries: Entry[]): Section {
   const rows: Timed[] = extra
     ? [...entries, { ...extra, label: "Standard", tone: "plain", lengths: extra.workload }]
     : entries;
-  return section("Confirmed speeds", [
-    sampleCharts(entries, "Setting"),
-    speedTable(rows),
-    paragraph(roofline && rooflineText(roofline)),
-    note(notes.filter(Boolean).join(" ")),
-  ]);
+  return section(
+    winner.pp.samples.length > 1 ? "Confirmed speeds" : "Speeds in one run (not confirmed)",
+    [
+      sampleCharts(entries, "Setting"),
+      speedTable(rows),
+      paragraph(limitText(run)),
+      note(notes.filter(Boolean).join(" ")),
+    ],
+  );
 }
 
 function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[]): Section {

@@ -59,8 +59,8 @@ export function trialSections(run: TuneHeader): Section[] {
 
 /** What sets a trial apart, such as `ubatch 256` and `fa off`. */
 export function trialParts(
-  { stage, engine, settings, changed }: Trial,
-  { engines, command }: Pick<TuneHeader, "engines" | "command">,
+  { stage, engine, settings, changed, depth }: Trial,
+  { engines, command, workload }: Pick<TuneHeader, "engines" | "command"> & Partial<TuneHeader>,
 ): string[] {
   const start = stage === "defaults";
   const placement = notableSettings([{ settings }], engines).filter((name) =>
@@ -69,10 +69,13 @@ export function trialParts(
   const label = listed([
     engines.length > 1 && (start || stage === "builds") && engineLabel(engine, engines),
     start && (command ? "your command" : "defaults"),
+    stage === "recheck" && "again",
+    stage === "drafting" && changed.length === 0 && "no drafter, on the text",
     stage === "confirm" && "at full context",
     settingsLabel(settings, start && placement.length > 0 ? placement : changed),
   ]);
-  return (label || "the same, again").split(", ");
+  const shallow = depth !== undefined && depth < (workload?.depth ?? 0) && !workload?.text;
+  return listed([label || "the same, again", shallow && `at depth ${depth}`]).split(", ");
 }
 
 export function outcomeOf({ ratio, status, chosen }: Trial): string {

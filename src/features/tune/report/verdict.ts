@@ -21,10 +21,15 @@ function baselineName({ command, baseline, engines, goal, warnings }: TuneRun): 
   return own + (Object.keys(goal.pins).length > 0 ? " with your pins" : "");
 }
 
+/** Whether `gain` is that of a rival, and not the baseline's against itself. */
+export function isRivalled({ gain }: TuneRun): boolean {
+  return gain !== null && !(gain.ratio === 1 && gain.low === gain.high);
+}
+
 /** What led the probes when the budget ended before it could be confirmed. */
 export function bestSoFar(run: TuneRun): TuneAlternative | undefined {
   if (!baselineWon(run) || run.gain?.low !== null) return undefined;
-  return run.alternatives.find(({ reason }) => reason === "unproven");
+  return run.alternatives.findLast(({ reason }) => reason === "unproven");
 }
 
 /** Leads into the winner's command. */
@@ -36,15 +41,16 @@ export function headline(run: TuneRun): string {
   const evidence = gain && `${ratioInterval(gain)}, ${counted(winner.pp.samples.length, "pair")}`;
   if (gain && !baselineWon(run)) return `${times(gain.ratio)} as fast as ${name} (${evidence}):`;
 
-  const keep = command ? "Keep it:" : "Keep them:";
-  if (gain?.low === null) {
-    return `The budget ended before any setting was proven faster than ${name}${bestSoFar(run) ? `, which ${command ? "is" : "are"}:` : `. ${keep}`}`;
-  }
+  const keep = command ? "Keep your command:" : "Keep the defaults:";
+  if (gain?.low === null)
+    return `The budget ended before any setting was proven faster than ${name}. ${keep}`;
+  if (run.alternatives.some(({ slowerOn }) => slowerOn))
+    return `No setting is faster than ${name} on every kind of text. ${keep}`;
   const unbeaten = `${sentence(name)} ${command ? "is" : "are"} as fast as anything tried.`;
-  if (!gain || (gain.ratio === 1 && gain.low === gain.high)) return `${unbeaten} ${keep}`;
+  if (!gain || !isRivalled(run)) return `${unbeaten} ${keep}`;
   const lead =
     gain.verdict === "inconclusive" ? `No setting is proven faster than ${name}.` : unbeaten;
-  return `${lead} The best other setting was ${times(gain.ratio)} as fast (${evidence}). ${keep}`;
+  return `${lead} The best other setting ran at ${times(gain.ratio)} that speed (${evidence}). ${keep}`;
 }
 
 export function verification(run: TuneRun): string {

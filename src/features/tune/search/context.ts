@@ -1,3 +1,5 @@
+import type { Measured } from "../../../measure/text/timed-requests.ts";
+import type { DraftingForecast } from "../record.ts";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
 import type { Settings } from "../../../engines/settings.ts";
@@ -32,26 +34,34 @@ export interface Arm {
 /** What every step of one search shares. */
 export class SearchContext {
   readonly problem: Problem;
-  readonly objective: Objective;
   readonly log: TrialLog;
   readonly runner: Runner;
   readonly random: Random;
   readonly noise: Noise = new Noise();
+  /** What drafting would gain, where the engine cannot run it. */
+  forecast: DraftingForecast | null = null;
   readonly #placers: Placer[] = [];
   readonly #briefRuns: Arm[] = [];
 
   constructor(problem: Problem, control: SearchControl) {
-    this.problem = problem;
-    this.objective = problem.weights
-      ? weightedSpeed(problem.weights)
-      : requestTime(problem.workload);
+    this.problem = { ...problem };
     this.log = new TrialLog(control.onEvent);
-    this.runner = new Runner(problem, control, this.log);
+    this.runner = new Runner(this.problem, control, this.log);
     this.random = seededRandom(problem.seed);
   }
 
-  cost(speeds: Speeds): number {
-    return this.objective.cost(speeds);
+  get objective(): Objective {
+    const { weights, workload } = this.problem;
+    return weights ? weightedSpeed(weights) : requestTime(workload);
+  }
+
+  cost(measured: Measured): number {
+    return this.objective.cost(measured);
+  }
+
+  /** A text's lengths are settled only as the search learns the speed, and sees replies. */
+  resize(workload: Workload): void {
+    this.problem.workload = workload;
   }
 
   placer(deployment: Deployment): Placer {
@@ -94,7 +104,7 @@ export class SearchContext {
     against: Settings,
     workload: Workload = this.briefWorkload(candidate),
   ): Promise<{ trial: Trial; outcome: TimingOutcome }> {
-    const trial = this.log.begin(stage, candidate, against);
+    const trial = this.log.begin(stage, candidate, against, workload.depth);
     const outcome = await this.runner.time({ candidate, workload });
     if ("failure" in outcome) this.log.fail(trial, outcome.failure);
     else {

@@ -1,4 +1,5 @@
 /** What is measured and checked once the winner is known. */
+import type { Settings } from "../../../engines/settings.ts";
 import { median } from "simple-statistics";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
@@ -24,11 +25,14 @@ export interface Alternative extends Rated {
    * `unproven`: faster than the baseline in the runs made, but within their noise or with too few.
    * `smaller-cache`: faster with a smaller cache, but not proven to be by 5%.
    */
-  reason: "unproven" | "smaller-cache" | "below-min-kv" | "tighter-margin";
+  reason: "unproven" | "slower-on-a-kind" | "smaller-cache" | "below-min-kv" | "tighter-margin";
+  /** For `slower-on-a-kind`: those kinds of text. */
+  slowerOn?: string[];
 }
 
 export interface Standard extends Samples {
   workload: Workload;
+  settings: Settings;
   instrument: string;
 }
 
@@ -47,7 +51,7 @@ export function followUpCost(context: SearchContext, winner: Candidate): Cost {
     standard && !isStandard({ candidate: winner, instrument, workload: problem.workload });
   const cost = runner.probingCost(
     winner,
-    needed ? workloadProbes(winner.settings, standard, STANDARD_REPEATS) : [],
+    needed ? workloadProbes(undrafted(winner).settings, standard, STANDARD_REPEATS) : [],
   );
   if (problem.verify === "load") return cost;
   return {
@@ -71,10 +75,14 @@ export async function measureStandard(
   winner: Arm,
 ): Promise<Standard | null> {
   const { runner, log } = context;
-  const { candidate } = winner;
+  const candidate = undrafted(winner.candidate);
   const workload = standardWorkload(candidate.model);
   if (!workload) return null;
-  const method = { workload, instrument: probeInstrument(candidate.engine, [candidate]) };
+  const method = {
+    workload,
+    settings: candidate.settings,
+    instrument: probeInstrument(candidate.engine, [candidate]),
+  };
   if (isStandard(winner)) return { ...samplesOfRuns(winner.runs), ...method };
   const samples: Samples = { pp: [], tg: [] };
   let reason = "The budget had ended.";
@@ -90,6 +98,14 @@ export async function measureStandard(
   if (samples.pp.length > 0 && samples.tg.length > 0) return { ...samples, ...method };
   log.warn("no-standard", `pp512 and tg128 were not measured. ${reason}`);
   return null;
+}
+
+/** Other people's figures have no drafter, and random tokens would make nonsense of one. */
+function undrafted(candidate: Candidate): Candidate {
+  const { settings } = candidate;
+  return settings.drafting?.length
+    ? { ...candidate, settings: { ...settings, drafting: [] } }
+    : candidate;
 }
 
 /** Whether these runs are already pp512 and tg128 by the prober's clock. */
@@ -116,7 +132,9 @@ export async function tighterMargin(context: SearchContext, winner: Arm): Promis
   const { pp, tg } = samplesOfRuns(winner.runs);
   const pace = { pp: median(pp), tg: median(tg) };
   const candidate = { ...winner.candidate, settings, automatic: false };
-  const cost = mode === "quick" ? placer.offloadCost : null;
+  // One more run of text would differ by its prompts.
+  const cost = mode === "quick" || workload.text ? placer.offloadCost : null;
+  if (workload.text && !cost) return [];
   const withoutServer = winner.instrument !== engine.serving?.instrument;
   const run = cost
     ? { ...pace, tg: cost.tg(settings, { ...winner.candidate, pace }, workload.depth) }

@@ -1,4 +1,5 @@
 /** `--dry-run`: the search's first measurement, and from it the cost of the steps that would follow. */
+import { withoutDrafting } from "./stages/drafting.ts";
 import { sum } from "simple-statistics";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
@@ -13,13 +14,14 @@ import { TIGHT_SHARE } from "./placement/placer.ts";
 import { type Candidate, type Problem, type SearchControl, withPace } from "./problem.ts";
 import { raceCost } from "./race/race.ts";
 import { type Cost, unlessOutOfTime } from "./runner.ts";
-import { reserveSeconds } from "./schedule.ts";
+import { fitWorkload, reserveSeconds, textCost } from "./schedule.ts";
 import { budgetTooShort } from "./search.ts";
 import { STEPS } from "./stages/all.ts";
 import { proposalsOf } from "./stages/stage.ts";
 import { CannotStart, startEngine } from "./start.ts";
 
 export interface Forecast {
+  workload: Workload;
   /** Of the model, the first one included. */
   loads: number;
   trials: number;
@@ -52,8 +54,8 @@ const FITTING = { seconds: 1, mostShare: 0.4 } as const;
  * further device, which is raced for its place in the order and for the other split modes.
  */
 const PLACING_TRIALS = { least: 3, spill: 12, perDevice: 10 } as const;
-/** How often a rival leads a sound baseline in the probes, and so must be confirmed. */
-const RIVAL_CHANCE = { usual: 0.15, withIdleCpus: 0.7 } as const;
+/** How often a rival leads a sound baseline in the probes, and so must be confirmed. Idle CPUs and drafting make it likely. */
+const RIVAL_CHANCE = { usual: 0.15, likely: 0.7 } as const;
 /** How prompt speed grows with the micro-batch while weights cross the bus for each. */
 const BUS_EXPONENT = 0.75;
 
@@ -71,7 +73,8 @@ export async function forecast(problem: Problem, control: SearchControl): Promis
   const fitting = fitted ? Math.min(FITTING.seconds, FITTING.mostShare * run.loadSeconds) : 0;
   runner.noteLoad(candidate, run.loadSeconds - fitting);
 
-  const slowdown = crossesBus(context, candidate) ? 1 : slowdownAt(problem.workload);
+  fitWorkload(context, candidate);
+  const slowdown = crossesBus(context, candidate) ? 1 : slowdownAt(context.problem.workload);
   const baseline = withPace(candidate, { pp: run.pp / slowdown, tg: run.tg });
   const likely = likelyWinner(context, baseline);
   // A run from the journal took no time now.
@@ -84,10 +87,12 @@ export async function forecast(problem: Problem, control: SearchControl): Promis
   ) as [Plan, Plan];
   const idleCpus =
     !onDevice(context, baseline) && candidate.settings.threads < problem.hardware.cpu.usableThreads;
-  const chance = likely === baseline ? RIVAL_CHANCE[idleCpus ? "withIdleCpus" : "usual"] : 1;
+  const mayDraft = textCost(context, likely).loads > 1;
+  const chance = likely === baseline ? RIVAL_CHANCE[idleCpus || mayDraft ? "likely" : "usual"] : 1;
   const total = (seconds: number): number => Math.min(opening + seconds, runner.budgetSeconds);
   const usual = chance > 0.5 ? opposed : unopposed;
   return {
+    workload: context.problem.workload,
     loads: 1 + Math.round(usual.loads),
     trials: 1 + usual.trials,
     pairs: opposed.rounds,
@@ -130,9 +135,14 @@ function costOfRest(
 
   const placing = placingTrials(context, baseline, likely);
   const brief = runner.runSeconds([{ candidate: likely, workload: context.briefWorkload(likely) }]);
-  const races = STEPS.map((step) =>
-    raceCost(context, likely, proposalsOf(context, step, { incumbent: likely, start: likely })),
-  );
+  const probed = withoutDrafting(context, likely);
+  const text = textCost(context, probed);
+  const races = [
+    ...STEPS.map((step) =>
+      raceCost(context, probed, proposalsOf(context, step, { incumbent: probed, start: probed })),
+    ),
+    { ...text, rivals: text.loads },
+  ];
   const wanted = placing * brief + sum(races.map(({ seconds }) => seconds));
   const share = Math.min(1, Math.max(0, budgetSeconds - reserve) / wanted || 0);
 

@@ -1,4 +1,5 @@
 /** What goes into a search. */
+import type { DraftModel } from "../../../model/drafters.ts";
 import type { Engine, Workload } from "../../../engines/engine.ts";
 import type { Settings } from "../../../engines/settings.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
@@ -15,6 +16,9 @@ export interface Goal extends StoredGoal {
   workload: Workload;
 }
 
+/** `file` is as a `Drafter` names it. */
+export type OfferedDrafter = DraftModel & { file: string | undefined };
+
 export interface Problem extends Goal {
   /** The baseline's. A stage may propose candidates with another. */
   model: Model;
@@ -27,7 +31,9 @@ export interface Problem extends Goal {
   given: Partial<Settings> | null;
   /** The prompts of a workload of text. */
   texts?: Texts | undefined;
-  /** What a projector and a draft model take of the first device, or of RAM if there is none. */
+  /** The likeliest to gain first. */
+  drafters?: readonly OfferedDrafter[];
+  /** What a projector takes of the first device, or of RAM if there is none. */
   reservedBytes: number;
   seed: number;
 }
@@ -77,6 +83,7 @@ export interface Candidate extends Deployment {
   settings: Settings;
   /** See `Launch`. */
   automatic: boolean;
+  implied?: Settings | undefined;
   /** The best guess at its speed, which sizes probes and timeouts. */
   pace: Speeds;
   /** The depth at which `pace.tg` was timed, if not 0. */

@@ -1,3 +1,4 @@
+import { roundOf } from "../../../measure/text/prompt.ts";
 import { sum } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../../../engines/compare-settings.ts";
 import type {
@@ -41,6 +42,8 @@ export const OVERRUN = 1.05;
 const USUAL_LOADS = 18;
 /** Below this, a short budget goes on probes and requests as much as on loads. */
 const SLOW_LOAD_SECONDS = 10;
+/** The share of the confirmation's time that probes may take, to finish what is under way. */
+const RESERVE_GRACE = 0.1;
 /** Warming up and ending a server. */
 const SERVER_SECONDS = 0.3;
 
@@ -56,14 +59,22 @@ export interface Cost {
 export interface PlannedRun {
   candidate: Candidate;
   workload: Workload;
+  /** Of the confirmation, whose prompts it answers. Without one, it answers the search's. */
+  round?: number;
+  forecasts?: boolean;
   withoutServer?: boolean;
   checkMemory?: boolean;
 }
 
-function savesCache({ candidate: { engine, settings }, withoutServer }: PlannedRun): boolean {
+function savesCache({
+  candidate: { engine, settings },
+  workload,
+  withoutServer,
+}: PlannedRun): boolean {
   const { serving } = engine;
   return (
     Boolean(serving?.savesCaches) &&
+    !workload.text &&
     timingInstrument(engine, settings, withoutServer) === serving?.instrument
   );
 }
@@ -134,7 +145,9 @@ export class Runner {
       const restored =
         oneSession && savesCache(run) ? caches.restore(settings, workload.depth) : null;
       const work =
-        (restored ?? workload.depth / pace.pp) + workloadSeconds({ ...workload, depth: 0 }, pace);
+        restored === null
+          ? workloadSeconds(workload, pace)
+          : restored + workloadSeconds({ ...workload, depth: 0 }, pace);
       return this.loadSeconds(candidate) + SERVER_SECONDS + 1.1 * work;
     });
     return sum(each);
@@ -182,7 +195,10 @@ export class Runner {
     const before = this.engineSeconds;
     const onEndpoints = !proberFor(on.engine, probes);
     this.#afford(expectedSeconds);
-    await this.#use(on, async (timer, limits) => {
+    // Probes that prove slower than expected must not spend the confirmation's time.
+    const graceSeconds = RESERVE_GRACE * this.reserveSeconds;
+    const mostSeconds = graceSeconds > 0 ? this.secondsLeft + graceSeconds : Infinity;
+    const work = async (timer: Timer, limits: Limits): Promise<void> => {
       for await (const [timed, outcome] of timer.probe(
         probes,
         this.#problem.workload.ctx,
@@ -194,8 +210,12 @@ export class Runner {
         // Stored before it is told, so that no kill loses what the user has seen.
         await this.#record(entry.key, outcome);
         onOutcome(entry.probe, outcome);
+        pending.delete(timed);
+        if (pending.size > 0 && graceSeconds > 0 && this.secondsLeft < -graceSeconds)
+          throw new OutOfTime();
       }
-    });
+    };
+    await this.#use(on, work, mostSeconds);
     this.#probing.expectedSeconds += expectedSeconds;
     this.#probing.seconds += this.engineSeconds - before;
   }
@@ -246,9 +266,9 @@ export class Runner {
     else this.#loads.push({ engine, model, seconds });
   }
 
-  launch({ settings, automatic }: Candidate): Launch {
+  launch({ settings, automatic, implied }: Candidate): Launch {
     const { workload, marginBytes } = this.#problem;
-    return { settings, automatic, ctx: workload.ctx, marginBytes };
+    return { settings, automatic, implied, ctx: workload.ctx, marginBytes };
   }
 
   async release(): Promise<void> {
@@ -257,16 +277,24 @@ export class Runner {
     this.#caches = new SavedCaches(this.#problem.model);
   }
 
-  #time({ candidate, ...run }: PlannedRun): Promise<TimingOutcome> {
+  #time({ candidate, round, ...run }: PlannedRun): Promise<TimingOutcome> {
     const limitMs = this.#timeoutMs(candidate, 2 * workloadSeconds(run.workload, candidate.pace));
-    const request = { ...run, launch: this.launch(candidate), timeoutMs: limitMs };
+    const { texts } = this.#problem;
+    const prompts = texts && (round === undefined ? texts.search : roundOf(texts, round));
+    const request = { ...run, prompts, launch: this.launch(candidate), timeoutMs: limitMs };
     return this.#use(candidate, (timer, limits) => timer.time(request, limits));
   }
 
-  async #use<T>(on: Deployment, work: (timer: Timer, limits: Limits) => Promise<T>): Promise<T> {
+  async #use<T>(
+    on: Deployment,
+    work: (timer: Timer, limits: Limits) => Promise<T>,
+    mostSeconds = Infinity,
+  ): Promise<T> {
     const { now, signal, deadlineSignal, timeoutSeconds } = this.#control;
     const { engine, model } = on;
     const started = now();
+    const cutOff =
+      mostSeconds < Infinity ? AbortSignal.timeout(Math.ceil(1000 * mostSeconds)) : null;
     try {
       this.#signal.throwIfAborted();
       if (this.#open && !sameDeployment(this.#open, on)) await this.release();
@@ -276,9 +304,12 @@ export class Runner {
         timer: new Timer(engine, model),
       };
       const loadMs = loadTimeoutMs(model, timeoutSeconds, this.loadSeconds(on) || null);
-      return await work(this.#open.timer, { loadTimeoutMs: loadMs, signal: this.#signal });
+      return await work(this.#open.timer, {
+        loadTimeoutMs: loadMs,
+        signal: AbortSignal.any([this.#signal, cutOff ?? []].flat()),
+      });
     } catch (error) {
-      if (!deadlineSignal?.aborted || signal?.aborted) throw error;
+      if (!(deadlineSignal?.aborted || cutOff?.aborted) || signal?.aborted) throw error;
       throw new OutOfTime();
     } finally {
       this.engineSeconds += now() - started;

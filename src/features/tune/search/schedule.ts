@@ -1,4 +1,8 @@
 /** Shares the budget between search and confirmation, and tells the listener how long is left. */
+import { fitToSpeed } from "../../../measure/text/choose.ts";
+import { searchWorkload } from "./race/text-race.ts";
+import type { Cost } from "./runner.ts";
+import { TEXT_STAGES } from "./stages/all.ts";
 import { sum } from "simple-statistics";
 import {
   looksCold,
@@ -21,6 +25,46 @@ const MIN_SEARCH_SHARE = 0.4;
 /** A whole tune, in fresh processes that each time one request. */
 const TYPICAL_RUNS: Readonly<Record<Mode, number>> = { quick: 18, thorough: 38 };
 
+/** What one process may spend on the mixed workload, unless loading it takes longer. */
+const MIXED_SECONDS: Readonly<Record<Mode, number>> = { quick: 12, thorough: 30 };
+/** Of the budget, the most that probes leave for the stages that need text. */
+const TEXT_SHARE = 0.2;
+
+/** Shortens the mixed workload to the speed that has just been measured, and to the budget. */
+export function fitWorkload(context: SearchContext, timed: Candidate): void {
+  const { texts, workload, mode } = context.problem;
+  const { runner, log } = context;
+  const loadSeconds = runner.loadSeconds(timed);
+  const affordable =
+    ((1 - MIN_SEARCH_SHARE) * runner.budgetSeconds) / (2 * PAIRS[mode]) - loadSeconds;
+  const seconds = Math.min(Math.max(MIXED_SECONDS[mode], loadSeconds), affordable);
+  const fitted = texts && fitToSpeed(texts, workload, timed.pace, seconds);
+  if (!fitted) return;
+  context.resize(fitted.workload);
+  log.warn(fitted.warning.id, fitted.warning.message);
+}
+
+/** What the stages that need text are expected to take. */
+export function textCost(context: SearchContext, candidate: Candidate): Cost {
+  if (!context.problem.texts) return { loads: 0, seconds: 0 };
+  const loads = sum(TEXT_STAGES.map((stage) => stage.loads(context, candidate)));
+  return {
+    loads,
+    seconds: loads * context.runner.runSeconds([{ candidate, workload: searchWorkload(context) }]),
+  };
+}
+
+/** As `planRest`, once only those stages are left. */
+export function planText(
+  context: SearchContext,
+  baseline: Candidate | null,
+  incumbent: Candidate,
+): void {
+  const { runner } = context;
+  const kept = planRest(context, baseline, { incumbent, start: incumbent }, []);
+  runner.reserveSeconds -= kept;
+}
+
 /** Before anything has been timed. */
 export function announceGuess(context: SearchContext): void {
   const { model, hardware, workload, mode, engines } = context.problem;
@@ -28,32 +72,37 @@ export function announceGuess(context: SearchContext): void {
     (engine) => context.placer({ engine, model }).deviceNames.length > 0,
   );
   const pace = typicalPace(model, onDevice, hardware.cpu.usableThreads);
+  const most = workload.text?.name === "mixed" ? MIXED_SECONDS[mode] : Infinity;
   context.announce(
-    TYPICAL_RUNS[mode] * (typicalLoadSeconds(model) + workloadSeconds(workload, pace)),
+    TYPICAL_RUNS[mode] *
+      (typicalLoadSeconds(model) + Math.min(most, workloadSeconds(workload, pace))),
   );
 }
 
-/** Keeps time back for the confirmation, and announces what it and these steps will take. */
+/** Keeps time back for what follows these steps, and announces all. Gives the part kept for text. */
 export function planRest(
   context: SearchContext,
   baseline: Candidate | null,
   state: SearchState,
   steps: readonly Step[],
-): void {
+): number {
   const { runner, problem } = context;
   const { incumbent } = state;
   const pair = [baseline ?? incumbent, incumbent];
   const later = followUpCost(context, incumbent).seconds;
   const paired = roundsSeconds(context, pair, baseline, PAIRS[problem.mode]);
-  runner.reserveSeconds = reserveSeconds(context, pair, baseline, paired + later);
+  const text = textCost(context, incumbent).seconds;
+  const keptForText = Math.min(text, TEXT_SHARE * runner.budgetSeconds);
+  runner.reserveSeconds = keptForText + reserveSeconds(context, pair, baseline, paired + later);
 
   const lone = roundsSeconds(context, [incumbent], baseline, LONE_RUNS);
-  const unrivalled = baseline && cannotDiffer(baseline, incumbent, problem);
+  const unrivalled = text === 0 && baseline && cannotDiffer(baseline, incumbent, problem);
   const races = steps.map(
     (step) => raceCost(context, incumbent, proposalsOf(context, step, state)).seconds,
   );
-  const expected = (unrivalled ? (paired + lone) / 2 : paired) + later + sum(races);
+  const expected = (unrivalled ? (paired + lone) / 2 : paired) + later + text + sum(races);
   context.announce(expected * coldLoadCorrection(context, incumbent));
+  return keptForText;
 }
 
 export function reserveSeconds(

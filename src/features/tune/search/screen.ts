@@ -1,7 +1,11 @@
 /** The quick part of a search: from short probes, the candidates that are worth confirming. */
+import type { Adopted } from "./race/race.ts";
+import { TextRace } from "./race/text-race.ts";
+import { recheck } from "./recheck.ts";
+import { TEXT_STAGES } from "./stages/all.ts";
 import { cacheRank } from "../../../engines/cache-types.ts";
 import { changedSettings, pickSettings } from "../../../engines/compare-settings.ts";
-import { SETTINGS } from "../../../engines/settings.ts";
+import { PLACEMENT, SETTINGS } from "../../../engines/settings.ts";
 import { CACHE_TYPES } from "../../../model/model.ts";
 import { chooseBuild } from "./builds.ts";
 import type { Finalist } from "./confirm/verdict.ts";
@@ -11,9 +15,11 @@ import { type Candidate, sameDeployment } from "./problem.ts";
 import { CACHE_ENTRY, CACHE_PREMIUM, cannotDiffer } from "./race/group.ts";
 import { type Rated, race } from "./race/race.ts";
 import { unlessOutOfTime } from "./runner.ts";
-import { announceGuess, planRest } from "./schedule.ts";
+import { announceGuess, fitWorkload, planRest, planText } from "./schedule.ts";
 import type { Step } from "./stages/all.ts";
 import { proposalsOf } from "./stages/stage.ts";
+
+const CLEAR_TEXT_LEAD = 1.1;
 
 export interface Screening {
   finalists: Finalist[];
@@ -21,21 +27,27 @@ export interface Screening {
   passedOver: Rated[];
 }
 
-export async function screen(context: SearchContext, steps: readonly Step[]): Promise<Screening> {
+export async function screen(
+  context: SearchContext,
+  allSteps: readonly Step[],
+): Promise<Screening> {
   announceGuess(context);
-  const { baseline, incumbent: start } = await chooseBuild(context, (first) =>
+  const { baseline, incumbent: start } = await chooseBuild(context, (first) => {
+    fitWorkload(context, first.incumbent);
     planRest(
       context,
       first.baseline,
       { incumbent: first.incumbent, start: first.incumbent },
-      steps,
-    ),
-  );
+      allSteps,
+    );
+  });
+  const steps = inOrder(context, allSteps, start);
   let best: Rated = {
     candidate: start,
     ratio: context.cost((baseline ?? start).pace) / context.cost(start.pace),
   };
   let lossy: Rated[] = [];
+  const adopted: Adopted[] = [];
   for (const [index, step] of steps.entries()) {
     const state = { incumbent: best.candidate, start };
     const proposals = proposalsOf(context, step, state);
@@ -44,7 +56,19 @@ export async function screen(context: SearchContext, steps: readonly Step[]): Pr
     const result = await race(context, best.candidate, proposals);
     lossy = [...lossy.map((one) => carried(one, best.candidate, result.best)), ...result.lossy];
     best = { candidate: result.best.candidate, ratio: best.ratio * result.best.ratio };
+    adopted.push(...result.adopted);
   }
+  // The confirmation is the test of a change that stands alone.
+  const alone =
+    adopted.length === 1 &&
+    baseline &&
+    !context.problem.texts &&
+    cannotDiffer(
+      baseline,
+      { ...best.candidate, settings: { ...best.candidate.settings, ...adopted[0]?.undo } },
+      context.problem,
+    );
+  if (!alone && !context.runner.slowLoads) best = await recheck(context, best, adopted);
 
   const fitted = async (role: Finalist["role"], { candidate, ratio }: Rated): Promise<Finalist> => {
     const result = await unlessOutOfTime(refit(context, candidate, start.settings));
@@ -52,12 +76,69 @@ export async function screen(context: SearchContext, steps: readonly Step[]): Pr
     return { role, candidate: result ?? candidate, ratio };
   };
   const entered = lossyFinalist(context, lossy);
-  const finalists = entered ? [await fitted("lossy", entered)] : [];
+  const smaller = entered && (await fitted("lossy", entered));
   const exact = await fitted("exact", best);
-  if (!baseline || !cannotDiffer(baseline, exact.candidate, context.problem))
-    finalists.unshift(exact);
-  if (baseline) finalists.unshift({ role: "baseline", candidate: baseline, ratio: 1 });
+  const onText = await searchText(context, baseline, exact);
+  const finalists: Finalist[] = [
+    ...(baseline ? [{ role: "baseline" as const, candidate: baseline, ratio: 1 }] : []),
+    ...onText.filter(
+      ({ candidate }) => !baseline || !cannotDiffer(baseline, candidate, context.problem),
+    ),
+    ...(smaller ? withTextChanges(context, smaller, exact, onText.at(-1) ?? exact) : []),
+  ];
   return { finalists, passedOver: fastestOfEachRank(lossy).filter((one) => one !== entered) };
+}
+
+/** Under a budget, urgent steps come straight after the first. */
+function inOrder(
+  { runner }: SearchContext,
+  steps: readonly Step[],
+  start: Candidate,
+): readonly Step[] {
+  if (runner.budgetSeconds === Infinity || runner.slowLoads) return steps;
+  const early = (step: Step): boolean =>
+    step === steps[0] || step.some((stage) => stage.isUrgent?.(start));
+  return [...steps.filter(early), ...steps.filter((step) => !early(step))];
+}
+
+/** The exact finalists: the best by the probes, then the best of each stage that needs text. */
+async function searchText(
+  context: SearchContext,
+  baseline: Candidate | null,
+  exact: Finalist,
+): Promise<Finalist[]> {
+  const finalists = [exact];
+  for (const stage of context.problem.texts ? TEXT_STAGES : []) {
+    const last = finalists.at(-1) as Finalist;
+    if (stage.loads(context, last.candidate) === 0) continue;
+    planText(context, baseline, last.candidate);
+    const race = await TextRace.open(context, stage.name, last.candidate);
+    const best = race && (await stage.search(race));
+    if (!best) continue;
+    context.log.update(best.trial, { chosen: true });
+    // Against a baseline that drafts, the same without a drafter is worth its runs only if it may win.
+    if (baseline?.settings.drafting?.length && best.ratio >= CLEAR_TEXT_LEAD) finalists.pop();
+    finalists.push({ role: "exact", candidate: best.candidate, ratio: last.ratio * best.ratio });
+  }
+  return finalists;
+}
+
+/** A lossy finalist must face the last exact one on equal terms. None, if the two do not fit together. */
+function withTextChanges(
+  context: SearchContext,
+  lossy: Finalist,
+  exact: Finalist,
+  last: Finalist,
+): Finalist[] {
+  if (last === exact) return [lossy];
+  const { settings: best } = last.candidate;
+  const changed = changedSettings(exact.candidate.settings, best).filter(
+    (name) => !PLACEMENT.includes(name),
+  );
+  const wanted = { ...lossy.candidate.settings, ...pickSettings(best, changed) };
+  const placer = context.placer(lossy.candidate);
+  const settings = placer.fits(wanted) ? wanted : placer.place(wanted);
+  return settings ? [{ ...lossy, candidate: { ...lossy.candidate, settings } }] : [];
 }
 
 /**

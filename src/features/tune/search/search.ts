@@ -1,3 +1,6 @@
+import type { Workload } from "../../../engines/engine.ts";
+import { asMeasured } from "../../../measure/text/timed-requests.ts";
+import type { DraftingForecast, KindGain } from "../record.ts";
 import { cacheRank } from "../../../engines/cache-types.ts";
 import type { Comparison } from "../../../measure/stats/comparison.ts";
 import { CACHE_TYPES } from "../../../model/model.ts";
@@ -29,6 +32,10 @@ export interface Outcome {
   /** The finalists that lost to the baseline or to the winner. */
   others: Arm[];
   gain: Comparison | null;
+  gains: KindGain[];
+  forecast: DraftingForecast | null;
+  /** As it was in the end: shortened, and with the lengths that its text really had. */
+  workload: Workload;
   /** The winner on pp512 and tg128. */
   standard: Standard | null;
   alternatives: Alternative[];
@@ -73,6 +80,9 @@ export async function search(
       baseline,
       others: arms.filter((arm) => arm !== winner && arm !== baseline),
       gain,
+      gains: untested ? [] : result.gains,
+      forecast: context.forecast,
+      workload: asMeasured(context.problem.workload, winner.runs),
       standard,
       alternatives: alternatives.filter(({ ratio }) => ratio > 1),
       filledContext,
@@ -103,13 +113,14 @@ function unconfirmed(context: SearchContext, finalists: readonly Finalist[]): Re
     winner: arm ?? run,
     arms: arm ? [arm] : [],
     gain: baseline && inconclusive(finalists),
+    gains: [],
     challenges: new Map(),
     filledContext: false,
   };
 }
 
 function inconclusive(finalists: readonly Finalist[]): Comparison {
-  const ratio = finalists.find(({ role }) => role === "exact")?.ratio ?? 1;
+  const ratio = finalists.findLast(({ role }) => role === "exact")?.ratio ?? 1;
   return { ratio, low: null, high: null, verdict: "inconclusive" };
 }
 
@@ -123,15 +134,27 @@ function runnersUp(
   const won = finalists.find(({ candidate }) => candidate === winner.candidate);
   const losers = finalists.flatMap(({ role, candidate, ratio }): Alternative | [] => {
     if (role === "baseline" || candidate === winner.candidate) return [];
+    const challenge = challenges.get(candidate);
+    if (challenge?.slowerOn.length) {
+      return {
+        reason: "slower-on-a-kind",
+        candidate,
+        ratio: challenge.ratio,
+        slowerOn: challenge.slowerOn,
+      };
+    }
     if (role === "lossy")
       return {
         reason: "smaller-cache",
         candidate,
-        ratio: challenges.get(candidate)?.ratio ?? ratio,
+        ratio: challenge?.ratio ?? ratio,
       };
-    if (won?.role === "baseline" && gain?.verdict === "inconclusive") {
-      return { reason: "unproven", candidate, ratio: gain.ratio };
-    }
+    if (challenge)
+      return challenge.verdict === "inconclusive"
+        ? { reason: "unproven", candidate, ratio: challenge.ratio }
+        : [];
+    if (won?.role === "baseline" && gain?.verdict === "inconclusive")
+      return { reason: "unproven", candidate, ratio };
     // Without a baseline or a round, the winner is merely the fastest that was loaded.
     if (arms.length > 0 || cannotDiffer(winner.candidate, candidate, problem)) return [];
     return {

@@ -1,3 +1,4 @@
+import { withoutDrafting } from "./stages/drafting.ts";
 import { WorkError } from "../../../system/errors.ts";
 import { formatBytes } from "../../../system/units.ts";
 import type { Failure } from "../../../engines/engine.ts";
@@ -43,7 +44,13 @@ export async function startEngine(context: SearchContext, deployment: Deployment
   if ("failure" in baseline && baseline.failure && isTransient(baseline.failure)) {
     baseline = await tryDefaults();
   }
-  if (!("failure" in baseline)) return { baseline, incumbent: { ...baseline, automatic: false } };
+  if (!("failure" in baseline)) {
+    const implied = baseline.automatic ? baseline.settings : undefined;
+    return {
+      baseline,
+      incumbent: withoutDrafting(context, { ...baseline, automatic: false, implied }),
+    };
+  }
 
   let { failure } = baseline;
   if (given) throw commandFails(failure);

@@ -25,7 +25,7 @@ export class TrialLog {
     this.emit = onEvent ?? (() => {});
   }
 
-  begin(stage: string, { engine, settings }: Candidate, against: Settings): Trial {
+  begin(stage: string, { engine, settings }: Candidate, against: Settings, depth?: number): Trial {
     const trial: Trial = {
       stage,
       engine: engine.facts.id,
@@ -38,6 +38,7 @@ export class TrialLog {
       against: null,
       chosen: false,
       failure: null,
+      ...(depth !== undefined && { depth }),
     };
     this.trials.push(trial);
     this.update(trial, {});

@@ -1,4 +1,5 @@
 /** The confirming runs: every finalist once a round, each in a fresh process at the real context. */
+import { atEqualCounts } from "../../../../measure/text/timed-requests.ts";
 import { type Failure, failure } from "../../../../engines/engine.ts";
 import { runRounds } from "../../../../measure/rounds.ts";
 import { type TimedRun, timingInstrument } from "../../../../measure/timer.ts";
@@ -72,7 +73,7 @@ export async function timeFinalists(
       );
       const expected = roundsSeconds(context, candidates, baseline, 1);
       const before = runner.engineSeconds;
-      const how = { withoutServer, checkMemory: index === 0 };
+      const how = { round: index, withoutServer, checkMemory: index === 0 };
       const planned = order.map(({ candidate, workload }) => ({ candidate, workload, ...how }));
       const outcomes = await unlessOutOfTime(runner.timeRound(planned));
       if (!outcomes) return "stop";
@@ -87,8 +88,9 @@ export async function timeFinalists(
         failed = { failed: lastArm.candidate, ...last };
         return "stop";
       }
+      const timed = atEqualCounts(outcomes as TimedRun[]);
       for (const [at, { role, candidate, runs }] of order.entries()) {
-        const run = outcomes[at] as TimedRun;
+        const run = timed[at] as TimedRun;
         const overflowed = index === 0 && role !== "baseline" && overflow(context, candidate, run);
         if (overflowed) {
           failed = { failed: candidate, failure: overflowed };
@@ -103,7 +105,8 @@ export async function timeFinalists(
   });
   if (failed) return failed;
   log.emit({ type: "pair", done, planned: rounds });
-  for (const { runs } of arms.toReversed())
+  // Rounds of text differ by their prompts.
+  for (const { runs } of context.problem.texts ? [] : arms.toReversed())
     log.watchDrift(runs.map((run) => 1 / context.cost(run)));
   return arms;
 }

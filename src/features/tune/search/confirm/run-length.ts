@@ -20,6 +20,7 @@ export function confirmingWorkloads(
   baseline: Candidate | null,
 ): (candidate: Candidate) => Workload {
   const { workload, mode } = context.problem;
+  if (workload.text) return () => workload;
   const { promptTokens, genTokens } = workload;
   const fastestTg = Math.max(...candidates.map(({ pace }) => pace.tg));
   const enough = Math.max(

@@ -1,3 +1,5 @@
+import { acceptedShare, kindsOf, ofKind } from "../../../../measure/text/timed-requests.ts";
+import type { KindGain } from "../../record.ts";
 import type { Objective } from "../../../../measure/objective.ts";
 import { type Comparison, comparePairs } from "../../../../measure/stats/comparison.ts";
 import type { Arm } from "../context.ts";
@@ -21,30 +23,62 @@ export interface Verdict {
   winner: Arm;
   /** Over the baseline: the winner's, or that of the exact finalist which failed to beat it. */
   gain: Comparison | null;
+  /** The same for each kind of text. */
+  gains: KindGain[];
   /** Each finalist that did not take the lead, against the one that held it. */
-  challenges: Map<Arm["candidate"], Comparison>;
+  challenges: Map<Arm["candidate"], Challenge>;
 }
+
+export interface Challenge extends Comparison {
+  /** The kinds of text on which it is proven too much slower to win. */
+  slowerOn: string[];
+}
+
+/** No gain on the whole makes up for a kind of text that is proven slower than this. */
+const WORST_KIND = 1 / 1.05;
 
 /** The baseline against itself. */
 const NO_GAIN: Comparison = { ratio: 1, low: 1, high: 1, verdict: "no-change" };
 
 /** Names the winner from confirming runs alone. The lead passes down the list only on a proven gain. */
 export function judge(arms: readonly FinalistArm[], objective: Objective): Verdict {
-  const costs = (arm: Arm): number[] => arm.runs.map((run) => objective.cost(run));
+  const compare = (base: Arm, arm: Arm, kind?: string): Comparison => {
+    const costs = ({ runs }: Arm): number[] =>
+      runs.map((run) => objective.cost(kind ? ofKind(run, kind) : run));
+    return comparePairs(costs(base), costs(arm));
+  };
   const [first, ...challengers] = arms as [FinalistArm, ...FinalistArm[]];
+  const kinds = first.runs.slice(0, 1).flatMap(kindsOf);
   const baseline = first.role === "baseline" ? first : null;
-  const verdict: Verdict = { winner: first, gain: baseline && NO_GAIN, challenges: new Map() };
+  const gainsOf = (arm: Arm): Pick<Verdict, "gain" | "gains"> => {
+    if (!baseline) return { gain: null, gains: [] };
+    const over = (kind?: string): Comparison =>
+      arm === baseline ? NO_GAIN : compare(baseline, arm, kind);
+    const accepted = (kind: string): number | null =>
+      acceptedShare(arm.runs.map((run) => ofKind(run, kind)));
+    return {
+      gain: over(),
+      gains: kinds.map((kind) => ({ kind, ...over(kind), accepted: accepted(kind) })),
+    };
+  };
+  const verdict: Verdict = { winner: first, ...gainsOf(first), challenges: new Map() };
   for (const arm of challengers) {
-    const lead = comparePairs(costs(verdict.winner), costs(arm));
-    const gain = baseline && comparePairs(costs(baseline), costs(arm));
+    const lead = compare(verdict.winner, arm);
+    const slowerOn = kinds.filter(
+      (kind) => (compare(verdict.winner, arm, kind).high ?? 1) < WORST_KIND,
+    );
+    const { gain, gains } = gainsOf(arm);
     const leads =
       arm.role === "lossy" ? (lead.low ?? 0) >= CACHE_PREMIUM : lead.verdict === "faster";
-    if (leads && (gain === null || gain.verdict === "faster"))
-      Object.assign(verdict, { winner: arm, gain });
-    else {
-      verdict.challenges.set(arm.candidate, lead);
-      if (arm.role === "exact" && verdict.winner === baseline) verdict.gain = gain;
+    const proven = leads && (gain === null || gain.verdict === "faster");
+    if (proven && slowerOn.length === 0) {
+      Object.assign(verdict, { winner: arm, gain, gains });
+      continue;
     }
+    verdict.challenges.set(arm.candidate, { ...lead, slowerOn: proven ? slowerOn : [] });
+    const nearest = verdict.gain === NO_GAIN || (gain?.ratio ?? 0) > (verdict.gain?.ratio ?? 0);
+    if (!proven && nearest && arm.role === "exact" && verdict.winner === baseline)
+      Object.assign(verdict, { gain, gains });
   }
   return verdict;
 }

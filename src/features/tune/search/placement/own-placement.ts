@@ -58,7 +58,12 @@ function nearest(
   if (!placer.movable && weights(real) < STRAY_SHARE * weights(guesses)) {
     placer.strayBytes = weights(guesses) - weights(real);
   }
-  placer.allow(real.map((use) => (use ? totalBytes(use) : 0)));
+  placer.allow(
+    placer.withDrafter(
+      described,
+      real.map((use) => (use ? totalBytes(use) : 0)),
+    ),
+  );
   return described;
 }
 

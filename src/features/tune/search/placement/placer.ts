@@ -1,3 +1,5 @@
+import { runsWeights } from "../../../../engines/drafting.ts";
+import { drafterBytes } from "../../../../model/drafters.ts";
 import type { Engine, Failure, LoadReport } from "../../../../engines/engine.ts";
 import type { Settings } from "../../../../engines/settings.ts";
 import { estimateMemory } from "../../../../model/memory.ts";
@@ -16,11 +18,13 @@ import type { Deployment, Problem } from "../problem.ts";
 
 /** A device this full may be spilling into RAM, as Windows drivers do without a word. */
 export const TIGHT_SHARE = 0.75;
+/** Of any build, where a command gives no length. */
+const LONGEST_USUAL_DRAFT = 16;
 
 interface DeviceMemory {
   name: string;
   freeBytes: number;
-  /** What a projector and a draft model take, which no load report shows. */
+  /** What a projector takes, which no load report shows. */
   reservedBytes: number;
   /** What a setting may use: the free memory less the margin, or less once a limit is met. */
   capacityBytes: number;
@@ -131,6 +135,24 @@ export class Placer implements Deployment {
 
   /** Bytes on each device: the estimate, corrected by what the engine has reported. */
   use(settings: Settings): number[] {
+    return this.withDrafter(settings, this.#modelUse(settings));
+  }
+
+  /** Adds a drafter in a file of its own, which goes to the first device and is in no load report. */
+  withDrafter(settings: Settings, bytes: readonly number[]): number[] {
+    const { device } = this.#drafterBytes(settings);
+    return bytes.map((own, index) => own + (index === 0 ? device : 0));
+  }
+
+  #drafterBytes(settings: Settings, ctx?: number): { device: number; host: number } {
+    const { file, onCpu } = settings.drafting?.find((one) => one.file !== undefined) ?? {};
+    const drafter = file && this.#problem.drafters?.find((one) => one.file === file)?.model;
+    const bytes = drafter ? drafterBytes(this.model, drafter, this.plan(settings, ctx)) : 0;
+    const inRam = onCpu || settings.cpuOnly || this.#devices.length === 0;
+    return inRam ? { device: 0, host: bytes } : { device: bytes, host: 0 };
+  }
+
+  #modelUse(settings: Settings): number[] {
     const reported = this.#reportedUse.get(memoryKey(settings));
     if (reported) return reported;
     const { devices } = this.layout(settings);
@@ -225,7 +247,14 @@ export class Placer implements Deployment {
     const { outputFirst, slots, latentValues = false } = this.engine.traits;
     const byFree = this.#devices.map((room) => Math.min(room.freeBytes, Number.MAX_SAFE_INTEGER));
     const split = settings.cpuOnly ? [] : (settings.split ?? byFree);
-    return { ...settings, ctx, split, outputFirst, slots, latentValues };
+    const trained = settings.drafting?.find(
+      (one) => runsWeights(one) && one.kind !== "draft-simple",
+    );
+    const drafts = trained && {
+      length: trained.length ?? LONGEST_USUAL_DRAFT,
+      ownHeads: trained.file === undefined,
+    };
+    return { ...settings, ctx, split, outputFirst, slots, latentValues, drafts };
   }
 
   /** Mapped weights can be paged in and out; all else must stay in RAM. */
@@ -242,7 +271,11 @@ export class Placer implements Deployment {
   #residentBytes(settings: Settings, ctx?: number): number {
     const { host } = this.layout(settings, ctx);
     const copied = !settings.mmap || settings.rtr === true;
-    return totalBytes(host) + (copied ? this.strayBytes : -host.weightsBytes);
+    return (
+      totalBytes(host) +
+      this.#drafterBytes(settings, ctx).host +
+      (copied ? this.strayBytes : -host.weightsBytes)
+    );
   }
 
   #ifRamHolds(settings: Settings): Settings | null {

@@ -17,6 +17,9 @@ const CHANGE_PREMIUM = { plausible: 1.015, expectsNoGain: 1.05 } as const;
 /** An entry races on while misjudging it is expected to cost this share of a request. */
 const WORTH_A_ROUND: Readonly<Record<Mode, number>> = { quick: 0.01, thorough: 0.0025 };
 
+/** A lead in standard errors: one that stands when it is measured again, and one that needs no second look. */
+const LEAD_ERRORS = { proven: 2, clear: 3.5 } as const;
+
 /** Rivals of which at most one can win. */
 export interface Proposal {
   stage: string;
@@ -25,6 +28,8 @@ export interface Proposal {
   forecastsGeneration?: boolean;
   /** No rival is expected to differ, so a small lead is most likely noise. */
   expectsNoGain?: boolean;
+  /** A rival wins only by more than the noise of its probes. */
+  mustProve?: boolean;
   /** Their effect depends on how full the cache is. */
   atDepth?: boolean;
   /** On a CPU their effect shows on a prompt of any length. */
@@ -130,10 +135,34 @@ export class CandidateGroup {
       // Once the incumbent is out, its last figures are what the others are held against.
       entry.ratio = this.#cost(this.incumbent) / this.#cost(entry);
       if (entry === leader) continue;
-      if (!leader || this.#risk(entry, leader) < WORTH_A_ROUND[this.#context.problem.mode]) {
-        entry.state = "judged";
-      }
+      if (!leader || this.#isSettled(entry, leader)) entry.state = "judged";
     }
+  }
+
+  /** Whether its lead over the incumbent is far beyond the luck of being the best of several. */
+  leadsClearly(entry: Entry): boolean {
+    return Math.log(entry.ratio ?? 1) > LEAD_ERRORS.clear * this.#error(entry, this.incumbent);
+  }
+
+  #isSettled(entry: Entry, leader: Entry): boolean {
+    if (!this.proposal.mustProve)
+      return this.#risk(entry, leader) < WORTH_A_ROUND[this.#context.problem.mode];
+    return leader === this.incumbent
+      ? this.#cost(entry) >= this.#cost(leader)
+      : this.leadsClearly(leader);
+  }
+
+  /** The standard error of the difference between their log times. */
+  #error(entry: Entry, other: Entry): number {
+    const share = this.#context.objective.promptShare(other.pace);
+    const shares = this.#timed
+      .filter((phase) => entry.keys[phase] !== other.keys[phase])
+      .map((phase) => (phase === "prompt" ? share : 1 - share));
+    return (
+      this.#context.noise.deviation *
+      Math.hypot(...shares) *
+      Math.sqrt(2 / Math.max(1, this.#rounds))
+    );
   }
 
   /** The expected loss, in log time, from taking the present order of these two as true. */
@@ -141,13 +170,8 @@ export class CandidateGroup {
     const barred =
       this.#shrinksCache(entry) &&
       cacheRank(entry.candidate.settings) > CACHE_TYPES.indexOf(this.#context.problem.minKv);
-    const share = this.#context.objective.promptShare(leader.pace);
-    const shares = this.#timed
-      .filter((phase) => entry.keys[phase] !== leader.keys[phase])
-      .map((phase) => (phase === "prompt" ? share : 1 - share));
-    if (barred || shares.length === 0) return 0;
-    const error =
-      this.#context.noise.deviation * Math.hypot(...shares) * Math.sqrt(2 / this.#rounds);
+    const error = this.#error(entry, leader);
+    if (barred || error === 0) return 0;
     const z = Math.abs(this.#handicappedCost(entry) - this.#handicappedCost(leader)) / error;
     const density = Math.exp(-(z ** 2) / 2) / Math.sqrt(2 * Math.PI);
     return error * (density - (z * (1 - errorFunction(z / Math.SQRT2))) / 2);
@@ -155,7 +179,10 @@ export class CandidateGroup {
 
   /** The log of the objective, plus what the entry must win by. */
   #handicappedCost(entry: Entry): number {
-    const change = entry === this.incumbent ? 1 : this.#premium;
+    const noise = this.proposal.mustProve
+      ? LEAD_ERRORS.proven * this.#error(entry, this.incumbent)
+      : 0;
+    const change = entry === this.incumbent ? 1 : Math.max(this.#premium, Math.exp(noise));
     return Math.log(
       this.#cost(entry) *
         (this.#shrinksCache(entry) ? CACHE_ENTRY[this.#context.problem.mode] : change),

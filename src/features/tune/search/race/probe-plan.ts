@@ -1,3 +1,4 @@
+import { PHASES } from "../../../../engines/settings.ts";
 import { proberFor } from "../../../../measure/timer.ts";
 import type { Phase, Settings } from "../../../../engines/settings.ts";
 import type { CandidateGroup } from "./group.ts";
@@ -18,6 +19,8 @@ const FIRST_SECONDS = 0.3;
 const LATER_SECONDS = 0.6;
 /** Where loading is slow, a longer probe is nearly free, unless the budget is counted in loads. */
 const SHARE_OF_A_LOAD = { usual: 0.1, slowLoads: 0.01 } as const;
+/** Of the budget, what one round may spend on filling caches. Its probes are made shallower to fit. */
+const FILLING_SHARE = 0.15;
 const MIN_TOKENS = { prompt: 64, generation: 4 } as const;
 const MAX_REPEATS = 3;
 /** Past this, a cold start is too small a part of a probe to pay for running it twice. */
@@ -61,10 +64,11 @@ export function probeDepth(context: SearchContext, groups: readonly CandidateGro
   if (!deep) return 0;
   const { runner, problem } = context;
   const { candidate } = (groups[0] as CandidateGroup).incumbent;
-  const most = Math.floor(
-    candidate.pace.pp * SHARE_OF_A_LOAD.usual * runner.loadSeconds(candidate),
-  );
-  return Math.min(problem.workload.depth, runner.slowLoads ? most : Infinity);
+  const fills = PHASES.length * groups.reduce((count, { entries }) => count + entries.length, 0);
+  const seconds = runner.slowLoads
+    ? SHARE_OF_A_LOAD.usual * runner.loadSeconds(candidate)
+    : (FILLING_SHARE * runner.budgetSeconds) / fills;
+  return Math.min(problem.workload.depth, Math.floor(candidate.pace.pp * seconds));
 }
 
 function probeMaker(

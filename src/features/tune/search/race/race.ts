@@ -1,3 +1,5 @@
+import type { Phase } from "../../../../engines/settings.ts";
+import type { Settings } from "../../../../engines/settings.ts";
 import { median } from "simple-statistics";
 import type { Failure } from "../../../../engines/engine.ts";
 import { SPEED_OF, type Speeds } from "../../../../measure/driver.ts";
@@ -6,7 +8,7 @@ import { changedSettings, pickSettings } from "../../../../engines/compare-setti
 import { shuffled } from "../../../../system/random.ts";
 import { shrinksCache } from "../../../../engines/cache-types.ts";
 import { type Entry, type Proposal, CandidateGroup } from "./group.ts";
-import { type Cost, OutOfTime, OVERRUN } from "../runner.ts";
+import { type Cost, unlessOutOfTime, OVERRUN } from "../runner.ts";
 import { byDeployment, planRound, probeDepth, type Slot } from "./probe-plan.ts";
 import { type Candidate, type Mode, sameDeployment } from "../problem.ts";
 import type { SearchContext } from "../context.ts";
@@ -21,7 +23,18 @@ export interface Rated {
   ratio: number;
 }
 
+/** The change that won a group. */
+export interface Adopted {
+  /** The values that it replaced. */
+  undo: Partial<Settings>;
+  ratio: number;
+  proposal: Proposal;
+  /** Its lead was far beyond the noise. */
+  clear: boolean;
+}
+
 export interface Standings {
+  adopted: Adopted[];
   /** The winners of all groups together, against the incumbent. Its output is the incumbent's. */
   best: Rated;
   /** `best` with each change that ran and may alter the output, against `best`. */
@@ -48,24 +61,27 @@ export async function race(
   const depth = probeDepth(context, unsettled(groups));
   for (const { proposal, entries } of groups) {
     for (const rival of entries.slice(1)) {
-      rival.trial = log.begin(proposal.stage, rival.candidate, incumbent.settings);
+      rival.trial = log.begin(proposal.stage, rival.candidate, incumbent.settings, depth);
     }
   }
-  try {
-    for (let round = 0; round < (slowLoads ? 1 : MAX_ROUNDS[problem.mode]); round++) {
-      const open = unsettled(groups).map((group) => ({ group, phases: group.phases }));
-      if (open.length === 0) break;
-      const speeds = await runRound(context, unsettled(groups), round);
-      for (const { group, phases } of open) {
-        group.score(`${name}.${groups.indexOf(group)}`, phases, speeds);
-        showProgress(context, group);
-      }
+  let cut = false;
+  for (let round = 0; !cut && round < (slowLoads ? 1 : MAX_ROUNDS[problem.mode]); round++) {
+    const open = unsettled(groups).map((group) => ({ group, phases: group.phases }));
+    if (open.length === 0) break;
+    const speeds = new Map<string, number>();
+    const whole = await unlessOutOfTime(
+      runRound(context, unsettled(groups), round, speeds).then(() => true),
+    );
+    for (const { group, phases } of open) {
+      if (!whole && (round > 0 || !keepTimed(group, phases, speeds))) continue;
+      group.score(`${name}.${groups.indexOf(group)}`, phases, speeds);
+      showProgress(context, group);
     }
-  } catch (error) {
-    if (!(error instanceof OutOfTime)) throw error;
-    log.cutShort();
+    cut = !whole;
   }
-  return conclude(context, incumbent, groups, depth);
+  const standings = conclude(context, incumbent, groups, depth);
+  if (cut) log.cutShort();
+  return standings;
 }
 
 /** What that race is expected to take, and how many rivals it has. */
@@ -113,15 +129,27 @@ function unsettled(groups: readonly CandidateGroup[]): CandidateGroup[] {
   return groups.filter((group) => !group.settled);
 }
 
-/** Gives the speed in each slot, and takes those who failed out of their groups. */
+/** After a first round that the budget cut off, leaves those who were timed, if the incumbent was. */
+function keepTimed(
+  group: CandidateGroup,
+  phases: readonly Phase[],
+  speeds: ReadonlyMap<string, number>,
+): boolean {
+  const timed = ({ keys }: Entry): boolean => phases.every((phase) => speeds.has(keys[phase]));
+  if (!timed(group.incumbent)) return false;
+  for (const entry of group.racing) if (!timed(entry)) entry.state = "failed";
+  return true;
+}
+
+/** Puts the speed of each slot in `speeds`, and takes those who failed out of their groups. */
 async function runRound(
   context: SearchContext,
   groups: CandidateGroup[],
   round: number,
-): Promise<Map<string, number>> {
+  speeds: Map<string, number>,
+): Promise<void> {
   const { log, runner } = context;
   const { incumbent, proposal } = groups[0] as CandidateGroup;
-  const speeds = new Map<string, number>();
   const owners = ({ key, probe }: Slot): Entry[] =>
     groups.flatMap((group) => group.racing).filter(({ keys }) => keys[probe.phase] === key);
   const retire = (slot: Slot, failure: Failure): void => {
@@ -157,7 +185,6 @@ async function runRound(
     if (again.push(slot) === 1) log.noteRetry(proposal.stage, incumbent.candidate, failure);
   });
   await measure(again, retire);
-  return speeds;
 }
 
 function showProgress({ log }: SearchContext, { entries, incumbent }: CandidateGroup): void {
@@ -202,7 +229,21 @@ function conclude(
       const { candidate, ratio } = combine(incumbent, groups, picks, depth);
       return { candidate, ratio: ratio / best.ratio };
     });
-  return { best, lossy, ranking: ran.map((rival) => rival.candidate) };
+  const adopted = groups.flatMap((group, index): Adopted | [] => {
+    const winner = winners[index] as Entry;
+    if (winner === group.incumbent) return [];
+    const undo = pickSettings(
+      incumbent.settings,
+      changedSettings(incumbent.settings, winner.candidate.settings),
+    );
+    return {
+      undo,
+      ratio: winner.ratio ?? 1,
+      proposal: group.proposal,
+      clear: group.leadsClearly(winner),
+    };
+  });
+  return { adopted, best, lossy, ranking: ran.map((rival) => rival.candidate) };
 }
 
 /** Makes the change of one entry from each group, taking their effects to multiply. */

@@ -1,3 +1,5 @@
+import type { TextStage } from "../race/text-race.ts";
+import { drafting } from "./drafting.ts";
 import { attention } from "./attention.ts";
 import { batch, batchAgain } from "./batch.ts";
 import { loading, serverLoading } from "./loading.ts";
@@ -19,3 +21,6 @@ export const STEPS: readonly Step[] = [
   [batchAgain],
   [serverLoading],
 ];
+
+/** These come after the steps, where the workload is text. */
+export const TEXT_STAGES: readonly TextStage[] = [drafting];

@@ -12,6 +12,7 @@ import type { Change, Stage } from "./stage.ts";
 export const attention: Stage = {
   name: "attention",
   movesLayers: true,
+  isUrgent: ({ settings }) => !settings.fa || cacheRank(settings) > 0,
   race: () => ({ atDepth: true }),
 
   propose(context, { incumbent }) {

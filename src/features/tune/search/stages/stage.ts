@@ -24,6 +24,8 @@ export interface Stage {
   propose(context: SearchContext, state: SearchState): Change[][];
   /** Its changes take memory, so each rival is given as many layers as then fit. */
   movesLayers?: boolean;
+  /** It is likely to gain so much that a budget must not end before it. */
+  isUrgent?(incumbent: Candidate): boolean;
   /** How its races are run. */
   race?(context: SearchContext, incumbent: Candidate): Omit<Proposal, "stage" | "rivals">;
 }
@@ -55,7 +57,8 @@ export function proposalsOf(
       if (!settings) return [];
       const cost = method?.forecastsGeneration ? placer.offloadCost : null;
       const tg = cost?.tg(settings, incumbent, workload.depth) ?? incumbent.pace.tg;
-      return [{ ...incumbent, engine, model, settings, pace: { ...incumbent.pace, tg } }];
+      const implied = engine === incumbent.engine ? incumbent.implied : undefined;
+      return [{ ...incumbent, engine, model, settings, implied, pace: { ...incumbent.pace, tg } }];
     };
     return stage
       .propose(context, state)

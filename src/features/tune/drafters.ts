@@ -1,0 +1,45 @@
+/** The drafters that a tune may try: the command's own, those of `--draft`, and those found. */
+import type { Engine } from "../../engines/engine.ts";
+import { runsWeights } from "../../engines/drafting.ts";
+import { findDrafters, openDrafter } from "../../model/drafters.ts";
+import { InputError } from "../../system/errors.ts";
+import type { Warning } from "../../system/events.ts";
+import type { Target } from "../../system/target/target.ts";
+import type { Task } from "./model-task.ts";
+import type { TuneOptions } from "./options.ts";
+import type { OfferedDrafter } from "./search/problem.ts";
+
+export async function draftersOf(
+  target: Target,
+  { model, engines, texts, given, pins }: Task,
+  options: TuneOptions,
+): Promise<{ drafters: OfferedDrafter[]; warnings: Warning[] }> {
+  const { drafts: offered = [], signal } = options;
+  const drafters: OfferedDrafter[] = [];
+  for (const { kind, file } of pins.drafting ?? given?.drafting ?? []) {
+    const opened =
+      file === undefined ? null : await openDrafter(target.resolve(file), model, target);
+    if (opened) drafters.push({ ...opened, kind, file });
+  }
+  const runs = ({ traits }: Engine): boolean =>
+    traits.draftKinds?.some((kind) => runsWeights({ kind })) ?? false;
+  const obstacle =
+    (!texts && "A drafter can be judged only on real text.") ||
+    (pins.drafting !== undefined && "Drafting is pinned.") ||
+    (!engines.some(runs) && "A drafter needs llama-server.");
+  if (obstacle && offered.length > 0) {
+    const fix =
+      "Leave --draft out, or give a --workload of text and an --engine with a server, without that pin.";
+    throw new InputError("bad-option", `--draft cannot be used. ${obstacle}`, fix);
+  }
+  if (obstacle) return { drafters, warnings: [] };
+
+  const found = await findDrafters(model, target, { offered, signal });
+  const others = found.drafters
+    .filter(
+      (one) =>
+        !one.model || drafters.every((own) => own.model?.summary.path !== one.model?.summary.path),
+    )
+    .map((one) => ({ ...one, file: one.model?.summary.path }));
+  return { drafters: others.toSpliced(offered.length, 0, ...drafters), warnings: found.warnings };
+}

@@ -1,0 +1,60 @@
+/** What a tune on text found for each kind of it, and what drafting means for the output. */
+import { type Block, note, paragraph } from "../../../report/document/document.ts";
+import { ratioInterval, times } from "../../../report/wording.ts";
+import { wholePercent } from "../../../system/wording.ts";
+import type { KindGain, TuneRun } from "../record.ts";
+import { baselineWon, isRivalled } from "./verdict.ts";
+
+const VERDICTS: Readonly<Record<KindGain["verdict"], string>> = {
+  faster: "faster",
+  slower: "slower",
+  "no-change": "no change",
+  inconclusive: "not proven",
+};
+/** A forecast below this is not worth another tune. */
+const NOTABLE_FORECAST = 1.05;
+
+export function gainsTable(run: TuneRun): Block | null {
+  const { gains = [] } = run;
+  const drafted = gains.some(({ accepted }) => accepted !== null);
+  if (!isRivalled(run) || (gains.length < 2 && !drafted)) return null;
+  const heading = [
+    baselineWon(run) ? "Best other setting" : "Kind of text",
+    "Speed",
+    "95% interval",
+    "Verdict",
+  ];
+  return {
+    type: "table",
+    heading: drafted ? [...heading, "Drafts accepted"] : heading,
+    align: drafted ? "lrrlr" : "lrrl",
+    rows: gains.map((gain) => ({
+      cells: [
+        gain.kind,
+        times(gain.ratio),
+        gain.low === null ? "-" : ratioInterval(gain).replace("95% interval ", ""),
+        VERDICTS[gain.verdict],
+        ...(drafted ? [gain.accepted === null ? "-" : wholePercent(gain.accepted)] : []),
+      ],
+      tone: gain.verdict === "faster" ? "good" : gain.verdict === "slower" ? "warn" : "plain",
+    })),
+  };
+}
+
+export function wordsNote({ winner, baseline }: TuneRun): Block | null {
+  const added = winner.settings.drafting?.length && !baseline?.settings.drafting?.length;
+  return note(
+    Boolean(added) &&
+      "The model checks every drafted token, so answers are as good. Their exact words can differ, even at temperature 0, since batches round differently.",
+  );
+}
+
+export function forecastText({ forecast, embeddedOptions }: TuneRun): Block | null {
+  const gains = forecast?.gains.filter(({ ratio }) => ratio >= NOTABLE_FORECAST) ?? [];
+  if (!forecast || gains.length === 0) return null;
+  const each = gains.map(({ kind, ratio }) => `${times(ratio)} on ${kind}`).join(", ");
+  const needed = embeddedOptions ? "llama-server" : "a newer llama-server";
+  return paragraph(
+    `Forecast, not measured: n-gram drafting would give ${times(forecast.ratio)} the speed (${each}). Proving it needs ${needed}: name one with --engine.`,
+  );
+}
