@@ -1,5 +1,6 @@
 /** Comparing settings, and the keys by which equal ones are found. */
 import { isDeepStrictEqual } from "node:util";
+import { draftingText } from "./drafting-text.ts";
 import {
   type Phase,
   SETTING_NAMES,
@@ -10,9 +11,16 @@ import {
 
 type Loose = { [Name in SettingName]?: Settings[Name] | undefined };
 
-/** One that is missing is the same as one that is `null`. */
+/** One that is missing is the same as one that is `null`, and for drafting so is off. */
+function comparable(settings: Loose, name: SettingName): unknown {
+  if (name !== "drafting") return settings[name] ?? null;
+  return settings.drafting?.length ? draftingText(settings.drafting) : null;
+}
+
 export function changedSettings(from: Loose, to: Loose): SettingName[] {
-  return SETTING_NAMES.filter((name) => !isDeepStrictEqual(from[name] ?? null, to[name] ?? null));
+  return SETTING_NAMES.filter(
+    (name) => !isDeepStrictEqual(comparable(from, name), comparable(to, name)),
+  );
 }
 
 export function sameSettings(a: Settings, b: Settings): boolean {
@@ -29,7 +37,7 @@ export function pickSettings(
 }
 
 function keyOf(names: readonly SettingName[]): (settings: Settings) => string {
-  return (settings) => JSON.stringify(names.map((name) => settings[name]));
+  return (settings) => JSON.stringify(names.map((name) => comparable(settings, name)));
 }
 
 type Key = ReturnType<typeof keyOf>;

@@ -21,6 +21,12 @@ export const MODEL_KINDS = [
   "draft-dspark",
 ] as const;
 
+/**
+ * A file that a user's command gives with no kind, on a build that does not take it for
+ * `draft-simple`. It is loaded, and drafts only if the server finds MTP or DFlash in its header.
+ */
+export const FILE_ALONE = "draft-auto";
+
 /** What is missing is the build's default. */
 const drafterSchema = v.object({
   kind: v.string(),
@@ -29,7 +35,10 @@ const drafterSchema = v.object({
   least: v.optional(count),
   /** How many tokens an n-gram kind looks up. */
   match: v.optional(positive),
-  /** Missing for MTP heads in the model's own file. */
+  /**
+   * A path on the target, to be opened through `target.resolve`. An engine's `defaults` give it
+   * absolute. Missing for MTP heads in the model's own file, and for a drafter that `-hfd` fetches.
+   */
   file: v.optional(v.string()),
   /** A draft ends at a token whose probability is below this. */
   confidence: v.optional(v.number()),
@@ -44,4 +53,16 @@ export type Drafting = v.InferOutput<typeof draftingSchema>;
 
 export function runsWeights({ kind }: Drafter): boolean {
   return kind.startsWith("draft-");
+}
+
+export function fieldsOf(drafter: Drafter): Exclude<keyof Drafter, "kind">[] {
+  if (runsWeights(drafter)) return ["file", "length", "least", "confidence", "onCpu"];
+  if (drafter.kind === "ngram-cache") return [];
+  return /^(ngram-mod|suffix)$/.test(drafter.kind)
+    ? ["match", "length", "least"]
+    : ["match", "length"];
+}
+
+export function mapFiles(drafting: Drafting, change: (file: string) => string): Drafting {
+  return drafting.map((one) => (one.file === undefined ? one : { ...one, file: change(one.file) }));
 }

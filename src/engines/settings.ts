@@ -33,7 +33,7 @@ export interface Setting<Value = unknown> {
   /** Only these engines have it, and on others it is `null`. `bench` gives it this value unasked. */
   only?: { engines: string; usual: Value };
   /** It does nothing without these. */
-  needs?: "experts" | "weights on the CPU";
+  needs?: "experts" | "weights on the CPU" | "a device";
   affects: Phase | "both";
   /** A change needs the model loaded again, not just a new context. */
   reloads?: true;
@@ -256,6 +256,19 @@ const TABLE = {
     affects: "both",
     reloads: true,
     memory: "buffers",
+  }),
+  /** llama-server picks each token on the device, in place of copying the logits from it. */
+  backendSampling: added<boolean | null>({
+    names: ["backend-sampling", "bs"],
+    label: "Sampling on the device",
+    help: "sample on the GPU",
+    offHelp: "sample on the CPU (the default)",
+    values: SWITCH,
+    default: null,
+    only: { engines: "llama.cpp", usual: false },
+    needs: "a device",
+    affects: "generation",
+    thorough: [false, true],
   }),
 };
 

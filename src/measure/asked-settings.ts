@@ -2,6 +2,8 @@
 import { familyOf } from "../engines/all.ts";
 import { settingsProblem } from "../engines/cache-types.ts";
 import { changedSettings } from "../engines/compare-settings.ts";
+import { checkDrafting, checkDraftKinds } from "../engines/drafting-checks.ts";
+import { draftingLabel } from "../engines/drafting-text.ts";
 import type { Engine } from "../engines/engine.ts";
 import {
   SETTING_NAMES,
@@ -48,6 +50,7 @@ function checkValue(name: SettingName, value: unknown): void {
   const [{ values }, flag] = [SETTINGS[name], settingFlag(name)];
   if (value === undefined) return;
   if (values.type === "choice") checkChoice(flag, value as string, values.choices);
+  if (values.type === "drafting") checkDrafting(value);
   if (values.type === "count")
     checkWhole(flag, value as number, values.automatic ? 0 : values.min, values.max);
   if (values.type !== "shares") return;
@@ -105,6 +108,10 @@ export function settingsFor(
     const message = "This model has no experts, so the flags for them are skipped.";
     warnings.push({ id: "dense-model", message });
   }
+  if (wanted.drafting?.length && !has("drafting")) {
+    const message = `The run drafted with ${draftingLabel(wanted.drafting)}, which needs llama-server. This one does not draft.`;
+    warnings.push({ id: "no-drafting", message });
+  }
   if (!has("batch") && settings.batch !== settings.ubatch) {
     const message = `The embedded engine has one batch size, so it runs with ${settings.ubatch}. Set that with --ubatch.`;
     if (asked.batch !== undefined) warnings.push({ id: "one-batch-size", message });
@@ -114,6 +121,8 @@ export function settingsFor(
   const missing = changedSettings(neutral, settings).find((name) => !has(name));
   if (missing) throw lacks(facts.id, missing);
   checkDevices(engine, settings);
+  const title = familyOf(facts.id).title(facts.id);
+  checkDraftKinds(settings.drafting ?? [], engine.traits.draftKinds ?? [], title);
   if (Math.max(threads, settings.threadsBatch) > cpu.usableThreads) {
     const message = `More threads than the ${cpu.usableThreads} usable here can be many times slower.`;
     warnings.push({ id: "too-many-threads", message });
@@ -133,13 +142,24 @@ function checkDevices({ facts, traits }: Engine, { split, splitMode }: Settings)
 }
 
 function refuseExtras(id: string, has: readonly SettingName[], asked: AskedSettings): void {
-  const missing = EXTRAS.find((name) => (asked[name] ?? null) !== null && !has.includes(name));
+  // Drafting that is off asks for nothing.
+  const missing = changedSettings({}, asked).find(
+    (name) => EXTRAS.includes(name) && !has.includes(name),
+  );
   if (missing) throw lacks(id, missing);
 }
 
 function lacks(id: string, name: SettingName): InputError {
   const { names, only } = SETTINGS[name];
   const engine = familyOf(id).title(id);
+  if (name === "drafting") {
+    const fix = "Give --engine a build of llama.cpp that has llama-server beside llama-bench.";
+    return new InputError(
+      "engine-lacks-setting",
+      `Drafting needs llama-server, which ${engine} does not have.`,
+      fix,
+    );
+  }
   return new InputError(
     "engine-lacks-setting",
     only

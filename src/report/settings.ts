@@ -7,6 +7,7 @@ import {
   type Setting,
 } from "../engines/settings.ts";
 import type { EngineFacts } from "../engines/engine.ts";
+import { settingText } from "../engines/setting-text.ts";
 import type { Block } from "./document/document.ts";
 
 type StoredSettings = Readonly<Record<string, unknown>>;
@@ -21,10 +22,7 @@ function rowOf(name: string): Setting | undefined {
 }
 
 export function settingValue(settings: StoredSettings, name: string): string {
-  const value = settings[name] ?? "auto";
-  if (typeof value === "boolean") return value ? "on" : "off";
-  if (Array.isArray(value)) return value.join(",");
-  return typeof value === "string" ? value : JSON.stringify(value);
+  return settingText(name, settings[name]);
 }
 
 export function settingName(name: string): string {
@@ -62,7 +60,7 @@ export function settingsTable(
 ): Block {
   const rows = notableSettings(columns, engines).map((name) => {
     const values = columns.map(({ settings }) =>
-      name in settings ? settingValue(settings, name) : "-",
+      name in settings || name === "drafting" ? settingValue(settings, name) : "-",
     );
     const label = rowOf(name)?.label;
     return {
@@ -81,6 +79,10 @@ export function notableSettings(
   const onCpu = engines.length > 0 && engines.every(({ devices }) => devices?.length === 0);
   const idle = (name: string): boolean => {
     const places = PLACEMENT.some((one) => one === name);
+    const { needs } = rowOf(name) ?? {};
+    if (name === "drafting")
+      return columns.every(({ settings }) => settingValue(settings, name) === "off");
+    if (needs === "a device") return columns.every(({ settings }) => !settings[name]);
     // Of the placement, all but the layers say nothing until they are set.
     const unset = [undefined, null, places && name !== "ngl" ? rowOf(name)?.default : null];
     return (onCpu && places) || columns.every(({ settings }) => unset.includes(settings[name]));

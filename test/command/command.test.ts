@@ -143,16 +143,14 @@ describe("reading a command", () => {
     );
   });
 
-  test("slots, a projector and a draft model count toward memory", async () => {
+  test("slots and a projector count toward memory", async () => {
     expect(slotsOf(parse("llama-server -np 2"), {}, RECENT)).toEqual({ slots: 2, shared: false });
     expect(slotsOf(parse("llama-server -np 2 -kvu"), {}, RECENT).shared).toBe(true);
-    const reserved = (flags, ctx) =>
-      reservedBytes(localTarget, parseCommand(["llama-server", ...flags]), {}, ctx);
-    expect(await reserved(["--mmproj", path], 1024)).toBe(model.summary.sizeBytes);
-    expect(await reserved(["--mmproj", path, "--no-mmproj-offload"], 1024)).toBe(0);
-    expect(await reserved(["-md", path], 8192)).toBeGreaterThan(
-      await reserved(["-md", path], 1024),
-    );
+    const reserved = (flags) =>
+      reservedBytes(localTarget, parseCommand(["llama-server", ...flags]), {});
+    expect(await reserved(["--mmproj", path])).toBe(model.summary.sizeBytes);
+    expect(await reserved(["--mmproj", path, "--no-mmproj-offload"])).toBe(0);
+    expect(await reserved(["-md", path])).toBe(0);
   });
 });
 

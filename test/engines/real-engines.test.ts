@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { parseDrafting } from "../../src/engines/drafting-text.ts";
 import { withTimer } from "../../src/measure/timer.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
 import { RESERVED_TOKENS } from "../../src/model/synthetic/vocabulary.ts";
@@ -148,4 +149,48 @@ test("the embedded engine measures again after an abort", async () => {
     return [before, await ask()];
   });
   expect(outcomes.map(brief)).toEqual([2, 2]);
+});
+
+describe("drafting", () => {
+  /** The failure of a start, or else whether the server says that it drafts. */
+  async function start(engine, text, automatic = false) {
+    const session = await engine.open(model);
+    const started = launch({ drafting: parseDrafting(text) }, { automatic });
+    const server = await session.start(started, LIMITS);
+    if (server.failure) return server.failure;
+    return server.client.speculates().finally(() => server.stop());
+  }
+  const small = `draft-simple:file=${model.summary.path}`;
+
+  test.for(BUILDS.slice(1))(
+    "%s starts each of its kinds that needs no training",
+    async (name, context) => {
+      const engine = await open(context, name);
+      const texts = [
+        `${small},length=4,least=1,confidence=0.5,on-cpu`,
+        `ngram-mod:match=8,length=9,least=2+${small}`,
+        "ngram-simple:match=4,length=15+ngram-map-k:match=4,length=8+ngram-map-k4v:match=4+ngram-cache",
+      ].filter((text) => engine.traits.draftKinds.includes(parseDrafting(text)[0].kind));
+      for (const text of texts) expect(await start(engine, text), text).toBe(true);
+      expect(await start(engine, "off")).toBe(false);
+    },
+  );
+
+  test.for(BUILDS.slice(2))(
+    "%s fails a start that lost a drafter, with the reason",
+    async (name, context) => {
+      const engine = await open(context, name);
+      const stranger = await tinyModel({ vocabulary: 2048 });
+      const text = `draft-simple:file=${stranger.summary.path}`;
+      expect(await start(engine, text)).toMatchObject({
+        kind: "setting",
+        message: expect.stringMatching(/started without draft-simple: .*vocab/),
+      });
+      expect(await start(engine, text, true)).toBe(false);
+      expect(await start(engine, "ngram-mod+draft-eagle3")).toMatchObject({
+        kind: "setting",
+        message: expect.stringContaining("started without draft-eagle3"),
+      });
+    },
+  );
 });

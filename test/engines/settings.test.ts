@@ -9,6 +9,7 @@ import {
   phaseKey,
   settingsKey,
 } from "../../src/engines/compare-settings.ts";
+import { settingText } from "../../src/engines/setting-text.ts";
 import { serverArgs, usualValue } from "../../src/engines/llama/arguments.ts";
 import { readServerDialect } from "../../src/engines/llama/dialect.ts";
 import { SETTING_NAMES, SETTINGS as ROWS } from "../../src/engines/settings.ts";
@@ -16,6 +17,7 @@ import { pin } from "../../src/terminal/flags/settings.ts";
 import { fixture, launch, readText, SETTINGS } from "./setup.ts";
 
 function valuesOf({ values }) {
+  if (values.type === "drafting") return [[{ kind: "ngram-mod" }], []];
   if (values.type === "switch") return [true, false];
   if (values.type === "choice") return values.choices;
   return values.type === "count"
@@ -45,7 +47,7 @@ test.for(SETTING_NAMES)("the keys and the pin of %s follow its row", (name) => {
     generation: row.affects !== "prompt",
   });
   for (const spelled of row.names)
-    expect(pin(`${spelled}=${String(a[name])}`)).toEqual({ [name]: a[name] });
+    expect(pin(`${spelled}=${settingText(name, a[name])}`)).toEqual({ [name]: a[name] });
 });
 
 test("values that print alike are told apart, and a missing one is null", () => {

@@ -57,7 +57,7 @@ export function parseCommand(given: readonly string[], home?: string): ServerCom
   return { wrapper, program, options: groupOptions(argv.slice(at + 1)) };
 }
 
-function groupOptions(args: readonly string[]): Option[] {
+export function groupOptions(args: readonly string[]): Option[] {
   const options: Option[] = [];
   for (const word of args) {
     const last = options.at(-1);
@@ -88,6 +88,38 @@ export function environmentOf({ wrapper }: ServerCommand, outer: Environment): E
   return { ...outer, ...Object.fromEntries(pairs) };
 }
 
+/** The variables that the wrapper takes away, with `env -u NAME`. */
+export function unsetVariables({ wrapper }: ServerCommand): string[] {
+  const start = wrapper.findIndex((word) => /(^|\/)env$/.test(word));
+  return wrapper.filter(
+    (name, index) =>
+      start >= 0 &&
+      index > start &&
+      wrapper[index - 1] === "-u" &&
+      !wrapper.slice(index).some((word) => word.startsWith(`${name}=`)),
+  );
+}
+
+/** `env` as it reaches the server. */
+export function liveVariables(command: ServerCommand, env: Environment): Environment {
+  const unset = unsetVariables(command);
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !unset.includes(name)));
+}
+
+export function unsetWords(variables: readonly string[]): string[] {
+  return variables.length > 0 ? ["env", ...variables.flatMap((name) => ["-u", name])] : [];
+}
+
+export function withoutVariables(
+  command: ServerCommand,
+  env: Environment,
+  variables: readonly string[],
+): ServerCommand {
+  const live = liveVariables(command, env);
+  const unset = unsetWords(variables.filter((name) => live[name]));
+  return { ...command, wrapper: [...command.wrapper, ...unset] };
+}
+
 /** The last flag wins, and any flag beats its variable. A bare flag gives `on`. */
 export function valueOf(
   command: ServerCommand,
@@ -97,7 +129,7 @@ export function valueOf(
   const option = command.options.findLast((one) => one.name === name);
   if (option) return option.words[1] ?? "on";
   const { variable } = FLAGS[name];
-  return (variable && env[variable]) || undefined;
+  return (variable && liveVariables(command, env)[variable]) || undefined;
 }
 
 /**

@@ -1,10 +1,6 @@
 /** What a command asks of the memory, beyond its model and its settings. */
-import { estimateMemory } from "../../model/memory.ts";
-import { totalBytes } from "../../model/model.ts";
-import { resolveModel } from "../../model/resolve.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
-import { SERVER_DEFAULTS } from "../settings.ts";
 import { type Environment, type ServerCommand, valueOf } from "./command.ts";
 
 /** `shared` slots each see the whole context; otherwise each has its own part. */
@@ -22,26 +18,17 @@ export function slotsOf(
 }
 
 /**
- * The projector's file and the draft model with its cache, which both go to the first device. A
- * file that cannot be read counts for nothing: the server will refuse it, with its own reason.
+ * The projector's file, which goes to the first device. One that cannot be read counts for nothing:
+ * the server will refuse it, with its own reason.
  */
 export async function reservedBytes(
   target: Target,
   command: ServerCommand,
   env: Environment,
-  ctx: number,
+  _ctx?: number,
 ): Promise<number> {
-  const [projector, draft] = [valueOf(command, env, "projector"), valueOf(command, env, "draft")];
-  const offloaded =
-    projector !== undefined && valueOf(command, env, "projectorOnCpu") === undefined;
-  const [file] = offloaded ? await target.stat([target.resolve(projector)]).catch(() => []) : [];
-  const opened =
-    draft === undefined
-      ? null
-      : await resolveModel(target.resolve(draft), target, {}).catch(() => null);
-  if (!opened) return file?.sizeBytes ?? 0;
-  const ngl = opened.model.summary.layers + 1;
-  const plan = { ...SERVER_DEFAULTS, ctx, ngl, split: [1], outputFirst: true, slots: 1 };
-  const [use] = estimateMemory(opened.model, plan).devices;
-  return (file?.sizeBytes ?? 0) + (use ? totalBytes(use) : 0);
+  const projector = valueOf(command, env, "projector");
+  if (projector === undefined || valueOf(command, env, "projectorOnCpu") !== undefined) return 0;
+  const [file] = await target.stat([target.resolve(projector)]).catch(() => []);
+  return file?.sizeBytes ?? 0;
 }

@@ -6,22 +6,24 @@ import type { Build } from "../llama/build.ts";
 import { llamaEngine } from "../llama/engine.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import { changedSettings } from "../compare-settings.ts";
+import { mapFiles } from "../drafting.ts";
 import { serverOnlySettings, serverWords } from "../llama/arguments.ts";
+import { requiringDrafters } from "../llama/draft-watch.ts";
 import { llamaSession } from "../llama/session.ts";
 import { PLACEMENT, SERVER_DEFAULTS, type SettingName, type Settings } from "../settings.ts";
 import {
   type Environment,
   type Option,
   type ServerCommand,
+  unsetVariables,
+  unsetWords,
   valueOf,
   withFlag,
   wordsOf,
 } from "./command.ts";
+import { draftOwner, readDrafting } from "./drafting.ts";
 import { FLAGS, NEUTRAL, SERVING, SERVING_VARIABLE, SHARED_WITH_BENCH } from "./flags.ts";
 import { type Given, writeSettings } from "./given.ts";
-
-/** The other ways to ask for speculative decoding. */
-const DRAFT = /^(-hfr?d|--hf-repo-draft|--spec-.*)$/;
 
 export interface CommandPlan {
   /** Under the command's wrapper. */
@@ -45,9 +47,15 @@ export function commandEngine(plan: CommandPlan): Engine {
   const inServer = serverOnlyFlags(plan).length > 0 || !build.hasBench;
 
   const promptCacheMiB = Number(valueOf(command, env, "promptCache"));
+  const typed = readDrafting(command, env, build.server.drafting);
+  const own = typed.length > 0 && { drafting: mapFiles(typed, (file) => target.resolve(file)) };
+  const asTyped = (file: string): string =>
+    typed.find((one) => one.file && target.resolve(one.file) === target.resolve(file))?.file ??
+    file;
 
   const defaults = (model: Model): Settings => {
-    const settings = { ...plain.defaults(model), ...given.settings };
+    const { drafting: _asTyped, ...others } = given.settings;
+    const settings = { ...plain.defaults(model), ...others, ...own };
     return { ...settings, ubatch: Math.min(settings.ubatch, settings.batch) };
   };
 
@@ -63,28 +71,29 @@ export function commandEngine(plan: CommandPlan): Engine {
     const free = [...names].filter(
       (name) => !held.includes(name) && (offloads || !PLACEMENT.includes(name)),
     );
-    const edited = writeSettings(command, env, settings, free, build.server);
+    const drafting = mapFiles(settings.drafting ?? [], asTyped);
+    const edited = writeSettings(command, env, { ...settings, drafting }, free, build.server);
     // --fit sizes an unset context by the memory that the other flags leave.
     const sized = Number(valueOf(command, env, "ctx")) > 0 || !offloads || !build.server.fits;
     return sized ? edited : withFlag(edited, ["ctx"], ["-c", String(plan.ctx)]);
   };
 
   const open = async (model: Model): Promise<Session> =>
-    llamaSession({
-      target,
-      build,
-      model,
-      argv: (launch) => {
-        const edited = commandFor(model, launch);
-        return [...edited.wrapper.slice(command.wrapper.length), ...trialArgv(edited, build)];
-      },
-      benchArgs: command.options
-        .filter((option) => benchTakes(option, build))
-        .flatMap(({ words }) => words),
-      hasDraft:
-        valueOf(command, env, "draft") !== undefined ||
-        command.options.some(({ spelling }) => DRAFT.test(spelling)),
-    });
+    requiringDrafters(
+      llamaSession({
+        target,
+        build,
+        model,
+        argv: (launch) => {
+          const edited = commandFor(model, launch);
+          return [...unsetWords(unsetVariables(edited)), ...trialArgv(edited, build)];
+        },
+        benchArgs: command.options
+          .filter((option) => benchTakes(option, build))
+          .flatMap(({ words }) => words),
+        hasDraft: typed.length > 0,
+      }),
+    );
 
   return {
     facts: build.facts,
@@ -112,27 +121,25 @@ export function trialArgv({ options }: ServerCommand, { facts, server }: Build):
   return [facts.server ?? "llama-server", ...kept.flatMap(({ words }) => words)];
 }
 
-/** The kept flags that may change which setting is fastest, and that llama-bench cannot express. */
+/**
+ * The kept flags that may change which setting is fastest, and that llama-bench cannot express.
+ * Those of drafting are not among them, since a trial may turn it off.
+ */
 export function serverOnlyFlags({ command, env, given, build }: CommandPlan): string[] {
   const flags = command.options
     .filter((option) => option.name === null && !benchTakes(option, build))
     .map(({ spelling }) => spelling)
-    .filter((spelling) => !SERVING.test(spelling) && !NEUTRAL.test(spelling));
-  const draft = valueOf(command, env, "draft") === undefined ? [] : ["--model-draft"];
+    .filter(
+      (spelling) => !SERVING.test(spelling) && !NEUTRAL.test(spelling) && !draftOwner(spelling),
+    );
   const held = given.settings.cpuOnly
     ? given.held.filter(({ flag }) => flag !== "--device")
     : given.held;
-  const settings = serverOnlySettings(given.settings, build.server).flatMap(
+  const settings = serverOnlySettings({ ...given.settings, drafting: null }, build.server).flatMap(
     (name) => serverWords(name, { ...SERVER_DEFAULTS, ...given.settings }, build.server)[0] ?? [],
   );
   return [
-    ...new Set([
-      ...flags,
-      ...settings,
-      ...draft,
-      ...held.map(({ flag }) => flag),
-      ...strangeVariables(env),
-    ]),
+    ...new Set([...flags, ...settings, ...held.map(({ flag }) => flag), ...strangeVariables(env)]),
   ];
 }
 
@@ -145,6 +152,9 @@ function strangeVariables(env: Environment): string[] {
   const known = Object.values(FLAGS).map(({ variable }) => variable);
   return Object.keys(env).filter(
     (name) =>
-      name.startsWith("LLAMA_ARG_") && !known.includes(name) && !SERVING_VARIABLE.test(name),
+      name.startsWith("LLAMA_ARG_") &&
+      !known.includes(name) &&
+      !SERVING_VARIABLE.test(name) &&
+      !draftOwner(name),
   );
 }

@@ -14,7 +14,6 @@ const OTHER_FLAGS = {
   unifiedCache: bare("-kvu --kv-unified", "LLAMA_ARG_KV_UNIFIED"),
   projector: flag("-mm --mmproj", "LLAMA_ARG_MMPROJ"),
   projectorOnCpu: bare("--no-mmproj-offload"),
-  draft: flag("-md --model-draft --spec-draft-model", "LLAMA_ARG_SPEC_DRAFT_MODEL"),
   rpc: flag("--rpc", "LLAMA_ARG_RPC"),
   fitTarget: flag("-fitt --fit-target", "LLAMA_ARG_FIT_TARGET"),
   promptCache: flag("-cram --cache-ram", "LLAMA_ARG_CACHE_RAM"),

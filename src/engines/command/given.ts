@@ -5,10 +5,18 @@ import type { ServerDialect } from "../llama/dialect.ts";
 import { OFF, ON } from "../llama/flag.ts";
 import type { GivenFlags } from "../llama/spelling.ts";
 import { PLACEMENT, SETTINGS, type SettingName, type Settings } from "../settings.ts";
-import { type Environment, type ServerCommand, valueOf, withFlag } from "./command.ts";
+import {
+  type Environment,
+  type ServerCommand,
+  valueOf,
+  withFlag,
+  withoutVariables,
+} from "./command.ts";
+import { readDrafting, writeDrafting } from "./drafting.ts";
 import { FLAGS, type FlagName } from "./flags.ts";
 
 export interface Given {
+  /** Drafting is as typed. The engine's `defaults` say what the build makes of it. */
   settings: Partial<Settings>;
   /** Settings that must stay as they are, each with the flag that is the reason. */
   held: { names: readonly SettingName[]; flag: string }[];
@@ -36,9 +44,11 @@ export function readGiven(
   const settings: Partial<Settings> = Object.fromEntries(
     [...spellings]
       .filter(([name]) => SETTINGS[name].needs !== "experts" || experts > 0)
-      .map(([name, spelling]) => [name, spelling.read(flags)])
+      .map(([name, spelling]) => [name, spelling.read?.(flags)])
       .filter(([, value]) => value !== undefined),
   );
+  const drafting = readDrafting(command, env);
+  if (drafting.length > 0) settings.drafting = drafting;
 
   const [loadMode, splitMode] = [text("loadMode"), text("splitMode")];
   const strange = (name: "ctk" | "ctv"): boolean => settings[name] !== text(name);
@@ -67,14 +77,15 @@ export function writeSettings(
   dialect: ServerDialect,
 ): ServerCommand {
   return names.reduce((edited, name) => {
+    const words = serverWords(name, settings, dialect);
+    if (name === "drafting")
+      return writeDrafting(edited, env, settings.drafting ?? [], words, dialect.drafting);
     const flags = Object.keys(spellings.get(name)?.flags ?? {}) as FlagName[];
-    const written = withFlag(edited, flags, serverWords(name, settings, dialect));
+    const written = withFlag(edited, flags, words);
     // A flag beats its own variable, but nothing beats the variable of a flag that is taken out.
     const stale = flags
       .filter((flag) => !written.options.some((option) => option.name === flag))
-      .flatMap((flag) => FLAGS[flag].variable ?? [])
-      .filter((variable) => env[variable]);
-    const unset = stale.length > 0 ? ["env", ...stale.flatMap((variable) => ["-u", variable])] : [];
-    return { ...written, wrapper: [...written.wrapper, ...unset] };
+      .flatMap((flag) => FLAGS[flag].variable ?? []);
+    return withoutVariables(written, env, stale);
   }, command);
 }

@@ -1,5 +1,7 @@
 /** Settings to each program's arguments, by the spelling table. A `null` value has no words. */
+import { isDeepStrictEqual } from "node:util";
 import { MIB } from "../../system/units.ts";
+import { changedSettings } from "../compare-settings.ts";
 import { DEFAULT_MARGIN_BYTES, type Launch, type Probe } from "../engine.ts";
 import {
   PLACEMENT,
@@ -32,6 +34,24 @@ export function usualValue(name: SettingName, server: ServerDialect): unknown {
   return spellings.get(name)?.usual?.(server) ?? only?.usual ?? usual;
 }
 
+function isUsual(name: SettingName, settings: Partial<Settings>, server: ServerDialect): boolean {
+  return isDeepStrictEqual(settings[name], usualValue(name, server));
+}
+
+/** Those that the server was seen to choose for itself, and would choose again. */
+function impliedSettings({ settings, implied }: Launch, server: ServerDialect): SettingName[] {
+  if (!implied || server.configured) return [];
+  const changed = changedSettings(implied, settings);
+  // Left to itself, flash attention goes by what the devices can do with this cache.
+  const faMayDiffer =
+    settings.ctk !== "f16" ||
+    settings.ctv !== "f16" ||
+    changed.some((name) => name === "ctk" || name === "ctv" || PLACEMENT.includes(name));
+  const names: SettingName[] = ["batch", "ubatch", "threads"];
+  if (!faMayDiffer) names.push("fa");
+  return names.filter((name) => !changed.includes(name));
+}
+
 export function serverWords(
   name: SettingName,
   settings: Settings,
@@ -44,18 +64,18 @@ export function serverWords(
 /** llama-server's arguments for a launch. `mayOffload` is false for a build that has no device. */
 export function serverArgs(
   modelPath: string,
-  { settings, automatic, ctx, marginBytes }: Launch,
+  launch: Launch,
   server: ServerDialect,
   mayOffload: boolean,
 ): string[] {
+  const { settings, automatic, ctx, marginBytes } = launch;
+  const implied = impliedSettings(launch, server);
   const stated = [...spellings]
+    .filter(([name]) => !implied.includes(name))
     .filter(([name]) =>
       PLACEMENT.includes(name) ? mayOffload && !(automatic && server.fits) : !automatic,
     )
-    .filter(
-      ([name, one]) =>
-        one.stated?.(settings, server) ?? settings[name] !== usualValue(name, server),
-    )
+    .filter(([name, one]) => one.stated?.(settings, server) ?? !isUsual(name, settings, server))
     .flatMap(([name]) => serverWords(name, settings, server));
   const ownMargin = automatic && mayOffload && server.fits && marginBytes !== DEFAULT_MARGIN_BYTES;
   const margin = ownMargin ? ["--fit-target", String(Math.round(marginBytes / MIB))] : [];
@@ -69,7 +89,7 @@ export function serverOnlySettings(
 ): SettingName[] {
   return [...spellings]
     .filter(([name, one]) => !one.bench && (settings[name] ?? null) !== null)
-    .flatMap(([name]) => (settings[name] === usualValue(name, server) ? [] : name));
+    .flatMap(([name]) => (isUsual(name, settings, server) ? [] : name));
 }
 
 type Whole = { [Part in keyof BenchSpelling]-?: Exclude<BenchSpelling[Part], false | undefined> };

@@ -80,6 +80,8 @@ export async function inspectBuild(
   ]);
   const devices = listing && readDeviceList(printed(listing));
   if (listing) checkRpc(rpc, devices, listing);
+  // With no device, -ngld would only bring a warning.
+  if (dialect?.drafting && devices?.length === 0) dialect.drafting.needsLayers = false;
   const configured = await configWarnings(target, banner);
   const identity = readIdentity([version, footer].map((o) => (o ? printed(o) : "")).join("\n"));
   return {

@@ -1,3 +1,5 @@
+import { type DraftDialect, readDraftDialect } from "./draft-spelling.ts";
+
 /** How one llama-bench spells things, learnt from its `--help`. */
 export interface BenchDialect {
   ik: boolean;
@@ -26,6 +28,7 @@ export interface ServerDialect {
   promptCacheMiB: number;
   /** A config.ini changes its defaults, so a flag that is left out may not mean what it usually does. */
   configured?: boolean;
+  drafting?: DraftDialect | null;
 }
 
 /** `null` if the text is not llama-bench's help. */
@@ -49,8 +52,11 @@ export function readServerDialect(help: string): ServerDialect | null {
   const flags = flagsIn(help);
   if (!flags.includes("--port") || !flags.includes("--ctx-size")) return null;
   const faValue = /--flash-attn [[(<]/.test(help);
+  // llama.cpp began to offload every layer unasked when -fa gained its value.
+  const offloadsAll = faValue && !flags.includes("--run-time-repack");
   return {
     flags,
+    drafting: readDraftDialect(help, flags, offloadsAll),
     faValue,
     faByDefault: faValue || flags.includes("--no-flash-attn"),
     fits: flags.includes("--fit-target"),

@@ -2,22 +2,33 @@ import type { Cpu } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
 import { MIB } from "../../system/units.ts";
+import { mapFiles } from "../drafting.ts";
 import type { Engine, Launch } from "../engine.ts";
 import { SERVER_DEFAULTS, SETTINGS, type Settings, SPLIT_MODES } from "../settings.ts";
 import { rpcArgs, serverArgs, serverOnlySettings, usualValue } from "./arguments.ts";
 import { planJobs } from "./bench-jobs.ts";
 import type { Build } from "./build.ts";
+import { requiringDrafters } from "./draft-watch.ts";
 
 /** A build of llama.cpp or ik_llama.cpp: llama-server serves, and llama-bench probes. */
 export function llamaEngine(target: Target, build: Build, cpu: Cpu): Engine {
   const { facts, bench, server } = build;
   // Without a server to run it, --fit's choice is unknown, and ours is what was measured.
   const fits = server.fits && facts.server !== null;
-  const serverCommand = (model: Model, launch: Launch): string[] => [
-    facts.server ?? "llama-server",
-    ...rpcArgs(build.rpc),
-    ...serverArgs(model.summary.path, launch, { ...server, fits }, facts.devices?.length !== 0),
-  ];
+  const serverCommand = (model: Model, { settings, implied, ...rest }: Launch): string[] => {
+    const drafting = mapFiles(settings.drafting ?? [], (file) => target.resolve(file));
+    const launch = {
+      ...rest,
+      settings: { ...settings, drafting },
+      // Nobody has seen what another build's server would choose.
+      implied: facts.server ? implied : undefined,
+    };
+    return [
+      facts.server ?? "llama-server",
+      ...rpcArgs(build.rpc),
+      ...serverArgs(model.summary.path, launch, { ...server, fits }, facts.devices?.length !== 0),
+    ];
+  };
   const defaults = (model: Model): Settings => {
     const threads = bench.defaultThreads ?? cpu.physicalCores ?? cpu.usableThreads;
     const own = facts.settings
@@ -35,6 +46,7 @@ export function llamaEngine(target: Target, build: Build, cpu: Cpu): Engine {
       latentValues: !server.fits && !bench.ik,
       slots: server.slots,
       promptCacheBytes: server.promptCacheMiB * MIB,
+      draftKinds: server.drafting?.kinds ?? [],
       splitModes: SPLIT_MODES.filter((mode) => bench.splitModes.includes(mode)),
     },
     serving: facts.server
@@ -52,7 +64,9 @@ export function llamaEngine(target: Target, build: Build, cpu: Cpu): Engine {
     async open(model, options) {
       const { llamaSession } = await import("./session.ts");
       const argv = (launch: Launch): string[] => serverCommand(model, launch);
-      return llamaSession({ target: options?.target ?? target, build, model, argv });
+      return requiringDrafters(
+        llamaSession({ target: options?.target ?? target, build, model, argv }),
+      );
     },
     serverCommand,
   };

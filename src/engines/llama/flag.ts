@@ -4,6 +4,8 @@ export interface Flag {
   spellings: readonly string[];
   /** The variable that llama-server reads when the flag is absent. */
   variable?: string;
+  /** Its name in older builds. */
+  oldVariable?: string;
   /** It takes no value. */
   bare?: boolean;
 }

@@ -64,6 +64,12 @@ export class ServerClient {
     };
   }
 
+  /** Whether the first slot has a drafter. `null` if the server does not say, as with `--no-slots`. */
+  async speculates(): Promise<boolean | null> {
+    const said = /"speculative":(true|false)/.exec(await text(await this.#send("/slots")));
+    return said && said[1] === "true";
+  }
+
   /** Saves or restores the first slot's cache. `false` if the server cannot, as with a projector. */
   async slotAction(action: "save" | "restore", filename: string): Promise<boolean> {
     const response = await this.#send(`/slots/0?action=${action}`, JSON.stringify({ filename }));

@@ -3,6 +3,7 @@ import type { Endpoint } from "../endpoint.ts";
 import type { Failed, Limits } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
 import type { ServerDialect } from "./dialect.ts";
+import { type ChecksDrafting, DraftWatch } from "./draft-watch.ts";
 import { ServerClient } from "./server-client.ts";
 import { LoadWatch } from "./server-load.ts";
 import { LoggedTimings } from "./server-timings.ts";
@@ -14,7 +15,7 @@ export interface ServerStart {
   limits: Limits;
 }
 
-export type RunningServer = Endpoint & { client: ServerClient };
+export type RunningServer = Endpoint & ChecksDrafting & { client: ServerClient };
 
 /** Starts the command on a free loopback port, and waits until it has loaded. */
 export async function startServer(start: ServerStart): Promise<RunningServer | Failed> {
@@ -27,9 +28,11 @@ export async function startServer(start: ServerStart): Promise<RunningServer | F
   const logged = new LoggedTimings();
   const distant = Boolean(target.remote);
   const load = new LoadWatch(distant);
+  const drafts = new DraftWatch();
   const onLog = (line: string): void => {
     logged.add(line);
     load.add(line);
+    drafts.add(line);
   };
   const server = new EngineProcess<never>(target, command, () => undefined, onLog);
   const client = new ServerClient(tunnel.localPort, logged, distant);
@@ -44,6 +47,7 @@ export async function startServer(start: ServerStart): Promise<RunningServer | F
     server.log.forgetErrors();
     return {
       client,
+      draftFailure: async (drafting) => drafts.failure(drafting, await client.speculates()),
       report: () => server.log.report(),
       tokenize: (text) => client.tokenize(text),
       template: (chat) => client.template(chat),

@@ -1,7 +1,9 @@
 /** How llama-server and llama-bench spell each setting, in every dialect. */
 import { CACHE_TYPES, type CacheType } from "../../model/model.ts";
+import type { Drafting } from "../drafting.ts";
 import { type SettingName, type Settings, SPLIT_MODES } from "../settings.ts";
 import type { BenchDialect, ServerDialect } from "./dialect.ts";
+import { DRAFT_FLAGS, draftWords } from "./draft-spelling.ts";
 import { bare, type Flag, flag, ON } from "./flag.ts";
 
 /** What a user's command, with its variables, gives to each flag. */
@@ -26,7 +28,8 @@ export interface Spelling<Value> {
   write(value: Value, server: ServerDialect, settings: Settings): string[];
   /** Whether a new command has those words. Default: if the value is not the server's own. */
   stated?(settings: Settings, server: ServerDialect): boolean;
-  read(given: GivenFlags): Value | undefined;
+  /** Missing for drafting, whose flags add up and are read by `command/drafting.ts`. */
+  read?(given: GivenFlags): Value | undefined;
   /** llama-bench's flags, and the fields by which its row shows that it obeyed. Missing if it has none. */
   bench?(value: Value, dialect: BenchDialect): BenchSpelling;
 }
@@ -227,5 +230,16 @@ export const SPELLINGS = {
     needs: ["--no-repack"],
     write: (on) => only(!on, "--no-repack"),
     read: (given) => given.toggle("repack", "noRepack"),
+  },
+  backendSampling: {
+    flags: { backendSampling: bare("--backend-sampling -bs", "LLAMA_ARG_BACKEND_SAMPLING") },
+    needs: ["--backend-sampling"],
+    write: (on) => only(on, "--backend-sampling"),
+    read: (given) => ON.test(given.text("backendSampling") ?? "") || undefined,
+  },
+  drafting: {
+    flags: DRAFT_FLAGS,
+    needs: ["--model-draft"],
+    write: (drafting: Drafting, server, { cpuOnly }) => draftWords(drafting, server, cpuOnly),
   },
 } satisfies { [Name in SettingName]?: Spelling<NonNullable<Settings[Name]>> };

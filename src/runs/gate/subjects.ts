@@ -1,5 +1,6 @@
 /** Any run as the things that it measured: named figures, and the facts that may explain them. */
 import { formatBytes } from "../../system/units.ts";
+import { settingText } from "../../engines/setting-text.ts";
 import { isSettingName, SETTINGS } from "../../engines/settings.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
@@ -109,10 +110,12 @@ function systemFacts({ system, cpu }: Hardware): Fact[] {
   });
 }
 
-function setupFacts({ model, engine, measuredBy, settings }: Measurement): Fact[] {
-  const flags = Object.entries(settings).map(([name, value]) => {
-    const text = typeof value === "boolean" ? (value ? "on" : "off") : value?.toString();
-    return [isSettingName(name) ? `--${SETTINGS[name].names[0]}` : name, text ?? "auto"] as const;
+function setupFacts({ model, engine, measuredBy, settings, ...rest }: Measurement): Fact[] {
+  // Before drafting was a setting, only a user's own command could draft.
+  const unstated = rest.caveats.includes("own-command") ? {} : { drafting: null };
+  const flags = Object.entries({ ...unstated, ...settings }).map(([name, value]) => {
+    const flag = isSettingName(name) ? `--${SETTINGS[name].names[0]}` : name;
+    return [flag, settingText(name, value)] as const;
   });
   return [
     ...facts("model", {

@@ -1,5 +1,6 @@
 /** The flags and pins that say how an engine runs a model, from the table of settings. */
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseDrafting } from "../../engines/drafting-text.ts";
 import {
   SETTING_NAMES,
   SETTINGS,
@@ -34,22 +35,20 @@ function onOrOff(text: string): boolean {
 
 function readerOf(values: Values): (text: string) => unknown {
   if (values.type === "count") return values.unit === "tokens" ? tokens : whole;
-  return { switch: onOrOff, choice: lowerCase, shares, drafting: String }[values.type];
+  return { switch: onOrOff, choice: lowerCase, shares, drafting: parseDrafting }[values.type];
+}
+
+function placeholderOf(values: Values): string {
+  if (values.type === "count") return values.unit === "MiB" ? "MiB" : "n";
+  if (values.type === "choice") return values.noun;
+  return values.type === "drafting" ? "drafters" : "shares";
 }
 
 function optionOf(name: SettingName): Option {
   const { values, shortFlag, help } = SETTINGS[name];
   const flags = [shortFlag ?? [], settingFlag(name)].flat().join(", ");
   if (values.type === "switch") return new Option(flags, help);
-  const placeholder =
-    values.type === "choice"
-      ? values.noun
-      : values.type === "shares"
-        ? "shares"
-        : values.type === "count" && values.unit === "MiB"
-          ? "MiB"
-          : "n";
-  return new Option(`${flags} <${placeholder}>`, help).argParser(readerOf(values));
+  return new Option(`${flags} <${placeholderOf(values)}>`, help).argParser(readerOf(values));
 }
 
 export function addSettingFlags(command: Command): Command {

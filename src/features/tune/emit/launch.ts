@@ -10,7 +10,7 @@ import { baselineWon, bestSoFar } from "../report/verdict.ts";
 import { ratioInterval, times } from "../../../report/wording.ts";
 
 const PATH_FLAGS: readonly (FlagName | null)[] = ["model", "draft", "projector"];
-const PATH_SPELLING = /-(file|path|dir)$|^--(lora|control-vector)$/;
+const PATH_SPELLING = /-(file|path|dir)$|^--(lora|control-vector|lookup-cache-.*)$|^-lc[sd]$/;
 
 const RELATIVE = /^\.\.?[/\\]/;
 

@@ -12,6 +12,7 @@ const LISTS: readonly string[] = [
   "--override-kv",
   "--lora",
   "--lora-scaled",
+  "--spec-type",
 ];
 
 /** For `llama-server --models-preset FILE`. The section's name is the alias. */
@@ -21,6 +22,8 @@ export function preset(launch: Launch): Draft {
     /^--?[a-z][\w.-]*$/i.test(spelling) &&
     !ROUTER_FLAG.test(spelling) &&
     more.length === 0 &&
+    // ik_llama.cpp's drafters cannot be joined into one list.
+    !(spelling === "--spec-type" && value.includes(":")) &&
     !UNWRITABLE.test(value) &&
     !value.endsWith(HIDDEN);
   const values = new Map<string, string>();

@@ -1,4 +1,5 @@
 import { pickSettings } from "../../../engines/compare-settings.ts";
+import { draftingText } from "../../../engines/drafting-text.ts";
 import { PLACEMENT, SETTING_NAMES, SETTINGS, type Settings } from "../../../engines/settings.ts";
 
 export type Pins = Partial<Settings>;
@@ -23,7 +24,8 @@ export function placementOf(settings: Pins): Pins {
 
 /** As `--pin` takes them. */
 export function spellPins(pins: Pins): string {
+  const spelled = { ...pins, drafting: draftingText(pins.drafting) };
   return SETTING_NAMES.filter((name) => pins[name] !== undefined)
-    .map((name) => `${SETTINGS[name].names[0]}=${String(pins[name])}`)
+    .map((name) => `${SETTINGS[name].names[0]}=${String(spelled[name])}`)
     .join(", ");
 }

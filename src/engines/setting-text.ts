@@ -1,0 +1,22 @@
+import type { Drafting } from "./drafting.ts";
+import { draftingLabel } from "./drafting-text.ts";
+
+/** A setting's value for the reader. It may be one that a later release stored. */
+export function settingText(name: string, value: unknown): string {
+  if (name === "drafting" && isDrafting(value)) return draftingLabel(value);
+  return plainText(value ?? "auto");
+}
+
+function isDrafting(value: unknown): value is Drafting | null | undefined {
+  const drafters = value ?? [];
+  return (
+    Array.isArray(drafters) &&
+    drafters.every((one: Partial<Drafting[number]> | null) => typeof one?.kind === "string")
+  );
+}
+
+function plainText(value: unknown): string {
+  if (typeof value === "boolean") return value ? "on" : "off";
+  if (Array.isArray(value)) return value.map(plainText).join(",") || "none";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
