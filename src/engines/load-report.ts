@@ -9,6 +9,7 @@ const DEVICE = /using device (\S+)(?: \((.*?)\)(?: \([^()]*\))?)? - (\d{1,15}) M
 const BUFFER =
   /: +(\S+) +(?:(model|KV|RS|compute|output) )?buffer size = *(\d{1,15}(?:\.\d+)?) MiB/;
 const NEW_FILE = /llama_model_loader: loaded meta data.*|clip_model_loader: model name/;
+const MTP_CONTEXT = "creating MTP draft context";
 const OFFLOADED = /offloaded (\d{1,15})\/\d+ layers to GPU/;
 // llama_context: flash_attn    = enabled, or 1; after "auto", a later line gives the choice
 const FLASH =
@@ -24,6 +25,8 @@ interface Load {
   buffers: Map<string, MemoryUse>;
   ngl: number | null;
   fa: boolean | null;
+  /** Once MTP heads get a context beside the model's: the compute buffers that it has logged. */
+  mtpBuffers?: Set<string>;
 }
 
 /**
@@ -42,7 +45,8 @@ export class LoadReportReader {
       this.#load = { buffers: new Map(), ngl: null, fa: null };
       this.#loads.set(file, this.#load);
     }
-    if (line.includes("constructing llama_context")) {
+    if (line.includes(MTP_CONTEXT)) this.#load.mtpBuffers = new Set();
+    if (line.includes("constructing llama_context") && !this.#load.mtpBuffers) {
       for (const use of this.#load.buffers.values()) use.cacheBytes = use.computeBytes = 0;
     }
     const device = DEVICE.exec(line);
@@ -96,8 +100,15 @@ export class LoadReportReader {
     const part = PARTS[label];
     if (!part) return;
     const use = this.#load.buffers.get(name) ?? noUse();
-    // A compute buffer is logged again each time that it is reserved; the others add up.
-    use[part] = part === "computeBytes" ? bytes : use[part] + bytes;
+    const { mtpBuffers } = this.#load;
+    // A compute buffer is logged again each time that it is reserved; the others add up. With two
+    // contexts, such a later line does not say whose it is.
+    if (part !== "computeBytes") use[part] += bytes;
+    else if (!mtpBuffers) use[part] = bytes;
+    else if (!mtpBuffers.has(name)) {
+      use[part] += bytes;
+      mtpBuffers.add(name);
+    }
     this.#load.buffers.set(name, use);
     this.#loaded = true;
   }

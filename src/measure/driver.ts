@@ -66,6 +66,12 @@ export class Driver {
     let seconds = 0;
     while (traces.length < least || (traces.length < most && seconds < ENOUGH_SECONDS)) {
       const trace = await this.#endpoint.complete(turn.request());
+      const again = this.#history.length - trace.cachedTokens;
+      if (turn.phase === "prompt" && again > 0) {
+        throw new Error(
+          `The engine read ${again} tokens of its filled cache again, so the prompt's speed at that depth is unknown.`,
+        );
+      }
       traces.push(trace);
       seconds += turn.phase === "prompt" ? trace.promptSeconds : trace.generationSeconds;
     }

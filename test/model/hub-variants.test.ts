@@ -73,3 +73,21 @@ test("two models in one quant are told apart by the names that the error offers"
   });
   expect(all.flatMap((variant) => choose(paths, labelOf(variant, all)))).toEqual(paths);
 });
+
+test.each(["mtp-m", "eagle3-m", "MTP/dflash-m", "m-dspark"])(
+  "%s is chosen only by name",
+  (stem) => {
+    const paths = [`${stem}-Q4_0.gguf`, "m-F16.gguf"];
+    expect(refusal(paths, "Q4_0").fix).toContain(`hf:a/b:${paths[0]} (100 B, for --draft)`);
+    expect(choose(paths, "")).toEqual([paths[1]]);
+    expect(choose(paths, paths[0])).toEqual([paths[0]]);
+  },
+);
+
+test.each(["Qwen3.5-27B-MTP-Q4_0.gguf", "qwen3.5-27b-mtp-q4_0.gguf"])("%s is a model", (path) => {
+  expect(choose(["mtp-qwen-Q4_0.gguf", path], "Q4_0")).toEqual([path]);
+});
+
+test("a repository of drafters has no default", () => {
+  expect(refusal(["eagle3-m-Q4_0.gguf"], "").message).toBe("a/b has no model, only drafters.");
+});

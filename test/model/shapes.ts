@@ -298,3 +298,94 @@ export const SHAPES = {
       ],
     }),
 };
+
+const TINY = { width: 64, vocabulary: 512, tied: true };
+const TINY_KEYS = {
+  feed_forward_length: 64,
+  "attention.head_count": 2,
+  "attention.head_count_kv": 1,
+  "attention.key_length": 64,
+  "attention.value_length": 64,
+};
+
+/** Small enough to run. */
+export const TINY_SHAPES = {
+  "sliding window": (path) =>
+    writeShape(path, {
+      ...TINY,
+      architecture: "gemma3",
+      layers: 6,
+      keys: { ...TINY_KEYS, "attention.sliding_window": 16 },
+      layer: () => [
+        ...attention(64, 2, 1, 64),
+        ...feedForward(64, 64),
+        ...norms(64, "post_attention_norm", "ffn_norm", "post_ffw_norm"),
+      ],
+    }),
+
+  /** Four layers, and a fifth for multi-token prediction. */
+  hybrid: (path) =>
+    writeShape(path, {
+      ...TINY,
+      architecture: "qwen35",
+      layers: 5,
+      keys: {
+        ...TINY_KEYS,
+        nextn_predict_layers: 1,
+        full_attention_interval: 4,
+        "rope.dimension_count": 64,
+        "rope.dimension_sections": { type: "i32", value: [11, 11, 10, 0] },
+        "ssm.conv_kernel": 4,
+        "ssm.inner_size": 128,
+        "ssm.state_size": 32,
+        "ssm.time_step_rank": 4,
+        "ssm.group_count": 2,
+      },
+      layer: (index) => [
+        ...norms(64, "post_attention_norm"),
+        ...feedForward(64, 64),
+        ...(index === 4
+          ? [matrix("nextn.eh_proj", 128, 64), ...norms(64, "nextn.enorm", "nextn.hnorm")]
+          : []),
+        ...(index >= 3
+          ? attention(64, 2, 1, 64, 4)
+          : [
+              matrix("attn_qkv", 64, 256),
+              matrix("attn_gate", 64, 128),
+              matrix("ssm_beta", 64, 4),
+              matrix("ssm_alpha", 64, 4),
+              matrix("ssm_out", 128, 64),
+              floats("ssm_conv1d.weight", 4, 256),
+              floats("ssm_dt.bias", 4),
+              floats("ssm_a", 4),
+              ...norms(32, "ssm_norm"),
+            ]),
+      ],
+    }),
+
+  recurrent: (path) =>
+    writeShape(path, {
+      ...TINY,
+      architecture: "mamba",
+      layers: 2,
+      keys: {
+        feed_forward_length: 0,
+        "attention.head_count": 0,
+        "ssm.conv_kernel": 4,
+        "ssm.inner_size": 128,
+        "ssm.state_size": 16,
+        "ssm.time_step_rank": 32,
+      },
+      layer: () => [
+        matrix("ssm_in", 64, 256),
+        matrix("ssm_x", 128, 64),
+        matrix("ssm_dt", 32, 128),
+        matrix("ssm_out", 128, 64),
+        floats("ssm_conv1d.weight", 4, 128),
+        floats("ssm_conv1d.bias", 128),
+        floats("ssm_dt.bias", 128),
+        floats("ssm_a", 16, 128),
+        floats("ssm_d", 128),
+      ],
+    }),
+};

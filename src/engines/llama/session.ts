@@ -1,8 +1,9 @@
+import { isRecurrent } from "../../model/attention.ts";
 import type { Model } from "../../model/model.ts";
 import type { Held, Target } from "../../system/target/target.ts";
-import type { Endpoint } from "../endpoint.ts";
+import type { Endpoint, Trace } from "../endpoint.ts";
 import type { Launch, Session } from "../engine.ts";
-import { SavedCaches, savedCacheName } from "../saved-caches.ts";
+import { hasDraftModel, SavedCaches, savedCacheName } from "../saved-caches.ts";
 import { BenchRunner } from "./bench-runner.ts";
 import type { Build } from "./build.ts";
 import { startServer } from "./server.ts";
@@ -15,7 +16,7 @@ export interface SessionPlan {
   argv(launch: Launch): string[];
   /** Added to each run of llama-bench. */
   benchArgs?: readonly string[];
-  /** A saved cache leaves out a draft model's, whose filling would then be timed as generation. */
+  /** Every launch has a draft model, whatever its settings say. */
   hasDraft?: boolean;
 }
 
@@ -28,23 +29,48 @@ export function llamaSession(plan: SessionPlan): Session {
   // Filling a context is the slowest step, so one server saves what the next can restore.
   let caches = new SavedCaches(model);
   let folder: (Held & { path: string }) | null = null;
-  const canSave = !plan.hasDraft && build.server.flags.includes("--slot-save-path");
+  const canSave = build.server.flags.includes("--slot-save-path");
 
   const start: Session["start"] = async (launch, limits, prefills = false) => {
-    const saveIn = prefills && canSave ? (folder ??= await target.scratch()).path : null;
+    const { settings } = launch;
+    const hasDraft = plan.hasDraft || hasDraftModel(settings);
+    const saves = prefills && canSave && !hasDraft;
+    const saveIn = saves ? (folder ??= await target.scratch()).path : null;
     const argv = [...plan.argv(launch), ...(saveIn ? ["--slot-save-path", saveIn] : [])];
     const server = await startServer({ target, argv, dialect: build.server, limits });
     if ("failure" in server) return server;
-    const prefill: Endpoint["prefill"] = async (prompt) => {
-      const [{ settings }, depth] = [launch, prompt.length];
-      const name = savedCacheName(settings, depth);
-      const wasSaved = saveIn !== null && caches.restore(settings, depth) !== null;
-      if (wasSaved && (await server.client.slotAction("restore", name))) return;
-      const maxTokens = saveIn ? 1 : DRAFT_STEPS + 1;
-      await server.complete({ prompt, maxTokens, ignoreEnd: true, useCache: true });
-      if (caches.has(settings, depth)) await server.client.slotAction("save", name);
+
+    let history: readonly number[] = [];
+    let holdsOnlyHistory = false;
+    const read = (maxTokens: number): Promise<Trace> =>
+      server.complete({ prompt: history, maxTokens, ignoreEnd: true, useCache: true });
+    const slot = async (action: "save" | "restore"): Promise<boolean> =>
+      saves &&
+      caches.has(settings, history.length) &&
+      server.client.slotAction(action, savedCacheName(settings, history.length));
+
+    const prefill: Endpoint["prefill"] = async (tokens) => {
+      [history, holdsOnlyHistory] = [tokens, false];
+      const wasSaved = saves && caches.restore(settings, tokens.length) !== null;
+      if (wasSaved && (await slot("restore"))) return;
+      await read(hasDraft ? DRAFT_STEPS + 1 : 1);
+      await slot("save");
+      holdsOnlyHistory = !hasDraft;
     };
-    return { ...server, prefill };
+
+    // A window or a recurrent state cannot drop an earlier request's tokens. The server goes back
+    // to a checkpoint or to the start, and what it then reads again must not be timed.
+    const complete: Endpoint["complete"] = async (request) => {
+      const { prompt, useCache } = request;
+      const continues =
+        useCache && history.length > 0 && history.every((token, at) => token === prompt[at]);
+      if (continues && !holdsOnlyHistory && !(isRecurrent(model) && (await slot("restore")))) {
+        await read(1);
+      }
+      holdsOnlyHistory = false;
+      return server.complete(request);
+    };
+    return { ...server, prefill, complete };
   };
 
   return {
