@@ -194,3 +194,21 @@ test("a file claims the gain only for the program that it was proven in", () => 
     expect(text).toContain("not proven in this program");
   }
 });
+
+test("each format holds drafting, or lists it as left out", () => {
+  const won = storedRun("tune-command");
+  const drafting = ["--spec-type", "ngram-mod", "--spec-type", "draft-simple", "-md", "d.gguf"];
+  const run = {
+    ...won,
+    serverCommand: ["llama-server", "-m", "a.gguf", ...drafting],
+    command: { ...won.command, directory: "/srv" },
+  };
+  for (const format of ["script", "llama-swap"])
+    expect(emit(run, format).text).toMatch(/ngram-mod.*draft-simple.*-md \/srv\/d.gguf/s);
+  expect(emit(run, "preset").text).toContain(
+    "spec-type = ngram-mod,draft-simple\nmd = /srv/d.gguf",
+  );
+  expect(emit(run, "modelfile").omitted).toEqual(
+    expect.arrayContaining(["--spec-type ngram-mod", "-md /srv/d.gguf"]),
+  );
+});

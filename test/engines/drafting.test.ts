@@ -168,7 +168,7 @@ describe("a user's command", () => {
     ["ik", "--spec-type ngram_simple:ngram_size_m=40", {}, "ngram-simple:length=16"],
     ["ik", "--spec-type mtp:heads=2,n_max=1", {}, "draft-mtp:length=1"],
   ])("on %s, %s with %o is %s", ([name, flags, env, text]) => {
-    const engine = usersEngine(name, ["llama-server", flags].join(" "), env);
+    const engine = usersEngine(name, "llama-server ".concat(flags), env);
     expect(draftingLabel(engine.defaults(model).drafting)).toBe(text);
   });
 
