@@ -91,7 +91,6 @@ export function commandEngine(plan: CommandPlan): Engine {
         benchArgs: command.options
           .filter((option) => benchTakes(option, build))
           .flatMap(({ words }) => words),
-        hasDraft: typed.length > 0,
       }),
     );
 
