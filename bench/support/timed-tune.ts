@@ -17,7 +17,11 @@ export interface TimedTune {
 }
 
 /** A quick tune, timed from outside rather than by its own account. */
-export async function timedTune(program: string, model: string): Promise<TimedTune> {
+export async function timedTune(
+  program: string,
+  model: string,
+  options: Library.TuneOptions = {},
+): Promise<TimedTune> {
   const spans: [startMs: number, endMs: number][] = [];
   const real = {
     spawn: localTarget.spawn.bind(localTarget),
@@ -46,6 +50,7 @@ export async function timedTune(program: string, model: string): Promise<TimedTu
   const startMs = performance.now();
   let searchedMs = Infinity;
   const run = await tune(model, {
+    ...options,
     engines: [program],
     fresh: true,
     onEvent: ({ type }) => {
