@@ -23,6 +23,12 @@ export function catalogue(builds: string): Benchmark[] {
     { script: "agreement", args: engine, page: "benchmarks" },
     { script: "grid", args: engine, page: "benchmarks" },
     { script: "peers", args: engine, needs: ["dyno", "llama-optimus"], page: "benchmarks" },
+    ...["forecast", "grid", "fiction"].map((name) => ({
+      script: `drafting-${name}`,
+      args: engine,
+      page: "drafting",
+    })),
+    { script: "drafting-gains", args: engine, needs: ["dyno"], page: "drafting" },
     { script: "replay", page: "benchmarks" },
     { script: "replay", variant: "calm", args: ["--noise", "0.01"], page: "benchmarks" },
     { script: "results", page: "benchmarks" },

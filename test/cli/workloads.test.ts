@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readPromptFile } from "../../src/features/tune/prompt-file.ts";
+import { readPromptFile } from "../../src/measure/text/prompt-file.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { expectValidRun, llamatach, SHORT, tinyModel } from "./llamatach.ts";

@@ -33,10 +33,12 @@ function fromTable(
 ): Change[][] {
   if (context.problem.mode === "quick") return [];
   const { engine, settings } = incumbent;
-  const allOffloaded = context.placer(incumbent).offloadsAll(settings);
-  return settingsWhere(
-    ({ thorough, needs }) => thorough && !(needs === "weights on the CPU" && allOffloaded),
-  )
+  const placer = context.placer(incumbent);
+  const lacking = [
+    placer.offloadsAll(settings) && "weights on the CPU",
+    placer.fullness(settings) === 0 && "a device",
+  ];
+  return settingsWhere(({ thorough, needs }) => thorough && !(needs && lacking.includes(needs)))
     .filter((name) => (settings[name] ?? null) !== null)
     .map((name) => (SETTINGS[name].thorough ?? []).map((value): Change => ({ [name]: value })))
     .filter((changes) => {
