@@ -24,7 +24,12 @@ test("a change to the built-in text needs a new TEXT_VERSION", () => {
     .flatMap(everyPrompt)
     .map(({ messages, maxTokens }) => [messages, maxTokens]);
   const digest = createHash("sha256").update(JSON.stringify(sent)).digest("hex").slice(0, 12);
-  expect([builtInTexts("mixed").id.version, digest]).toMatchInlineSnapshot();
+  expect([builtInTexts("mixed").id.version, digest]).toMatchInlineSnapshot(`
+    [
+      "1",
+      "c260f3c3d2d4",
+    ]
+  `);
 });
 
 test("every shorter form is a whole conversation, and the shortest fits a context of 1024", () => {
