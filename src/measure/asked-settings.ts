@@ -1,4 +1,6 @@
 /** Turns the settings that a user asked for into whole settings for one engine. */
+import { mapFiles } from "../engines/drafting.ts";
+import type { Target } from "../system/target/target.ts";
 import { familyOf } from "../engines/all.ts";
 import { settingsProblem } from "../engines/cache-types.ts";
 import { changedSettings } from "../engines/compare-settings.ts";
@@ -57,6 +59,13 @@ function checkValue(name: SettingName, value: unknown): void {
   const shares = value as number[];
   if (shares.every((n) => Number.isFinite(n) && n >= 0) && shares.some((n) => n > 0)) return;
   throw badOption(flag, shares.join(","), "a share for each device, such as 3,1");
+}
+
+/** So that a run names a drafter's file from any folder. */
+export function withWholePaths(asked: AskedSettings = {}, target: Target): AskedSettings {
+  const { drafting } = asked;
+  if (!Array.isArray(drafting)) return asked;
+  return { ...asked, drafting: mapFiles(drafting, (file) => target.resolve(file)) };
 }
 
 /** Lays `asked` over a stored winner's settings, or over bench's defaults. */

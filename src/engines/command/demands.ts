@@ -25,7 +25,6 @@ export async function reservedBytes(
   target: Target,
   command: ServerCommand,
   env: Environment,
-  _ctx?: number,
 ): Promise<number> {
   const projector = valueOf(command, env, "projector");
   if (projector === undefined || valueOf(command, env, "projectorOnCpu") !== undefined) return 0;

@@ -130,8 +130,8 @@ export async function commandTask(
         directory: local.resolve("."),
         slotCtx: context.slotCtx,
       },
-      given: given.settings,
-      reservedBytes: await reservedBytes(target, command, env, context.ctx),
+      given: { ...given.settings, drafting: engine.defaults(model).drafting ?? null },
+      reservedBytes: await reservedBytes(target, command, env),
       marginBytes: marginMiB >= 0 ? marginMiB * MIB : null,
       warnings: [
         ...chosen.warnings,

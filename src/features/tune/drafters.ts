@@ -16,10 +16,10 @@ export async function draftersOf(
 ): Promise<{ drafters: OfferedDrafter[]; warnings: Warning[] }> {
   const { drafts: offered = [], signal } = options;
   const drafters: OfferedDrafter[] = [];
-  for (const { kind, file } of pins.drafting ?? given?.drafting ?? []) {
+  for (const { file } of pins.drafting ?? given?.drafting ?? []) {
     const opened =
       file === undefined ? null : await openDrafter(target.resolve(file), model, target);
-    if (opened) drafters.push({ ...opened, kind, file });
+    if (opened) drafters.push({ ...opened, file });
   }
   const runs = ({ traits }: Engine): boolean =>
     traits.draftKinds?.some((kind) => runsWeights({ kind })) ?? false;

@@ -1,3 +1,4 @@
+import { withWholePaths } from "../../measure/asked-settings.ts";
 import { LlamatachError } from "../../system/errors.ts";
 import { checksum } from "../../model/checksum.ts";
 import type { TuneRun } from "./record.ts";
@@ -61,7 +62,9 @@ async function withTuning<T>(
   work: (tuning: Tuning) => Promise<T>,
 ): Promise<T> {
   checkTuneOptions(options);
-  return onTarget(options, (target, given) => withTuningOn(target, subject, given, work));
+  return onTarget(options, (target, given) =>
+    withTuningOn(target, subject, { ...given, pins: withWholePaths(given.pins, target) }, work),
+  );
 }
 
 async function withTuningOn<T>(
