@@ -79,7 +79,7 @@ export const engineSchema = v.object({
 });
 export type EngineFacts = v.InferOutput<typeof engineSchema>;
 
-const textSchema = v.object({
+export const textSchema = v.object({
   /** A built-in workload, `file` or `prompt-file`. */
   name: v.string(),
   /** Two runs sent the same text if this is the same: a number, or the start of the SHA-256 of the user's file. */
@@ -90,6 +90,8 @@ const textSchema = v.object({
   requests: positive,
   /** The tokens that one request may use, reply included. */
   room: positive,
+  /** A request was shortened to fit that room. Known once it has been timed. */
+  cut: v.optional(v.boolean()),
   /** The share of each built-in request's length that is sent. */
   scale: amount,
   /** The lengths that the user gave with a prompt file. */

@@ -14,6 +14,8 @@ export interface Tokenised {
   kind: string;
   /** How many of the request's tokens are put in the cache beforehand. */
   history: number;
+  /** The prompt, or the limit on its reply, was shortened to fit the room. */
+  cut: boolean;
   request: Request & { prompt: readonly number[] };
 }
 
@@ -39,10 +41,11 @@ const ONCE = { least: 1, most: 1 } as const;
 /** In its longest form that fits. Throws an `InputError` if none does. */
 export async function tokenise(whole: Prompt, reader: Reader): Promise<Tokenised> {
   const { room, scale } = reader.text;
-  let [prompt, tokens] = [whole, [] as readonly number[]];
+  let [prompt, tokens, cut] = [whole, [] as readonly number[], false];
   for (prompt of shorterForms(scaled(whole, scale))) {
     tokens = await tokensOf(prompt, reader);
     if (tokens.length + prompt.maxTokens + SPARE_TOKENS <= room) break;
+    cut = true;
   }
   const maxTokens = Math.min(prompt.maxTokens, room - tokens.length - SPARE_TOKENS);
   if (maxTokens < Math.min(prompt.maxTokens, LEAST_REPLY_TOKENS)) {
@@ -57,7 +60,7 @@ export async function tokenise(whole: Prompt, reader: Reader): Promise<Tokenised
     useCache: history > 0,
     ownSampling: { seed: 1, ...whole.sampling },
   };
-  return { kind: prompt.kind, history, request };
+  return { kind: prompt.kind, history, cut, request };
 }
 
 export function tooLong({ origin }: Prompt, tokens: string, room: number): InputError {
@@ -78,7 +81,7 @@ export async function playText(prompts: readonly Prompt[], reader: Reader): Prom
     const trace = traces[index] as Trace;
     checkCounts(one, trace);
     const { sentMs: _sent, chunkMs: _chunks, tokens: reply = [], ...counts } = trace;
-    return { ...one, reply, timed: { kind: one.kind, ...counts } };
+    return { ...one, reply, timed: { kind: one.kind, ...counts, ...(one.cut && { cut: true }) } };
   });
 }
 

@@ -7,6 +7,8 @@ import { meanLengths } from "./prompt.ts";
 
 export interface TimedRequest extends Omit<Counts, "tokens"> {
   kind: string;
+  /** It was shortened to fit the room. */
+  cut?: boolean;
 }
 
 /** One process's speeds, and with text the requests that they come from. */
@@ -73,5 +75,7 @@ export function asMeasured(workload: Workload, runs: readonly Measured[]): Workl
       genTokens: one.outputTokens,
       depth: one.cachedTokens,
     }));
-  return each.length > 0 ? { ...workload, ...meanLengths(each) } : workload;
+  const cut = runs.some(({ requests }) => requests?.some((one) => one.cut));
+  const text = cut && workload.text && { text: { ...workload.text, cut } };
+  return each.length > 0 ? { ...workload, ...meanLengths(each), ...text } : workload;
 }
