@@ -101,6 +101,8 @@ export const rooflineSchema = v.object({
   /** Of the limit. `null` where either speed is, and above the limit, which then is no limit. */
   share: v.nullable(amount),
   caveat: v.nullable(caveat),
+  /** The limit is for one token a step, and this run drafted, so it has no share. */
+  drafting: v.optional(v.boolean()),
   /** Why there is no limit, when a bandwidth is unknown. */
   unknown: maybeText,
 });

@@ -25,6 +25,13 @@ export interface Memories {
 
 /** The limit of a model as it was placed, and the share of it that was reached. */
 export async function modelRoofline(timing: Timing, memories: Memories): Promise<Roofline> {
+  const roofline = await oneTokenRoofline(timing, memories);
+  if (!timing.settings?.drafting?.length) return roofline;
+  const caveat = roofline.caveat === "exceeded" ? null : roofline.caveat;
+  return { ...roofline, share: null, caveat, drafting: true };
+}
+
+async function oneTokenRoofline(timing: Timing, memories: Memories): Promise<Roofline> {
   const { model, settings, depth, tokensPerSecond } = timing;
   const placement = placementOf(timing, memories.hardware);
   if (!placement) {

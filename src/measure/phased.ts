@@ -11,14 +11,23 @@ import type { Target } from "../system/target/target.ts";
 import { needWorkers } from "../system/target/worker.ts";
 import { warmUp } from "./conversations.ts";
 import { type Timer, withTimer, workloadProbes } from "./timer.ts";
+import { given } from "../system/checks.ts";
+import { type Reader, type Tokenised, tokenise } from "./text/play.ts";
+import { estimateLengths, type Prompt } from "./text/prompt.ts";
+
+/** A request of a workload of text. */
+export interface ChatPrompt {
+  prompt: Prompt;
+  text: Reader["text"];
+}
 
 export interface PhasedRequest {
   launch: Launch;
-  /** Text, or a number of random tokens. */
-  prompt: string | number;
-  /** All are generated, past any end of the text. Each is one step of the model. */
+  /** Text with no template, a number of random tokens, or a workload's request. */
+  prompt: string | number | ChatPrompt;
+  /** The most that a workload's request may have. Any other has them all, past any end of the text. */
   genTokens: number;
-  /** Default: 0.7. */
+  /** Default: 0.7, or that of a workload's request. */
   temperature?: number | undefined;
   /** Default: 1. */
   seed?: number | undefined;
@@ -40,6 +49,8 @@ export interface PhasedResult {
   genTokens: number;
   pp: number | null;
   tg: number | null;
+  /** Of the drafted tokens; missing if none was drafted. */
+  acceptedShare?: number;
   /** Layers ran on a GPU or an RPC server. */
   offloaded: boolean;
   warnings: Warning[];
@@ -66,29 +77,27 @@ export function runInPhases(job: PhasedJob): Promise<PhasedResult | Failed> {
 /** Two requests. The second finds the prompt in the cache, and only generates. */
 function onEndpoint(
   timer: Timer,
-  { request, watcher, signal }: PhasedJob,
+  { model, request, watcher, signal }: PhasedJob,
 ): Promise<PhasedResult | Failed> {
-  const { launch, prompt, genTokens, loadTimeoutMs } = request;
-  const { temperature = SAMPLING.temperature, seed = 1 } = request;
-  const shared = { ignoreEnd: true, useCache: true, sampling: { temperature, seed } };
+  const { launch, prompt, loadTimeoutMs } = request;
   const limits = { loadTimeoutMs, signal, timeoutMs: Infinity };
   return timer.onEndpoint(launch, limits, async (endpoint) => {
     const random = timer.tokens();
-    const tokens =
-      typeof prompt === "string" ? await endpoint.tokenize(prompt) : random.random(prompt);
-    const refusal = promptTooLong(tokens.length, genTokens + 1, launch.ctx);
-    if (refusal) throw refusal;
+    const { history, request: own } = await requestOf(request, { endpoint, model, tokens: random });
+    const [tokens, shared] = [own.prompt, { ...own, useCache: true }];
     await warmUp(endpoint, random, tokens.length);
+    if (history > 0)
+      await endpoint.complete({ ...shared, prompt: tokens.slice(0, history), maxTokens: 1 });
 
     await watcher.before("prompt");
     // As text, so that the tokeniser is a part of the phase.
-    const given = typeof prompt === "string" ? prompt : tokens;
-    const read = await endpoint.complete({ ...shared, prompt: given, maxTokens: 1 });
+    const first = typeof prompt === "string" ? prompt : tokens;
+    const read = await endpoint.complete({ ...shared, prompt: first, maxTokens: 1 });
     await watcher.after("prompt", read.promptSeconds);
 
     await watcher.before("generation");
-    const longer = [...tokens, ...tokens.slice(-1)];
-    const written = await endpoint.complete({ ...shared, prompt: longer, maxTokens: genTokens });
+    const longer = [...tokens, ...(read.tokens?.length ? read.tokens : tokens).slice(-1)];
+    const written = await endpoint.complete({ ...shared, prompt: longer });
     await watcher.after("generation", written.promptSeconds + written.generationSeconds);
 
     const report = endpoint.report();
@@ -98,10 +107,38 @@ function onEndpoint(
       genTokens: written.outputTokens,
       pp: promptSpeed(read),
       tg: generationSpeed(written),
+      ...(written.drafts && { acceptedShare: written.drafts.accepted / written.drafts.drafted }),
       offloaded: report !== null && report.devices.length > 0 && report.ngl !== 0,
       warnings: written.promptTokens > 1 ? [{ id: "prompt-read-again", message }] : [],
     };
   });
+}
+
+async function requestOf(
+  { launch, prompt, genTokens, temperature, seed }: PhasedRequest,
+  reader: Omit<Reader, "text">,
+): Promise<Pick<Tokenised, "history" | "request">> {
+  if (typeof prompt === "object") {
+    const { history, request } = await tokenise(prompt.prompt, { ...reader, text: prompt.text });
+    const ownSampling = { ...request.ownSampling, ...given({ temperature, seed }) };
+    const maxTokens = Math.min(genTokens, request.maxTokens);
+    return { history, request: { ...request, maxTokens, ownSampling } };
+  }
+  const tokens =
+    typeof prompt === "string"
+      ? await reader.endpoint.tokenize(prompt)
+      : reader.tokens.random(prompt);
+  const refusal = promptTooLong(tokens.length, genTokens + 1, launch.ctx);
+  if (refusal) throw refusal;
+  const sampling = { temperature: temperature ?? SAMPLING.temperature, seed: seed ?? 1 };
+  const request = {
+    prompt: tokens,
+    maxTokens: genTokens,
+    ignoreEnd: true,
+    useCache: true,
+    sampling,
+  };
+  return { history: 0, request };
 }
 
 /** llama-bench prints a row as each test ends, with the time that it took. */
@@ -138,6 +175,7 @@ async function promptLength({
   signal,
 }: PhasedJob): Promise<number | Failed> {
   if (typeof prompt === "number") return prompt;
+  if (typeof prompt === "object") return estimateLengths(prompt.prompt).promptTokens;
   const fix = "--prompt-tokens in place of -p.";
   needWorkers(target, "llama-bench takes no text, and counting its tokens", `Or give ${fix}`);
   const counted = await tokenize(target, model, prompt, signal);

@@ -17,6 +17,11 @@ export type RooflineOf = (
   timed: Workload,
 ) => Promise<Roofline>;
 
+/** The tokens in the cache, on average, while it generates. Only a text's reply follows its prompt. */
+export function generationDepth({ text, depth, promptTokens, genTokens }: Workload): number {
+  return depth + (text ? promptTokens : 0) + genTokens / 2;
+}
+
 /** RAM is probed at most once, and only if the limit needs it and no earlier figure is kept. */
 export function rooflines(
   target: Target,
@@ -27,7 +32,7 @@ export function rooflines(
   const ram = (): Promise<Bandwidth | Unknown> =>
     (probed ??= knownBandwidth(target, { hardware, rounds: 4, signal }));
   return async ({ facts, traits: { outputFirst } }, { settings, tg, memory }, timed) => {
-    const lengths = { ctx: timed.ctx, depth: timed.depth + timed.genTokens / 2 };
+    const lengths = { ctx: timed.ctx, depth: generationDepth(timed) };
     return modelRoofline(
       { model, facts, outputFirst, settings, memory, ...lengths, tokensPerSecond: tg.median },
       { hardware, cpuCacheBytes: await cpuCacheBytes(target, signal), ram },

@@ -19,14 +19,28 @@ export function rooflineText(roofline: Roofline): string {
   }
   if (limitTokensPerSecond === null)
     return `The memory's limit is unknown. ${unknown ?? ""}`.trim();
-  const limit = `the ${speed(limitTokensPerSecond)} tokens/s that memory allows (${sourcesText(roofline.ceilings)})`;
+  const limit = `the ${speed(limitTokensPerSecond)} tokens/s that memory allows at one token a step (${sourcesText(roofline.ceilings)})`;
+  if (roofline.drafting) return `Drafting can give several tokens a step, so it may pass ${limit}.`;
   const doubt = doubtOf(roofline);
-  if (roofline.tokensPerSecond === null) return `Generation cannot pass ${limit}.${doubt}`;
+  if (roofline.tokensPerSecond === null) return `Only drafting can pass ${limit}.${doubt}`;
   if (share === null) return `Generation is above ${limit}, so that is no limit here.${doubt}`;
+  const reached = `Generation's ${speed(roofline.tokensPerSecond)} tokens/s is ${limitShare(share)} of ${limit}.`;
+  return reached + doubt + headroomText(roofline, roofline.tokensPerSecond, limitTokensPerSecond);
+}
+
+/** With the division, and the higher limit behind it where the CPU's cache gives one. */
+function headroomText(roofline: Roofline, reached: number, limit: number): string {
   const most = headroom(roofline);
-  const room = most ? `, so no tuning gives more than ${times(most)}` : "";
-  const placed = roofline.ceilings.length > 1 && room ? " with the layers placed as they are" : "";
-  return `Generation reaches ${limitShare(share)} of ${limit}${room}${placed}.${doubt}`;
+  if (!most) return "";
+  const highest = speed(most * reached);
+  const cached =
+    highest === speed(limit) ? "" : `${keptText(roofline)}, which would allow ${highest}. `;
+  const placed = roofline.ceilings.length > 1 ? " with the layers placed as they are" : "";
+  return ` ${cached}So only drafting can gain more than ${times(most)} (${highest} / ${speed(reached)})${placed}.`;
+}
+
+function keptText({ cpuCacheBytes, bytesPerToken }: Roofline): string {
+  return `The CPU's cache may keep ${formatBytes(Math.min(cpuCacheBytes ?? 0, bytesPerToken))} of the ${formatBytes(bytesPerToken)} that a token reads`;
 }
 
 function sourcesText(ceilings: readonly Ceiling[]): string {
@@ -36,18 +50,14 @@ function sourcesText(ceilings: readonly Ceiling[]): string {
   return [...new Set(texts)].join("; ");
 }
 
-function doubtOf({ caveat, share, cpuCacheBytes, bytesPerToken }: Roofline): string {
-  switch (caveat) {
-    case "partly-cached": {
-      const kept = `may keep ${formatBytes(cpuCacheBytes ?? 0)} of the ${formatBytes(bytesPerToken)} that a token reads`;
-      return share === null
-        ? ` The CPU's cache ${kept}.`
-        : ` That allows for the CPU's cache, which ${kept}.`;
-    }
+function doubtOf(roofline: Roofline): string {
+  switch (roofline.caveat) {
+    case "partly-cached":
+      return roofline.share === null ? ` ${keptText(roofline)}.` : "";
     case "disturbed":
       return " Other programs ran while RAM was timed, so the true limit may be higher.";
     case "exceeded":
-      return " Either the bandwidth varies, as on a shared host, or one read of the weights gave several tokens, as with a draft model.";
+      return " Either the bandwidth varies, as on a shared host, or one read of the weights gave several tokens, as with drafting.";
     default:
       return "";
   }

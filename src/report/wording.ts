@@ -10,6 +10,7 @@ import type { ModelSummary } from "../model/model.ts";
 import type { Comparison } from "../measure/stats/comparison.ts";
 import type { Summary } from "../measure/stats/summary.ts";
 import { printable, type Style, wrap } from "./layout.ts";
+import { textName } from "../runs/text-name.ts";
 
 export function speed(tokensPerSecond: number | null): string {
   if (tokensPerSecond === null) return "-";
@@ -59,9 +60,10 @@ export function engineLabel(id: string, engines: readonly EngineFacts[]): string
   return labels.filter((other) => other === label).length > 1 ? `${label} #${index + 1}` : label;
 }
 
-export function workloadLabel({ promptTokens, genTokens, depth }: Workload): string {
+export function workloadLabel({ promptTokens, genTokens, depth, text }: Workload): string {
   const at = depth > 0 ? ` at depth ${depth}` : "";
-  return `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
+  const lengths = `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
+  return text ? `${textName(text)}, with about ${lengths} a request` : lengths;
 }
 
 export function warningLines(warnings: readonly Warning[], style: Style): string[] {

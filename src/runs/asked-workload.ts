@@ -1,7 +1,12 @@
 /** `--workload NAME|FILE|RUN` and the flags beside it, from the user's words to what is timed. */
 import * as v from "valibot";
 import { type Workload, workloadSchema } from "../engines/schema.ts";
-import { builtInTexts, isTextName, TEXT_WORKLOADS } from "../measure/text/built-in.ts";
+import {
+  builtInTexts,
+  isTextName,
+  TEXT_WORKLOADS,
+  type TextName,
+} from "../measure/text/built-in.ts";
 import { chooseText } from "../measure/text/choose.ts";
 import type { Texts } from "../measure/text/prompt.ts";
 import { isChatModel, promptFileTexts } from "../measure/text/prompt-file.ts";
@@ -25,8 +30,11 @@ import { isFile } from "./find.ts";
 import { type Kinds, otherKind } from "./kind.ts";
 import type { Envelope } from "./run.ts";
 import { commonHeader } from "./schema-parts.ts";
+import type { AskedSettings } from "../measure/asked-settings.ts";
 
 const MAX_FILE_BYTES: number = 64 * MIB;
+/** Enough random tokens to tell how long a text will take. */
+export const PACE_LENGTHS = { promptTokens: 64, genTokens: 8, depth: 0 } as const;
 
 /** The user's files are read, and what is left depends on the model and the engines. */
 export interface AskedWorkload extends Lengths {
@@ -109,6 +117,22 @@ export function settleWorkload(
   const message =
     "A build has no llama-server, and llama-bench takes no text, so random tokens of about that length are timed.";
   return { workload: lengths, texts: null, warnings: [{ id: "no-text", message }] };
+}
+
+/** A drafter is seen at work only on text, so a chat model that has none is given this one. */
+export function withTextToDraft(
+  asked: AskedWorkload,
+  { model, wanted }: { model: Model; wanted: AskedSettings },
+  name: TextName,
+): AskedWorkload {
+  const needed = !asked.texts && wanted.drafting?.length && isChatModel(model);
+  return needed ? { ctx: asked.ctx, texts: builtInTexts(name) } : asked;
+}
+
+export function randomDraftingWarnings({ drafting }: AskedSettings): Warning[] {
+  const message =
+    "Random tokens say nothing about drafting, whose gain depends on the text. Give --workload code, or a file of your own requests.";
+  return drafting?.length ? [{ id: "drafting-on-random-tokens", message }] : [];
 }
 
 async function storedTexts(text: NonNullable<Workload["text"]>): Promise<Texts> {

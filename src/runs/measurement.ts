@@ -5,6 +5,7 @@ import { sameLengths, LENGTHS } from "../measure/workload.ts";
 import { gpuUse } from "./gpu-use.ts";
 import type { importedSchema, measurementSchema } from "./import/imported.ts";
 import type { ModelRun, Result } from "./run.ts";
+import { withoutPath } from "./text-name.ts";
 
 export const CAVEATS = [
   "random-weights",
@@ -57,7 +58,7 @@ type OwnCaveats = Partial<Record<Caveat, boolean>>;
 export function measurementOf(
   run: ModelRun,
   result: Omit<Result, "pp" | "tg"> & Pick<Measurement, "pp" | "tg">,
-  { promptTokens, genTokens, depth }: Workload,
+  { promptTokens, genTokens, depth, text }: Workload,
   own: OwnCaveats,
 ): Measurement {
   const { hardware, model, engines } = run;
@@ -90,7 +91,7 @@ export function measurementOf(
     measuredBy,
     settings,
     otherSettings: {},
-    workload: { promptTokens, genTokens, depth },
+    workload: { promptTokens, genTokens, depth, ...(text && { text: withoutPath(text) }) },
     pp,
     tg,
     caveats: [...caveatsOf(run, engine, own), ...use.caveats],

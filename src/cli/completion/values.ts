@@ -28,6 +28,7 @@ export async function valueOffers(
   const kind =
     input instanceof Option ? (/[<[](.*)[>\]]/.exec(input.flags)?.[1] ?? "") : input.name();
   if (kind.includes("=")) return pairOffers(input, typed, others);
+  if (input.name() === "workload") return workloadOffers(typed);
   const choices = choicesOf(input);
   if (choices.length > 0) return choices.map((word) => ({ word }));
 
@@ -57,6 +58,15 @@ export async function valueOffers(
   else if (says(/^(dir|folder)\b/i)) offers.push(...(await pathOffers(typed, null)));
   else if (says(/^(path|file|command)s?\b/i)) offers.push(...(await pathOffers(typed, /./)));
   return offers;
+}
+
+async function workloadOffers(typed: string): Promise<Offer[]> {
+  const { TEXT_WORKLOADS } = await import("../../measure/text/built-in.ts");
+  return [
+    ...["standard", ...Object.keys(TEXT_WORKLOADS)].map((word) => ({ word })),
+    ...(typed === "" ? [] : await storedOffers(storePaths().runs, typed)).slice(-NEWEST_RUNS),
+    ...(await pathOffers(typed, /\.(jsonl?|ndjson)$/i)),
+  ];
 }
 
 /** Those declared, else those that its parser names when it refuses a value, else those of its help. */

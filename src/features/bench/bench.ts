@@ -8,11 +8,11 @@ import { keepRun, newRun, saveRun } from "../../runs/save.ts";
 import { speedNames } from "../../runs/gate/subjects.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
 import { runRounds } from "../../measure/rounds.ts";
-import { proberFor } from "../../measure/timer.ts";
+import { proberFor, samplesOfRuns } from "../../measure/timer.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkWorkload, type WorkloadOptions } from "../../measure/workload.ts";
 import { settingsFor } from "../../measure/asked-settings.ts";
-import { checkWhole, given } from "../../system/checks.ts";
+import { checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import {
@@ -24,8 +24,18 @@ import { rooflines } from "../../measure/rooflines.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { survey } from "../../measure/survey.ts";
 import { EngineArm } from "./engine-arm.ts";
-import { benchSubjects, TIMED_KINDS } from "./kind.ts";
-import { readWorkload, settleWorkload } from "../../runs/asked-workload.ts";
+import { benchSubjects, TIMED_KINDS, type TimedRun } from "./kind.ts";
+import {
+  type AskedWorkload,
+  PACE_LENGTHS,
+  randomDraftingWarnings,
+  settleWorkload,
+} from "../../runs/asked-workload.ts";
+import type { Speeds } from "../../measure/driver.ts";
+import { fitToSpeed } from "../../measure/text/choose.ts";
+import { withPrompts } from "../../measure/text/prompt.ts";
+import { asMeasured } from "../../measure/text/timed-requests.ts";
+import { askedWorkload } from "./workload.ts";
 
 export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
   /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
@@ -33,6 +43,8 @@ export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOpt
 }
 
 const DEFAULT_RUNS = 3;
+/** What one run of `mixed` may take. */
+const MIXED_SECONDS = 30;
 
 /**
  * Times one setting on each engine, interleaved. `model` may be `null` with `from`. It rejects if
@@ -51,22 +63,24 @@ async function benchOn(
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
   const gate = await RegressionGate.open(options, TIMED_KINDS);
   const setup = await readSetup(machine, model, options);
-  const asked = await readWorkload(
-    options,
-    options.workload === undefined ? setup.workload : given({ ctx: setup.workload?.ctx }),
-  );
-  const { workload, warnings } = settleWorkload(asked, setup.model, { serves: false });
-  setup.warnings.push(...warnings);
-  gate.checkPlan(setup.engineIds.length, speedNames(workload));
-  return whileMeasuring(machine, options, (target) =>
-    measure(target, { ...setup, workload }, asked.ctx !== undefined, gate, options),
-  );
+  const asked = await askedWorkload(options, setup, gate.baselineRun as TimedRun | null);
+  // What text becomes depends on the engines. All else is refused before the lock is taken.
+  const { workload } = settleWorkload(asked, setup.model, { serves: true });
+  if (!workload.text) checkPlan(gate, setup.engineIds.length, workload);
+  return whileMeasuring(machine, options, (target) => measure(target, setup, asked, gate, options));
+}
+
+/** Whether a text is cut to its room shows only as it is timed. */
+function checkPlan(gate: RegressionGate, engines: number, workload: Workload): void {
+  const cut = workload.text && speedNames({ ...workload, text: { ...workload.text, cut: true } });
+  const [planned, stored] = [speedNames(workload), gate.baselineNames];
+  gate.checkPlan(engines, cut?.some((name) => stored.includes(name)) ? cut : planned);
 }
 
 async function measure(
   target: Target,
-  { model, engineIds, rpc, wanted, workload, warnings }: Setup & { workload: Workload },
-  checkContext: boolean,
+  { model, engineIds, rpc, wanted, warnings }: Setup,
+  described: AskedWorkload,
   gate: RegressionGate,
   options: BenchOptions,
 ): Promise<BenchRun> {
@@ -78,27 +92,44 @@ async function measure(
     engine,
     ...settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked),
   }));
-  const onEndpoint = fitted.some((one) => !proberFor(one.engine, [one]));
-  const arms = fitted.map(({ engine, settings, ...own }) => {
+  const serves = engines.every(({ serving }) => serving);
+  const { texts, ...chosen } = settleWorkload(described, model, { serves });
+  checkPlan(gate, engines.length, chosen.workload);
+  const onEndpoint = texts !== null || fitted.some((one) => !proberFor(one.engine, [one]));
+  const method = { model, prompts: texts?.search, onEndpoint, timeoutSeconds, signal };
+  const armsFor = (workload: Workload): EngineArm[] =>
+    fitted.map(({ engine, settings }) => new EngineArm(engine, settings, { ...method, workload }));
+  const shrinks = texts?.id.name === "mixed" && described.scale === undefined;
+  if (shrinks) onEvent?.({ type: "status", message: "Finding the speed, to size the workload" });
+  const pace = shrinks && (await paceOf(armsFor(chosen.workload)));
+  const shorter = pace ? fitToSpeed(texts, chosen.workload, pace, MIXED_SECONDS) : null;
+  const workload = withPrompts((shorter ?? chosen).workload, texts?.search ?? []);
+  const arms = armsFor(workload);
+  warnings.push(...chosen.warnings, ...(shorter ? [shorter.warning] : []));
+  for (const { engine, settings, ...own } of fitted) {
     warnings.push(...own.warnings, ...(onEndpoint ? [] : depthWarnings(engine, workload)));
-    return new EngineArm(engine, settings, { model, workload, onEndpoint, timeoutSeconds, signal });
-  });
+    if (!texts) warnings.push(...randomDraftingWarnings(settings));
+  }
   for (const warning of warnings) onEvent?.({ type: "warning", warning });
 
   const facts = engines.map((engine) => engine.facts);
   const header = { ...newRun("bench"), hardware, model: model.summary, engines: facts, rpc };
   const record = (status: RunStatus): BenchRun => {
-    const results = arms.map((arm) => arm.result(arms[0] as EngineArm));
+    const results = arms.map((arm) => arm.result(arms));
     const distinct = [...new Map(warnings.map((one) => [one.message, one])).values()];
-    return { ...header, status, workload, results, warnings: distinct };
+    const timed = asMeasured(
+      workload,
+      arms.flatMap((arm) => arm.runsBeside(arms)),
+    );
+    return { ...header, status, workload: timed, results, warnings: distinct };
   };
   // A store that takes nothing stops the work before it begins, but not once samples exist.
   const save = (status: RunStatus): Promise<void> => saveRun(record(status)).catch(() => {});
   await saveRun(record("running"));
   try {
-    for (const arm of checkContext ? arms : []) {
+    for (const arm of described.ctx !== undefined && !texts ? arms : []) {
       onEvent?.({ type: "status", message: `Loading at a context of ${workload.ctx}` });
-      await arm.checkContext();
+      await arm.timeBriefly({ promptTokens: 2, genTokens: 2, depth: 0 });
     }
     await runRounds({
       arms: arms,
@@ -112,7 +143,7 @@ async function measure(
       after: (done) => gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
     });
     const rooflineOf = rooflines(target, { model, hardware }, signal);
-    for (const arm of arms) await arm.findRoofline(rooflineOf);
+    for (const arm of arms) await arm.findRoofline(rooflineOf, arms);
   } catch (error) {
     await save(signal?.aborted ? "interrupted" : "failed");
     throw error;
@@ -133,8 +164,20 @@ async function measure(
   if (!gate.wanted) return keepRun(done);
   await save("done");
   signal?.throwIfAborted();
+  gate.checkPlan(arms.length, speedNames(done.workload));
   const whole = arms.every((arm) => !arm.failure);
   return gate.conclude({ ...done, status: "done" }, benchSubjects(done), whole);
+}
+
+/** Of the slowest. An engine that fails here fails again in its first run, which says why. */
+async function paceOf(arms: readonly EngineArm[]): Promise<Speeds | null> {
+  const paces: Speeds[] = [];
+  for (const arm of arms) {
+    const pace = await arm.timeBriefly(PACE_LENGTHS);
+    if (pace) paces.push(pace);
+  }
+  const { pp, tg } = samplesOfRuns(paces);
+  return paces.length > 0 ? { pp: Math.min(...pp), tg: Math.min(...tg) } : null;
 }
 
 function depthWarnings({ facts, probing }: Engine, { depth }: Workload): Warning[] {

@@ -74,6 +74,7 @@ export function addBench(program: Command, invocation: Invocation): void {
       examples([
         ["llamatach bench model.gguf", "pp512 and tg128"],
         ["llamatach bench model.gguf --ngl 20 --ctk q8_0 --ctv q8_0 --runs 5", "your own settings"],
+        ["llamatach bench model.gguf --workload code --drafting ngram-simple", "real text"],
         [
           "llamatach bench --from last --depth 2048",
           "the last tune's winner, deeper in the context",
@@ -100,7 +101,11 @@ export function addBench(program: Command, invocation: Invocation): void {
           (run.kind === "bench" && run.results.some(({ failure }) => failure)),
         answer,
         next: afterBench,
-        report: { path: flags.output, document, sources: [flags.from, flags.baseline] },
+        report: {
+          path: flags.output,
+          document,
+          sources: [flags.from, flags.baseline, flags.workload, flags.promptFile],
+        },
       });
     });
 }

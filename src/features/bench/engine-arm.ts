@@ -27,6 +27,9 @@ import type { Model } from "../../model/model.ts";
 import type { BenchResult } from "./record.ts";
 import { comparePairs } from "../../measure/stats/comparison.ts";
 import type { RooflineOf } from "../../measure/rooflines.ts";
+import type { Prompt } from "../../measure/text/prompt.ts";
+import { asMeasured, atEqualCounts, type Measured } from "../../measure/text/timed-requests.ts";
+import { loadOf } from "./load.ts";
 
 /** Samples that range over more than this share of their median are too loose to act on. */
 const NOISY_SPREAD = 0.15;
@@ -34,7 +37,9 @@ const NOISY_SPREAD = 0.15;
 export interface Method {
   model: Model;
   workload: Workload;
-  /** Every engine that can is timed in its server, since some engine's setting needs that. */
+  /** What every run answers, for a workload of text. */
+  prompts: readonly Prompt[] | undefined;
+  /** Every engine that can is timed in its server, since text or some engine's setting needs that. */
   onEndpoint: boolean;
   timeoutSeconds: number | undefined;
   signal: AbortSignal | undefined;
@@ -43,7 +48,7 @@ export interface Method {
 /** One engine's part in a benchmark. Each sample comes from a process of its own. */
 export class EngineArm {
   readonly engine: Engine;
-  readonly runs: Speeds[] = [];
+  readonly runs: Measured[] = [];
   failure: Failure | null = null;
   #roofline: Roofline | null = null;
   readonly #settings: Settings;
@@ -61,17 +66,26 @@ export class EngineArm {
     }));
   }
 
-  /** Loads at the workload's whole context, which a probe never allocates. */
-  async checkContext(): Promise<void> {
+  /** Loads at the workload's whole context, which a probe never allocates, and times a few tokens. */
+  timeBriefly(lengths: Omit<Workload, "ctx">): Promise<Speeds | null> {
     const { ctx } = this.#method.workload;
     const launch = launchWith(this.#settings, ctx);
-    const workload = { promptTokens: 2, genTokens: 2, depth: 0, ctx };
-    await this.#measure((timer, limits, timeoutMs) =>
+    const workload = { ...lengths, ctx };
+    return this.#measure((timer, limits, timeoutMs) =>
       timer.time({ launch, workload, timeoutMs }, limits),
     );
   }
 
   async sample(): Promise<void> {
+    const { workload, prompts } = this.#method;
+    if (workload.text) {
+      const launch = launchWith(this.#settings, workload.ctx);
+      const run = await this.#measure((timer, limits, timeoutMs) =>
+        timer.time({ launch, workload, prompts, timeoutMs }, limits),
+      );
+      if (run) this.runs.push(run);
+      return;
+    }
     const samples = await this.#measure((timer, limits, timeoutMs) => {
       const probes = this.#probes.map((probe) => ({ ...probe, timeoutMs }));
       return timer.sample(probes, this.#method.workload.ctx, limits);
@@ -80,17 +94,31 @@ export class EngineArm {
   }
 
   /** Call it after the last sample. */
-  async findRoofline(rooflineOf: RooflineOf): Promise<void> {
-    const { settings, tg } = this.result(this);
-    if (tg) this.#roofline = await rooflineOf(this.engine, { settings, tg }, this.#method.workload);
+  async findRoofline(rooflineOf: RooflineOf, arms: readonly EngineArm[]): Promise<void> {
+    const { settings, tg } = this.result(arms);
+    const timed = asMeasured(this.#method.workload, this.runs);
+    if (tg) this.#roofline = await rooflineOf(this.engine, { settings, tg }, timed);
   }
 
-  result(first: EngineArm): BenchResult {
+  /** Its runs, with each reply counted as long as the shortest that any of `arms` gave. */
+  runsBeside(arms: readonly EngineArm[]): Measured[] {
+    const all = [...this.runs, ...arms.flatMap(({ runs }) => runs)];
+    return atEqualCounts(all).slice(0, this.runs.length);
+  }
+
+  /** Against the first of `arms`. */
+  result(arms: readonly EngineArm[]): BenchResult {
+    const [first = this] = arms;
+    const own = this.runsBeside(arms);
+    const load = loadOf(own, this.failure ? (this.#method.prompts?.length ?? 0) : 0);
     const phase = (name: keyof Speeds): BenchResult["pp"] =>
-      this.runs.length > 0 ? summarise(samplesOfRuns(this.runs)[name], true) : null;
+      own.length > 0 ? summarise(samplesOfRuns(own)[name], true) : null;
     const pairs = this === first ? 0 : Math.min(this.runs.length, first.runs.length);
-    const seconds = ({ runs }: EngineArm): number[] =>
-      runs.slice(0, pairs).map((run) => requestTime(this.#method.workload).cost(run));
+    const seconds = (arm: EngineArm): number[] =>
+      arm
+        .runsBeside(arms)
+        .slice(0, pairs)
+        .map((run) => requestTime(this.#method.workload).cost(run));
     return {
       engine: this.engine.facts.id,
       settings: this.#settings,
@@ -98,6 +126,7 @@ export class EngineArm {
       pp: phase("pp"),
       tg: phase("tg"),
       comparison: pairs > 0 ? comparePairs(seconds(first), seconds(this)) : null,
+      ...(load && { load }),
       failure: this.failure,
       ...(this.#roofline && { roofline: this.#roofline }),
     };

@@ -47,6 +47,7 @@ export function benchMeasurements(run: BenchRun): Measurement[] {
       "no-prompt-depth": run.warnings.some(
         ({ id, message }) => id === "no-prompt-depth" && message.includes(result.engine),
       ),
+      "own-prompt": run.workload.text?.path !== undefined,
       unfinished: result.failure !== null,
     }),
   );

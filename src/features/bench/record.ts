@@ -5,9 +5,23 @@ import { comparisonSchema } from "../../measure/stats/comparison.ts";
 import { figureSchema } from "../../measure/stats/figure.ts";
 import { UNFINISHED } from "../../runs/run.ts";
 import { commonHeader, judged, modelHeader, resultFields } from "../../runs/schema-parts.ts";
-import { texts } from "../../system/schema.ts";
+import { amount, count, positive, texts } from "../../system/schema.ts";
 
 const status = v.picklist(["done", ...UNFINISHED]);
+
+const load = v.object({
+  users: positive,
+  /** Over all runs. If one fails, all its requests count as failed. */
+  requests: count,
+  failed: count,
+  /** Over the whole time of the requests, prompts included. */
+  outputTokensPerSecond: amount,
+  /** Of the prompts' tokens. */
+  cachedShare: amount,
+  firstTokenSeconds: v.object({ median: amount }),
+  /** Of the drafted tokens; `null` if none was drafted. */
+  acceptedShare: v.nullable(amount),
+});
 
 const benchResult = v.object({
   ...resultFields,
@@ -18,6 +32,8 @@ const benchResult = v.object({
   comparison: v.nullable(comparisonSchema),
   /** Generation against the limit that memory sets. Missing until the run is done, and in older runs. */
   roofline: v.optional(rooflineSchema),
+  /** Missing for random tokens. */
+  load: v.optional(load),
   failure: v.nullable(failureSchema),
 });
 export type BenchResult = v.InferOutput<typeof benchResult>;

@@ -14,7 +14,12 @@ import {
   MODEL_HELP,
   RUN_HELP,
 } from "../../terminal/flags/flags.ts";
-import { addCtxFlag, addDepthFlag, REQUEST_GROUP } from "../../terminal/flags/request.ts";
+import {
+  addCtxFlag,
+  addDepthFlag,
+  addTextFlags,
+  REQUEST_GROUP,
+} from "../../terminal/flags/request.ts";
 import {
   addFromFlag,
   addSettingFlags,
@@ -29,6 +34,8 @@ import type { Step } from "../../report/next.ts";
 import type { DoctorRun } from "./kind.ts";
 
 interface DoctorFlags extends MeasuringFlags, SettingFlags, FileFlag {
+  workload?: string;
+  promptFile?: string;
   ctx?: number;
   depth?: number;
   trials: boolean;
@@ -49,13 +56,15 @@ export function addDoctor(program: Command, invocation: Invocation): void {
     .optionsGroup("Measuring:")
     .option(
       "--budget <time>",
-      "cap the time of the trials, as 90s, 5m or 1h (default: 40s)",
+      "cap the time of the trials, as 90s, 5m or 1h (default: 40s, or 5m for long requests)",
       seconds,
     )
     .option("--no-trials", "bound each gain, and measure none")
     .option("--gpu-bandwidth <GB/s>", "for a GPU whose figure is not known", decimal);
   addTimeoutFlag(addFromFlag(command), "scales with the model; 30s for a program");
-  addCtxFlag(addDepthFlag(command.optionsGroup(REQUEST_GROUP)));
+  addCtxFlag(
+    addDepthFlag(addTextFlags(command.optionsGroup(REQUEST_GROUP), "a few random tokens")),
+  );
   addRpcFlag(addEngineFlags(command, "several"));
   addOutputFlags(addFileFlag(addSettingFlags(command)))
     .addHelpText(
@@ -73,12 +82,12 @@ export function addDoctor(program: Command, invocation: Invocation): void {
         throw new InputError("bad-usage", message, "Give one of them.");
       }
       const { doctor } = await import("./doctor.ts");
-      const { from, ctx, depth, trials, budget, gpuBandwidth } = flags;
+      const { from, workload, promptFile, ctx, depth, trials, budget, gpuBandwidth } = flags;
       await runCommand<DoctorRun>(invocation, flags, {
         report: {
           path: flags.output,
           document: async () => (await import("./report.ts")).doctorDocument,
-          sources: [name, from],
+          sources: [name, from, workload, promptFile],
         },
         work: (observed) =>
           doctor(given ? { command: given } : (name ?? null), {
@@ -86,6 +95,8 @@ export function addDoctor(program: Command, invocation: Invocation): void {
             ...observed,
             settings: askedSettings(flags),
             from,
+            workload,
+            promptFile,
             ctx,
             depth,
             trials,

@@ -5,8 +5,10 @@ import { headroom } from "../../hardware/roofline.ts";
 import type { Comparison } from "../../measure/stats/comparison.ts";
 import type { Evidence } from "./rules/evidence.ts";
 import type { DoctorRun, Finding, Gain } from "./kind.ts";
-import { type Change, type Rule, type PossibleFault, timeText } from "./rules/rule.ts";
+import { type Rule, type Trial, type PossibleFault, timeText } from "./rules/rule.ts";
 import { RULES } from "./rules/all.ts";
+import type { Speeds } from "../../measure/driver.ts";
+import { times } from "../../report/wording.ts";
 
 /** A smaller gain is not worth a change. */
 const WORTHWHILE = 1.05;
@@ -16,9 +18,13 @@ const MOST_SHARE = 0.99;
 const NOTABLE = 0.005;
 
 type Diagnosis = Pick<DoctorRun, "findings" | "notes">;
-export type TrialResult = Comparison & { pairs: number };
+export type TrialResult = Comparison & {
+  pairs: number;
+  /** Where whole requests were timed, the ratio of each phase's median speed. */
+  phases?: Speeds;
+};
 /** `null` if the trial was not run. */
-export type RunTrial = (change: Change, label: string) => Promise<TrialResult | null>;
+export type RunTrial = (trial: Trial) => Promise<TrialResult | null>;
 
 /** The first evidence is the subject's. The others are of its other engines. */
 export async function diagnose(all: readonly Evidence[], runTrial?: RunTrial): Promise<Diagnosis> {
@@ -38,8 +44,7 @@ export async function diagnose(all: readonly Evidence[], runTrial?: RunTrial): P
         continue;
       }
       const { trial } = seen;
-      const tried =
-        (trial && evidence.timing && (await runTrial?.(trial.change, trial.label))) || null;
+      const tried = (trial && evidence.timing && (await runTrial?.(trial))) || null;
       const dismissed = whyNoFault(rule, seen, tried);
       if (dismissed) {
         notes.push({ id, text: `${seen.evidence} ${dismissed}` });
@@ -63,11 +68,8 @@ function proven(tried: TrialResult | null): boolean {
 }
 
 /** Why a possible fault is none after all, or `null`. */
-function whyNoFault(
-  { proof }: Rule,
-  seen: PossibleFault,
-  tried: TrialResult | null,
-): string | null {
+function whyNoFault(rule: Rule, seen: PossibleFault, tried: TrialResult | null): string | null {
+  const proof = seen.proof ?? rule.proof;
   if (proof === "none" || proven(tried)) return null;
   const untried = `Only a trial of ${seen.trial?.label} could show a gain, and none was run.`;
   if (!tried) return proof ? untried : null;
@@ -87,15 +89,18 @@ function gainOf(
   { roofline }: Evidence,
 ): { gain: Gain | null; rank: number } {
   if (tried && proven(tried)) {
-    const { ratio, low, high, pairs } = tried;
-    const from = `${pairs} interleaved pairs with ${trial?.label}`;
+    const { ratio, low, high, pairs, phases } = tried;
+    const whole = phases
+      ? `, on whole requests (prompts about ${times(phases.pp)}, generation ${times(phases.tg)})`
+      : "";
+    const from = `${pairs} interleaved pairs with ${trial?.label}${whole}`;
     return { gain: { basis: "measured", ratio, low, high, from }, rank: ratio };
   }
   const bound = (ratio: number, from: string): Gain => {
     return { basis: "bound", ratio, low: null, high: null, from };
   };
-  // A fix that moves the weights moves the limit too.
-  const moves = ["unused-gpu", "layers-on-cpu"].includes(rule.id);
+  // A fix that moves the weights moves the limit too, and prompts are not bound by it.
+  const moves = ["unused-gpu", "layers-on-cpu"].includes(rule.id) || trial?.wholeRequests;
   const most = roofline && !moves ? headroom(roofline) : null;
   const byMemory = most ? bound(most, "the limit that memory sets") : null;
   if (share === undefined) return { gain: byMemory, rank: rule.rank };

@@ -4,12 +4,11 @@ import { installedEngines, BUILT_IN, locateEngines } from "../../engines/locate.
 import type { DoctorRun } from "./kind.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
 import type { Target } from "../../system/target/target.ts";
-import { checkCtx, defaultCtx } from "../../measure/workload.ts";
 import { given } from "../../system/checks.ts";
 import { examineCommand } from "./examine/command.ts";
 import type { Examination } from "./examine/examination.ts";
 import { examineMachine } from "./examine/machine.ts";
-import { examineModel, GEN_TOKENS, PROMPT_TOKENS } from "./examine/model.ts";
+import { examineModel } from "./examine/model.ts";
 import { checkDoctorOptions, type DoctorOptions, type DoctorSubject } from "./options.ts";
 import { examineRun } from "./examine/stored-run.ts";
 import { runNamed } from "./examine/named-run.ts";
@@ -17,6 +16,7 @@ import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import { readCommand } from "../profile/index.ts";
 import { readSetup } from "../bench/index.ts";
+import { askedWorkload } from "./examine/workload.ts";
 
 type Examine = (target: Target) => Promise<Examination>;
 
@@ -87,19 +87,31 @@ async function plan(
     return run.kind === "doctor" ? run : (locked) => examineRun(locked, run, options);
   }
   const setup = await readSetup(target, subject, options);
-  const depth = options.depth ?? setup.workload?.depth ?? 0;
-  const ctx = options.ctx ?? setup.workload?.ctx ?? defaultCtx(setup.model);
-  checkCtx(ctx, setup.model);
-  if (depth + PROMPT_TOKENS + GEN_TOKENS.least >= ctx) {
-    const message = `A depth of ${depth} leaves no room to generate in a context of ${ctx}.`;
-    throw new InputError("prompt-too-long", message, "Lower --depth, or raise --ctx.");
-  }
-  return (locked) => examineModel(locked, { ...setup, ctx, depth }, options);
+  const asked = await askedWorkload(setup, options);
+  return (locked) => examineModel(locked, setup, asked, options);
 }
 
 function refuseModelOptions(options: DoctorOptions, what: string, fix: string): void {
-  const { settings = {}, engines, rpc, from, ctx, depth, copyModel } = options;
-  const set = given({ ...settings, from, ctx, depth, copyModel: copyModel || undefined });
+  const {
+    settings = {},
+    engines,
+    rpc,
+    from,
+    workload,
+    promptFile,
+    ctx,
+    depth,
+    copyModel,
+  } = options;
+  const set = given({
+    ...settings,
+    from,
+    workload,
+    promptFile,
+    ctx,
+    depth,
+    copyModel: copyModel || undefined,
+  });
   if (Object.keys(set).length + (engines?.length ?? 0) + (rpc?.length ?? 0) === 0) return;
   throw new InputError("bad-option", `The flags that run a model do not apply to ${what}.`, fix);
 }

@@ -9,7 +9,7 @@ import type { RunKind } from "../../runs/kind.ts";
 const gain = v.object({
   /** A `bound` is the most that the fix can give, and it may give far less. */
   basis: v.picklist(["measured", "bound"]),
-  /** Of generation or, for a bound from a command's profile, of all that follows its loading. Above 1 is faster. */
+  /** Of generation; of whole requests, if `from` says so; or, for a bound from a command's profile, of all that follows its loading. Above 1 is faster. */
   ratio: v.number(),
   /** The 95% interval of a measured gain. */
   low: maybeNumber,
@@ -44,6 +44,8 @@ const doctorRun = v.object({
   run: maybeText,
   /** `null` without a model, or when a stored run left them to the engine. */
   settings: v.nullable(settingsSchema),
+  /** The workload of text that was examined, such as `code v1 at 50%`. */
+  text: v.optional(v.string()),
   /** The most promising first. */
   findings: v.array(finding),
   /** What was seen and needs no fix. */

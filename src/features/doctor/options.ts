@@ -1,18 +1,20 @@
 import { badOption, checkSeconds } from "../../system/checks.ts";
-import { checkWorkload } from "../../measure/workload.ts";
+import { checkWorkload, type WorkloadOptions } from "../../measure/workload.ts";
 import type { CommandSubject } from "../../measure/options.ts";
 import type { SetupOptions } from "../bench/index.ts";
 
 /** A model, a stored run, a command, or `null` for the machine alone or the model of `from`. */
 export type DoctorSubject = string | CommandSubject | null;
 
-export interface DoctorOptions extends SetupOptions {
+export interface DoctorOptions
+  extends SetupOptions,
+    Pick<WorkloadOptions, "workload" | "promptFile"> {
   ctx?: number | undefined;
   /** Tokens already in the context. Default: 0. */
   depth?: number | undefined;
   /** `false` bounds each gain, and measures none. */
   trials?: boolean | undefined;
-  /** For all the trials together. Default: 40. */
+  /** For all the trials together. Default: 40, or 300 at depth and for trials of whole requests. */
   budgetSeconds?: number | undefined;
   /** The published bandwidth of a GPU that llamatach does not know. */
   gpuBytesPerSecond?: number | undefined;

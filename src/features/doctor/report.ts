@@ -37,9 +37,12 @@ export function doctorAnswer(run: DoctorRun): Section[] {
 function answer(run: DoctorRun): Section[] {
   const { findings, roofline, notes, skipped, warnings } = run;
   const partial = skipped.some(({ id }) => id !== "roofline") ? " in what was checked" : "";
+  const untried = skipped.filter(({ id }) => id === "trial").length;
   const count =
     findings.length === 0
-      ? `Nothing to fix${partial}.`
+      ? untried > 0
+        ? `No fault is proven, but ${counted(untried, "trial")} did not run.`
+        : `Nothing to fix${partial}.`
       : `${counted(findings.length, "thing")} to fix${findings.length > 1 ? ", the most promising first" : ""}.`;
   return [
     section(null, [lead(count), ...findings.flatMap(findingBlocks)]),
@@ -86,6 +89,7 @@ function subjectRows(run: DoctorRun): [string, string | false | null][] {
       (engines[0] && run.model?.name) ?? run.subject,
       engines[0] && `on ${buildLabel(engines[0])}`,
       settings && counted(settings.threads, "thread"),
+      run.text && `answering ${run.text}`,
       pace ? `${speed(pace)} tokens/s` : null,
     ]);
     return [["Checked", run.run ? `${what}, in run ${run.run}` : what]];
@@ -123,7 +127,8 @@ function limitSection(roofline: Roofline | null): Section {
   ] as const;
   const chart: Chart = {
     title: "Generation against its limit",
-    caption: "Each token reads its weights and the cache once.",
+    caption:
+      "Each step reads the weights and the cache once, and gives one token unless it drafts.",
     rowsLabel: "Speed",
     axisLabel: "Tokens per second",
     scale: "linear",

@@ -30,7 +30,15 @@ export async function profileAction(
     throw new InputError("bad-usage", message, "Leave one out. A command names its own model.");
   }
   const files = new ProfileFiles(flags, io, await pictureName("flamegraph"));
-  await files.check([flags.from ?? [], model ?? [], command?.slice(0, 1) ?? []].flat());
+  await files.check(
+    [
+      flags.from ?? [],
+      flags.workload ?? [],
+      flags.promptFile ?? [],
+      model ?? [],
+      command?.slice(0, 1) ?? [],
+    ].flat(),
+  );
   const output = files.takesStdout ? io.stderr : io.stdout;
   // These load while the samples are read.
   const reports = sleep(0).then(() => import("./report/document.ts"));
@@ -97,7 +105,19 @@ export function sharedOptions(flags: SharedFlags): ProfileOptions {
 function optionsOf(flags: ProfileFlags): ProfileOptions {
   const { seed, root, counters, heap, event, temp: temperature, perfData } = flags;
   const keepAs = perfData === undefined ? undefined : resolve(perfData);
-  return { ...sharedOptions(flags), seed, root, counters, heap, event, temperature, keepAs };
+  const { workload, promptFile } = flags;
+  return {
+    ...sharedOptions(flags),
+    workload,
+    promptFile,
+    seed,
+    root,
+    counters,
+    heap,
+    event,
+    temperature,
+    keepAs,
+  };
 }
 
 /** Asks on the terminal, which shows nothing of the answer. */

@@ -14,6 +14,7 @@ import {
   addPromptFlag,
   addPromptTokensFlag,
   addSamplerFlags,
+  addTextFlags,
   REQUEST_GROUP,
   type TextFlags,
 } from "../../terminal/flags/request.ts";
@@ -30,6 +31,8 @@ const VIEWS = ["total", "thread", "library"] as const;
 export type SharedFlags = MeasuringFlags & SettingFlags & RecordingFlags & TextFlags;
 
 export interface ProfileFlags extends SharedFlags, FileFlags {
+  workload?: string;
+  promptFile?: string;
   root?: boolean;
   counters?: boolean;
   heap?: boolean;
@@ -73,6 +76,7 @@ export function addProfile(program: Command, invocation: Invocation): void {
     .option("--perf-script <file>", "the text of perf script")
     .option("--perf-data <file>", "keep perf's own recording");
   addSamplerFlags(addRecordedRequestFlags(command, "128, or 512 for a small model"), 0.7);
+  addTextFlags(command, "128 random tokens");
   addRpcFlag(addEngineFlags(command, "one"));
   addOutputFlags(addSettingFlags(command))
     .addHelpText(

@@ -22,10 +22,14 @@ const requestSchema = v.object({
   /** `null` when the engine was left to choose. */
   settings: v.nullable(settingsSchema),
   ctx: count,
+  /** The workload whose first request it was, such as `code v1 (edit)`. */
+  text: v.optional(v.string()),
   promptTokens: count,
   genTokens: count,
   pp: maybeNumber,
   tg: maybeNumber,
+  /** Of the drafted tokens; missing if none was drafted. */
+  acceptedShare: v.optional(v.number()),
   /** Some of the model ran on a GPU or an RPC server, where no sample is taken. */
   offloaded: v.boolean(),
 });

@@ -1,7 +1,6 @@
 /** `profile MODEL`. */
 import { InputError } from "../../system/errors.ts";
-import { GIB } from "../../system/units.ts";
-import { engineError, promptTooLong } from "../../engines/engine-error.ts";
+import { engineError } from "../../engines/engine-error.ts";
 import { BUILT_IN } from "../../engines/locate.ts";
 import { openEngine } from "../../engines/open.ts";
 import { detectHardware } from "../../hardware/detect.ts";
@@ -13,13 +12,12 @@ import { buildLabel } from "../../report/wording.ts";
 import type { ProfileRun } from "./kind.ts";
 import type { Target } from "../../system/target/target.ts";
 import { launchOf, readTextSetup } from "../run/index.ts";
-import { checkWhole, MAX_TOKENS } from "../../system/checks.ts";
+import { checkWhole, given, MAX_TOKENS } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import type { ProfileOptions } from "./options.ts";
 import { profileRunOf } from "./stored-run.ts";
-
-/** A small model needs more to give enough samples. A short context gets less of each. */
-const DEFAULT_TOKENS = { prompt: 128, generation: 128, small: 512 } as const;
+import { randomDraftingWarnings } from "../../runs/asked-workload.ts";
+import { askedWorkload, chooseRequest } from "./request.ts";
 
 export async function profileModel(
   unlocked: Target,
@@ -28,27 +26,41 @@ export async function profileModel(
 ): Promise<ProfileRun> {
   const { signal, onEvent, temperature, seed, engines = [] } = options;
   checkWhole("--prompt-tokens", options.promptTokens, 1, MAX_TOKENS);
+  const [one, another] = Object.keys(
+    given({
+      "-p": options.prompt,
+      "--prompt-tokens": options.promptTokens,
+      "--workload": options.workload,
+      "--prompt-file": options.promptFile,
+    }),
+  );
   const clash =
-    (options.prompt !== undefined &&
-      options.promptTokens &&
-      "-p and --prompt-tokens both give the prompt.") ||
+    (another && `${one} and ${another} both give the prompt.`) ||
     (engines.length > 1 &&
       "A profile is of one engine. `llamatach compare` sets two profiles side by side.");
   if (clash) throw new InputError("bad-usage", clash, "Leave one out.");
   const heaptrack = options.heap ? await findHeaptrack(unlocked) : null;
-  const { setup, ctx } = await readTextSetup(unlocked, name, options);
+  const { setup, ctx: usualCtx } = await readTextSetup(unlocked, name, options);
   const { model, engineIds, rpc, warnings } = setup;
-  const prompt =
-    options.prompt ?? options.promptTokens ?? Math.min(DEFAULT_TOKENS.prompt, ctx >> 2);
-  const size = model.summary.bytesPerToken < GIB ? "small" : "generation";
-  const genTokens = options.tokens ?? Math.min(DEFAULT_TOKENS[size], ctx >> 1);
-  const refusal = promptTooLong(typeof prompt === "number" ? prompt : 1, genTokens + 1, ctx);
-  if (refusal) throw refusal;
+  const workload = await askedWorkload(setup, options);
+  // Refuses what does not fit before the lock is taken.
+  chooseRequest(workload, setup, { ctx: usualCtx, serves: true }, options);
 
   return whileMeasuring(unlocked, options, async (target) => {
     const { hardware } = await detectHardware(target, signal);
     const opening = { cpu: hardware.cpu, cached: true, rpc, signal };
     const { engine } = await openEngine(target, engineIds[0] ?? BUILT_IN, opening);
+    const room = { ctx: usualCtx, serves: engine.serving !== null };
+    const { prompt, genTokens, ctx, text, ...chosen } = chooseRequest(
+      workload,
+      setup,
+      room,
+      options,
+    );
+    warnings.push(
+      ...chosen.warnings,
+      ...(typeof prompt === "number" ? randomDraftingWarnings(setup.wanted) : []),
+    );
     const { launch, loadMs } = launchOf(engine, setup, hardware, ctx, options);
     const asked = { launch, prompt, genTokens, temperature, seed, loadTimeoutMs: loadMs };
     const recording = await recordModel(target, engine, model, asked, options);
@@ -72,7 +84,12 @@ export async function profileModel(
       hardware,
       model: model.summary,
       engines: [engine.facts],
-      request: { settings: launch.automatic ? null : launch.settings, ctx, ...done },
+      request: {
+        settings: launch.automatic ? null : launch.settings,
+        ctx,
+        ...done,
+        ...(text && { text }),
+      },
       recorder,
       counters,
       peakResidentBytes,

@@ -5,9 +5,11 @@ import { CALL_GRAPHS, type RecordOptions } from "./recorders/recording.ts";
 import type { Supervision } from "./recorders/supervise.ts";
 import type { RunOptions } from "../run/index.ts";
 import { checkChoice, checkSeconds, checkWhole, given } from "../../system/checks.ts";
+import type { WorkloadOptions } from "../../measure/workload.ts";
 
 export interface ProfileOptions
   extends Omit<RunOptions, "onText">,
+    Pick<WorkloadOptions, "workload" | "promptFile">,
     Omit<RecordOptions, "cpuSeconds">,
     Pick<Supervision, "stop" | "input" | "onOutput"> {
   /**
@@ -17,7 +19,7 @@ export interface ProfileOptions
   from?: string | undefined;
   /** Random tokens, in place of `prompt`. Default: 128. */
   promptTokens?: number | undefined;
-  /** To generate. Default: 128, or 512 for a small model. */
+  /** To generate. Default: 128, or 512 for a small model. A workload's reply may end sooner. */
   tokens?: number | undefined;
   /** Those to report. All are stored. Default: the prompt and generation. */
   phases?: readonly ProfilePhase[] | undefined;
@@ -52,6 +54,8 @@ export function checkProfileOptions(options: ProfileOptions, kind: SubjectKind):
   const uses: [flag: string, value: unknown, kinds: SubjectKind[] | undefined][] = [
     ["-p", options.prompt, model],
     ["--prompt-tokens", options.promptTokens, model],
+    ["--workload", options.workload, model],
+    ["--prompt-file", options.promptFile, model],
     ["-n", options.tokens, model],
     ["--ctx", options.ctx, model],
     ["--temp", options.temperature, model],

@@ -16,16 +16,17 @@ import { commandLines } from "../../report/shell.ts";
 /** The release whose format this is. */
 const DYNO_VERSION = "1.6.0";
 
-/** The one measurement that a report has room for. Its format has no depth. */
+/** The one measurement that a report has room for. Its format has no depth, and no text. */
 export function dynoMeasurement(run: AnyRun): Measurement {
   const all = comparableMeasurements(run);
-  const best = fastest(all.filter(({ workload }) => workload.depth === 0));
+  const best = fastest(all.filter(({ workload }) => workload.depth === 0 && !workload.text));
   if (best) return best;
-  const cause = all.length > 0 ? "was timed only at depth, which" : "has no speeds that";
+  const how = all.some(({ workload }) => workload.text) ? "on text" : "at depth";
+  const cause = all.length > 0 ? `was timed only ${how}, which` : "has no speeds that";
   throw new InputError(
     "run-has-no-winner",
     `Run ${run.id} ${cause} llama-dyno's format can${all.length > 0 ? "not" : ""} hold.`,
-    "Use another format, or give a finished tune or a bench without --depth.",
+    "Use another format, or give a finished tune or a bench of the default workload.",
   );
 }
 

@@ -7,6 +7,7 @@ import { sameLengths } from "../../measure/workload.ts";
 import type { FORMAT } from "../../runs/run.ts";
 import { impossibleFigure } from "./figures.ts";
 import type { Problem, Scanned } from "../../runs/scan.ts";
+import { speedNames } from "../../runs/gate/subjects.ts";
 
 type Carried = "engine" | "measuredBy" | "settings" | "otherSettings" | "pp" | "tg" | "caveats";
 
@@ -22,7 +23,7 @@ export interface ResultRow extends Pick<Measurement, Carried> {
 }
 
 export interface ResultTable {
-  /** Runs on the users' own texts share only their lengths, and stay apart from the others. */
+  /** With `text`, the lengths are one row's means. Runs on the users' own texts stay apart from the others. */
   workload: Measurement["workload"] & { ownPrompt: boolean };
   rows: ResultRow[];
 }
@@ -57,9 +58,8 @@ export function shownMeasurements({ file, run }: Scanned<Run>): Measurement[] | 
 export function entryOf({ file, run }: Scanned<Run>, measurement: Measurement): Entry {
   const { machine, gpusUsed, model, engine, measuredBy, settings, otherSettings } = measurement;
   const { pp, tg, caveats } = measurement;
-  const { promptTokens, genTokens, depth } = measurement.workload;
   return {
-    workload: { promptTokens, genTokens, depth, ownPrompt: caveats.includes("own-prompt") },
+    workload: { ...measurement.workload, ownPrompt: caveats.includes("own-prompt") },
     row: {
       gpu: gpusLabel(gpusUsed) || null,
       cpu: machine.cpu,
@@ -86,7 +86,7 @@ export function tablesOf(
 ): ResultTable[] {
   const tables = new Map<string, ResultTable>();
   for (const { workload, row } of entries) {
-    const key = Object.values(workload).join();
+    const key = [...speedNames(workload), workload.ownPrompt].join();
     if (!tables.get(key)?.rows.push(row)) tables.set(key, { workload, rows: [row] });
   }
   const standard = ({ workload }: ResultTable): number =>

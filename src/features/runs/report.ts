@@ -3,6 +3,7 @@ import { table } from "../../report/layout.ts";
 import { speed } from "../../report/wording.ts";
 import { counted } from "../../system/wording.ts";
 import type { RunEntry, RunList } from "./runs.ts";
+import { textName } from "../../runs/text-name.ts";
 
 export function runsSection({ runs }: RunList): Section {
   if (runs.length === 0)
@@ -21,14 +22,15 @@ function subjectOf({ target, subject }: RunEntry): string {
   return target === null ? subject : `${target}: ${subject}`;
 }
 
-/** Such as `pp512 1195, tg128 349.9`, so that no speed stands without its length. */
+/** Such as `pp512 1195, tg128 349.9`, so that no speed stands without its length or its text. */
 function outcomeOf({ status, workload, pp, tg }: RunEntry): string {
   if (status !== "done") return status;
   if (!workload) return "-";
+  const { text, promptTokens, genTokens, depth } = workload;
   const phases = [
-    pp !== null && `pp${workload.promptTokens} ${speed(pp)}`,
-    tg !== null && `tg${workload.genTokens} ${speed(tg)}`,
-    workload.depth > 0 && `d${workload.depth}`,
+    pp !== null && `pp${text ? "" : promptTokens} ${speed(pp)}`,
+    tg !== null && `tg${text ? "" : genTokens} ${speed(tg)}`,
+    text ? textName(text) : depth > 0 && `d${depth}`,
   ];
   return phases.filter(Boolean).join(", ");
 }

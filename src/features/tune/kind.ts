@@ -34,7 +34,7 @@ export const tuneKind: RunKind<TuneRun | UnfinishedTune> = {
       isView: true,
     })),
   notes(run) {
-    if (run.status !== "done") return [];
+    if (run.status !== "done" || run.workload.text) return [];
     // `winnerViews` names generation by the length that was asked for.
     const [timed, asked] = [run.winner.timed.genTokens, run.workload.genTokens];
     const message = `Its confirming runs timed the first ${timed} of ${asked} generated tokens.`;
@@ -62,7 +62,7 @@ export function withoutSecrets(run: TuneRun): TuneRun {
 export function winnerViews(run: TuneRun): Measurement[] {
   const { winner, standard, workload } = run;
   const asked = { ...winner.timed, genTokens: workload.genTokens };
-  const lengths = sameLengths(asked, workload) ? asked : winner.timed;
+  const lengths = !workload.text && sameLengths(asked, workload) ? asked : winner.timed;
   const repeated = standard ? [measurement(run, standard, standard.workload)] : [];
   return [measurement(run, winner, lengths), ...repeated];
 }
@@ -80,9 +80,11 @@ function comparable(run: TuneRun): Measurement[] {
 }
 
 function measurement(run: TuneRun, result: Result, workload: Workload): Measurement {
-  return measurementOf(run, result, workload, {
+  const one = measurementOf(run, result, workload, {
     "own-prompt": run.ownPrompt && result === run.winner,
     // The winner ran as the command does, and so did whatever else its instrument timed.
     "own-command": run.command !== null && result.measuredBy === run.winner.measuredBy,
   });
+  if (one.workload.text) one.workload.text.rounds = result.tg.samples.length;
+  return one;
 }

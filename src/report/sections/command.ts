@@ -4,6 +4,7 @@ import type { Measurement } from "../../runs/measurement.ts";
 import type { Block } from "../document/document.ts";
 import { launchLines } from "../shell.ts";
 import type { Shell } from "../shell-names.ts";
+import type { TextWorkload, Workload } from "../../engines/schema.ts";
 
 export function commandBlock(
   argv: readonly string[],
@@ -30,11 +31,22 @@ export function benchFlags(
   });
 }
 
-export function lengthFlags({ promptTokens, genTokens, depth }: Measurement["workload"]): string[] {
+export function lengthFlags(lengths: NonNullable<TextWorkload["given"]>): string[] {
+  const { promptTokens = 0, genTokens = 0, depth = 0 } = lengths;
   const counts = { "--prompt-tokens": promptTokens, "--gen-tokens": genTokens, "--depth": depth };
   return Object.entries(counts).flatMap(([flag, count]) =>
     count > 0 ? [flag, String(count)] : [],
   );
+}
+
+/** What makes `bench` time this again. How far `mixed` shrank is known only to its run. */
+export function workloadFlags(workload: Workload, runId: string): string[] {
+  const { text } = workload;
+  if (!text) return lengthFlags(workload);
+  if (text.scale < 1) return ["--workload", runId];
+  const given = lengthFlags(text.given ?? {});
+  const flag = text.name === "prompt-file" ? "--prompt-file" : "--workload";
+  return [flag, text.path ?? text.name, ...given, "--ctx", String(text.room)];
 }
 
 /** llama-bench spells these differently in each build, and llamatach the same in all. */

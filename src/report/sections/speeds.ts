@@ -1,5 +1,5 @@
 /** Timed speeds as a table, and their samples as charts. */
-import type { Workload } from "../../engines/engine.ts";
+import type { Measurement } from "../../runs/measurement.ts";
 import { speedNames } from "../../runs/gate/subjects.ts";
 import type { Summary } from "../../measure/stats/summary.ts";
 import {
@@ -17,7 +17,7 @@ export interface Timed {
   /** Empty where there is only one. */
   label: string;
   tone: Tone;
-  lengths: Omit<Workload, "ctx">;
+  lengths: Measurement["workload"];
   pp: Summary | null;
   tg: Summary | null;
 }

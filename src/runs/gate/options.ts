@@ -10,6 +10,7 @@ import { badOption } from "../../system/checks.ts";
 import { type Envelope, type Judged, kindOf } from "../run.ts";
 import type { Kinds } from "../kind.ts";
 import type { ImportedRun } from "../measurement.ts";
+import { TUNE_ROUNDS } from "../text-name.ts";
 
 export interface GateOptions {
   /** Adds a `gate` to the result, which does not pass if a figure has regressed. */
@@ -23,6 +24,7 @@ export interface GateOptions {
 /** A run that the user named, ready to be compared. */
 export interface Named extends RunFigures {
   side: Side;
+  run: Envelope | ImportedRun;
   /** No engine of it failed. */
   whole: boolean;
   warnings: Warning[];
@@ -82,6 +84,7 @@ export async function findNamed<Run extends Envelope>(
       run.kind === "imported" || (LASTING_WARNINGS.includes(id) && !OF_ITS_BASELINE.test(message)),
   );
   return {
+    run,
     whole: failures.length === 0,
     side: { name, id: run.id, createdAt: run.createdAt },
     subjects,
@@ -117,11 +120,16 @@ export function figureNames(subjects: RunFigures["subjects"]): string[] {
 }
 
 export function nothingShared(base: Named, other: string, names: readonly string[]): InputError {
+  const ofTune = [...figureNames(base.subjects), ...names].some((name) =>
+    name.endsWith(TUNE_ROUNDS),
+  );
   return new InputError(
     "nothing-to-compare",
     `The workloads differ: ${base.side.name} has ${someOf(figureNames(base.subjects))}, and ${other} has ${someOf(names)}.`,
     base.subjects[0]?.isKernels
       ? "Measure both with `microbench`, with the same filter and --model."
-      : "Measure both in one way: as commands, or as models with the same --prompt-tokens, --gen-tokens and --depth.",
+      : ofTune
+        ? "A tune confirms on other prompts than `bench` times. Measure its winner with `llamatach bench --from RUN --save-baseline NAME`."
+        : "Measure both in one way: as commands, or as models with the same --workload and --ctx, or --prompt-tokens, --gen-tokens and --depth.",
   );
 }

@@ -68,6 +68,14 @@ export class RegressionGate {
     this.wanted = baseline !== null || this.#saveAs !== null || this.#rules.strict !== null;
   }
 
+  get baselineRun(): Named["run"] | null {
+    return this.#baseline?.run ?? null;
+  }
+
+  get baselineNames(): string[] {
+    return figureNames(this.#baseline?.subjects ?? []);
+  }
+
   /** Refuses a plan whose figures, of these names, would have nothing to be held against. */
   checkPlan(
     subjects: number,
@@ -75,7 +83,7 @@ export class RegressionGate {
     fix: string = "Add --baseline NAME, a second --engine, or a second --command.",
   ): void {
     const baseline = this.#baseline;
-    if (baseline && !figureNames(baseline.subjects).some((name) => names.includes(name))) {
+    if (baseline && !this.baselineNames.some((name) => names.includes(name))) {
       throw nothingShared(baseline, "this run", names);
     }
     if (baseline || subjects > 1 || this.#rules.strict === null) return;

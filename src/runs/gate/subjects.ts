@@ -6,6 +6,7 @@ import type { Hardware } from "../../hardware/hardware.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
 import type { Difference } from "./judgement.ts";
 import type { Measurement } from "../measurement.ts";
+import { textName } from "../text-name.ts";
 
 /** A value that its source left out is `null`, and differs from nothing. */
 export interface Fact extends Pick<Difference, "topic" | "name"> {
@@ -51,8 +52,9 @@ export function subjectOn(hardware: Hardware, figures: Figure[], own: Fact[]): S
   };
 }
 
-/** The lengths are part of the name, so that only like is matched with like. */
+/** The lengths, or the text, are part of the name, so that only like is matched with like. */
 export function speedNames(workload: Measurement["workload"]): [pp: string, tg: string] {
+  if (workload.text) return [`pp ${textName(workload.text)}`, `tg ${textName(workload.text)}`];
   const at = workload.depth > 0 ? ` @ d${workload.depth}` : "";
   return [`pp${workload.promptTokens}${at}`, `tg${workload.genTokens}${at}`];
 }

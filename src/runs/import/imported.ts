@@ -8,6 +8,7 @@ import { summarySchema } from "../../measure/stats/summary.ts";
 import { count, maybeNumber, maybeText, texts, warningSchema } from "../../system/schema.ts";
 import { pinsSchema } from "../../engines/schema.ts";
 import { Unreadable } from "../unreadable.ts";
+import { timedTextSchema } from "../text-name.ts";
 
 /** The id follows the figures, so a copy keeps it whatever its encoding or its paths. */
 export function importedRun(
@@ -63,8 +64,13 @@ export const measurementSchema = v.object({
   settings: pinsSchema,
   /** Another tool's settings that `Settings` cannot hold, under that tool's names. */
   otherSettings: v.record(v.string(), v.string()),
-  /** The lengths that were timed; 0 for a phase that was not. */
-  workload: v.object({ promptTokens: count, genTokens: count, depth: count }),
+  /** The lengths that were timed; 0 for a phase that was not. With `text` they are means. */
+  workload: v.object({
+    promptTokens: count,
+    genTokens: count,
+    depth: count,
+    text: v.optional(timedTextSchema),
+  }),
   /**
    * `low` and `high` are set only where each sample came from a process of its own. `samples` is
    * empty where the source kept none.

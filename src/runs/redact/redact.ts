@@ -55,6 +55,7 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
   const cleaned = (found: Found): string => {
     if (/(^|\.)directory$/.test(found.field)) return ".";
     if (TARGET.test(found.field)) return "HOST";
+    if (/(^|\.)text\.path$/.test(found.field)) return "FILE";
     const named = hosts
       .hideNames(withoutFolders(withoutSerialNumbers(withoutSecrets(found))))
       .replace(MAIL, "USER@HOST")

@@ -44,14 +44,17 @@ export function addSamplerFlags(command: Command, temperature: number): Command 
   return command.option("--seed <n>", "seed of the sampler (default: 1)", whole);
 }
 
-export function addWorkloadFlags(command: Command, usual: string = "standard"): Command {
-  command
-    .optionsGroup("Workload:")
+export function addTextFlags(command: Command, usual: string): Command {
+  return command
     .option(
       "--workload <name>",
       `standard, chat, code, rag, agent, mixed, a file of requests, or a run (default: ${usual})`,
     )
     .option("--prompt-file <file>", "time your own text as the prompt");
+}
+
+export function addWorkloadFlags(command: Command, usual: string = "standard"): Command {
+  addTextFlags(command.optionsGroup("Workload:"), usual);
   addPromptTokensFlag(command, "512");
   addGenTokensFlag(command, "128");
   return addCtxFlag(addDepthFlag(command));

@@ -1,4 +1,4 @@
-import { counted } from "../../../system/wording.ts";
+import { counted, wholePercent } from "../../../system/wording.ts";
 import type { BenchResult, BenchRun } from "../record.ts";
 import {
   type Block,
@@ -13,7 +13,7 @@ import {
   warningList,
 } from "../../../report/document/document.ts";
 import { rooflineText } from "../../../report/roofline.ts";
-import { benchFlags, commandBlock, lengthFlags } from "../../../report/sections/command.ts";
+import { benchFlags, commandBlock, workloadFlags } from "../../../report/sections/command.ts";
 import { modelDocument, unfinishedLead } from "../../../report/sections/identity.ts";
 import { gateLead, judgedSections } from "../../../report/sections/judged.ts";
 import { memorySection } from "../../../report/sections/memory.ts";
@@ -31,9 +31,12 @@ import {
   hostLibrary,
   modelLabel,
   ratioInterval,
+  speed,
   times,
+  workloadLabel,
 } from "../../../report/wording.ts";
 import { benchMeasurements } from "../kind.ts";
+import { figureValue } from "../../../report/figures.ts";
 
 const VERDICTS = {
   faster: "faster",
@@ -104,10 +107,32 @@ function resultBlocks(run: BenchRun): (Block | null)[] {
   return [
     ...run.results.map((result) => outcome(run, result)),
     speedTable(timed),
+    paragraph(
+      run.workload.text &&
+        `Each run answers ${counted(run.workload.text.requests, "request")} of ${workloadLabel(run.workload)}.`,
+    ),
+    ...timed.map(({ label, ...result }) =>
+      paragraph(result.load && `${label && `${label}: `}${loadText(result.load, result.settings)}`),
+    ),
     ...timed.map(({ label, roofline }) =>
       paragraph(roofline && `${label && `${label}: `}${rooflineText(roofline)}`),
     ),
   ];
+}
+
+function loadText(
+  load: NonNullable<BenchResult["load"]>,
+  { drafting }: BenchResult["settings"],
+): string {
+  const { outputTokensPerSecond, firstTokenSeconds, cachedShare, acceptedShare } = load;
+  const cached =
+    cachedShare > 0 ? `, and ${wholePercent(cachedShare)} of the prompts came from the cache` : "";
+  const none = drafting?.length ? " Nothing was drafted." : "";
+  const drafts =
+    acceptedShare === null
+      ? none
+      : ` ${wholePercent(acceptedShare)} of the drafted tokens were accepted.`;
+  return `Whole requests gave ${speed(outputTokensPerSecond)} tokens/s. The first token took ${figureValue(firstTokenSeconds.median, "seconds")} at the median${cached}.${drafts}`;
 }
 
 function outcome({ results, engines }: BenchRun, result: BenchResult): Block | null {
@@ -150,7 +175,7 @@ function commandOf(run: BenchRun): string[] {
     ...engines.flatMap(({ id }) => ["--engine", id]),
     ...(rpc.length > 0 ? ["--rpc", rpc.join(",")] : []),
     ...benchFlags(results[0]?.settings ?? {}, names),
-    ...lengthFlags(workload),
+    ...workloadFlags(workload, run.id),
     ...(runs > 0 ? ["--runs", String(runs)] : []),
   ];
 }

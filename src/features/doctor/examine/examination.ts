@@ -14,7 +14,7 @@ import type { Target } from "../../../system/target/target.ts";
 
 export interface Examination
   extends Pick<DoctorRun, "examined" | "subject" | "engines" | "warnings" | "skipped">,
-    Partial<Pick<DoctorRun, "model" | "run" | "settings" | "bandwidth">> {
+    Partial<Pick<DoctorRun, "model" | "run" | "settings" | "text" | "bandwidth">> {
   /** The subject's, then that of each other engine. */
   evidence: [Evidence, ...Evidence[]];
   runTrial?: RunTrial;

@@ -17,7 +17,7 @@ import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
 import { inPhases, type Profile, recordModel } from "../../profile/index.ts";
 import { loadedMemory } from "../../../engines/load-report.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { loadTimeoutMs, typicalPace } from "../../../measure/pace.ts";
+import { loadTimeoutMs, typicalPace, workloadSeconds } from "../../../measure/pace.ts";
 import { settingsFor } from "../../../measure/asked-settings.ts";
 import { given } from "../../../system/checks.ts";
 import type { DoctorOptions } from "../options.ts";
@@ -34,22 +34,33 @@ import {
 import { trials } from "../trials/trials.ts";
 import { engineError } from "../../../engines/engine-error.ts";
 import type { Setup } from "../../bench/index.ts";
+import type { Speeds } from "../../../measure/driver.ts";
+import { generationDepth } from "../../../measure/rooflines.ts";
+import { acceptedShare, asMeasured } from "../../../measure/text/timed-requests.ts";
+import {
+  type AskedWorkload,
+  PACE_LENGTHS,
+  randomDraftingWarnings,
+  settleWorkload,
+} from "../../../runs/asked-workload.ts";
+import { textName } from "../../../runs/text-name.ts";
+import { GEN_TOKENS, PROMPT_TOKENS, shortRequest, shortText } from "./workload.ts";
 
-/** Generation is what is examined, so the prompt is only there to start it. */
-export const PROMPT_TOKENS = 4;
-export const GEN_TOKENS = { least: 4, most: 128 } as const;
 /** Up to this many fresh runs, while they take no longer than this in all. */
 const TIMING = { runs: 3, seconds: 10 } as const;
+/** A prompt is read at least this much faster than a reply is written, which four tokens cannot show. */
+const PROMPT_SPEEDUP = 3;
 const PROFILE_SECONDS = 1.5;
 /** A quick model has written its tokens long before that time, so it is sampled more often. */
 const SAMPLING = { samples: 500, leastHertz: 997, mostHertz: 9973 } as const;
 
 export async function examineModel(
   target: Target,
-  setup: Setup & { ctx: number; depth: number },
+  setup: Setup,
+  described: AskedWorkload,
   options: DoctorOptions,
 ): Promise<Examination> {
-  const { model, engineIds, rpc, ctx, depth } = setup;
+  const { model, engineIds, rpc } = setup;
   const { signal, onEvent, timeoutSeconds } = options;
   const { hardware, busyCpus, ...seen } = await inspectMachine(target, options);
   const warnings = [...setup.warnings, ...seen.warnings];
@@ -61,11 +72,15 @@ export async function examineModel(
   }
   const engine = engines[0] as Engine;
   const { facts, traits } = engine;
+  const serves = engine.serving !== null;
+  const { workload: whole, texts, ...settled } = settleWorkload(described, model, { serves });
+  const { ctx, depth } = whole;
   const asked = options.settings ?? {};
   // Unless told otherwise it runs as the user would get it, faults and all.
   const wanted = { threads: engine.defaults(model).threads, ...setup.wanted };
   const { settings, ...fitted } = settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked);
   warnings.push(...fitted.warnings.filter(({ id }) => id !== "too-many-threads"));
+  warnings.push(...settled.warnings, ...(texts ? [] : randomDraftingWarnings(settings)));
   const mayOffload = facts.devices?.length !== 0 && !settings.cpuOnly;
   const untold = options.from === undefined && Object.keys(given(asked)).length === 0;
   const automatic = untold && traits.placesItself && mayOffload;
@@ -88,7 +103,8 @@ export async function examineModel(
     const workload = { promptTokens: PROMPT_TOKENS, genTokens: tokensIn(1, pace), depth, ctx };
     return { model, workload, timeoutSeconds, signal, onEvent };
   };
-  const method = methodAt(guess.tg / (crawls ? 16 : 1));
+  const brief = methodAt(guess.tg / (crawls ? 16 : 1));
+  const method = texts ? { ...brief, ...shortText(whole, texts, await paceOf(arm, brief)) } : brief;
 
   const slowdownsSince = await watchSlowdowns(target, hardware, signal);
   const { runs, runSeconds } = await timeRuns(
@@ -108,7 +124,7 @@ export async function examineModel(
     settings: { ...settings, ...chosen },
     outputFirst: traits.outputFirst,
     ctx,
-    depth: depth + method.workload.genTokens / 2,
+    depth: generationDepth(asMeasured(method.workload, runs)),
     tokensPerSecond,
     memory: report ? loadedMemory(report) : undefined,
   };
@@ -126,14 +142,35 @@ export async function examineModel(
   );
   const allSkipped = [...recorded.skipped, ...skipped, ...others.skipped];
   const { threads } = settings;
+  const pace = {
+    pp: Math.max(runs[0]?.pp ?? 0, PROMPT_SPEEDUP * tokensPerSecond),
+    tg: tokensPerSecond,
+  };
+  const generation = methodAt(tokensPerSecond);
+  const request = texts ? method : { ...method, workload: shortRequest(whole, pace) };
+  const requestSeconds =
+    runSeconds + (texts ? 0 : workloadSeconds({ ...request.workload, depth: 0 }, pace));
+  const text = method.workload.text && textName(method.workload.text);
+  const drafts = text ? { acceptedShare: acceptedShare(runs) } : undefined;
   return {
     examined: "model",
     subject: model.summary.name,
     model: model.summary,
     settings: timing.settings,
+    ...(text && { text }),
     engines: engines.map((one) => one.facts),
     evidence: [
-      { hardware, engine: facts, timing, threads, roofline, slowdowns, busyCpus, ...code },
+      {
+        hardware,
+        engine: facts,
+        timing,
+        threads,
+        roofline,
+        slowdowns,
+        busyCpus,
+        text: drafts,
+        ...code,
+      },
       ...others.evidence,
     ],
     bandwidth,
@@ -141,11 +178,21 @@ export async function examineModel(
     warnings,
     runTrial: trials(
       target,
-      { arm, timing, hardware, runSeconds, method: methodAt(tokensPerSecond) },
+      { arm, timing, hardware, runSeconds, generation, request, requestSeconds },
       options,
       allSkipped,
     ),
   };
+}
+
+async function paceOf(arm: Arm, method: Method): Promise<Speeds> {
+  method.onEvent?.({ type: "status", message: "Finding the speed, to size the workload" });
+  const outcome = await timeArm(arm, {
+    ...method,
+    workload: { ...PACE_LENGTHS, ctx: arm.launch.ctx },
+  });
+  if ("failure" in outcome) throw engineError(arm.engine.facts.id, outcome.failure);
+  return outcome;
 }
 
 async function timeRuns(
@@ -198,7 +245,7 @@ function frequencyFor(seconds: number): number {
 async function recordGeneration(
   target: Target,
   { engine, launch }: Arm,
-  { model, workload, timeoutSeconds, signal, onEvent }: Method,
+  { model, workload, prompts: [prompt] = [], timeoutSeconds, signal, onEvent }: Method,
   genTokens: number,
   frequency: number,
 ): Promise<{ profile: Profile | null; skipped: Skipped[] }> {
@@ -207,7 +254,8 @@ async function recordGeneration(
   const loadMs = loadTimeoutMs(model, timeoutSeconds);
   const request = {
     launch,
-    prompt: workload.depth + PROMPT_TOKENS,
+    prompt:
+      prompt && workload.text ? { prompt, text: workload.text } : workload.depth + PROMPT_TOKENS,
     genTokens,
     loadTimeoutMs: loadMs,
   };

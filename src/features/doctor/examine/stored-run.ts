@@ -21,10 +21,15 @@ import type { DoctorOptions } from "../options.ts";
 import { examineLab } from "./stored-lab.ts";
 import type { Run } from "./named-run.ts";
 import { profileKind } from "../../profile/kind.ts";
+import { changedSettings } from "../../../engines/compare-settings.ts";
+import type { SettingName } from "../../../engines/settings.ts";
+import { generationDepth } from "../../../measure/rooflines.ts";
+import { textName } from "../../../runs/text-name.ts";
 
 type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
   engine: string | undefined;
   roofline?: Roofline | undefined;
+  load?: Evidence["text"];
 };
 
 export async function examineRun(
@@ -69,7 +74,13 @@ export async function examineRun(
   const binary = here ? hottestBinary(recorded) : undefined;
   const rust = binary !== undefined && (await isRust(target, binary, options));
   const tuned = run.kind === "tune";
-  const common: Evidence = { hardware, busyCpus, program: { argv, rust }, tuned };
+  const common: Evidence = {
+    hardware,
+    busyCpus,
+    program: { argv, rust },
+    tuned,
+    proven: provenIn(run),
+  };
 
   const evidence: Evidence[] = [];
   const timings = timingsOf(run);
@@ -99,7 +110,8 @@ export async function examineRun(
     }
     const threads = timed?.settings?.threads ?? threadsIn(argv);
     const { profile, mix } = code;
-    evidence.push({ ...common, engine, timing, threads, roofline, profile, mix });
+    const text = timed?.load && { acceptedShare: timed.load.acceptedShare };
+    evidence.push({ ...common, text, engine, timing, threads, roofline, profile, mix });
   }
   const [first = common, ...others] = evidence;
   return {
@@ -108,11 +120,17 @@ export async function examineRun(
     subject: subjectOf(run),
     model: summary,
     settings: timings[0]?.settings ?? null,
+    ...("workload" in run && run.workload.text && { text: textName(run.workload.text) }),
     engines,
     evidence: [first, ...others],
     skipped,
     warnings: [],
   };
+}
+
+function provenIn(run: Run): SettingName[] {
+  if (run.kind !== "tune" || run.status !== "done" || !run.baseline) return [];
+  return changedSettings(run.baseline.settings, run.winner.settings);
 }
 
 function subjectOf(run: Run): string {
@@ -143,8 +161,7 @@ async function sourceProfile(run: Run): Promise<Run> {
 /** The run's answer comes first. */
 function timingsOf(run: Run): Timed[] {
   if (run.kind === "bench") {
-    const { ctx, genTokens } = run.workload;
-    const depth = run.workload.depth + genTokens / 2;
+    const [{ ctx }, depth] = [run.workload, generationDepth(run.workload)];
     return run.results.map((one) => ({
       ...one,
       ctx,
@@ -154,7 +171,7 @@ function timingsOf(run: Run): Timed[] {
   }
   if (run.kind === "tune" && run.status === "done") {
     const { winner, roofline, workload } = run;
-    const depth = winner.timed.depth + winner.timed.genTokens / 2;
+    const depth = generationDepth(winner.timed);
     return [{ ...winner, roofline, ctx: workload.ctx, depth, tokensPerSecond: winner.tg.median }];
   }
   const request = run.kind === "run" ? run : run.kind === "profile" ? run.request : null;

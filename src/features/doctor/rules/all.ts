@@ -4,6 +4,7 @@ import * as build from "./build.ts";
 import * as machine from "./machine.ts";
 import * as placement from "./placement.ts";
 import * as profile from "./profile.ts";
+import * as settings from "./settings.ts";
 
 const BAD_BUILD = ["debug-build", "scalar-build"] as const;
 const OVERLOADED = ["too-many-threads", "busy-machine", "swapping"] as const;
@@ -17,6 +18,8 @@ export const RULES: readonly Rule[] = [
 
   { id: "layers-on-cpu", title: "The GPU has room for more", check: placement.layersOnCpu, rank: 2 },
   { id: "attention-on-cpu", title: "Attention fell back to the CPU", check: placement.attentionOnCpu, rank: 2 },
+  { id: "quantised-cache", title: "The cache is quantised without need", check: settings.quantisedCache, rank: 1.5, symptomOf: ["attention-on-cpu"] },
+  { id: "slow-drafter", title: "Drafting slows this work down", check: settings.slowDrafter, rank: 1.5, proof: "needed" },
 
   { id: "swapping", title: "Memory is short", check: machine.swapping, rank: 3 },
   { id: "too-many-threads", title: "There are more threads than cores", check: machine.tooManyThreads, rank: 2 },

@@ -7,6 +7,7 @@ import type { Slowdowns } from "../../../hardware/slowdowns.ts";
 import type { Mix } from "../../mix/index.ts";
 import type { Analysis } from "../../profile/index.ts";
 import type { Timing } from "../../../measure/placement.ts";
+import type { SettingName } from "../../../engines/settings.ts";
 
 export interface Evidence {
   hardware: Hardware;
@@ -16,6 +17,10 @@ export interface Evidence {
   timing?: Timing | undefined;
   /** `tune` raced this setting against the others, so its placement is no oversight. */
   tuned?: boolean | undefined;
+  /** The settings that a tune changed, for a gain. */
+  proven?: readonly SettingName[] | undefined;
+  /** It was timed on real text, where this share of any drafted tokens stood. */
+  text?: { acceptedShare: number | null } | undefined;
   /** Those that the work was told to use. */
   threads?: number | undefined;
   roofline?: Roofline | undefined;

@@ -7,6 +7,13 @@ import type { Evidence } from "./evidence.ts";
 /** What a short trial would change. */
 export type Change = { engine: "embedded" } | { settings: Partial<Settings> };
 
+export interface Trial {
+  change: Change;
+  label: string;
+  /** The change affects prompts too, so whole requests are timed. On text they always are. */
+  wholeRequests?: boolean;
+}
+
 /** Shares of all the sampled time, of every thread. */
 export interface TimeShare {
   /** In the fault itself. */
@@ -22,7 +29,9 @@ export interface PossibleFault {
   fix: string[];
   /** It bounds the gain. */
   share?: TimeShare | undefined;
-  trial?: { change: Change; label: string } | undefined;
+  trial?: Trial | undefined;
+  /** In place of its rule's. */
+  proof?: Rule["proof"];
 }
 
 /** Worth saying, and no fault. */

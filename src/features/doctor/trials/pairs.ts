@@ -1,12 +1,21 @@
-/** Short timings of generation, each in a fresh process. */
+/** Short timings, each in a fresh process. */
 import type { Observed } from "../../../system/events.ts";
 import type { Engine, Failed, Failure, Launch, Workload } from "../../../engines/engine.ts";
 import { loadTimeoutMs, runTimeoutMs, slowestPace } from "../../../measure/pace.ts";
-import { type TimedRun, type TimingRequest, withTimer } from "../../../measure/timer.ts";
+import {
+  samplesOfRuns,
+  type TimedRun,
+  type TimingRequest,
+  withTimer,
+} from "../../../measure/timer.ts";
 import type { Model } from "../../../model/model.ts";
 import { comparePairs } from "../../../measure/stats/comparison.ts";
 import { runRounds } from "../../../measure/rounds.ts";
 import type { TrialResult } from "../diagnose.ts";
+import { median } from "simple-statistics";
+import { requestTime } from "../../../measure/objective.ts";
+import type { Prompt } from "../../../measure/text/prompt.ts";
+import { atEqualCounts, type Measured } from "../../../measure/text/timed-requests.ts";
 
 /** Fewer pairs give too wide an interval to prove anything. */
 export const PAIRS = { least: 3, most: 5 } as const;
@@ -19,39 +28,46 @@ export interface Arm {
 export interface Method extends Observed {
   model: Model;
   workload: Workload;
+  prompts?: readonly Prompt[] | undefined;
   timeoutSeconds?: number | undefined;
 }
 
-/** One fresh process's generation speed. */
-export type Timer = () => Promise<{ tg: number } | Failed>;
+/** One fresh process's speeds. One that times only generation leaves out the rest. */
+export type Timer = () => Promise<(Partial<Measured> & { tg: number }) | Failed>;
 
 export function timeArm(
   { engine, launch }: Arm,
-  { model, workload, timeoutSeconds, signal }: Method,
+  { model, workload, prompts, timeoutSeconds, signal }: Method,
   how: Pick<TimingRequest, "checkMemory" | "withoutServer"> = {},
 ): Promise<TimedRun | Failed> {
   const timeoutMs = runTimeoutMs(workload, slowestPace(model), timeoutSeconds);
-  const request = { launch, workload, checkMemory: false, ...how, timeoutMs };
+  const request = { launch, workload, prompts, checkMemory: false, ...how, timeoutMs };
   const limits = { loadTimeoutMs: loadTimeoutMs(model, timeoutSeconds), signal };
   return withTimer(engine, model, (timer) => timer.time(request, limits));
 }
 
 /**
  * Races two arms in ABBA order. The number of pairs follows from how long the first took, and never
- * from the speeds. A string says why there is no result.
+ * from the speeds. With `whole` it compares the time of that workload's requests, and otherwise
+ * generation. A string says why there is no result.
  */
 export async function runPairs(
   timers: readonly [base: Timer, other: Timer],
-  { label, seconds, onEvent }: Observed & { label: string; seconds: number },
+  {
+    label,
+    seconds,
+    whole,
+    onEvent,
+  }: Observed & { label: string; seconds: number; whole?: Workload | undefined },
 ): Promise<TrialResult | string> {
-  const times: [number[], number[]] = [[], []];
+  const runs: [Measured[], Measured[]] = [[], []];
   const startedMs = performance.now();
   let pairs: number = PAIRS.least;
   let failed: Failure | undefined;
   await runRounds({
     arms: [0, 1] as const,
     rounds: PAIRS.most,
-    isActive: () => !failed && times[0].length < pairs,
+    isActive: () => !failed && runs[0].length < pairs,
     measure: async ({ index, order }) => {
       const of = index > 0 ? ` of ${pairs}` : "";
       onEvent?.({ type: "status", message: `Trying ${label}: pair ${index + 1}${of}` });
@@ -61,12 +77,19 @@ export async function runPairs(
           failed = outcome.failure;
           return;
         }
-        times[side].push(1 / outcome.tg);
+        runs[side].push({ pp: Number.NaN, ...outcome });
       }
       if (index > 0) return;
       const affordable = Math.floor((1000 * seconds) / (performance.now() - startedMs));
       pairs = Math.max(PAIRS.least, Math.min(PAIRS.most, affordable));
     },
   });
-  return failed ? `It failed: ${failed.message}` : { ...comparePairs(...times), pairs };
+  if (failed) return `It failed: ${failed.message}`;
+  const equal = atEqualCounts(runs.flat());
+  const [base, other] = [equal.slice(0, pairs), equal.slice(pairs)];
+  const cost = (run: Measured): number => (whole ? requestTime(whole).cost(run) : 1 / run.tg);
+  const ratio = (phase: "pp" | "tg"): number =>
+    median(samplesOfRuns(other)[phase]) / median(samplesOfRuns(base)[phase]);
+  const phases = whole && { phases: { pp: ratio("pp"), tg: ratio("tg") } };
+  return { ...comparePairs(base.map(cost), other.map(cost)), pairs, ...phases };
 }

@@ -15,15 +15,18 @@ import type { Target } from "../../../system/target/target.ts";
 import { needWorkers } from "../../../system/target/worker.ts";
 import type { DoctorOptions } from "../options.ts";
 
-const BUDGET_SECONDS = 40;
+const BUDGET_SECONDS = { usual: 40, longRequests: 300 } as const;
 
 interface Base {
   arm: Arm;
   timing: Timing;
-  method: Method;
+  /** A few random tokens, and whole requests: the text, where there is one. */
+  generation: Method;
+  request: Method;
   hardware: Hardware;
-  /** What one run of it took, with its load. */
+  /** What one run of it took, with its load, and what one of whole requests may take. */
   runSeconds: number;
+  requestSeconds: number;
 }
 
 /** Each trial that is not run, or fails, is added to `skipped`. */
@@ -33,32 +36,43 @@ export function trials(
   options: DoctorOptions,
   skipped: Skipped[],
 ): RunTrial {
-  let seconds = options.budgetSeconds ?? BUDGET_SECONDS;
-  return async (change, label) => {
+  const { text, depth } = base.request.workload;
+  let spent = 0;
+  return async ({ change, label, wholeRequests }) => {
+    const whole = "settings" in change && (wholeRequests === true || text !== undefined);
+    const usual = BUDGET_SECONDS[whole || text || depth > 0 ? "longRequests" : "usual"];
+    const seconds = (options.budgetSeconds ?? usual) - spent;
     const skip = (cause: string): null => {
       skipped.push({ id: "trial", reason: `A trial of ${label}. ${cause}` });
       return null;
     };
     if (options.trials === false) return skip("--no-trials was given.");
-    const needed = 2 * PAIRS.least * base.runSeconds;
+    const needed = 2 * PAIRS.least * (whole ? base.requestSeconds : base.runSeconds);
     if (needed > seconds) return skip(`Allow it with --budget ${Math.ceil(needed / 45)}m.`);
     const startedMs = performance.now();
     try {
-      const timers = await timersOf(target, base, change);
-      const tried = await runPairs(timers, { label, seconds, onEvent: options.onEvent });
+      const method = whole ? base.request : base.generation;
+      const timers = await timersOf(target, base, method, change);
+      const tried = await runPairs(timers, {
+        label,
+        seconds,
+        whole: whole ? method.workload : undefined,
+        onEvent: options.onEvent,
+      });
       return typeof tried === "string" ? skip(tried) : tried;
     } catch (error) {
       if (!(error instanceof LlamatachError) || options.signal?.aborted) throw error;
       return skip(error.message);
     } finally {
-      seconds -= (performance.now() - startedMs) / 1000;
+      spent += (performance.now() - startedMs) / 1000;
     }
   };
 }
 
 async function timersOf(
   target: Target,
-  { arm, timing, method, hardware }: Base,
+  { arm, timing, hardware }: Base,
+  method: Method,
   change: Change,
 ): Promise<[Timer, Timer]> {
   const own = timing.settings ?? arm.launch.settings;
@@ -71,12 +85,12 @@ async function timersOf(
     return [() => timeArm(arm, method), () => timeArm(other, method)];
   }
 
-  // Only the build may differ: no server, a plain and empty cache, and no more threads than cores.
+  // Only the build may differ: no server or drafter, a plain and empty cache, and no more threads than cores.
   needWorkers(target, "It");
   const threads = Math.min(own.threads, hardware.cpu.usableThreads);
   const same = { threads, threadsBatch: threads, fa: own.fa, ctk: "f16", ctv: "f16" } as const;
   const plain = { ...method, workload: { ...method.workload, depth: 0 } };
-  const base = armOf(arm.engine, { ...own, ...same });
+  const base = armOf(arm.engine, { ...own, ...same, ...(own.drafting && { drafting: [] }) });
   const timeBase: Timer = () => timeArm(base, plain, { withoutServer: true });
   if (target.platform === "linux")
     return [timeBase, await nativeTimer(target, base.launch.settings, plain)];

@@ -91,6 +91,7 @@ function mismatches(...runs: [ProfileRun, ProfileRun]): Warning[] {
   const topics: Record<string, (run: ProfileRun) => unknown> = {
     CPU: ({ recorder, hardware }) => recorder && hardware.cpu.name,
     model: ({ model }) => model && `${model.name} ${model.quant}`,
+    text: ({ request }) => request && (request.text ?? ""),
     "numbers of tokens": ({ request }) => request && `${request.promptTokens} ${request.genTokens}`,
     "call graph, which roles depend on": ({ recorder }) =>
       recorder && recorder.callGraph === "none",

@@ -12,6 +12,7 @@ import type { Target } from "../../../system/target/target.ts";
 import { type Capture, withCapture } from "./capture.ts";
 import { nowNs } from "./perf/clock.ts";
 import type { PhaseWindow, Recorder, Recording, RecordOptions } from "./recording.ts";
+import { estimateLengths } from "../../../measure/text/prompt.ts";
 
 export type ModelRecording = Recording & PhasedResult;
 
@@ -92,7 +93,14 @@ function guessCpuSeconds({ facts }: Engine, { summary }: Model, request: PhasedR
   const { ngl, cpuOnly } = launch.settings;
   const offloads = (facts.devices?.length ?? 0) > 0 && !cpuOnly;
   const offloaded = launch.automatic ? 1 : Math.min(1, ngl / summary.layers);
-  const promptTokens = typeof prompt === "number" ? prompt : prompt.length / GUESS.charsPerToken;
+  const { depth, promptTokens: own } =
+    typeof prompt === "object"
+      ? estimateLengths(prompt.prompt)
+      : {
+          depth: 0,
+          promptTokens: typeof prompt === "number" ? prompt : prompt.length / GUESS.charsPerToken,
+        };
+  const promptTokens = depth + own;
   const bytes = summary.bytesPerToken * (genTokens + promptTokens / GUESS.promptDiscount);
   return ((offloads ? 1 - offloaded : 1) * bytes) / GUESS.bytesPerCpuSecond;
 }

@@ -1,6 +1,6 @@
 /** What the terminal's answer and the full report both say of a profile. */
 import { formatDuration } from "../../../system/units.ts";
-import { counted, percent } from "../../../system/wording.ts";
+import { counted, percent, wholePercent } from "../../../system/wording.ts";
 import { type Analysis, roleSharesOf } from "../analysis/hotspots.ts";
 import { inPhases, type Profile, type ProfilePhase, sumOf } from "../data/profile.ts";
 import { roleLabel } from "../analysis/roles.ts";
@@ -59,8 +59,14 @@ function subjectFields(run: ProfileRun, whole: Profile | undefined): Field[] {
   if (request) {
     return [
       [PHASE_LABELS.load, phases?.includes("load") === true && samplesOf("load")],
+      ["Text", request.text ?? false],
       timed("prompt", request.promptTokens, request.pp),
       timed("generation", request.genTokens, request.tg),
+      [
+        "Drafts",
+        request.acceptedShare !== undefined &&
+          `${wholePercent(request.acceptedShare)} of their tokens accepted`,
+      ],
     ];
   }
   if (!command) return [];

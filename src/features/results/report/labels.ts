@@ -5,6 +5,7 @@ import { SERVER_DEFAULTS, SETTING_NAMES, type Settings } from "../../../engines/
 import type { Caveat } from "../../../runs/measurement.ts";
 import type { ResultRow, Results, ResultTable } from "../tables.ts";
 import { settingsLabel } from "../../../report/settings.ts";
+import { textName } from "../../../runs/text-name.ts";
 
 const CAVEAT_LABELS: Readonly<Record<Caveat, string>> = {
   "random-weights": "random weights",
@@ -32,9 +33,10 @@ const USUAL: Settings = {
 export const READING_NOTE =
   "Speeds are tokens per second: pp of the prompt, tg of generation. Compare rows only within one table.";
 
-/** As llama-bench names its tests: `pp512 tg128`. */
+/** As llama-bench names its tests, `pp512 tg128`, or by its text. */
 export function tableTitle({ workload }: ResultTable): string {
-  const { promptTokens, genTokens, depth, ownPrompt } = workload;
+  const { promptTokens, genTokens, depth, ownPrompt, text } = workload;
+  if (text) return textName(text);
   const parts = [
     promptTokens > 0 && `pp${promptTokens}`,
     genTokens > 0 && `tg${genTokens}`,

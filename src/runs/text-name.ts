@@ -1,0 +1,34 @@
+/** A workload of text by name. Two figures are of the same requests if these names are the same. */
+import * as v from "valibot";
+import { type TextWorkload, textSchema } from "../engines/schema.ts";
+import { positive } from "../system/schema.ts";
+import { wholePercent } from "../system/wording.ts";
+
+export const timedTextSchema = v.object({
+  ...v.omit(textSchema, ["path"]).entries,
+  /** Of a tune's confirmation, in which each round answers other prompts, and none those of `bench`. */
+  rounds: v.optional(positive),
+});
+export type TimedText = v.InferOutput<typeof timedTextSchema>;
+
+export const TUNE_ROUNDS = "tune rounds";
+
+export function withoutPath({ path: _, ...text }: TextWorkload): TimedText {
+  return text;
+}
+
+/** Such as `code v1`, `mixed v1 at 40%`, `agent v1 cut to 4096` or `file 3fa94c01b2de`. */
+export function textName({ name, version, scale, cut, room, given, rounds }: TimedText): string {
+  const { promptTokens, genTokens, depth } = given ?? {};
+  const parts = [
+    name,
+    /^\d{1,4}$/.test(version) ? `v${version}` : version,
+    promptTokens && `p${promptTokens}`,
+    genTokens && `n${genTokens}`,
+    depth && `d${depth}`,
+    scale < 1 && `at ${wholePercent(scale)}`,
+    cut && `cut to ${room}`,
+    rounds && `in ${rounds} ${TUNE_ROUNDS}`,
+  ];
+  return parts.filter(Boolean).join(" ");
+}
