@@ -128,6 +128,11 @@ function promptOf(line: string, origin: string, refuse: (cause: string) => Error
     max_completion_tokens: newer,
     ...rest
   } = parsed.output;
+  const lacking = all.findIndex(
+    ({ role, content }) => role === "user" && (content ?? null) === null,
+  );
+  if (lacking >= 0)
+    throw refuse(`${origin}: "messages.${lacking}.content" must be ${NEEDED.content}.`);
   // A log or a training set ends with the reply, which is the model's to write.
   const messages = all
     .slice(0, all.findLastIndex(({ role }) => role !== "assistant") + 1)
