@@ -1,5 +1,5 @@
 /** One request whose phases are told apart, for whoever watches the engine's process. */
-import { generationSpeed, promptSpeed, SAMPLING } from "../engines/endpoint.ts";
+import { generationSpeed, promptSpeed, type Request, SAMPLING } from "../engines/endpoint.ts";
 import { type Engine, type Failed, failure, type Launch } from "../engines/engine.ts";
 import { promptTooLong } from "../engines/engine-error.ts";
 import type { Phase } from "../engines/settings.ts";
@@ -12,7 +12,7 @@ import { needWorkers } from "../system/target/worker.ts";
 import { warmUp } from "./conversations.ts";
 import { type Timer, withTimer, workloadProbes } from "./timer.ts";
 import { given } from "../system/checks.ts";
-import { type Reader, type Tokenised, tokenise } from "./text/play.ts";
+import { type Reader, tokenise } from "./text/play.ts";
 import { estimateLengths, type Prompt } from "./text/prompt.ts";
 
 /** A request of a workload of text. */
@@ -117,7 +117,7 @@ function onEndpoint(
 async function requestOf(
   { launch, prompt, genTokens, temperature, seed }: PhasedRequest,
   reader: Omit<Reader, "text">,
-): Promise<Pick<Tokenised, "history" | "request">> {
+): Promise<{ history: number; request: Omit<Request, "prompt"> & { prompt: readonly number[] } }> {
   if (typeof prompt === "object") {
     const { history, request } = await tokenise(prompt.prompt, { ...reader, text: prompt.text });
     const ownSampling = { ...request.ownSampling, ...given({ temperature, seed }) };

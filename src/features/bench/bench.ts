@@ -1,3 +1,4 @@
+import { sum } from "simple-statistics";
 import type { Warning } from "../../system/events.ts";
 import type { Engine, Workload } from "../../engines/engine.ts";
 import { engineError } from "../../engines/engine-error.ts";
@@ -160,6 +161,7 @@ async function measure(
   for (const arm of arms) {
     warnings.push(...arm.warnings(arms.length > 1 ? ` on ${arm.engine.facts.id}` : ""));
   }
+  warnings.push(...otherPromptWarnings(arms));
   const done = record("done");
   if (!gate.wanted) return keepRun(done);
   await save("done");
@@ -178,6 +180,14 @@ async function paceOf(arms: readonly EngineArm[]): Promise<Speeds | null> {
   }
   const { pp, tg } = samplesOfRuns(paces);
   return paces.length > 0 ? { pp: Math.min(...pp), tg: Math.min(...tg) } : null;
+}
+
+function otherPromptWarnings(arms: readonly EngineArm[]): Warning[] {
+  const lengths = arms.flatMap(({ runs: [first] }) =>
+    first?.requests ? sum(first.requests.map((one) => one.promptTokens + one.cachedTokens)) : [],
+  );
+  const message = `The engines' chat templates made the same requests ${lengths.join(" and ")} tokens long, which is part of the ratio on a whole request.`;
+  return new Set(lengths).size > 1 ? [{ id: "other-prompts", message }] : [];
 }
 
 function depthWarnings({ facts, probing }: Engine, { depth }: Workload): Warning[] {

@@ -1,4 +1,5 @@
 /** What `--from` takes from a run, or from another tool's file. */
+import { resolve } from "node:path";
 import { InputError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import type { Workload } from "../../engines/engine.ts";
@@ -18,6 +19,9 @@ import type { TuneRun } from "../tune/index.ts";
 import { checkSettings } from "../../measure/asked-settings.ts";
 import { checkWorkload } from "../../measure/workload.ts";
 import type { TimedRun } from "./kind.ts";
+import { parseCommand } from "../../engines/command/command.ts";
+import { readDrafting } from "../../engines/command/drafting.ts";
+import { mapFiles } from "../../engines/drafting.ts";
 
 export interface Replay {
   id: string;
@@ -37,7 +41,8 @@ const UNRECORDED: Settings = { ...SERVER_DEFAULTS, ngl: 99 };
 /** `model` is the one that the user named, which chooses among those of a file. */
 export function replayOf(run: TimedRun | ImportedRun, model: string | null): Replay {
   if (run.kind === "imported") return importedReplay(run, model);
-  if (run.kind === "tune" && run.status === "done") return ownReplay(run, run.winner);
+  if (run.kind === "tune" && run.status === "done")
+    return ownReplay(run, { ...run.winner, settings: winnerSettings(run) });
   if (run.kind === "bench") {
     const ratio = (result: (typeof run.results)[number]): number => result.comparison?.ratio ?? 1;
     const [best] = run.results.filter(({ pp }) => pp).sort((a, b) => ratio(b) - ratio(a));
@@ -68,6 +73,14 @@ export function otherMachine(
 ): string | null {
   if (engine === null || target?.toLowerCase() === name?.toLowerCase()) return null;
   return `Run ${id} measured ${target ?? "this machine"}, not ${name ?? "this machine"}.`;
+}
+
+/** 0.1.0 had no setting for drafting, so the drafter of a tune of its time is only in its command. */
+export function winnerSettings({ winner: { settings }, command }: TuneRun): Settings {
+  if (!command || settings.drafting !== undefined) return settings;
+  const typed = readDrafting(parseCommand(command.argv), {});
+  const drafting = mapFiles(typed, (file) => resolve(command.directory, file));
+  return drafting.length > 0 ? { ...settings, drafting } : settings;
 }
 
 function ownReplay(run: BenchRun | TuneRun, best: Pick<Result, "engine" | "settings">): Replay {

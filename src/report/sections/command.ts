@@ -5,6 +5,7 @@ import type { Block } from "../document/document.ts";
 import { launchLines } from "../shell.ts";
 import type { Shell } from "../shell-names.ts";
 import type { TextWorkload, Workload } from "../../engines/schema.ts";
+import { draftingText } from "../../engines/drafting-text.ts";
 
 export function commandBlock(
   argv: readonly string[],
@@ -23,6 +24,8 @@ export function benchFlags(
   names: readonly SettingName[],
 ): string[] {
   return names.flatMap((name) => {
+    if (name === "drafting")
+      return settings.drafting?.length ? [settingFlag(name), draftingText(settings.drafting)] : [];
     const value = settings[name] ?? null;
     const flag = settingFlag(name);
     if (value === null || (value === false && !SETTINGS[name].offHelp)) return [];

@@ -25,6 +25,7 @@ import { changedSettings } from "../../../engines/compare-settings.ts";
 import type { SettingName } from "../../../engines/settings.ts";
 import { generationDepth } from "../../../measure/rooflines.ts";
 import { textName } from "../../../runs/text-name.ts";
+import { winnerSettings } from "../../bench/index.ts";
 
 type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
   engine: string | undefined;
@@ -172,7 +173,17 @@ function timingsOf(run: Run): Timed[] {
   if (run.kind === "tune" && run.status === "done") {
     const { winner, roofline, workload } = run;
     const depth = generationDepth(winner.timed);
-    return [{ ...winner, roofline, ctx: workload.ctx, depth, tokensPerSecond: winner.tg.median }];
+    const settings = winnerSettings(run);
+    return [
+      {
+        ...winner,
+        settings,
+        roofline,
+        ctx: workload.ctx,
+        depth,
+        tokensPerSecond: winner.tg.median,
+      },
+    ];
   }
   const request = run.kind === "run" ? run : run.kind === "profile" ? run.request : null;
   if (!request || !("engines" in run)) return [];
