@@ -8,7 +8,7 @@ import { CACHE_TYPES } from "../../src/model/model.ts";
 import { EMIT_FORMATS } from "../../src/features/tune/emit/formats.ts";
 import { REPORT_FORMATS } from "../../src/report/formats.ts";
 import { RESULT_SORTS } from "../../src/features/results/choices.ts";
-import { WORKLOADS } from "../../src/measure/workload.ts";
+import { TEXT_WORKLOADS } from "../../src/measure/text/built-in.ts";
 import { tempFolder } from "../support/folders.ts";
 import { build } from "../support/needs.ts";
 import { addProgram, onTerminal, program } from "../support/programs.ts";
@@ -156,7 +156,8 @@ test("PowerShell completes, from a profile in UTF-16", async (context) => {
 
 test.for([
   ["tune --emit ", EMIT_FORMATS],
-  ["tune --workload ", Object.keys(WORKLOADS)],
+  ["tune --workload ", ["standard", ...Object.keys(TEXT_WORKLOADS), "my models/"]],
+  [`doctor --workload ${ID.slice(0, 4)}`, [ID]],
   ["tune --min-kv ", CACHE_TYPES],
   ["tune --verify ", ["load", "full"]],
   ["tune --pin fa=", ["fa=on", "fa=off"]],

@@ -107,6 +107,17 @@ test("a speed above the limit is explained, and has no share", () => {
   for (const one of all) expect(rooflineText(one)).toMatch(/^Generation is above [^%]*$/);
 });
 
+test("the most to gain follows from the figures shown", () => {
+  expect(rooflineText(cpuRoofline(4e9, ram(40e9, { cacheBytes: null }), 5))).toMatch(
+    /5.00 tokens\/s is 50% of the 10.0 .* one token a step .* 2.00x \(10.0 \/ 5.00\)/,
+  );
+  expect(rooflineText(cpuRoofline(64e6, ram(64e9), 500))).toMatch(
+    /50% of the 1000 .* which would allow 2000\. .* 4.00x \(2000 \/ 500.0\)/,
+  );
+  const drafted = { ...cpuRoofline(4e9, ram(40e9), 5), drafting: true };
+  expect(rooflineText(drafted)).toMatch(/^Drafting can give several tokens a step[^%]*$/);
+});
+
 test("the most that tuning could give allows for the cache, and needs an undisturbed probe", () => {
   expect(headroom(cpuRoofline(64e6, ram(64e9), 500))).toBeCloseTo(4);
   expect(headroom(cpuRoofline(64e6, ram(64e9, { disturbed: true }), 500))).toBeNull();

@@ -29,6 +29,8 @@ const gpu = { name: "NVIDIA GeForce RTX 4090", vendor: "nvidia", unified: false 
 const slowdowns = (seen) => ({
   slowdowns: { swappedBytes: 0, stolenShare: 0, throttles: [], ...seen },
 });
+const q8 = { ctk: "q8_0", ctv: "q8_0" };
+const drafts = on(engine(), { drafting: [{ kind: "ngram-simple" }] });
 const twoNodes = hardware({ cpu: { numaNodes: 2 } });
 const arm = hardware({ cpu: { arch: "arm64", simd: ["neon", "dotprod"] } });
 const kernel = (classes) => ({
@@ -96,6 +98,19 @@ const CASES = [
     on(cuda(24), { ngl: 99 }, { memory: [{ name: "RAM", cacheBytes: GIB }] }),
     on(cuda(24), { ngl: 99 }, { memory: [{ name: "RAM", cacheBytes: 0 }] }),
   ],
+  ["quantised-cache", on(engine(), q8), on(engine())],
+  ["quantised-cache", on(engine(), q8), { ...on(engine(), q8), proven: ["ctk", "ctv"] }],
+  [
+    "quantised-cache",
+    on(engine(), q8),
+    { ...on(engine(), q8), hardware: hardware({ memory: { availableBytes: 4 * GIB } }) },
+  ],
+  [
+    "quantised-cache",
+    on(cuda(24), { ...q8, ngl: 99 }),
+    on(cuda(8), { ...q8, ngl: 99 }, { ctx: 32_768 }),
+  ],
+  ["slow-drafter", { ...drafts, text: { acceptedShare: 0.1 } }, drafts],
   ["swapping", slowdowns({ swappedBytes: GIB }), slowdowns({ swappedBytes: 40_960 })],
   [
     "swapping",
@@ -156,6 +171,13 @@ test("every rule has a case here and a row in the manual", () => {
   const ids = RULES.map(({ id }) => id);
   expect(new Set([...CASES, ...NOTES].map(([id]) => id))).toEqual(new Set(ids));
   expect(ids.filter((id) => !manual.includes(`| \`${id}\``))).toEqual([]);
+});
+
+test("untried, a quantised cache is a finding only on the CPU, and a drafter never", async () => {
+  expect(await idsOf(on(engine(), q8))).toEqual(["quantised-cache"]);
+  expect(await idsOf(on(engine(), q8), giving(0.9))).toEqual([]);
+  expect(await idsOf(on(cuda(24), { ...q8, ngl: 99 }))).toEqual([]);
+  expect(await idsOf({ ...drafts, text: { acceptedShare: 0.1 } })).toEqual([]);
 });
 
 test("a few samples raise nothing", async () => {
