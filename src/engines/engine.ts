@@ -41,6 +41,7 @@ export interface EngineTraits {
   /** See `MemoryPlan`. */
   outputFirst: boolean;
   latentValues?: boolean;
+  fewLogits?: boolean;
   slots: number;
   /** The part of the context that one request can use, where that is not all of it. */
   slotCtx?: number;

@@ -44,6 +44,8 @@ export function llamaEngine(target: Target, build: Build, cpu: Cpu): Engine {
       outputFirst: server.fits,
       // llama.cpp from before that also keeps a V cache for latent attention.
       latentValues: !server.fits && !bench.ik,
+      // Seen in v0.4.0, the first of the tested builds with this flag.
+      fewLogits: server.flags.includes("--spec-synth-len"),
       slots: server.slots,
       promptCacheBytes: server.promptCacheMiB * MIB,
       draftKinds: server.drafting?.kinds ?? [],

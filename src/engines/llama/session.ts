@@ -16,8 +16,6 @@ export interface SessionPlan {
   argv(launch: Launch): string[];
   /** Added to each run of llama-bench. */
   benchArgs?: readonly string[];
-  /** Every launch has a draft model, whatever its settings say. */
-  hasDraft?: boolean;
 }
 
 /** A draft model reads the context only when it is first asked for tokens. */
@@ -33,7 +31,7 @@ export function llamaSession(plan: SessionPlan): Session {
 
   const start: Session["start"] = async (launch, limits, prefills = false) => {
     const { settings } = launch;
-    const hasDraft = plan.hasDraft || hasDraftModel(settings);
+    const hasDraft = hasDraftModel(settings);
     const saves = prefills && canSave && !hasDraft;
     const saveIn = saves ? (folder ??= await target.scratch()).path : null;
     const argv = [...plan.argv(launch), ...(saveIn ? ["--slot-save-path", saveIn] : [])];

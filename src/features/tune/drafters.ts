@@ -14,7 +14,7 @@ export async function draftersOf(
   { model, engines, texts, given, pins }: Task,
   options: TuneOptions,
 ): Promise<{ drafters: OfferedDrafter[]; warnings: Warning[] }> {
-  const { drafts: offered = [], signal } = options;
+  const { drafts: offered = [], signal, onEvent, copyModel } = options;
   const drafters: OfferedDrafter[] = [];
   for (const { file } of pins.drafting ?? given?.drafting ?? []) {
     const opened =
@@ -34,7 +34,7 @@ export async function draftersOf(
   }
   if (obstacle) return { drafters, warnings: [] };
 
-  const found = await findDrafters(model, target, { offered, signal });
+  const found = await findDrafters(model, target, { offered, signal, onEvent, copyModel });
   const others = found.drafters
     .filter(
       (one) =>

@@ -160,6 +160,7 @@ function requestTable(run: TuneRun): Block {
     workload ? formatDuration(workload.promptTokens / pp.median) : "-",
     workload ? formatDuration(requestTime(workload).cost({ pp: pp.median, tg: tg.median })) : "-",
   ];
+  const depth = asked?.text ? 0 : asked?.depth;
   const rows = all.map((one) => row(one.label, one, asked));
   const standard = standardSpeeds(run);
   if (standard) {
@@ -167,14 +168,10 @@ function requestTable(run: TuneRun): Block {
     const drafts = winner.settings.drafting?.length && !standard.settings.drafting?.length;
     const label = drafts ? "No drafter" : winner.label;
     rows.push(
-      row(
-        `${label}, ${tool}pp512 tg128${asked?.depth ? ", depth 0" : ""}`,
-        standard,
-        standard.workload,
-      ),
+      row(`${label}, ${tool}pp512 tg128${depth ? ", depth 0" : ""}`, standard, standard.workload),
     );
   }
-  const by = `By ${winner.measuredBy}${asked?.depth ? `, at depth ${asked.depth}` : ""}`;
+  const by = `By ${winner.measuredBy}${depth ? `, at depth ${depth}` : ""}`;
   return plainTable([by, "Prompt t/s", "Gen t/s", "1st token", "Request"], "lrrrr", rows);
 }
 

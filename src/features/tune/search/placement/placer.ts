@@ -147,7 +147,10 @@ export class Placer implements Deployment {
   #drafterBytes(settings: Settings, ctx?: number): { device: number; host: number } {
     const { file, onCpu } = settings.drafting?.find((one) => one.file !== undefined) ?? {};
     const drafter = file && this.#problem.drafters?.find((one) => one.file === file)?.model;
-    const bytes = drafter ? drafterBytes(this.model, drafter, this.plan(settings, ctx)) : 0;
+    const { fewLogits = false } = this.engine.traits;
+    const bytes = drafter
+      ? drafterBytes(this.model, drafter, { ...this.plan(settings, ctx), fewLogits })
+      : 0;
     const inRam = onCpu || settings.cpuOnly || this.#devices.length === 0;
     return inRam ? { device: 0, host: bytes } : { device: bytes, host: 0 };
   }
