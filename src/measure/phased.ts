@@ -5,7 +5,6 @@ import { promptTooLong } from "../engines/engine-error.ts";
 import type { Phase } from "../engines/settings.ts";
 import { tokenize } from "../engines/tokenize.ts";
 import type { Model } from "../model/model.ts";
-import { InputError } from "../system/errors.ts";
 import type { Warning } from "../system/events.ts";
 import type { Target } from "../system/target/target.ts";
 import { needWorkers } from "../system/target/worker.ts";

@@ -13,7 +13,8 @@ export type TimedText = v.InferOutput<typeof timedTextSchema>;
 
 export const TUNE_ROUNDS = "tune rounds";
 
-export function withoutPath({ path: _, ...text }: TextWorkload): TimedText {
+export function withoutPath(stored: TextWorkload): TimedText {
+  const { path: _, ...text } = stored;
   return text;
 }
 
