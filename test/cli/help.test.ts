@@ -19,9 +19,9 @@ test.for([[], ...COMMANDS.split(" ").map((name) => [name])])(
     expect(stdout).toMatch(/^Examples:\n {2}# .*\n {2}llamatach /m);
     expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
     expect(stderr).toContain("dist/cli/main.js");
-    // The flags come from the table of settings, which names the cache types of model/model.ts.
+    // The flags come from the table of settings, with the cache types and the text form of drafting.
     expect(stderr).not.toMatch(
-      /node-llama-cpp|dist\/(model\/(?!model\.js)|hardware|engines\/(?!settings))/,
+      /node-llama-cpp|dist\/(model\/(?!model\.js)|hardware|engines\/(?!settings|drafting-text))/,
     );
   },
 );

@@ -29,7 +29,7 @@ test.for([
 test.for([
   [
     { ratio: 1, low: 1, high: 1, verdict: "no-change" },
-    /^The defaults are as fast as anything tried\. Keep them:$/,
+    /^The defaults are as fast as anything tried\. Keep the defaults:$/,
   ],
   [
     { ratio: 1.2, low: 0.9, high: 1.6, verdict: "inconclusive" },
@@ -45,7 +45,7 @@ test.for([
   );
 });
 
-test("when the budget ends early, the best so far comes first, marked unconfirmed", () => {
+test("when the budget ends early, the best so far is offered, and is not the answer", () => {
   const { engine, settings } = won.winner;
   const alternatives = [
     {
@@ -58,7 +58,9 @@ test("when the budget ends early, the best so far comes first, marked unconfirme
   ];
   const gain = { ratio: 1.5, low: null, high: null, verdict: "inconclusive" };
   const text = renderTune({ ...won, winner: won.baseline, alternatives, gain });
-  expect(text).toMatch(/^Best so far, unconfirmed.*\n\n {2}llama-server -t 7\n/);
+  expect(text).toMatch(
+    /^Also: .* not\sproven:\n\n {2}llama-server -t 7\n\nThe budget ended before/ms,
+  );
 });
 
 test("an interval is rounded outward, so a bound near 1 keeps its side", () => {

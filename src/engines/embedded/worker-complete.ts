@@ -19,7 +19,7 @@ export function promptTokens(model: LlamaModel, prompt: string): Token[] {
   return [...(shouldPrependBosToken && bos !== null ? [bos] : []), ...model.tokenize(prompt, true)];
 }
 
-/** As node-llama-cpp's chat sessions build it. Tools and their calls are given as JSON. */
+/** By the file's own template, as in llama-server. Tools and their calls are given as JSON. */
 export function chatTokens(model: LlamaModel, { messages, tools }: Chat): Token[] {
   const items = messages.map(({ role, content, tool_calls: calls }): ChatHistoryItem => {
     const text = content + (calls ? JSON.stringify(calls) : "");
@@ -28,7 +28,8 @@ export function chatTokens(model: LlamaModel, { messages, tools }: Chat): Token[
   });
   if (tools) items.unshift({ type: "system", text: JSON.stringify(tools) });
   const chatHistory: ChatHistoryItem[] = [...items, { type: "model", response: [] }];
-  const { contextText } = resolveChatWrapper(model).generateContextState({ chatHistory });
+  const type = model.fileInfo.metadata.tokenizer.chat_template ? "jinjaTemplate" : "chatML";
+  const { contextText } = resolveChatWrapper(model, { type }).generateContextState({ chatHistory });
   return contextText.tokenize(model.tokenizer);
 }
 
