@@ -36,7 +36,9 @@ const GRID = [
 ];
 const commandOf = (setting: string): string[] => [
   server,
-  ...["-m", model, "-c", "4096", "--spec-type", ...setting.split(" ")],
+  "-m",
+  model,
+  ...`-c 4096 --spec-type ${setting}`.split(" "),
   ...(setting.includes("draft-simple") ? ["-md", trainedModel("135m")] : []),
 ];
 

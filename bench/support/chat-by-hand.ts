@@ -70,7 +70,8 @@ export async function answer(
   requests: readonly ChatRequest[],
   seed: number,
 ): Promise<Timings[]> {
-  const { port, release } = await localTarget.forward();
+  const tunnel = await localTarget.forward();
+  const { port } = tunnel;
   const server = spawn(program, [...args, "--port", String(port)], { stdio: "ignore" });
   const url = `http://127.0.0.1:${port}`;
   const ask = async (request: ChatRequest): Promise<Timings> => {
@@ -90,7 +91,7 @@ export async function answer(
     return all;
   } finally {
     if (server.kill()) await once(server, "exit");
-    await release();
+    await tunnel.release();
   }
 }
 

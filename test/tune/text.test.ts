@@ -70,7 +70,8 @@ test.for([
 ])("a request that did other work fails: %j", async ([counts, message]) => {
   const endpoint = {
     template: async () => Array.from({ length: 10 }, (_, token) => token),
-    complete: async () => ({ promptTokens: 10, cachedTokens: 0, outputTokens: 9, ...counts }),
+    complete: async () =>
+      Object.assign({ promptTokens: 10, cachedTokens: 0, outputTokens: 9 }, counts),
   };
   const reader = {
     endpoint,

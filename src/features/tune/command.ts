@@ -69,7 +69,7 @@ export function addTune(program: Command, invocation: Invocation): void {
     .option(
       "--draft <model>",
       "offer a drafter, beside those found; may be repeated",
-      (name: string, earlier: string[] = []) => [...earlier, name],
+      (name: string, earlier: string[] | undefined) => [...(earlier ?? []), name],
     )
     .option(
       "--min-kv <type>",

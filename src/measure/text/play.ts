@@ -16,7 +16,7 @@ export interface Tokenised {
   history: number;
   /** The prompt, or the limit on its reply, was shortened to fit the room. */
   cut: boolean;
-  request: Request & { prompt: readonly number[] };
+  request: Omit<Request, "prompt"> & { prompt: readonly number[] };
 }
 
 /** The tokens are the user's text, so they must not be stored. */

@@ -3,7 +3,6 @@ import type { DraftingForecast } from "../record.ts";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
 import type { Settings } from "../../../engines/settings.ts";
-import type { Speeds } from "../../../measure/driver.ts";
 import { type Objective, requestTime, weightedSpeed } from "../../../measure/objective.ts";
 import { type TimedRun, timingInstrument } from "../../../measure/timer.ts";
 import { type Random, seededRandom } from "../../../system/random.ts";
