@@ -70,6 +70,9 @@ export interface Endpoint {
   stop(): Promise<void>;
 }
 
+/** The engine is running, and will not do what it was asked. */
+export class Refusal extends Error {}
+
 export type Counts = Omit<Trace, "sentMs" | "chunkMs">;
 
 /** Tokens per second; `null` if no work was done. */

@@ -1,4 +1,5 @@
 /** Times one engine on one model, with whichever of the engine's capabilities can do it. */
+import { phaseSpeed } from "../engines/endpoint.ts";
 import { median } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../engines/compare-settings.ts";
 import type { Endpoint } from "../engines/endpoint.ts";
@@ -24,7 +25,7 @@ import { conversationsOf, probeConversation, warmUp } from "./conversations.ts";
 import { Driver, SPEED_OF, type Speeds, samplesOf, speedsOf } from "./driver.ts";
 import { InputError } from "../system/errors.ts";
 import { type DraftForecast, forecastDrafting } from "./drafting/forecast.ts";
-import { playText, type Reader } from "./text/play.ts";
+import { playText, type Reader, tokenise } from "./text/play.ts";
 import type { Prompt } from "./text/prompt.ts";
 import { type Measured, speedsOver } from "./text/timed-requests.ts";
 
@@ -33,6 +34,8 @@ export interface TimingRequest {
   workload: Workload;
   /** What to send, for a workload of text. */
   prompts?: readonly Prompt[] | undefined;
+  /** Prompts of later processes. This one tokenises them, so that a bad one is refused early. */
+  later?: { prompts: readonly Prompt[]; text: Reader["text"] } | undefined;
   /** Also work out from the replies what n-gram drafters would have gained. */
   forecasts?: boolean;
   /** Use the prober though there is a server, to match a build that has none. */
@@ -109,17 +112,28 @@ export class Timer {
     const { launch, workload, timeoutMs } = request;
     const instrument = timingInstrument(this.#engine, launch.settings, request.withoutServer);
     if (instrument !== this.#engine.serving?.instrument) return this.#timeByProbes(request, limits);
+    let sentOwnText = false;
     const play = async (endpoint: Endpoint): Promise<TimedRun> => {
       const tokens = this.tokens();
       await warmUp(endpoint, tokens, workload.promptTokens);
-      const { text } = workload;
+      const [{ text }, { later }] = [workload, request];
+      sentOwnText = text?.path !== undefined;
       const measured = text
         ? await this.#timeText(request, { endpoint, model: this.#model, tokens, text })
         : speedsOf(await new Driver(endpoint).play(conversationsOf(workload, tokens)));
+      sentOwnText ||= later !== undefined;
+      if (later) {
+        const reader = { endpoint, model: this.#model, tokens, text: later.text };
+        for (const prompt of later.prompts) await tokenise(prompt, reader);
+      }
       return { ...measured, loadSeconds: endpoint.loadSeconds, report: endpoint.report() };
     };
     const prefills = workload.depth > 0 && !workload.text;
-    return this.onEndpoint(launch, { ...limits, timeoutMs, prefills }, play);
+    const outcome = await this.onEndpoint(launch, { ...limits, timeoutMs, prefills }, play);
+    if (!sentOwnText || !("failure" in outcome) || outcome.failure.kind === "timeout")
+      return outcome;
+    const message = `The engine failed on your text (${outcome.failure.kind}). Its own words are left out, since they may quote it.`;
+    return { failure: { ...outcome.failure, message } };
   }
 
   /** Starts an endpoint for one piece of work, whose `InputError` is no failure of the engine. */
@@ -219,7 +233,11 @@ export class Timer {
     const played = await playText(prompts, reader);
     const requests = played.map(({ timed }) => timed);
     const speeds = speedsOver(requests);
-    if (!(speeds.tg > 0)) throw new Error("Every reply ended at once, so no generation was timed.");
+    // Every reply ended at once. The speed of generation is then no part of the cost, and is timed apart.
+    speeds.tg ||= phaseSpeed(
+      "generation",
+      await reader.endpoint.complete(reader.tokens.request("generation", 8, 0)),
+    );
     const forecast = forecasts && (await forecastDrafting(played, reader));
     return { ...speeds, requests, ...(forecast && { forecast }) };
   }

@@ -93,3 +93,44 @@ test("a request that is too long is refused by its line, and --draft needs text"
   );
   expect([random.status, random.stderr]).toEqual([2, expect.stringMatching(/only on real text/)]);
 });
+
+test("a request that the template refuses is named at the first load, and its text is not stored", async (context) => {
+  const cli = llamatach();
+  const path = join(tempFolder(), "requests.jsonl");
+  const call = { role: "assistant", tool_calls: [{ confidential: 1 }] };
+  writeFileSync(
+    path,
+    JSON.stringify({
+      messages: [{ role: "user", content: "a" }, call, { role: "tool", content: "b" }],
+    }),
+  );
+  const { status, stderr } = await cli.run(
+    "tune",
+    model,
+    "--engine",
+    build(context, "v0.4.0"),
+    "--workload",
+    path,
+  );
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/Line 1 of\s.*\schat\stemplate/s)]);
+  expect(cli.stored()).toMatchObject([{ status: "failed", trials: [] }]);
+  expect(JSON.stringify(cli.stored())).not.toContain("confidential");
+});
+
+test("replies of one token are timed, and fail nothing", async (context) => {
+  const path = requestFile(SECRETS, { max_tokens: 1 });
+  const run = await llamatach().json(
+    "tune",
+    model,
+    "--engine",
+    build(context, "v0.4.0"),
+    PINS,
+    "--workload",
+    path,
+  );
+  expectValidRun(run);
+  expect([run.workload.genTokens, run.trials.flatMap(({ failure }) => failure ?? [])]).toEqual([
+    1,
+    [],
+  ]);
+});

@@ -1,3 +1,6 @@
+import { judge } from "../../src/features/tune/search/confirm/verdict.ts";
+import { requestTime } from "../../src/measure/objective.ts";
+import { fileTexts } from "../../src/measure/text/request-file.ts";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RequestTokens } from "../../src/engines/request-tokens.ts";
@@ -107,4 +110,69 @@ test.for(DRAFTERS)("the steps of $kind make up the reply, within its limit", (dr
     return steps.reduce((sum, { accepted }) => sum + accepted + 1, 1) === maxTokens;
   });
   fc.assert(property, { seed: 1 });
+});
+
+test("no process meets a later turn of a conversation before an earlier one", () => {
+  const turns = Array.from({ length: 40 }, (_, at) => ({
+    role: at % 2 ? "assistant" : "user",
+    content: `${at}`,
+  }));
+  const lines = Array.from({ length: 20 }, (_, at) =>
+    JSON.stringify({ messages: turns.slice(0, 2 * at + 1) }),
+  );
+  const { search, rounds } = fileTexts("log.jsonl", lines.join("\n"));
+  for (const prompts of [search, ...rounds]) {
+    const lengths = prompts.map(({ messages }) => messages.length);
+    expect(lengths).toHaveLength(3);
+    expect(lengths).toEqual(lengths.toSorted((a, b) => a - b));
+  }
+});
+
+function judged(...seconds) {
+  const request = (kind, time) => ({
+    kind,
+    promptTokens: 1,
+    outputTokens: 2,
+    promptSeconds: time,
+    generationSeconds: 0,
+  });
+  const arms = seconds.map(({ edit, chat = edit }, index) => ({
+    role: index === 0 ? "baseline" : "exact",
+    candidate: { index },
+    runs: edit.map((time, round) => ({
+      requests: [request("edit", time), request("chat", chat[round])],
+    })),
+  }));
+  const { winner, challenges } = judge(arms, requestTime({}));
+  return {
+    winner: arms.indexOf(winner),
+    challenges: arms.map(({ candidate }) => challenges.get(candidate)),
+  };
+}
+const steady = (time) => [time, 1.001 * time, time];
+
+test("a finalist that lost is rated against the winner", () => {
+  const { winner, challenges } = judged(
+    { edit: steady(10) },
+    { edit: [8, 11, 9.5] },
+    { edit: steady(5) },
+  );
+  expect(winner).toBe(2);
+  expect(challenges[1].ratio).toBeCloseTo(0.53, 2);
+});
+
+test("a drafter that trails the same setting without it does not win", () => {
+  expect(judged({ edit: steady(10) }, { edit: [7, 10.5, 9] }, { edit: steady(9.5) }).winner).toBe(
+    0,
+  );
+});
+
+test("two small losses on one kind of text add up to a veto", () => {
+  const arms = [
+    [10, 10],
+    [7, 10.4],
+    [4, 10.8],
+  ].map(([edit, chat]) => ({ edit: steady(edit), chat: steady(chat) }));
+  const { winner, challenges } = judged(...arms);
+  expect([winner, challenges[2].slowerOn]).toEqual([1, ["chat"]]);
 });

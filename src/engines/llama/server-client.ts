@@ -1,7 +1,7 @@
 import { Agent, type IncomingMessage, request } from "node:http";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { type Chat, type Request, SAMPLING, type Trace } from "../endpoint.ts";
+import { type Chat, Refusal, type Request, SAMPLING, type Trace } from "../endpoint.ts";
 import { countsOf, type LoggedTimings, type Timings } from "./server-timings.ts";
 
 interface Completion {
@@ -154,5 +154,5 @@ export class ServerClient {
 
 function refusal(response: IncomingMessage, answer: string): Error {
   const reason = /"message":"((?:[^"\\]|\\.)*)"/.exec(answer)?.[1] ?? answer;
-  return new Error(`llama-server answered ${response.statusCode}: ${reason}`);
+  return new Refusal(`llama-server answered ${response.statusCode}: ${reason}`);
 }

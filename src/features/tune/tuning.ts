@@ -116,6 +116,7 @@ export async function beginTuning(
   const control = {
     now,
     deadline,
+    budgetSeconds,
     deadlineSignal,
     timeoutSeconds,
     signal,

@@ -38,7 +38,8 @@ export function chooseText(
     const { depth, promptTokens } = estimateLengths(prompt);
     const exact = prompt.exactly?.promptTokens !== undefined;
     const least =
-      (prompt.exactly ? depth : 0) + promptTokens / (exact ? 1 : ESTIMATE_ERROR.refusing);
+      depth / (prompt.exactly ? 1 : ESTIMATE_ERROR.refusing) +
+      promptTokens / (exact ? 1 : ESTIMATE_ERROR.refusing);
     if (least > ctx) throw tooLong(prompt, `about ${depth + promptTokens}`, ctx);
   }
   const text = { ...texts.id, requests: 1, room: ctx, scale };

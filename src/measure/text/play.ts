@@ -1,5 +1,5 @@
 /** Turns prompts into one model's tokens, and plays them on an endpoint. */
-import type { Endpoint, Request, Trace } from "../../engines/endpoint.ts";
+import { type Endpoint, Refusal, type Request, type Trace } from "../../engines/endpoint.ts";
 import type { RequestTokens } from "../../engines/request-tokens.ts";
 import type { TextWorkload } from "../../engines/schema.ts";
 import type { Model } from "../../model/model.ts";
@@ -119,11 +119,24 @@ async function tokensOf(
   const { messages, tools, exactly } = prompt;
   const own = await (prompt.plain?.templated || isContinued(prompt, model)
     ? endpoint.tokenize(messages[0]?.content ?? "")
-    : endpoint.template({ messages, tools }));
+    : endpoint.template({ messages, tools }).catch((error: unknown) => untemplated(prompt, error)));
   // Random tokens make up a length, since a text that is repeated would flatter a drafter.
   const { promptTokens = own.length, depth = 0 } = exactly ?? {};
   const padding = tokens.random(Math.max(0, promptTokens - own.length));
   return [...tokens.history(depth), ...padding, ...own.slice(-promptTokens)];
+}
+
+/** A refusal may quote the text, so it must be an error for the user, and no failure to store. */
+function untemplated({ origin, tools }: Prompt, error: unknown): never {
+  if (!(error instanceof Refusal)) throw error;
+  const fix = tools
+    ? "Older builds take tools only with --jinja, so tune a command that has it."
+    : "Check its roles and fields against what the model takes.";
+  throw new InputError(
+    "template-refused",
+    `${origin} does not go through the chat template. ${error.message}`,
+    fix,
+  );
 }
 
 /** What the prompt shares with one whose new messages are others. */

@@ -89,11 +89,14 @@ export function fileTexts(path: string, text: string): Texts {
     versionOf(JSON.stringify([messages, tools, maxTokens, sampling])),
   );
   const id = { name: "file", version: versionOf(requests.join()), path: resolve(path) };
-  return { id, ...dealt(shuffled(prompts, seededRandom(1))) };
+  return { id, ...dealt(prompts) };
 }
 
 /** Shares the prompts between the search and the rounds. Too few are reused, in fresh processes. */
-export function dealt(prompts: readonly Prompt[]): Omit<Texts, "id"> {
+export function dealt(all: readonly Prompt[]): Omit<Texts, "id"> {
+  const prompts = shuffled(all, seededRandom(1));
+  // A later turn holds the answers to earlier ones, which ngram-mod would remember and draft.
+  const inOrder = (some: readonly Prompt[]): Prompt[] => all.filter((one) => some.includes(one));
   const searched = Math.max(1, Math.min(SEARCH_PROMPTS, Math.floor(prompts.length / 3)));
   const rest = prompts.length > 1 ? prompts.slice(searched) : prompts;
   const each = Math.max(1, Math.min(MOST_PER_ROUND, Math.floor(rest.length / ROUNDS.quick)));
@@ -102,7 +105,7 @@ export function dealt(prompts: readonly Prompt[]): Omit<Texts, "id"> {
   );
   const message = `With ${counted(prompts.length, "prompt")}, fresh processes must reuse text, so the result holds for that text alone. Give --workload a file of 7 or more.`;
   const warnings = rest.length < ROUNDS.quick ? [{ id: "few-prompts", message }] : [];
-  return { search: prompts.slice(0, searched), rounds, warnings };
+  return { search: inOrder(prompts.slice(0, searched)), rounds: rounds.map(inOrder), warnings };
 }
 
 function promptOf(line: string, origin: string, refuse: (cause: string) => Error): Prompt {

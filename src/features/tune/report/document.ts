@@ -108,7 +108,7 @@ function speedSection(run: TuneRun, entries: Entry[]): Section {
     `Timed by ${winner.measuredBy}, with a fresh process for each sample.`,
     shortened && "A slow run was cut to the start of each phase, as its test's name shows.",
     extra &&
-      `"Standard" is the recommended setting as ${extra.measuredBy} times it in one process, which gives no interval.`,
+      `"Standard" is the recommended setting${winner.settings.drafting?.length ? ", without its drafter," : ""} as ${extra.measuredBy} times it in one process, which gives no interval.`,
   ];
   const rows: Timed[] = extra
     ? [...entries, { ...extra, label: "Standard", tone: "plain", lengths: extra.workload }]

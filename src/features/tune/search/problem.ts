@@ -52,6 +52,8 @@ export interface SearchControl {
   now: () => number;
   /** When, on that clock, all must be done. */
   deadline: number;
+  /** The whole budget. Plans go by it, so that a resumed search makes the same ones. */
+  budgetSeconds?: number | undefined;
   /** Fires at the deadline, to end the measurement in hand. */
   deadlineSignal?: AbortSignal | undefined;
   /** Replaces the limits that scale with the measured speed. */

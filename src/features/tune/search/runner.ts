@@ -1,4 +1,4 @@
-import { roundOf } from "../../../measure/text/prompt.ts";
+import { roundOf, withPrompts } from "../../../measure/text/prompt.ts";
 import { sum } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../../../engines/compare-settings.ts";
 import type {
@@ -105,7 +105,7 @@ export class Runner {
     this.#control = control;
     this.#log = log;
     this.#caches = new SavedCaches(problem.model);
-    this.budgetSeconds = control.deadline - control.now();
+    this.budgetSeconds = control.budgetSeconds ?? control.deadline - control.now();
     this.#signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
   }
 
@@ -195,9 +195,6 @@ export class Runner {
     const before = this.engineSeconds;
     const onEndpoints = !proberFor(on.engine, probes);
     this.#afford(expectedSeconds);
-    // Probes that prove slower than expected must not spend the confirmation's time.
-    const graceSeconds = RESERVE_GRACE * this.reserveSeconds;
-    const mostSeconds = graceSeconds > 0 ? this.secondsLeft + graceSeconds : Infinity;
     const work = async (timer: Timer, limits: Limits): Promise<void> => {
       for await (const [timed, outcome] of timer.probe(
         probes,
@@ -211,11 +208,10 @@ export class Runner {
         await this.#record(entry.key, outcome);
         onOutcome(entry.probe, outcome);
         pending.delete(timed);
-        if (pending.size > 0 && graceSeconds > 0 && this.secondsLeft < -graceSeconds)
-          throw new OutOfTime();
+        if (pending.size > 0 && this.#mostSeconds < 0) throw new OutOfTime();
       }
     };
-    await this.#use(on, work, mostSeconds);
+    await this.#use(on, work, this.#mostSeconds);
     this.#probing.expectedSeconds += expectedSeconds;
     this.#probing.seconds += this.engineSeconds - before;
   }
@@ -278,11 +274,28 @@ export class Runner {
   }
 
   #time({ candidate, round, ...run }: PlannedRun): Promise<TimingOutcome> {
-    const limitMs = this.#timeoutMs(candidate, 2 * workloadSeconds(run.workload, candidate.pace));
-    const { texts } = this.#problem;
+    const {
+      texts,
+      workload: { text },
+    } = this.#problem;
     const prompts = texts && (round === undefined ? texts.search : roundOf(texts, round));
-    const request = { ...run, prompts, launch: this.launch(candidate), timeoutMs: limitMs };
-    return this.#use(candidate, (timer, limits) => timer.time(request, limits));
+    const longest = withPrompts(run.workload, prompts ?? []);
+    const timeoutMs = this.#timeoutMs(candidate, 2 * workloadSeconds(longest, candidate.pace));
+    const later =
+      texts && text?.path !== undefined && this.#rounds === 0
+        ? { prompts: [...new Set([...texts.search, ...texts.rounds.flat()])], text }
+        : undefined;
+    const request = { ...run, prompts, later, launch: this.launch(candidate), timeoutMs };
+    // A drafter may be far slower than the pace that it was costed at.
+    const mostSeconds = run.workload.text ? this.#mostSeconds : Infinity;
+    return this.#use(candidate, (timer, limits) => timer.time(request, limits), mostSeconds);
+  }
+
+  /** Work that proves slower than expected must not spend the confirmation's time. */
+  get #mostSeconds(): number {
+    return this.reserveSeconds > 0
+      ? this.secondsLeft + RESERVE_GRACE * this.reserveSeconds
+      : Infinity;
   }
 
   async #use<T>(
@@ -294,7 +307,9 @@ export class Runner {
     const { engine, model } = on;
     const started = now();
     const cutOff =
-      mostSeconds < Infinity ? AbortSignal.timeout(Math.ceil(1000 * mostSeconds)) : null;
+      mostSeconds < Infinity
+        ? AbortSignal.timeout(Math.max(0, Math.ceil(1000 * mostSeconds)))
+        : null;
     try {
       this.#signal.throwIfAborted();
       if (this.#open && !sameDeployment(this.#open, on)) await this.release();

@@ -88,15 +88,21 @@ export function planRest(
 ): number {
   const { runner, problem } = context;
   const { incumbent } = state;
-  const pair = [baseline ?? incumbent, incumbent];
+  const unchanged = baseline && cannotDiffer(baseline, incumbent, problem);
+  const { loads, seconds: text } = textCost(context, incumbent);
+  // The best drafter is a finalist beside the same setting without it.
+  const pair = [
+    baseline ?? incumbent,
+    incumbent,
+    ...(baseline && !unchanged && loads > 1 ? [incumbent] : []),
+  ];
   const later = followUpCost(context, incumbent).seconds;
   const paired = roundsSeconds(context, pair, baseline, PAIRS[problem.mode]);
-  const text = textCost(context, incumbent).seconds;
   const keptForText = Math.min(text, TEXT_SHARE * runner.budgetSeconds);
   runner.reserveSeconds = keptForText + reserveSeconds(context, pair, baseline, paired + later);
 
   const lone = roundsSeconds(context, [incumbent], baseline, LONE_RUNS);
-  const unrivalled = text === 0 && baseline && cannotDiffer(baseline, incumbent, problem);
+  const unrivalled = text === 0 && unchanged;
   const races = steps.map(
     (step) => raceCost(context, incumbent, proposalsOf(context, step, state)).seconds,
   );

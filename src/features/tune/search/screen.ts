@@ -20,6 +20,7 @@ import type { Step } from "./stages/all.ts";
 import { proposalsOf } from "./stages/stage.ts";
 
 const CLEAR_TEXT_LEAD = 1.1;
+const LEAST_PROVABLE = 1.03;
 
 export interface Screening {
   finalists: Finalist[];
@@ -42,10 +43,11 @@ export async function screen(
     );
   });
   const steps = inOrder(context, allSteps, start);
-  let best: Rated = {
+  const opening: Rated = {
     candidate: start,
     ratio: context.cost((baseline ?? start).pace) / context.cost(start.pace),
   };
+  let best = opening;
   let lossy: Rated[] = [];
   const adopted: Adopted[] = [];
   for (const [index, step] of steps.entries()) {
@@ -69,6 +71,8 @@ export async function screen(
       context.problem,
     );
   if (!alone && !context.runner.slowLoads) best = await recheck(context, best, adopted);
+  // A lead that no confirmation could prove would only ride along with a drafter's.
+  if (context.problem.texts && best.ratio < LEAST_PROVABLE * opening.ratio) best = opening;
 
   const fitted = async (role: Finalist["role"], { candidate, ratio }: Rated): Promise<Finalist> => {
     const result = await unlessOutOfTime(refit(context, candidate, start.settings));
@@ -114,6 +118,13 @@ async function searchText(
     planText(context, baseline, last.candidate);
     const race = await TextRace.open(context, stage.name, last.candidate);
     const best = race && (await stage.search(race));
+    // A baseline's own drafter is no gain over the baseline.
+    const own = race?.results.find(
+      ({ candidate }) =>
+        baseline &&
+        changedSettings(baseline.settings, candidate.settings).every((name) => name !== "drafting"),
+    );
+    last.ratio /= own?.ratio ?? 1;
     if (!best) continue;
     context.log.update(best.trial, { chosen: true });
     // Against a baseline that drafts, the same without a drafter is worth its runs only if it may win.

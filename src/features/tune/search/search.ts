@@ -150,7 +150,7 @@ function runnersUp(
         ratio: challenge?.ratio ?? ratio,
       };
     if (challenge)
-      return challenge.verdict === "inconclusive"
+      return challenge.verdict !== "no-change"
         ? { reason: "unproven", candidate, ratio: challenge.ratio }
         : [];
     if (won?.role === "baseline" && gain?.verdict === "inconclusive")

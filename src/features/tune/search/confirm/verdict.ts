@@ -25,7 +25,7 @@ export interface Verdict {
   gain: Comparison | null;
   /** The same for each kind of text. */
   gains: KindGain[];
-  /** Each finalist that did not take the lead, against the one that held it. */
+  /** Each challenger that did not win, against the winner. */
   challenges: Map<Arm["candidate"], Challenge>;
 }
 
@@ -62,23 +62,31 @@ export function judge(arms: readonly FinalistArm[], objective: Objective): Verdi
     };
   };
   const verdict: Verdict = { winner: first, ...gainsOf(first), challenges: new Map() };
-  for (const arm of challengers) {
+  const vetoes = new Map<Arm, string[]>();
+  for (const [index, arm] of challengers.entries()) {
     const lead = compare(verdict.winner, arm);
-    const slowerOn = kinds.filter(
-      (kind) => (compare(verdict.winner, arm, kind).high ?? 1) < WORST_KIND,
-    );
     const { gain, gains } = gainsOf(arm);
+    // An exact finalist adds a change to the one before it, and that change must be no loss.
     const leads =
-      arm.role === "lossy" ? (lead.low ?? 0) >= CACHE_PREMIUM : lead.verdict === "faster";
-    const proven = leads && (gain === null || gain.verdict === "faster");
-    if (proven && slowerOn.length === 0) {
-      Object.assign(verdict, { winner: arm, gain, gains });
-      continue;
+      arm.role === "lossy"
+        ? (lead.low ?? 0) >= CACHE_PREMIUM
+        : lead.verdict === "faster" && compare(arms[index] as Arm, arm).ratio > 1;
+    if (leads && (gain === null || gain.verdict === "faster")) {
+      const slowerOn = kinds.filter((kind) =>
+        [first, verdict.winner].some((base) => (compare(base, arm, kind).high ?? 1) < WORST_KIND),
+      );
+      if (slowerOn.length === 0) Object.assign(verdict, { winner: arm, gain, gains });
+      else vetoes.set(arm, slowerOn);
+    } else if (arm.role === "exact" && verdict.winner === baseline && gain?.verdict !== "faster") {
+      const nearest = verdict.gain === NO_GAIN || (gain?.ratio ?? 0) > (verdict.gain?.ratio ?? 0);
+      if (nearest) Object.assign(verdict, { gain, gains });
     }
-    verdict.challenges.set(arm.candidate, { ...lead, slowerOn: proven ? slowerOn : [] });
-    const nearest = verdict.gain === NO_GAIN || (gain?.ratio ?? 0) > (verdict.gain?.ratio ?? 0);
-    if (!proven && nearest && arm.role === "exact" && verdict.winner === baseline)
-      Object.assign(verdict, { gain, gains });
+  }
+  for (const arm of challengers.filter((one) => one !== verdict.winner)) {
+    verdict.challenges.set(arm.candidate, {
+      ...compare(verdict.winner, arm),
+      slowerOn: vetoes.get(arm) ?? [],
+    });
   }
   return verdict;
 }
