@@ -5,7 +5,7 @@ import type { Played, Reader } from "../text/play.ts";
 /** For each size of batch from 1 up, its seconds beyond those of a single token. */
 export type CheckCost = { tokens: number; extraSeconds: number }[];
 
-export const BATCHES: readonly number[] = [1, 2, 4, 8, 16, 32, 64];
+export const BATCHES: readonly number[] = [1, 2, 3, 4, 6, 8, 16, 32, 64];
 const PASSES = 2;
 /** Enough that the batches are not the start of a text. */
 const BASE_TOKENS = 16;
