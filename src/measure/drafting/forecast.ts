@@ -11,6 +11,16 @@ export interface DraftForecast {
   checks: CheckCost;
   /** The best sizes of each kind, and the requests as they would have gone with it. Best first. */
   ngrams: { drafter: NgramDrafter; requests: TimedRequest[] }[];
+  /** The best beside a model drafter, which they must leave the guesses that it makes better. */
+  partners: { drafter: NgramDrafter; requests: Lookups[] }[];
+}
+
+/** The passes of one request in which an n-gram drafter had a guess. */
+export interface Lookups {
+  passes: number;
+  accepted: number;
+  /** What those passes took, counted in the request's plain tokens. */
+  cost: number;
 }
 
 const MATCHES = [2, 3, 4, 6, 8, 12, 16, 24];
@@ -18,6 +28,13 @@ const MATCHES = [2, 3, 4, 6, 8, 12, 16, 24];
 const LENGTHS = [3, 7, 11, 15, 23, 31, 47, 63];
 /** A setting may cost one request this much before that counts against it twice over. */
 const TOLERATED_LOSS = 1.02;
+/** A partner is chosen for each of these speeds of a model drafter, over none, on repeated text. */
+const MODEL_SPEEDS = [1.5, 2, 2.5, 3, 4];
+/** The least sizes. A model guesses what shorter ones do, and a few prompts hide their rare misses. */
+const PARTNER = { match: 6, length: 15 } as const;
+/** The chance that a model drafter guesses a token which an n-gram drafter does. */
+const REPEATED_CHANCE = 0.95;
+const NO_LOOKUPS: Lookups = { passes: 0, accepted: 0, cost: 0 };
 
 export const NGRAM_OPTIONS: readonly NgramDrafter[] = MATCHES.flatMap((match) =>
   LENGTHS.flatMap((length) => [
@@ -42,18 +59,32 @@ export async function forecastDrafting(
   );
   const scored = NGRAM_OPTIONS.map((drafter) => {
     const steps = replay.steps(drafter);
-    const requests = played.map(({ timed }, at) =>
+    const each = played.map(({ timed }, at) =>
       withSteps(timed, steps[at] ?? [], checks, runsAgain),
     );
+    const requests = each.map(({ request }) => request);
     const losses = played.map(({ timed }, at) =>
       Math.max(0, secondsOf(requests.slice(at, at + 1)) - TOLERATED_LOSS * secondsOf([timed])),
     );
-    return { drafter, requests, score: secondsOf(requests) + sum(losses) };
+    const lookups = each.map((one) => one.lookups);
+    return { drafter, requests, lookups, score: secondsOf(requests) + sum(losses) };
   }).sort((a, b) => a.score - b.score);
   const ngrams = scored
     .filter((one) => one === scored.find(({ drafter }) => drafter.kind === one.drafter.kind))
     .map(({ drafter, requests }) => ({ drafter, requests }));
-  return { checks, ngrams };
+  const sure = scored.filter(
+    ({ drafter: { match, length } }) => match >= PARTNER.match && length >= PARTNER.length,
+  );
+  const best = MODEL_SPEEDS.flatMap((speed) => {
+    const saved = ({ lookups }: { lookups: Lookups[] }): number =>
+      sum(lookups.map(({ passes, accepted, cost }) => (passes + accepted) / speed - cost));
+    return sure.toSorted((a, b) => saved(b) - saved(a)).slice(0, 1);
+  });
+  const partners = [...new Set(best)].map(({ drafter, lookups }) => ({
+    drafter,
+    requests: lookups,
+  }));
+  return { checks, ngrams, partners };
 }
 
 function withSteps(
@@ -61,27 +92,40 @@ function withSteps(
   steps: readonly Step[],
   checks: CheckCost,
   runsAgain: boolean,
-): TimedRequest {
-  const drafted = sum(steps.map((step) => step.drafted));
-  if (drafted === 0) return plain;
-  const pass = (tokens: number): number => tokenSeconds(plain) + extraSeconds(checks, tokens);
-  const each = steps.map(
-    ({ drafted, accepted }) =>
-      pass(drafted + 1) + (runsAgain && accepted < drafted ? pass(accepted + 1) : 0),
+): { request: TimedRequest; lookups: Lookups } {
+  const guessed = steps.filter((step) => step.drafted > 0);
+  if (guessed.length === 0) return { request: plain, lookups: NO_LOOKUPS };
+  const token = tokenSeconds(plain);
+  const pass = (tokens: number): number => token + extraSeconds(checks, tokens);
+  const seconds = sum(
+    guessed.map(
+      ({ drafted, accepted }) =>
+        pass(drafted + 1) + (runsAgain && accepted < drafted ? pass(accepted + 1) : 0),
+    ),
   );
-  const drafts = { drafted, accepted: sum(steps.map((step) => step.accepted)) };
-  return { ...plain, generationSeconds: sum(each), drafts };
+  const accepted = sum(guessed.map((step) => step.accepted));
+  const drafts = { drafted: sum(guessed.map((step) => step.drafted)), accepted };
+  return {
+    request: {
+      ...plain,
+      generationSeconds: seconds + (steps.length - guessed.length) * token,
+      drafts,
+    },
+    lookups: { passes: guessed.length, accepted, cost: seconds / token },
+  };
 }
 
 /**
  * A request with a model's drafts of `length` tokens, from one with longer drafts that had no least
- * confidence. Each drafted token is taken to stand with one chance, and to cost the same.
+ * confidence. Each drafted token is taken to stand with one chance, and to cost the same. A partner's
+ * `lookups` take the easiest tokens, and so lower that chance.
  */
 export function withLength(
   plain: TimedRequest,
   seen: TimedRequest,
   checks: CheckCost,
   length: number,
+  lookups: Lookups = NO_LOOKUPS,
 ): TimedRequest {
   const { drafted = 0, accepted = 0 } = seen.drafts ?? {};
   const steps = seen.outputTokens - 1 - accepted;
@@ -89,9 +133,15 @@ export function withLength(
   const seenLength = Math.max(1, drafted / steps);
   const tokensPerStep = (chance: number, most: number): number =>
     (1 - chance ** (most + 1)) / (1 - chance);
+
+  const seenPerStep = 1 + accepted / steps;
+  const tokensLeft = plain.outputTokens - 1 - lookups.passes - lookups.accepted;
+  const stepsLeft =
+    (plain.outputTokens - 1 - lookups.passes) / seenPerStep -
+    lookups.accepted / Math.max(seenPerStep, tokensPerStep(REPEATED_CHANCE, seenLength));
   let chance = 0;
   for (let bit = 0.5; bit > 0.001; bit /= 2) {
-    if (tokensPerStep(chance + bit, seenLength) <= 1 + accepted / steps) chance += bit;
+    if (stepsLeft * tokensPerStep(chance + bit, seenLength) <= tokensLeft) chance += bit;
   }
   const pass = (tokens: number): number => tokenSeconds(plain) + extraSeconds(checks, tokens + 1);
   const drafting = Math.max(0, seen.generationSeconds / steps - pass(seenLength)) / seenLength;
@@ -99,7 +149,7 @@ export function withLength(
   return {
     ...plain,
     promptSeconds: seen.promptSeconds,
-    generationSeconds: (plain.outputTokens - 1) * perToken,
+    generationSeconds: tokensLeft * perToken + lookups.cost * tokenSeconds(plain),
   };
 }
 

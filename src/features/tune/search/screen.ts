@@ -105,19 +105,26 @@ function inOrder(
   return [...steps.filter(early), ...steps.filter((step) => !early(step))];
 }
 
-/** The exact finalists: the best by the probes, then the best of each stage that needs text. */
+/** The best by the probes, then the best of each stage that needs text, and last a lossy one of theirs. */
 async function searchText(
   context: SearchContext,
   baseline: Candidate | null,
   exact: Finalist,
 ): Promise<Finalist[]> {
   const finalists = [exact];
+  let smaller: Finalist | undefined;
   for (const stage of context.problem.texts ? TEXT_STAGES : []) {
     const last = finalists.at(-1) as Finalist;
     if (stage.loads(context, last.candidate) === 0) continue;
     planText(context, baseline, last.candidate);
     const race = await TextRace.open(context, stage.name, last.candidate);
-    const best = race && (await stage.search(race));
+    const { exact: best, lossy } = (race && (await stage.search(race))) ?? {};
+    if (lossy)
+      smaller = {
+        role: "lossy",
+        candidate: lossy.candidate,
+        ratio: lossy.ratio / (best?.ratio ?? 1),
+      };
     // A baseline's own drafter is no gain over the baseline.
     const own = race?.results.find(
       ({ candidate }) =>
@@ -131,7 +138,7 @@ async function searchText(
     if (baseline?.settings.drafting?.length && best.ratio >= CLEAR_TEXT_LEAD) finalists.pop();
     finalists.push({ role: "exact", candidate: best.candidate, ratio: last.ratio * best.ratio });
   }
-  return finalists;
+  return smaller ? [...finalists, smaller] : finalists;
 }
 
 /** A lossy finalist must face the last exact one on equal terms. None, if the two do not fit together. */
@@ -142,6 +149,7 @@ function withTextChanges(
   last: Finalist,
 ): Finalist[] {
   if (last === exact) return [lossy];
+  if (last.role === "lossy") return [];
   const { settings: best } = last.candidate;
   const changed = changedSettings(exact.candidate.settings, best).filter(
     (name) => !PLACEMENT.includes(name),

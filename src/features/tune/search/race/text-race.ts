@@ -26,7 +26,8 @@ export interface TextStage {
   name: string;
   /** About how many loads it takes, the incumbent's too. 0 if it has nothing to try. */
   loads(context: SearchContext, incumbent: Candidate): number;
-  search(race: TextRace): Promise<TextResult | null>;
+  /** `lossy` has a smaller cache, and is well ahead of `exact`. */
+  search(race: TextRace): Promise<{ exact: TextResult | null; lossy: TextResult | null }>;
 }
 
 export class TextRace {

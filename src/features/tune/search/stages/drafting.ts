@@ -1,16 +1,21 @@
 /** Speculative decoding. Each candidate costs a load, so forecasts choose the few that get one. */
+import { isDeepStrictEqual } from "node:util";
 import { type Drafter, type Drafting, runsWeights } from "../../../../engines/drafting.ts";
-import { withLength } from "../../../../measure/drafting/forecast.ts";
+import { cacheRank, settingsProblem } from "../../../../engines/cache-types.ts";
+import { tokenBytes } from "../../../../model/memory.ts";
+import type { Settings } from "../../../../engines/settings.ts";
+import { type Lookups, withLength } from "../../../../measure/drafting/forecast.ts";
 import {
   type Measured,
-  secondsOf,
   speedsOver,
   type TimedRequest,
 } from "../../../../measure/text/timed-requests.ts";
 import type { SearchContext } from "../context.ts";
+import { withPins } from "../pins.ts";
 import type { Candidate, Mode, OfferedDrafter } from "../problem.ts";
+import { CACHE_PREMIUM } from "../race/group.ts";
 import type { TextRace, TextResult, TextStage } from "../race/text-race.ts";
-import { isDeepStrictEqual } from "node:util";
+import { withUbatch } from "./batch.ts";
 
 /** The load without a drafter counts too. */
 const MOST_LOADS: Readonly<Record<Mode, number>> = { quick: 4, thorough: 16 };
@@ -22,6 +27,17 @@ const FIRST_LENGTH = { stepwise: 5, block: 15 } as const;
 const LENGTHS = [1, 2, 3, 4, 5, 7, 11, 15];
 /** Ending a draft at a doubtful token saves so much that a model this far behind may yet gain. */
 const DOUBTFUL = { confidence: 0.75, length: 15, leastRatio: 0.8 } as const;
+/** A smaller micro-batch has smaller buffers, which may leave a drafter room. */
+const SMALLER_UBATCHES = [1024, 512, 256, 128];
+
+/** From 32 tokens on, a batch sends the weights in RAM to a GPU, and mapped ones go more slowly. */
+const UNMAPPED = { length: 31, promptRatio: 1.2 } as const;
+
+/** `ratio` is a forecast. */
+interface Plan {
+  drafting: Drafting;
+  ratio: number;
+}
 
 export const drafting: TextStage = {
   name: "drafting",
@@ -47,10 +63,26 @@ export const drafting: TextStage = {
       const isOwn = own.length === 1 && own[0]?.kind === model.kind && own[0].file === model.file;
       await tryModel(race, model, isOwn ? ownResult : null, ngram);
     }
-    const best = bestOf(race.results);
+    const isLossy = ({ candidate }: TextResult): boolean =>
+      cacheRank(candidate.settings) > cacheRank(incumbent.settings);
+    // One that proved too large would have to move, and its time would be of another placement.
+    const fitting = race.results.filter(
+      ({ candidate: { settings } }) =>
+        !settings.drafting?.some(runsWeights) || context.placer(incumbent).fits(settings),
+    );
+    const exacts = fitting.filter((one) => !isLossy(one));
+    const best = bestOf(exacts);
     // The user's own needs no lead over none, and gives way only to a clear one.
-    const kept = ownResult && ownResult.ratio * DRAFT_PREMIUM >= (best?.ratio ?? DRAFT_PREMIUM);
-    return kept ? ownResult : best;
+    const kept =
+      ownResult &&
+      exacts.includes(ownResult) &&
+      ownResult.ratio * DRAFT_PREMIUM >= (best?.ratio ?? DRAFT_PREMIUM);
+    const exact = kept ? ownResult : best;
+    const lossy = bestOf(fitting.filter(isLossy));
+    return {
+      exact,
+      lossy: lossy && lossy.ratio >= CACHE_PREMIUM * (exact?.ratio ?? 1) ? lossy : null,
+    };
   },
 };
 
@@ -119,7 +151,7 @@ async function tryNgrams(race: TextRace): Promise<void> {
 /** One load shows what the model's drafts cost and how they fare. The next has the best length by that. */
 async function tryModel(
   race: TextRace,
-  { kind, file }: OfferedDrafter,
+  { kind, file, model }: OfferedDrafter,
   own: TextResult | null,
   ngram: TextResult | null,
 ): Promise<void> {
@@ -129,60 +161,98 @@ async function tryModel(
   const drafter = first?.candidate.settings.drafting?.at(-1);
   if (!first || !drafter) return;
 
-  const [best] = LENGTHS.map((length) => ({
-    length,
-    ...forecastAt(race, first, length, ngram),
-  })).sort((a, b) => b.paired - a.paired);
-  if (!best) return;
-  const partner = ngram?.candidate.settings.drafting ?? [];
-  const withPartner = (change: Partial<Drafter>): Drafting => [
-    ...partner,
-    { ...drafter, ...change },
-  ];
-  const tuned = { length: best.length, confidence: 0 };
-  const doubting = { length: DOUBTFUL.length, confidence: DOUBTFUL.confidence };
-  const promising = best.paired >= DRAFT_PREMIUM * (ngram?.ratio ?? 1) && best.alone > 1;
-  if (promising) await tryDrafting(race, withPartner(tuned), best.paired);
-  if (best.alone < DOUBTFUL.leastRatio) return;
+  const partners = (race.base.forecast?.partners ?? []).filter((one) =>
+    kindsOf(race.incumbent).includes(one.drafter.kind),
+  );
+  const bestWith = (partner?: (typeof partners)[number]): Plan =>
+    fastest(
+      LENGTHS.map((length) => ({
+        drafting: [...(partner ? [partner.drafter] : []), { ...drafter, length, confidence: 0 }],
+        ratio: forecastAt(race, first, length, partner?.requests),
+      })),
+    );
+  const alone = bestWith();
+  const best = fastest([alone, ...partners.map(bestWith)]);
+  const changed = (change: Partial<Drafter>): Drafting =>
+    best.drafting.map((one) => (runsWeights(one) ? { ...one, ...change } : one));
+  const promising = best.ratio >= DRAFT_PREMIUM * (ngram?.ratio ?? 1);
+  // A short draft on the CPU may read less than the layers do that the drafter would put there.
+  const displaced = displacedBytes(race, first.candidate.settings);
+  const onCpu =
+    (best.drafting.at(-1)?.length ?? 0) * (model?.summary.bytesPerToken ?? Infinity) < displaced;
+  if (promising) await tryDrafting(race, onCpu ? changed({ onCpu }) : best.drafting, best.ratio);
+  if (alone.ratio < DOUBTFUL.leastRatio) return;
   const thorough = race.context.problem.mode === "thorough";
-  if (thorough || (!promising && !own)) await tryDrafting(race, withPartner(doubting));
+  if (thorough || (!promising && !own))
+    await tryDrafting(race, changed({ length: DOUBTFUL.length, confidence: DOUBTFUL.confidence }));
   if (!thorough) return;
-  if (promising && partner.length > 0)
-    await tryDrafting(race, [{ ...drafter, ...tuned }], best.alone);
-  const { ngl, ncmoe } = first.candidate.settings;
-  const costsLayers =
-    ngl !== race.incumbent.settings.ngl || ncmoe !== race.incumbent.settings.ncmoe;
-  if (costsLayers && file !== undefined)
-    await tryDrafting(race, withPartner({ ...tuned, onCpu: true }));
+  if (promising) await tryDrafting(race, alone.drafting, alone.ratio);
+  if (displaced > 0 && model)
+    await tryDrafting(race, onCpu ? best.drafting : changed({ onCpu: true }));
 }
 
-/** Its ratio at that length: alone, and where the n-gram drafter takes the requests that it does better. */
+function fastest(plans: readonly Plan[]): Plan {
+  return plans.reduce((best, one) => (one.ratio > best.ratio ? one : best));
+}
+
+/** Its ratio at that length, alone or beside the n-gram drafter that makes these lookups. */
 function forecastAt(
   race: TextRace,
   { candidate, run }: TextResult,
   length: number,
-  ngram: TextResult | null,
-): { alone: number; paired: number } {
+  lookups: readonly Lookups[] = [],
+): number {
   const { context, incumbent, base } = race;
   // The drafter's memory may have cost the model layers.
   const tg =
     context.placer(incumbent).offloadCost?.tg(candidate.settings, incumbent) ?? incumbent.pace.tg;
-  const slowed = (one: TimedRequest): TimedRequest => ({
-    ...one,
-    generationSeconds: (one.generationSeconds * incumbent.pace.tg) / tg,
-  });
-  const alone = (base.requests ?? []).map((plain, at) =>
-    withLength(slowed(plain), run.requests?.[at] ?? plain, base.forecast?.checks ?? [], length),
+  const requests = (base.requests ?? []).map((plain, at) =>
+    withLength(
+      { ...plain, generationSeconds: (plain.generationSeconds * incumbent.pace.tg) / tg },
+      run.requests?.[at] ?? plain,
+      base.forecast?.checks ?? [],
+      length,
+      lookups[at],
+    ),
   );
-  const paired = alone.map((own, at) => {
-    const other = ngram?.run.requests?.[at];
-    if (!other || other.outputTokens < 2) return own;
-    const generationSeconds =
-      (slowed(other).generationSeconds * (own.outputTokens - 1)) / (other.outputTokens - 1);
-    const looked = { ...own, generationSeconds };
-    return secondsOf([looked]) < secondsOf([own]) ? looked : own;
-  });
-  return { alone: race.ratioOf(measuredAs(alone)), paired: race.ratioOf(measuredAs(paired)) };
+  return race.ratioOf(measuredAs(requests));
+}
+
+/** The first layer to leave a GPU costs far more than smaller buffers do, so those go first. */
+function placed({ context, incumbent }: TextRace, drafting: Drafting): Settings | null {
+  const { pins, minKv } = context.problem;
+  const placer = context.placer(incumbent);
+  const kept = withLoading(context, { ...incumbent.settings, drafting });
+  const fits = (one: Settings): boolean => placer.fits(one) && placer.ramHolds(one);
+  if (!drafting.some(runsWeights) || fits(kept)) return kept;
+  if (!placer.offloadsAll(kept)) return placer.place(kept);
+  const exact = [kept.ubatch, ...SMALLER_UBATCHES.filter((ubatch) => ubatch < kept.ubatch)].map(
+    (ubatch) => withPins({ ...kept, ...withUbatch(incumbent, ubatch) }, pins),
+  );
+  const lossy = (minKv === "f16" || cacheRank(kept) > 0 ? [] : exact)
+    .map((one) => withPins({ ...one, fa: true, ctk: "q8_0", ctv: "q8_0" }, pins))
+    .filter((one) => !settingsProblem(one, incumbent.model));
+  return [...exact, ...lossy].find(fits) ?? placer.place(exact.at(-1) ?? kept);
+}
+
+/** Long drafts are checked as prompts are, so a load mode that lost for speeding only those now pays. */
+function withLoading({ log }: SearchContext, settings: Settings): Settings {
+  const readsFaster = log.trials.some(
+    ({ changed, settings: { mmap }, pp, against }) =>
+      changed.includes("mmap") &&
+      !mmap &&
+      (pp ?? 0) >= UNMAPPED.promptRatio * (against?.pp ?? Infinity),
+  );
+  const long = settings.drafting?.some(({ length = 0 }) => length >= UNMAPPED.length);
+  return readsFaster && long ? { ...settings, mmap: false } : settings;
+}
+
+/** What the CPU reads for a token beyond what it does without a drafter. */
+function displacedBytes({ context, incumbent }: TextRace, settings: Settings): number {
+  const placer = context.placer(incumbent);
+  const hostBytes = (one: Settings): number =>
+    tokenBytes(incumbent.model, placer.plan(one), 0).host;
+  return hostBytes(settings) - hostBytes(incumbent.settings);
 }
 
 /** With as many layers as fit beside it. `null` if it has no load left, was tried, or fails. */
@@ -198,11 +268,7 @@ async function tryDrafting(
   if (tried || race.loads >= MOST_LOADS[context.problem.mode]) return null;
   const placer = context.placer(incumbent);
   const onCpu = wanted.map((one) => (one.file === undefined ? one : { ...one, onCpu: true }));
-  const [settings] = [wanted, onCpu].flatMap((drafting) => {
-    const kept = { ...incumbent.settings, drafting };
-    const fits = !drafting.some(runsWeights) || (placer.fits(kept) && placer.ramHolds(kept));
-    return (fits ? kept : placer.place(kept)) ?? [];
-  });
+  const settings = placed(race, wanted) ?? placed(race, onCpu);
   if (!settings) return null;
   const tg = placer.offloadCost?.tg(settings, incumbent, incumbent.paceDepth) ?? incumbent.pace.tg;
   const result = await race.time(
@@ -212,7 +278,5 @@ async function tryDrafting(
   if (!result) return null;
   // Checking a draft takes larger buffers too, which only a load shows.
   placer.learn(settings, result.run.report);
-  if (!placer.fits(settings))
-    result.candidate = { ...result.candidate, settings: placer.place(settings) ?? settings };
   return result;
 }
