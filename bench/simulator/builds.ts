@@ -34,6 +34,19 @@ export const RECENT: Build = {
   defaults: {},
 };
 
+/** The same with speculative decoding, which its llama-bench cannot do. */
+export const DRAFTING: Build = {
+  ...RECENT,
+  id: "/drafting/llama-bench",
+  settings: [...RECENT.settings, "drafting"],
+  traits: {
+    ...RECENT.traits,
+    draftKinds: ["ngram-simple", "ngram-mod", "draft-simple", "draft-mtp"],
+  },
+  probing: { ...RECENT.probing, accepts: ({ drafting }) => !drafting?.length },
+  defaults: { drafting: [] },
+};
+
 /** From before `--fit`, `--n-cpu-moe` and flash attention by default. */
 export const OLD: Build = {
   ...RECENT,

@@ -1,14 +1,23 @@
-import type { Endpoint, Request, Trace } from "../../src/engines/endpoint.ts";
+import { sum } from "simple-statistics";
+import type { Counts, Endpoint, Request, Trace } from "../../src/engines/endpoint.ts";
 import type { LoadReport } from "../../src/engines/engine.ts";
+import type { Drafting } from "../../src/engines/drafting.ts";
+import { type Answer, Answers, Tally } from "./drafts.ts";
 import type { Process } from "./machine.ts";
+import type { World } from "./memory.ts";
+import { SAMPLING_SECONDS } from "./speed.ts";
+import { tokenize, type Writer } from "./text.ts";
 
-/** A server samples each token, which llama-bench leaves out. */
-export const SAMPLING_SECONDS = 0.3e-3;
 /** A longer prompt than any warm-up has may fail where the warm-up did not. */
 const LONG_PROMPT_TOKENS = 512;
 
 export interface Started {
   process: Process;
+  world: World;
+  writer: Writer;
+  drafting: Drafting;
+  /** Told of each request. */
+  hear: (request: Request) => void;
   loadSeconds: number;
   report: LoadReport;
   nowMs: () => number;
@@ -19,22 +28,18 @@ export interface Started {
   within: Endpoint["within"];
 }
 
-/** Its tokens are bytes, and it writes one letter for each. */
+type Work = Omit<Counts, "promptTokens" | "cachedTokens">;
+
+/** It writes one letter for each token. */
 export function simulatedEndpoint(started: Started): Endpoint {
-  const { process, nowMs } = started;
-  const tokenize = (text: string): number[] => [...Buffer.from(text)];
+  const { process, nowMs, world, writer, drafting } = started;
+  const answers: Answer[] = [];
   let cache: readonly number[] = [];
   let warm = false;
 
-  const complete = async (request: Request): Promise<Trace> => {
-    const { maxTokens, onText } = request;
-    const sentMs = nowMs();
-    const prompt = typeof request.prompt === "string" ? tokenize(request.prompt) : request.prompt;
-    const most = request.useCache ? Math.min(cache.length, prompt.length - 1) : 0;
-    let cachedTokens = 0;
-    while (cachedTokens < most && cache[cachedTokens] === prompt[cachedTokens]) cachedTokens++;
-    const [promptTokens, steps] = [prompt.length - cachedTokens, maxTokens - 1];
-    if (!warm || promptTokens > LONG_PROMPT_TOKENS) started.strike(promptTokens);
+  /** Where the words do not matter. */
+  const count = (promptTokens: number, cachedTokens: number, maxTokens: number): Work => {
+    const steps = maxTokens - 1;
     // The one token that starts a generation, and the warm-up's sampling, are too brief to charge.
     const starts = promptTokens === 1 && steps > 0;
     const promptSeconds = starts ? 0 : process.run("prompt", promptTokens, cachedTokens);
@@ -42,25 +47,58 @@ export function simulatedEndpoint(started: Started): Endpoint {
     process.spend(sampling);
     const depth = starts ? cachedTokens : 0;
     const generationSeconds = sampling + process.run("generation", steps, depth);
-    [cache, warm] = [prompt, true];
-    for (let token = 0; token < maxTokens; token++) onText?.("a");
-    const chunkMs = Array.from({ length: onText ? maxTokens : 1 }, nowMs);
+    return { outputTokens: maxTokens, promptSeconds, generationSeconds };
+  };
+
+  const write = (prompt: readonly number[], cachedTokens: number, request: Request): Work => {
+    const course = drafting.length > 0 ? JSON.stringify(drafting) : undefined;
+    const reply = writer.reply(prompt, request, course);
+    const { maxTokens } = request;
+    const promptTokens = prompt.length;
+    // Only `ngram-mod` remembers earlier requests.
+    if (!drafting.some(({ kind }) => kind === "ngram-mod")) answers.length = 0;
+    answers.push({ tokens: prompt.concat(reply.tokens), promptTokens, maxTokens, reply });
+    const passes = new Answers(answers).passes(world, drafting).at(-1) ?? [];
+    const drafted = sum(passes.map((pass) => pass.drafted));
+    const accepted = sum(passes.map((pass) => pass.accepted));
     return {
-      sentMs,
-      chunkMs,
-      promptTokens,
-      cachedTokens,
-      outputTokens: maxTokens,
-      promptSeconds,
-      generationSeconds,
+      outputTokens: reply.tokens.length,
+      promptSeconds: process.work(({ costs }) =>
+        costs.prompt(promptTokens - cachedTokens, cachedTokens),
+      ),
+      generationSeconds:
+        passes.length &&
+        process.work(({ costs }) => costs.generation(new Tally().add(passes, promptTokens))),
+      ...(drafted > 0 && { drafts: { drafted, accepted } }),
+      ...(request.ownSampling && { tokens: reply.tokens }),
     };
+  };
+
+  const complete = async (request: Request): Promise<Trace> => {
+    const { maxTokens, onText } = request;
+    started.hear(request);
+    const sentMs = nowMs();
+    const prompt = typeof request.prompt === "string" ? tokenize(request.prompt) : request.prompt;
+    const most = request.useCache ? Math.min(cache.length, prompt.length - 1) : 0;
+    let cachedTokens = 0;
+    while (cachedTokens < most && cache[cachedTokens] === prompt[cachedTokens]) cachedTokens++;
+    const promptTokens = prompt.length - cachedTokens;
+    if (!warm || promptTokens > LONG_PROMPT_TOKENS) started.strike(promptTokens);
+    const work =
+      request.ownSampling || drafting.length > 0
+        ? write(prompt, cachedTokens, request)
+        : count(promptTokens, cachedTokens, maxTokens);
+    [cache, warm] = [prompt, true];
+    for (let token = 0; token < work.outputTokens; token++) onText?.("a");
+    const chunkMs = Array.from({ length: onText ? work.outputTokens : 1 }, nowMs);
+    return { sentMs, chunkMs, promptTokens, cachedTokens, ...work };
   };
 
   return {
     loadSeconds: started.loadSeconds,
     report: () => started.report,
     tokenize: async (text) => tokenize(text),
-    template: async ({ messages }) => tokenize(messages.map(({ content }) => content).join("\n")),
+    template: async (chat) => writer.template(chat),
     complete,
     async prefill(tokens) {
       const restored = started.restore(tokens.length);

@@ -2,6 +2,7 @@ import type { Failure } from "../../src/engines/engine.ts";
 import type { Phase, Settings } from "../../src/engines/settings.ts";
 import type { MemoryLayout } from "../../src/model/model.ts";
 import { normal, type Random, seededRandom } from "../../src/system/random.ts";
+import { Costs } from "./drafts.ts";
 import { outOfMemory, trueLayout, type World } from "./memory.ts";
 import { type Physics, roofline } from "./speed.ts";
 
@@ -69,6 +70,13 @@ export class Died extends Error {
   }
 }
 
+interface Context {
+  settings: Settings;
+  layout: MemoryLayout;
+  costs: Costs;
+  cold: boolean;
+}
+
 /** One process of an engine. Its methods throw `Died`. */
 export class Process {
   /** When, on the machine's clock, it is killed. */
@@ -77,7 +85,7 @@ export class Process {
   readonly #world: World;
   readonly #physics: Physics;
   readonly #factor: number;
-  #context: { settings: Settings; layout: MemoryLayout; cold: boolean } | null = null;
+  #context: Context | null = null;
 
   constructor(machine: Machine, world: World, physics: Physics = roofline) {
     this.#machine = machine;
@@ -118,17 +126,25 @@ export class Process {
     const layout = trueLayout(this.#world, settings, ctx);
     const failure = outOfMemory(this.#world, settings, layout);
     if (failure) throw new Died(failure);
-    this.#context = { settings, layout, cold: true };
+    const costs = new Costs(this.#world, this.#physics, settings, layout);
+    this.#context = { settings, layout, costs, cold: true };
     return layout;
   }
 
   /** Gives the seconds taken. */
   run(phase: Phase, tokens: number, depth: number): number {
-    if (!this.#context) throw new Error("No context is allocated.");
     if (tokens === 0) return 0;
-    const { settings, layout, cold } = this.#context;
-    const ideal = this.#physics(this.#world, { settings, layout, phase, tokens, depth });
-    const seconds = this.#machine.disturb(ideal * this.#factor) + (cold ? COLD_SECONDS : 0);
+    return this.work(({ settings, layout }) =>
+      this.#physics(this.#world, { settings, layout, phase, tokens, depth }),
+    );
+  }
+
+  /** The same for any work, given what it takes without noise. */
+  work(ideal: (context: Context) => number): number {
+    if (!this.#context) throw new Error("No context is allocated.");
+    const { cold } = this.#context;
+    const seconds =
+      this.#machine.disturb(ideal(this.#context) * this.#factor) + (cold ? COLD_SECONDS : 0);
     this.#context.cold = false;
     this.spend(seconds);
     return seconds;

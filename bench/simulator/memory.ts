@@ -1,4 +1,5 @@
 import { MIB } from "../../src/system/units.ts";
+import { type Drafter, type Drafting, runsWeights } from "../../src/engines/drafting.ts";
 import type { Failure } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
@@ -16,8 +17,48 @@ export interface World {
   rig: Rig;
   model: Model;
   outputFirst: boolean;
-  /** What a projector or a draft model takes of the first GPU. No log shows it. */
+  /** What a projector takes of the first GPU. No log shows it. */
   reservedBytes?: number;
+  drafters?: readonly SimulatedDrafter[];
+}
+
+export interface SimulatedDrafter {
+  kind: string;
+  /** `null` for heads in the model's own file. */
+  model: Model | null;
+  /** Its chance of guessing a token is a good drafter's, to this power. */
+  weakness: number;
+  /** The share by which that power grows with each token of a draft. */
+  fading: number;
+}
+
+/** The one that runs weights, as it is and as it is set. */
+export function drafterOf(
+  { drafters }: World,
+  drafting: Drafting | null | undefined,
+): (SimulatedDrafter & Drafter) | undefined {
+  const set = drafting?.find(runsWeights);
+  if (!set) return undefined;
+  const own = drafters?.find(({ model }) => model?.summary.path === set.file);
+  if (!own) throw new Error(`The simulation has no drafter ${set.file ?? set.kind}.`);
+  return { ...own, ...set };
+}
+
+/** A drafter in a file of its own runs as a second model, whole on the first GPU or on the CPU. */
+export function drafterWorld(
+  world: World,
+  settings: Settings,
+): { world: World; settings: Settings } | null {
+  const { model, onCpu } = drafterOf(world, settings.drafting) ?? {};
+  if (!model) return null;
+  const { gpus } = world.rig;
+  const cpuOnly = Boolean(onCpu) || settings.cpuOnly || gpus.length === 0;
+  const ngl = cpuOnly ? 0 : model.summary.layers + 1;
+  const split = gpus.map((_, index) => Number(index === 0));
+  return {
+    world: { ...world, model },
+    settings: { ...settings, ngl, ncmoe: 0, split, cpuOnly, ctk: "f16", ctv: "f16", drafting: [] },
+  };
 }
 
 /** How the true buffers differ from the tuner's estimate. */
@@ -29,11 +70,30 @@ const HIDDEN_BYTES: number = 300 * MIB;
 
 export function planOf({ rig, outputFirst }: World, settings: Settings, ctx: number): MemoryPlan {
   const split = settings.cpuOnly ? [] : (settings.split ?? rig.gpus.map((gpu) => gpu.freeBytes));
-  return { ...settings, ctx, split, outputFirst, slots: 1 };
+  const heads = settings.drafting?.find((one) => runsWeights(one) && one.file === undefined);
+  const drafts = heads && { length: heads.length ?? 0, ownHeads: true };
+  return { ...settings, ctx, split, outputFirst, slots: 1, drafts };
 }
 
-/** The buffers that the engine allocates and logs. */
+/** The buffers that the engine allocates. */
 export function trueLayout(world: World, settings: Settings, ctx: number): MemoryLayout {
+  const logged = loggedLayout(world, settings, ctx);
+  const drafter = drafterWorld(world, settings);
+  if (!drafter) return logged;
+  const { host, devices } = loggedLayout(drafter.world, drafter.settings, ctx);
+  const both = (one: MemoryUse, other?: MemoryUse): MemoryUse => ({
+    weightsBytes: one.weightsBytes + (other?.weightsBytes ?? 0),
+    cacheBytes: one.cacheBytes + (other?.cacheBytes ?? 0),
+    computeBytes: one.computeBytes + (other?.computeBytes ?? 0),
+  });
+  return {
+    host: both(logged.host, host),
+    devices: logged.devices.map((use, index) => both(use, devices[index])),
+  };
+}
+
+/** Those in its load report, which leaves out a drafter in a file of its own. */
+export function loggedLayout(world: World, settings: Settings, ctx: number): MemoryLayout {
   const { host, devices } = estimateMemory(world.model, planOf(world, settings, ctx));
   const real = (use: MemoryUse): MemoryUse => ({
     weightsBytes: Math.round(use.weightsBytes * WEIGHTS_FACTOR),

@@ -20,9 +20,18 @@ const SHAPES = {
     contextLimit: 1024,
     quant: "q8_0",
   },
+  "dense-1b": { ...LARGE, layers: 16, embedding: 2048, feedForward: 8192, heads: 32 },
   "dense-8b": { ...LARGE, layers: 32, embedding: 4096, feedForward: 14_336, heads: 32 },
   "dense-14b": { ...LARGE, layers: 48, embedding: 5120, feedForward: 13_824, heads: 40 },
   "dense-32b": { ...LARGE, layers: 64, embedding: 5120, feedForward: 27_648, heads: 40 },
+  "dense-32b-mtp": {
+    ...LARGE,
+    layers: 65,
+    embedding: 5120,
+    feedForward: 27_648,
+    heads: 40,
+    metadata: { "llama.nextn_predict_layers": 1 },
+  },
   "moe-30b": {
     ...LARGE,
     layers: 48,

@@ -11,7 +11,7 @@ export interface Scenario {
 
 const GPU_START_SECONDS = 0.7;
 
-function desktop(gpus: Rig["gpus"], cpu: Rig["cpu"] = DESKTOP_CPU): Rig {
+export function desktop(gpus: Rig["gpus"], cpu: Rig["cpu"] = DESKTOP_CPU): Rig {
   return { cpu, gpus, startSeconds: GPU_START_SECONDS };
 }
 

@@ -1,5 +1,5 @@
 import { loadKey } from "../../src/engines/compare-settings.ts";
-import type { Endpoint } from "../../src/engines/endpoint.ts";
+import type { Endpoint, Request } from "../../src/engines/endpoint.ts";
 import type {
   Allocation,
   Failed,
@@ -18,8 +18,9 @@ import type { Build } from "./builds.ts";
 import { simulatedEndpoint } from "./endpoint.ts";
 import { fit } from "./fit.ts";
 import { Died, type Machine, Process } from "./machine.ts";
-import type { World } from "./memory.ts";
+import { loggedLayout, type World } from "./memory.ts";
 import type { Physics } from "./speed.ts";
+import type { Writer } from "./text.ts";
 
 const FIT_SECONDS = 1;
 
@@ -41,6 +42,9 @@ export interface Setup {
   build: Build;
   physics: Physics;
   fault: Fault;
+  writer: Writer;
+  /** Told of each endpoint's settings, and gives what is told of its requests. */
+  listen: ((settings: Settings) => (request: Request) => void) | undefined;
 }
 
 /** Starts the processes that the real engines would, and charges the machine for each. */
@@ -59,10 +63,14 @@ export class SimulatedSession implements Session {
     limits.signal?.throwIfAborted();
     const launched = await this.#survive(() => this.#launch(launch, limits));
     if ("failure" in launched) return launched;
-    const { machine, build } = this.#setup;
+    const { machine, build, world, writer, listen } = this.#setup;
     const { process, settings } = launched;
     return simulatedEndpoint({
       ...launched,
+      world,
+      writer,
+      drafting: settings.drafting ?? [],
+      hear: listen?.(settings) ?? (() => {}),
       nowMs: () => 1000 * machine.seconds,
       strike: (tokens) => this.#strike(process, settings, tokens),
       restore: (depth) =>
@@ -138,7 +146,8 @@ export class SimulatedSession implements Session {
       : { ...asked, ...command?.unseen };
     if (fits && world.rig.gpus.length > 0) machine.seconds += FIT_SECONDS;
     const process = this.#load(settings, limits);
-    const report = this.#report(settings, process.allocate(settings, ctx));
+    process.allocate(settings, ctx);
+    const report = this.#report(settings, loggedLayout(world, settings, ctx));
     return { process, settings, report, loadSeconds: machine.seconds - started };
   }
 

@@ -2,15 +2,18 @@ import { DEFAULT_MARGIN_BYTES, type Engine } from "../../src/engines/engine.ts";
 import type { Settings } from "../../src/engines/settings.ts";
 import type { Model } from "../../src/model/model.ts";
 import type { Goal, Problem, SearchControl } from "../../src/features/tune/search/problem.ts";
+import { chooseText } from "../../src/measure/text/choose.ts";
+import type { Texts } from "../../src/measure/text/prompt.ts";
 import { chooseWorkload } from "../../src/measure/workload.ts";
 import { type Build, RECENT } from "./builds.ts";
 import { simulatedEngine } from "./engine.ts";
 import { DEFAULT_NOISE, Machine, noiseOf } from "./machine.ts";
-import type { World } from "./memory.ts";
+import type { SimulatedDrafter, World } from "./memory.ts";
 import { hardwareOf } from "./rig.ts";
 import type { Scenario } from "./scenarios.ts";
-import type { Command, Fault } from "./session.ts";
+import type { Command, Fault, Setup } from "./session.ts";
 import { type Physics, roofline } from "./speed.ts";
+import { Writer } from "./text.ts";
 
 export interface EngineOptions {
   build?: Build;
@@ -28,6 +31,11 @@ export interface SimulationOptions extends EngineOptions, Partial<Goal> {
   unseen?: Partial<Settings>;
   screensInServer?: boolean;
   reservedBytes?: number;
+  /** Makes the workload one of text. */
+  texts?: Texts;
+  drafters?: readonly SimulatedDrafter[];
+  writer?: Writer;
+  listen?: Setup["listen"];
 }
 
 /** The arguments of `search`, on a machine of their own. */
@@ -56,13 +64,19 @@ export function simulate(
   const { unseen = {}, screensInServer = false, reservedBytes = 0 } = options;
   const given = options.given ? { ...options.given, ...pins } : null;
   const command = given && { given, unseen, screensInServer };
-  const workload = options.workload ?? chooseWorkload({ ctx }, model, true).workload;
+  const { texts, drafters = [], listen } = options;
+  const chosen = texts
+    ? chooseText(texts, { ctx }, model, "the context")
+    : chooseWorkload({ ctx }, model, true);
+  const workload = options.workload ?? chosen.workload;
+  const writer = options.writer ?? new Writer(seed, texts);
   const machine = new Machine(seed, noiseOf(noise));
   const worldOf = (build: Build = RECENT): World => ({
     rig,
     model,
     outputFirst: build.traits.outputFirst,
     reservedBytes,
+    drafters,
   });
   const engine = ({ build = RECENT, physics = roofline, fault }: EngineOptions): Engine =>
     simulatedEngine({
@@ -71,6 +85,8 @@ export function simulate(
       build,
       physics,
       command,
+      writer,
+      listen,
       fault: fault ?? (() => null),
     });
   const goal: Goal = { workload, mode, minKv, marginBytes, verify, pins, weights };
@@ -85,6 +101,15 @@ export function simulate(
       engines,
       reference: null,
       given,
+      texts,
+      drafters: drafters.map(({ kind, model: own }) => ({
+        kind,
+        model: own,
+        file: own?.summary.path,
+        costShare: own
+          ? own.summary.bytesPerToken / model.summary.bytesPerToken
+          : 1 / model.summary.layers,
+      })),
       reservedBytes,
       seed,
     },

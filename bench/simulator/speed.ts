@@ -12,7 +12,14 @@ export interface Work {
   tokens: number;
   depth: number;
   layout: MemoryLayout;
+  /** It checks a draft, and so needs the logits of every token. */
+  checks?: boolean;
+  /** The MTP heads run, in place of the model's other layers. */
+  part?: "heads";
 }
+
+/** A server samples each token, which llama-bench leaves out. */
+export const SAMPLING_SECONDS = 0.3e-3;
 
 /** The seconds that some work takes, free of noise. */
 export type Physics = (world: World, work: Work) => number;
@@ -27,6 +34,8 @@ const HANDOVER_SECONDS = 40e-6;
 const BARRIER_SECONDS_PER_THREAD = 2e-6;
 /** The batch at which a matrix product reaches half of its peak rate. */
 const HALF_RATE_TOKENS = { gpu: 64, cpu: 6 } as const;
+/** Up to `tokens`, a kernel for vectors serves, at this many times the arithmetic of each token. */
+const VECTOR_KERNEL = { tokens: 8, gpu: 8, cpu: 2 } as const;
 /** From this many tokens on, the first GPU computes with the weights that the host holds. */
 const BORROW_TOKENS = 32;
 /** Mapped pages are not pinned, and cross the bus at this share of its rate. */
@@ -56,7 +65,7 @@ export const roofline: Physics = (world, work) => {
 function stepSeconds(world: World, work: Work, tokens: number, cells: number): number {
   const { rig, model } = world;
   const { settings, phase, layout } = work;
-  const table = layerTable(model);
+  const table = layerTable(model, work.part);
   const places = placeLayers(table.layers.length, planOf(world, settings, 0));
   const threads = phase === "prompt" ? settings.threadsBatch : settings.threads;
   const cpu = cpuWith(rig.cpu, threads, phase);
@@ -69,7 +78,9 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
     if (bytes === 0) return 0;
     const on = gpu ?? borrower;
     const { flops, bytesPerSecond } = on ?? cpu;
-    const padded = batch + (tokens > 1 ? HALF_RATE_TOKENS[on ? "gpu" : "cpu"] : 0);
+    const kind = on ? "gpu" : "cpu";
+    const asVectors = tokens <= VECTOR_KERNEL.tokens ? batch * VECTOR_KERNEL[kind] : Infinity;
+    const padded = tokens > 1 ? Math.min(asVectors, batch + HALF_RATE_TOKENS[kind]) : batch;
     const arithmetic = (2 * bytes * (parameters / sizeBytes) * padded) / flops;
     const seconds = Math.max(bytes / bytesPerSecond, arithmetic);
     if (gpu) return seconds;
@@ -77,8 +88,10 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
     return seconds + bytes / (borrower.busBytesPerSecond * (settings.mmap ? MAPPED_BUS_SHARE : 1));
   };
 
-  let seconds = product(rig.gpus[places.at(-1) ?? -1], table.outputBytes + table.tiedBytes, 1);
+  const outputBytes = table.outputBytes + table.tiedBytes;
+  let seconds = product(rig.gpus[places.at(-1) ?? -1], outputBytes, work.checks ? tokens : 1);
   for (const [index, layer] of table.layers.entries()) {
+    if (layer.weightsBytes === 0) continue;
     const gpu = rig.gpus[places[index] ?? -1];
     const expertGpu = index < settings.ncmoe ? undefined : gpu;
     const expertBatch = touchedShare && (tokens * activeShare) / touchedShare;

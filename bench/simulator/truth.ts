@@ -8,12 +8,11 @@ import type { Outcome } from "../../src/features/tune/search/search.ts";
 import { fit, splitsOf } from "./fit.ts";
 import { keepsMargin, outOfMemory, trueLayout, type World } from "./memory.ts";
 import { logicalCpus } from "./rig.ts";
-import { SAMPLING_SECONDS } from "./endpoint.ts";
 import type { Simulation } from "./simulation.ts";
-import { roofline } from "./speed.ts";
+import { roofline, SAMPLING_SECONDS } from "./speed.ts";
 
-const UBATCHES = [128, 256, 512, 1024, 2048, 4096];
-const CACHE_PREMIUM = 1.05;
+export const UBATCHES = [128, 256, 512, 1024, 2048, 4096];
+export const CACHE_PREMIUM = 1.05;
 
 export interface Timed {
   settings: Settings;

@@ -37,6 +37,7 @@ export function catalogue(builds: string): Benchmark[] {
     { script: "limits", needs: ["prlimit", "time"], page: "limits" },
     { script: "false-wins", page: "simulation" },
     { script: "simulated-gpu", args: dyno, page: "simulation" },
+    { script: "simulated-drafting", page: "simulation" },
     { script: "slow-loads", page: "simulation" },
     {
       script: "slow-loads",

@@ -12,12 +12,16 @@ export const seeds = (count) => Array.from({ length: count }, (_, index) => inde
 export const failureOf = (kind) => ({ kind, message: `A ${kind}.`, device: null, buffer: null });
 export const warningIds = ({ warnings }) => warnings.map((warning) => warning.id);
 
+export function modelNamed(name) {
+  if (!models.has(name)) models.set(name, makeModel(name, folder));
+  return models.get(name);
+}
+
 /** A scenario, by name or whole, ready to search. `calls` lists what the engine was asked to time. */
 export async function prepare(named, { fault, ...options } = {}) {
   const scenario = SCENARIOS[named] ?? named;
-  if (!models.has(scenario.model)) models.set(scenario.model, makeModel(scenario.model, folder));
   const [calls, events] = [[], []];
-  const simulation = simulate(scenario, await models.get(scenario.model), {
+  const simulation = simulate(scenario, await modelNamed(scenario.model), {
     ...options,
     fault(settings, tokens) {
       calls.push(settings);
