@@ -9,7 +9,6 @@ import {
   type Schema,
   texts,
 } from "../system/schema.ts";
-import { draftingSchema } from "./drafting.ts";
 import {
   SETTING_NAMES,
   SETTINGS,
@@ -20,6 +19,30 @@ import {
 
 /** Any text is accepted, so whoever looks a stored name up asks `isSettingName` first. */
 export const settingNameSchema = v.string() as unknown as Schema<SettingName>;
+
+/** What is missing is the build's default. */
+const drafterSchema = v.object({
+  kind: v.string(),
+  /** The most tokens in one draft, and the fewest that are worth checking. */
+  length: v.optional(positive),
+  least: v.optional(count),
+  /** How many tokens an n-gram kind looks up. */
+  match: v.optional(positive),
+  /**
+   * A path on the target, to be opened through `target.resolve`. An engine's `defaults` give it
+   * absolute. Missing for MTP heads in the model's own file, and for a drafter that `-hfd` fetches.
+   */
+  file: v.optional(v.string()),
+  /** A draft ends at a token whose probability is below this. */
+  confidence: v.optional(v.number()),
+  /** It leaves the GPUs to the model. */
+  onCpu: v.optional(v.boolean()),
+});
+export type Drafter = v.InferOutput<typeof drafterSchema>;
+
+/** Empty is off. An n-gram kind comes first, and a model drafts only where that finds nothing. */
+export const draftingSchema = v.array(drafterSchema);
+export type Drafting = v.InferOutput<typeof draftingSchema>;
 
 function valueSchema(values: Values): v.GenericSchema {
   switch (values.type) {

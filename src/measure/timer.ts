@@ -1,8 +1,7 @@
 /** Times one engine on one model, with whichever of the engine's capabilities can do it. */
-import { phaseSpeed } from "../engines/endpoint.ts";
 import { median } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../engines/compare-settings.ts";
-import type { Endpoint } from "../engines/endpoint.ts";
+import { type Endpoint, phaseSpeed } from "../engines/endpoint.ts";
 import {
   type Engine,
   type Failed,

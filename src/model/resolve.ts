@@ -6,9 +6,7 @@ import { choiceList, statFiles } from "./files.ts";
 import { type OpenedModel, openModel, type Origin } from "./open.ts";
 import type { StoreAnswer } from "./stores/store.ts";
 import { basename, join } from "node:path";
-import { sendFile } from "../system/store/send.ts";
 import { storePaths } from "../system/store/paths.ts";
-import { checksum } from "./checksum.ts";
 import type { Model } from "./model.ts";
 
 const OTHER_FORMS =
@@ -122,6 +120,10 @@ function notFound(
 
 /** Keeps a model of this machine on the target, by its hash. Gives the path of its first file. */
 export async function copyModel(model: Model, target: Target, observed: Observed): Promise<string> {
+  const [{ checksum }, { sendFile }] = await Promise.all([
+    import("./checksum.ts"),
+    import("../system/store/send.ts"),
+  ]);
   const { sha256 } = await checksum(model, localTarget, observed);
   const folder = join(storePaths(target).models, "copied", sha256.slice(0, 16));
   const there = (path: string): string => join(folder, basename(path));

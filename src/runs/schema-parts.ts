@@ -1,13 +1,13 @@
 /** The fields that several kinds of run share. */
 import * as v from "valibot";
-import { engineSchema, settingsSchema } from "../engines/schema.ts";
+import { engineSchema, settingsSchema, textSchema } from "../engines/schema.ts";
 import { hardwareSchema } from "../hardware/schema.ts";
 import { driftSchema } from "../measure/stats/drift.ts";
 import { figureSchema } from "../measure/stats/figure.ts";
 import { rowSchema } from "../measure/stats/row.ts";
 import { summarySchema } from "../measure/stats/summary.ts";
 import { storedModelSchema } from "../model/schema.ts";
-import { texts, warningSchema } from "../system/schema.ts";
+import { positive, texts, warningSchema } from "../system/schema.ts";
 import { differenceSchema, gateSchema, sideSchema } from "./gate/judgement.ts";
 import { FORMAT } from "./run.ts";
 
@@ -64,3 +64,10 @@ export const judged = {
   /** The baseline that this run became. */
   savedAs: v.nullish(v.string()),
 } satisfies v.ObjectEntries;
+
+export const timedTextSchema = v.object({
+  ...v.omit(textSchema, ["path"]).entries,
+  /** Of a tune's confirmation, in which each round answers other prompts, and none those of `bench`. */
+  rounds: v.optional(positive),
+});
+export type TimedText = v.InferOutput<typeof timedTextSchema>;

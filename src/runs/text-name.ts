@@ -1,15 +1,9 @@
 /** A workload of text by name. Two figures are of the same requests if these names are the same. */
-import * as v from "valibot";
-import { type TextWorkload, textSchema } from "../engines/schema.ts";
-import { positive } from "../system/schema.ts";
+import type { TextWorkload } from "../engines/schema.ts";
+import type { TimedText } from "./schema-parts.ts";
 import { wholePercent } from "../system/wording.ts";
 
-export const timedTextSchema = v.object({
-  ...v.omit(textSchema, ["path"]).entries,
-  /** Of a tune's confirmation, in which each round answers other prompts, and none those of `bench`. */
-  rounds: v.optional(positive),
-});
-export type TimedText = v.InferOutput<typeof timedTextSchema>;
+export type { TimedText };
 
 export const TUNE_ROUNDS = "tune rounds";
 

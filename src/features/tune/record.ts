@@ -1,8 +1,8 @@
 /** What `tune` stores. A later release may add stages and reasons, and a reader shows them as they are. */
-import { draftingSchema } from "../../engines/drafting.ts";
 import * as v from "valibot";
 import { embeddedOptionsSchema } from "../../engines/embedded/schema.ts";
 import {
+  draftingSchema,
   failureSchema,
   memorySchema,
   pinsSchema,

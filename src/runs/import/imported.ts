@@ -8,7 +8,7 @@ import { summarySchema } from "../../measure/stats/summary.ts";
 import { count, maybeNumber, maybeText, texts, warningSchema } from "../../system/schema.ts";
 import { pinsSchema } from "../../engines/schema.ts";
 import { Unreadable } from "../unreadable.ts";
-import { timedTextSchema } from "../text-name.ts";
+import { timedTextSchema } from "../schema-parts.ts";
 
 /** The id follows the figures, so a copy keeps it whatever its encoding or its paths. */
 export function importedRun(

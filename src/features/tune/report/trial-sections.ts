@@ -74,8 +74,10 @@ export function trialParts(
     stage === "confirm" && "at full context",
     settingsLabel(settings, start && placement.length > 0 ? placement : changed),
   ]);
+  // A drafter's fields are parts too, so that a narrow column can break between them.
+  const parts = label.replace(/(?<=drafting \S*)(?:[:,](?=[a-z-]+(=|,|$))|(?=\+))/g, ", ");
   const shallow = depth !== undefined && depth < (workload?.depth ?? 0) && !workload?.text;
-  return listed([label || "the same, again", shallow && `at depth ${depth}`]).split(", ");
+  return listed([parts || "the same, again", shallow && `at depth ${depth}`]).split(", ");
 }
 
 export function outcomeOf({ ratio, status, chosen }: Trial): string {

@@ -1,12 +1,11 @@
 import type { Measured } from "../../../measure/text/timed-requests.ts";
-import type { DraftingForecast } from "../record.ts";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
 import type { Settings } from "../../../engines/settings.ts";
 import { type Objective, requestTime, weightedSpeed } from "../../../measure/objective.ts";
 import { type TimedRun, timingInstrument } from "../../../measure/timer.ts";
 import { type Random, seededRandom } from "../../../system/random.ts";
-import type { Trial } from "../record.ts";
+import type { DraftingForecast, Trial } from "../record.ts";
 import { withPins } from "./pins.ts";
 import { Placer } from "./placement/placer.ts";
 import {

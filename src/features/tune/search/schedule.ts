@@ -1,8 +1,6 @@
 /** Shares the budget between search and confirmation, and tells the listener how long is left. */
 import { fitToSpeed } from "../../../measure/text/choose.ts";
 import { searchWorkload } from "./race/text-race.ts";
-import type { Cost } from "./runner.ts";
-import { TEXT_STAGES } from "./stages/all.ts";
 import { sum } from "simple-statistics";
 import {
   looksCold,
@@ -16,8 +14,8 @@ import { followUpCost } from "./follow-ups.ts";
 import type { Candidate, Mode } from "./problem.ts";
 import { cannotDiffer } from "./race/group.ts";
 import { raceCost } from "./race/race.ts";
-import { OVERRUN } from "./runner.ts";
-import type { Step } from "./stages/all.ts";
+import { type Cost, OVERRUN } from "./runner.ts";
+import { type Step, TEXT_STAGES } from "./stages/all.ts";
 import { proposalsOf, type SearchState } from "./stages/stage.ts";
 
 /** However slow confirmation is, the search keeps this share of the budget. */

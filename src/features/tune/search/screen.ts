@@ -1,8 +1,6 @@
 /** The quick part of a search: from short probes, the candidates that are worth confirming. */
-import type { Adopted } from "./race/race.ts";
 import { TextRace } from "./race/text-race.ts";
 import { recheck } from "./recheck.ts";
-import { TEXT_STAGES } from "./stages/all.ts";
 import { cacheRank } from "../../../engines/cache-types.ts";
 import { changedSettings, pickSettings } from "../../../engines/compare-settings.ts";
 import { PLACEMENT, SETTINGS } from "../../../engines/settings.ts";
@@ -13,10 +11,10 @@ import type { SearchContext } from "./context.ts";
 import { refit } from "./placement/refit.ts";
 import { type Candidate, sameDeployment } from "./problem.ts";
 import { CACHE_ENTRY, CACHE_PREMIUM, cannotDiffer } from "./race/group.ts";
-import { type Rated, race } from "./race/race.ts";
+import { type Adopted, race, type Rated } from "./race/race.ts";
 import { unlessOutOfTime } from "./runner.ts";
 import { announceGuess, fitWorkload, planRest, planText } from "./schedule.ts";
-import type { Step } from "./stages/all.ts";
+import { type Step, TEXT_STAGES } from "./stages/all.ts";
 import { proposalsOf } from "./stages/stage.ts";
 
 const CLEAR_TEXT_LEAD = 1.1;

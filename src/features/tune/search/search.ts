@@ -1,12 +1,11 @@
 import type { Workload } from "../../../engines/engine.ts";
 import { asMeasured } from "../../../measure/text/timed-requests.ts";
-import type { DraftingForecast, KindGain } from "../record.ts";
 import { cacheRank } from "../../../engines/cache-types.ts";
 import type { Comparison } from "../../../measure/stats/comparison.ts";
 import { CACHE_TYPES } from "../../../model/model.ts";
 import { WorkError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
-import type { Trial } from "../record.ts";
+import type { DraftingForecast, KindGain, Trial } from "../record.ts";
 import { type Confirmation, confirm } from "./confirm/confirm.ts";
 import { baselineOf } from "./confirm/rounds.ts";
 import type { Finalist } from "./confirm/verdict.ts";

@@ -1,6 +1,5 @@
-import { PHASES } from "../../../../engines/settings.ts";
 import { proberFor } from "../../../../measure/timer.ts";
-import type { Phase, Settings } from "../../../../engines/settings.ts";
+import { type Phase, PHASES, type Settings } from "../../../../engines/settings.ts";
 import type { CandidateGroup } from "./group.ts";
 import type { PlannedProbe } from "../runner.ts";
 import { type Candidate, deploymentId, sameDeployment } from "../problem.ts";

@@ -1,9 +1,7 @@
-import type { Phase } from "../../../../engines/settings.ts";
-import type { Settings } from "../../../../engines/settings.ts";
 import { median } from "simple-statistics";
 import type { Failure } from "../../../../engines/engine.ts";
 import { SPEED_OF, type Speeds } from "../../../../measure/driver.ts";
-import { PHASES } from "../../../../engines/settings.ts";
+import { type Phase, PHASES, type Settings } from "../../../../engines/settings.ts";
 import { changedSettings, pickSettings } from "../../../../engines/compare-settings.ts";
 import { shuffled } from "../../../../system/random.ts";
 import { shrinksCache } from "../../../../engines/cache-types.ts";
