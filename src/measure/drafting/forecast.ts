@@ -1,5 +1,5 @@
 /** Scores drafters on paper, from replies that were generated without one. Forecasts never prove. */
-import { sum } from "simple-statistics";
+import { mean, sum } from "simple-statistics";
 import { layerTable } from "../../model/layers.ts";
 import type { Played, Reader } from "../text/play.ts";
 import { secondsOf, type TimedRequest } from "../text/timed-requests.ts";
@@ -57,7 +57,7 @@ export async function forecastDrafting(
       maxTokens,
     })),
   );
-  const scored = NGRAM_OPTIONS.map((drafter) => {
+  const options = NGRAM_OPTIONS.map((drafter) => {
     const steps = replay.steps(drafter);
     const each = played.map(({ timed }, at) =>
       withSteps(timed, steps[at] ?? [], checks, runsAgain),
@@ -68,7 +68,14 @@ export async function forecastDrafting(
     );
     const lookups = each.map((one) => one.lookups);
     return { drafter, requests, lookups, score: secondsOf(requests) + sum(losses) };
-  }).sort((a, b) => a.score - b.score);
+  });
+  // A few prompts favour some match by luck, which its neighbours do not share.
+  const scored = options
+    .map((one) => {
+      const near = options.filter((other) => areNeighbours(one.drafter, other.drafter));
+      return { ...one, score: mean([one, ...near].map(({ score }) => score)) };
+    })
+    .sort((a, b) => a.score - b.score);
   const ngrams = scored
     .filter((one) => one === scored.find(({ drafter }) => drafter.kind === one.drafter.kind))
     .map(({ drafter, requests }) => ({ drafter, requests }));
@@ -85,6 +92,11 @@ export async function forecastDrafting(
     requests: lookups,
   }));
   return { checks, ngrams, partners };
+}
+
+function areNeighbours(a: NgramDrafter, b: NgramDrafter): boolean {
+  const alike = a.kind === b.kind && a.length === b.length && a.least === b.least;
+  return alike && Math.abs(MATCHES.indexOf(a.match) - MATCHES.indexOf(b.match)) <= 1;
 }
 
 function withSteps(
