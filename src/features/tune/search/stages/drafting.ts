@@ -22,6 +22,8 @@ const MOST_LOADS: Readonly<Record<Mode, number>> = { quick: 4, thorough: 16 };
 const MOST_MODELS: Readonly<Record<Mode, number>> = { quick: 1, thorough: 3 };
 /** A smaller forecast gain is not worth a load, nor a smaller measured one a finalist. */
 export const DRAFT_PREMIUM = 1.03;
+/** A model costs memory, and its forecast shares the noise of the loads that it came from. */
+const MODEL_PREMIUM = 1.05;
 /** Long enough to show how acceptance falls off. DFlash and DSpark draft a block at no further cost. */
 const FIRST_LENGTH = { stepwise: 5, block: 15 } as const;
 const LENGTHS = [1, 2, 3, 4, 5, 7, 11, 15];
@@ -108,10 +110,11 @@ function modelsOf({ problem }: SearchContext, incumbent: Candidate): OfferedDraf
 }
 
 function bestOf(results: readonly TextResult[]): TextResult | null {
-  return (
-    results.filter(({ ratio }) => ratio >= DRAFT_PREMIUM).sort((a, b) => b.ratio - a.ratio)[0] ??
-    null
+  const gaining = results.filter(
+    ({ candidate, ratio }) =>
+      ratio >= (candidate.settings.drafting?.some(runsWeights) ? MODEL_PREMIUM : DRAFT_PREMIUM),
   );
+  return gaining.sort((a, b) => b.ratio - a.ratio)[0] ?? null;
 }
 
 function measuredAs(requests: TimedRequest[]): Measured {
