@@ -1,4 +1,5 @@
 /** `tune --workload code` on trained models, beside llama-dyno's answer on the same work. */
+import type { TuneRun } from "../src/index.ts";
 import { readFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { localTarget } from "../src/system/target/local.ts";
@@ -38,9 +39,15 @@ async function dynoFlags(model: string): Promise<string[]> {
 
 const targets = new Targets();
 for (const name of models.length > 0 ? models : ["360m", "granite", "1.7b"]) {
-  const model = trainedModel(name);
-  const { run, totalSeconds } = await timedTune(program, model, { workload: "code" });
-  targets.note(`${name}, in ${totalSeconds.toFixed(0)} s`, run.serverCommand.slice(3).join(" "));
+  // The file of a tune that has been made already saves making it again.
+  const run = name.endsWith(".json")
+    ? (JSON.parse(await readFile(name, "utf8")) as TuneRun)
+    : (await timedTune(program, trainedModel(name), { workload: "code" })).run;
+  const model = run.model.path;
+  targets.note(
+    `${run.model.name}, in ${(run.seconds.search + run.seconds.confirm).toFixed(0)} s`,
+    run.serverCommand.slice(3).join(" "),
+  );
   for (const gain of run.gains ?? []) targets.note(`  on ${gain.kind}`, ratioText(gain));
   targets.note("  on the whole", run.gain ? ratioText(run.gain) : "unknown");
 

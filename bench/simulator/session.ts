@@ -13,12 +13,12 @@ import type {
 } from "../../src/engines/engine.ts";
 import { SavedCaches } from "../../src/engines/saved-caches.ts";
 import type { Settings } from "../../src/engines/settings.ts";
-import type { MemoryLayout } from "../../src/model/model.ts";
+import { type MemoryLayout, totalBytes } from "../../src/model/model.ts";
 import type { Build } from "./builds.ts";
 import { simulatedEndpoint } from "./endpoint.ts";
 import { fit } from "./fit.ts";
 import { Died, type Machine, Process } from "./machine.ts";
-import { loggedLayout, type World } from "./memory.ts";
+import { drafterWorld, loggedLayout, type World } from "./memory.ts";
 import type { Physics } from "./speed.ts";
 import type { Writer } from "./text.ts";
 
@@ -147,7 +147,12 @@ export class SimulatedSession implements Session {
     if (fits && world.rig.gpus.length > 0) machine.seconds += FIT_SECONDS;
     const process = this.#load(settings, limits);
     process.allocate(settings, ctx);
-    const report = this.#report(settings, loggedLayout(world, settings, ctx));
+    const drafter = drafterWorld(world, settings);
+    const [held] = drafter ? loggedLayout(drafter.world, drafter.settings, ctx).devices : [];
+    const report = {
+      ...this.#report(settings, loggedLayout(world, settings, ctx)),
+      ...(held && { drafterBytes: totalBytes(held) }),
+    };
     return { process, settings, report, loadSeconds: machine.seconds - started };
   }
 

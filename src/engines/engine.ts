@@ -129,6 +129,8 @@ export interface LoadReport {
   /** In the order in which they take layers. */
   devices: (Device & { use: MemoryUse })[];
   host: MemoryUse;
+  /** What a drafter in a file of its own holds on the devices, which their `use` leaves out. */
+  drafterBytes?: number;
   ngl: number | null;
   fa: boolean | null;
 }

@@ -1,5 +1,5 @@
 import { MIB } from "../system/units.ts";
-import type { MemoryUse } from "../model/model.ts";
+import { type MemoryUse, totalBytes } from "../model/model.ts";
 import type { Device, LoadReport } from "./engine.ts";
 import type { LoadedMemory } from "./schema.ts";
 
@@ -78,7 +78,14 @@ export class LoadReportReader {
       const owner = devices.find((device) => device.name === this.deviceOf(name))?.use ?? host;
       for (const part of new Set(Object.values(PARTS))) owner[part] += Math.round(use[part]);
     }
-    return { devices, host, ngl: main.ngl, fa: main.fa };
+    const drafter = [...this.#loads].find(
+      ([file, load]) => load !== main && file.startsWith("llama_"),
+    );
+    const held = [...(drafter?.[1].buffers ?? [])].filter(
+      ([name]) => this.deviceOf(name) !== "CPU",
+    );
+    const drafterBytes = held.reduce((sum, [, use]) => sum + Math.round(totalBytes(use)), 0);
+    return { devices, host, ...(drafterBytes > 0 && { drafterBytes }), ngl: main.ngl, fa: main.fa };
   }
 
   /** `CUDA0_Split` and `MTL0_Mapped` are on a device; `CUDA_Host` is on the `CPU`. */

@@ -61,9 +61,9 @@ export function engineLabel(id: string, engines: readonly EngineFacts[]): string
 }
 
 export function workloadLabel({ promptTokens, genTokens, depth, text }: Workload): string {
-  const at = depth > 0 ? ` at depth ${depth}` : "";
+  const at = depth === 0 ? "" : text ? `, after ${depth} cached` : ` at depth ${depth}`;
   const lengths = `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
-  return text ? `${textName(text)}, with about ${lengths} a request` : lengths;
+  return text ? `${textName(text)}, averaging ${lengths}` : lengths;
 }
 
 export function warningLines(warnings: readonly Warning[], style: Style): string[] {

@@ -183,6 +183,13 @@ test("the journal holds no tokens, and resumes with no new measurement", async (
   });
 });
 
+test("a budget too short to load a drafter still proves the one that the forecast chose", async () => {
+  const whole = await tune("code-fits");
+  const run = await tune("code-fits", { budgetSeconds: 0.75 * whole.machine.seconds });
+  expect(run.gain.verdict).toBe("faster");
+  expect(kindsIn(run.settings)).toEqual([NGRAM]);
+});
+
 test.each(["code-fits", "mtp-mixed"])("a budget is kept in %s", async (name) => {
   const whole = await tune(name);
   for (const share of [0.1, 0.25, 0.5, 0.75]) {

@@ -113,11 +113,11 @@ test.for(DRAFTERS)("the steps of $kind make up the reply, within its limit", (dr
 });
 
 test("no process meets a later turn of a conversation before an earlier one", () => {
-  const turns = Array.from({ length: 40 }, (_, at) => ({
+  const turns = Array.from({ length: 60 }, (_, at) => ({
     role: at % 2 ? "assistant" : "user",
     content: `${at}`,
   }));
-  const lines = Array.from({ length: 20 }, (_, at) =>
+  const lines = Array.from({ length: 30 }, (_, at) =>
     JSON.stringify({ messages: turns.slice(0, 2 * at + 1) }),
   );
   const { search, rounds } = fileTexts("log.jsonl", lines.join("\n"));

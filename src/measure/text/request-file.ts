@@ -12,7 +12,7 @@ import type { Prompt, Texts } from "./prompt.ts";
 /** Clients ask for far more than they expect, and a longer reply would time nothing new. */
 const REPLY_TOKENS = { usual: 256, most: 1024 } as const;
 const SEARCH_PROMPTS = 3;
-const ROUNDS = { quick: 5, most: 8 } as const;
+const ROUNDS = 8;
 const MOST_PER_ROUND = 3;
 
 const number = v.nullish(v.number());
@@ -99,12 +99,12 @@ export function dealt(all: readonly Prompt[]): Omit<Texts, "id"> {
   const inOrder = (some: readonly Prompt[]): Prompt[] => all.filter((one) => some.includes(one));
   const searched = Math.max(1, Math.min(SEARCH_PROMPTS, Math.floor(prompts.length / 3)));
   const rest = prompts.length > 1 ? prompts.slice(searched) : prompts;
-  const each = Math.max(1, Math.min(MOST_PER_ROUND, Math.floor(rest.length / ROUNDS.quick)));
-  const rounds = Array.from({ length: ROUNDS.most }, (_, round) =>
+  const each = Math.max(1, Math.min(MOST_PER_ROUND, Math.floor(rest.length / ROUNDS)));
+  const rounds = Array.from({ length: ROUNDS }, (_, round) =>
     Array.from({ length: each }, (_, at) => rest[(round * each + at) % rest.length] as Prompt),
   );
-  const message = `With ${counted(prompts.length, "prompt")}, fresh processes must reuse text, so the result holds for that text alone. Give --workload a file of 7 or more.`;
-  const warnings = rest.length < ROUNDS.quick ? [{ id: "few-prompts", message }] : [];
+  const message = `With ${counted(prompts.length, "prompt")}, fresh processes must reuse text, so the result holds for that text alone. Give --workload a file of 11 or more.`;
+  const warnings = rest.length < ROUNDS ? [{ id: "few-prompts", message }] : [];
   return { search: inOrder(prompts.slice(0, searched)), rounds: rounds.map(inOrder), warnings };
 }
 

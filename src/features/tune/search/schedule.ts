@@ -8,7 +8,7 @@ import {
   typicalPace,
   workloadSeconds,
 } from "../../../measure/pace.ts";
-import { LONE_RUNS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
+import { LEAST_PAIRS, LONE_RUNS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
 import type { SearchContext } from "./context.ts";
 import { followUpCost } from "./follow-ups.ts";
 import type { Candidate, Mode } from "./problem.ts";
@@ -61,6 +61,12 @@ export function planText(
   const { runner } = context;
   const kept = planRest(context, baseline, { incumbent, start: incumbent }, []);
   runner.reserveSeconds -= kept;
+  // Fewer rounds can prove a large gain, and five prove nothing without a rival.
+  const firstLoad =
+    OVERRUN * runner.runSeconds([{ candidate: incumbent, workload: searchWorkload(context) }]);
+  const least = roundsSeconds(context, [baseline ?? incumbent, incumbent], baseline, LEAST_PAIRS);
+  const lacking = Math.max(0, firstLoad - runner.secondsLeft);
+  if (runner.reserveSeconds - lacking >= least) runner.reserveSeconds -= lacking;
 }
 
 /** Before anything has been timed. */

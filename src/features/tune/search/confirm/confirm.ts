@@ -10,16 +10,15 @@ import {
   baselineOf,
   type FailedFinalist,
   isTransient,
+  LEAST_PAIRS,
   LONE_RUNS,
-  PAIRS,
+  plannedPairs,
   roundsSeconds,
   timeFinalists,
 } from "./rounds.ts";
 import { type Finalist, type FinalistArm, judge, type Verdict } from "./verdict.ts";
 
 const MAX_ATTEMPTS = 8;
-/** With fewer pairs hardly any gain can be proven. */
-const LEAST_PAIRS = 3;
 
 export interface Confirmation {
   /** As they were in the end, after any had backed off or been dropped. */
@@ -59,7 +58,13 @@ async function attemptWith(
   laterSeconds: number,
 ): Promise<Confirmation["result"] | FailedFinalist> {
   const { log, problem } = context;
-  const planned = finalists.length > 1 ? PAIRS[problem.mode] : LONE_RUNS;
+  const planned =
+    finalists.length > 1
+      ? plannedPairs(
+          context,
+          finalists.map(({ candidate }) => candidate),
+        )
+      : LONE_RUNS;
   // The proof comes before the follow-ups.
   const rounds = Math.min(
     planned,
@@ -91,7 +96,7 @@ function affordableRounds(
   const candidates = finalists.map(({ candidate }) => candidate);
   const seconds = (rounds: number): number =>
     OVERRUN * roundsSeconds(context, candidates, baselineOf(finalists), rounds);
-  let rounds = PAIRS[context.problem.mode];
+  let rounds = plannedPairs(context, candidates);
   while (rounds > 0 && seconds(rounds) > context.runner.secondsLeft - laterSeconds) rounds--;
   return rounds;
 }

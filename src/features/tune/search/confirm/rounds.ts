@@ -12,6 +12,8 @@ import type { Finalist, FinalistArm } from "./verdict.ts";
 
 /** Fixed beforehand: stopping at the first good interval would inflate false wins. */
 export const PAIRS: Readonly<Record<Mode, number>> = { quick: 5, thorough: 8 };
+/** With fewer pairs hardly any gain can be proven. */
+export const LEAST_PAIRS = 3;
 /** With nothing to compare, enough for a median and an interval. */
 export const LONE_RUNS = 3;
 /** Near a device's limit, generation this much slower than its probes has spilled. */
@@ -25,6 +27,19 @@ export interface FailedFinalist {
 /** Whether the same run may well succeed the next time. */
 export function isTransient({ kind }: Failure): boolean {
   return kind === "crash" || kind === "timeout";
+}
+
+/**
+ * A drafter's gain varies from prompt to prompt far more than a process's speed does, so proving it
+ * takes more prompts. The mixed workload has five in each round already.
+ */
+export function plannedPairs({ problem }: SearchContext, candidates: readonly Candidate[]): number {
+  const { mode, workload } = problem;
+  const drafters = new Set(
+    candidates.map(({ settings }) => JSON.stringify(settings.drafting ?? [])),
+  );
+  const varies = drafters.size > 1 && workload.text && workload.text.name !== "mixed";
+  return PAIRS[varies ? "thorough" : mode];
 }
 
 export function baselineOf(finalists: readonly Finalist[]): Candidate | null {

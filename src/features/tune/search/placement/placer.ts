@@ -1,3 +1,4 @@
+import { layerTable } from "../../../../model/layers.ts";
 import { runsWeights } from "../../../../engines/drafting.ts";
 import { drafterBytes } from "../../../../model/drafters.ts";
 import type { Engine, Failure, LoadReport } from "../../../../engines/engine.ts";
@@ -49,6 +50,8 @@ export class Placer implements Deployment {
   readonly #problem: Problem;
   /** What the engine reported for each setting that it has loaded, by `memoryKey`. */
   readonly #reportedUse = new Map<string, number[]>();
+  /** What the engine reported of each drafter's file, beyond what we estimated. */
+  readonly #drafterExtra = new Map<string | undefined, number>();
   #devices: DeviceMemory[];
   #confirmed = false;
   #fixed: Pins;
@@ -138,7 +141,7 @@ export class Placer implements Deployment {
     return this.withDrafter(settings, this.#modelUse(settings));
   }
 
-  /** Adds a drafter in a file of its own, which goes to the first device and is in no load report. */
+  /** Adds a drafter in a file of its own, which goes to the first device. */
   withDrafter(settings: Settings, bytes: readonly number[]): number[] {
     const { device } = this.#drafterBytes(settings);
     return bytes.map((own, index) => own + (index === 0 ? device : 0));
@@ -152,7 +155,13 @@ export class Placer implements Deployment {
       ? drafterBytes(this.model, drafter, { ...this.plan(settings, ctx), fewLogits })
       : 0;
     const inRam = onCpu || settings.cpuOnly || this.#devices.length === 0;
-    return inRam ? { device: 0, host: bytes } : { device: bytes, host: 0 };
+    if (inRam || !drafter) return { device: 0, host: bytes };
+    // Embeddings stay in RAM, though an output layer that shares them takes a copy.
+    const { inputBytes, tiedBytes } = layerTable(drafter);
+    return {
+      device: bytes - inputBytes + tiedBytes + (this.#drafterExtra.get(file) ?? 0),
+      host: 0,
+    };
   }
 
   #modelUse(settings: Settings): number[] {
@@ -212,6 +221,11 @@ export class Placer implements Deployment {
   learn(settings: Settings, report: LoadReport | null): void {
     if (!report || settings.cpuOnly) return;
     const uses = this.readReport(report);
+    const file = settings.drafting?.find((one) => one.file !== undefined)?.file;
+    if (file !== undefined && report.drafterBytes) {
+      const error = report.drafterBytes - this.#drafterBytes(settings).device;
+      this.#drafterExtra.set(file, (this.#drafterExtra.get(file) ?? 0) + error);
+    }
     if (uses.some((use) => use && totalBytes(use) > 0)) {
       this.#reportedUse.set(
         memoryKey(settings),

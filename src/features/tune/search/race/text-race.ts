@@ -79,6 +79,14 @@ export class TextRace {
     return result;
   }
 
+  /** Enters a candidate on its forecast alone, where the budget left no time to load it. */
+  assume(candidate: Candidate, forecast: Measured): void {
+    const trial = this.context.log.trials.at(-1);
+    if (trial?.status !== "skipped") return;
+    const run = { ...this.base, ...forecast };
+    this.results.push({ candidate, run, trial, ratio: this.ratioOf(forecast) });
+  }
+
   /** The speed of these answers to the search's prompts, over the incumbent's. */
   ratioOf(run: Measured, kind?: string): number {
     const costs = atEqualCounts([this.base, run]).map((one) =>

@@ -1,9 +1,8 @@
 /** Speculative decoding. Each candidate costs a load, so forecasts choose the few that get one. */
+import { displacedBytes, withRoomFor } from "../placement/drafter-room.ts";
 import { isDeepStrictEqual } from "node:util";
 import { type Drafter, type Drafting, runsWeights } from "../../../../engines/drafting.ts";
-import { cacheRank, settingsProblem } from "../../../../engines/cache-types.ts";
-import { tokenBytes } from "../../../../model/memory.ts";
-import type { Settings } from "../../../../engines/settings.ts";
+import { cacheRank } from "../../../../engines/cache-types.ts";
 import { type Lookups, withLength } from "../../../../measure/drafting/forecast.ts";
 import {
   type Measured,
@@ -11,11 +10,9 @@ import {
   type TimedRequest,
 } from "../../../../measure/text/timed-requests.ts";
 import type { SearchContext } from "../context.ts";
-import { withPins } from "../pins.ts";
 import type { Candidate, Mode, OfferedDrafter } from "../problem.ts";
 import { CACHE_PREMIUM } from "../race/group.ts";
 import type { TextRace, TextResult, TextStage } from "../race/text-race.ts";
-import { withUbatch } from "./batch.ts";
 
 /** The load without a drafter counts too. */
 const MOST_LOADS: Readonly<Record<Mode, number>> = { quick: 4, thorough: 16 };
@@ -29,11 +26,6 @@ const FIRST_LENGTH = { stepwise: 5, block: 15 } as const;
 const LENGTHS = [1, 2, 3, 4, 5, 7, 11, 15];
 /** Ending a draft at a doubtful token saves so much that a model this far behind may yet gain. */
 const DOUBTFUL = { confidence: 0.75, length: 15, leastRatio: 0.8 } as const;
-/** A smaller micro-batch has smaller buffers, which may leave a drafter room. */
-const SMALLER_UBATCHES = [1024, 512, 256, 128];
-
-/** From 32 tokens on, a batch sends the weights in RAM to a GPU, and mapped ones go more slowly. */
-const UNMAPPED = { length: 31, promptRatio: 1.2 } as const;
 
 /** `ratio` is a forecast. */
 interface Plan {
@@ -140,8 +132,10 @@ async function tryNgrams(race: TextRace): Promise<void> {
     return;
   }
   const thorough = context.problem.mode === "thorough";
-  for (const { drafter, ratio } of thorough ? usable : usable.slice(0, 1))
-    await tryDrafting(race, [drafter], ratio);
+  for (const { drafter, ratio, run } of thorough ? usable : usable.slice(0, 1)) {
+    if (await tryDrafting(race, [drafter], ratio)) continue;
+    race.assume({ ...incumbent, settings: { ...incumbent.settings, drafting: [drafter] } }, run);
+  }
   if (!thorough) return;
   // What these find depends on earlier requests, so no forecast covers them.
   const { match, length } = best.drafter;
@@ -221,43 +215,6 @@ function forecastAt(
   return race.ratioOf(measuredAs(requests));
 }
 
-/** The first layer to leave a GPU costs far more than smaller buffers do, so those go first. */
-function placed({ context, incumbent }: TextRace, drafting: Drafting): Settings | null {
-  const { pins, minKv } = context.problem;
-  const placer = context.placer(incumbent);
-  const kept = withLoading(context, { ...incumbent.settings, drafting });
-  const fits = (one: Settings): boolean => placer.fits(one) && placer.ramHolds(one);
-  if (!drafting.some(runsWeights) || fits(kept)) return kept;
-  if (!placer.offloadsAll(kept)) return placer.place(kept);
-  const exact = [kept.ubatch, ...SMALLER_UBATCHES.filter((ubatch) => ubatch < kept.ubatch)].map(
-    (ubatch) => withPins({ ...kept, ...withUbatch(incumbent, ubatch) }, pins),
-  );
-  const lossy = (minKv === "f16" || cacheRank(kept) > 0 ? [] : exact)
-    .map((one) => withPins({ ...one, fa: true, ctk: "q8_0", ctv: "q8_0" }, pins))
-    .filter((one) => !settingsProblem(one, incumbent.model));
-  return [...exact, ...lossy].find(fits) ?? placer.place(exact.at(-1) ?? kept);
-}
-
-/** Long drafts are checked as prompts are, so a load mode that lost for speeding only those now pays. */
-function withLoading({ log }: SearchContext, settings: Settings): Settings {
-  const readsFaster = log.trials.some(
-    ({ changed, settings: { mmap }, pp, against }) =>
-      changed.includes("mmap") &&
-      !mmap &&
-      (pp ?? 0) >= UNMAPPED.promptRatio * (against?.pp ?? Infinity),
-  );
-  const long = settings.drafting?.some(({ length = 0 }) => length >= UNMAPPED.length);
-  return readsFaster && long ? { ...settings, mmap: false } : settings;
-}
-
-/** What the CPU reads for a token beyond what it does without a drafter. */
-function displacedBytes({ context, incumbent }: TextRace, settings: Settings): number {
-  const placer = context.placer(incumbent);
-  const hostBytes = (one: Settings): number =>
-    tokenBytes(incumbent.model, placer.plan(one), 0).host;
-  return hostBytes(settings) - hostBytes(incumbent.settings);
-}
-
 /** With as many layers as fit beside it. `null` if it has no load left, was tried, or fails. */
 async function tryDrafting(
   race: TextRace,
@@ -271,7 +228,7 @@ async function tryDrafting(
   if (tried || race.loads >= MOST_LOADS[context.problem.mode]) return null;
   const placer = context.placer(incumbent);
   const onCpu = wanted.map((one) => (one.file === undefined ? one : { ...one, onCpu: true }));
-  const settings = placed(race, wanted) ?? placed(race, onCpu);
+  const settings = withRoomFor(race, wanted) ?? withRoomFor(race, onCpu);
   if (!settings) return null;
   const tg = placer.offloadCost?.tg(settings, incumbent, incumbent.paceDepth) ?? incumbent.pace.tg;
   const result = await race.time(
