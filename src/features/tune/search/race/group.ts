@@ -19,6 +19,8 @@ const WORTH_A_ROUND: Readonly<Record<Mode, number>> = { quick: 0.01, thorough: 0
 
 /** A lead in standard errors: one that stands when it is measured again, and one that needs no second look. */
 const LEAD_ERRORS = { proven: 2, clear: 3.5 } as const;
+/** Luck seldom gives this much, so such a lead needs no second look once it is proven. */
+const LARGE_LEAD = 1.08;
 
 /** Rivals of which at most one can win. */
 export interface Proposal {
@@ -141,7 +143,9 @@ export class CandidateGroup {
 
   /** Whether its lead over the incumbent is far beyond the luck of being the best of several. */
   leadsClearly(entry: Entry): boolean {
-    return Math.log(entry.ratio ?? 1) > LEAD_ERRORS.clear * this.#error(entry, this.incumbent);
+    const ratio = entry.ratio ?? 1;
+    const errors = LEAD_ERRORS[ratio >= LARGE_LEAD ? "proven" : "clear"];
+    return Math.log(ratio) > errors * this.#error(entry, this.incumbent);
   }
 
   #isSettled(entry: Entry, leader: Entry): boolean {
