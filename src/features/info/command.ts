@@ -28,10 +28,16 @@ export function addInfo(program: Command, invocation: Invocation): void {
     .action(async (model: string, flags: CommonFlags & { ctx?: number }) => {
       const { engine: engines, target, copyModel, ctx } = flags;
       const sameCtx = ctx === undefined ? [] : ["--ctx", String(ctx)];
+      // Loading is most of this command's time, so all of it starts at once.
+      const [{ info }, { infoAnswer }] = await Promise.all([
+        import("./info.ts"),
+        import("./report.ts"),
+        import("../../terminal/progress.ts"),
+        import("../../report/document/terminal.ts"),
+      ]);
       await runCommand(invocation, flags, {
-        work: async (observed) =>
-          (await import("./info.ts")).info(model, { engines, target, copyModel, ctx, ...observed }),
-        answer: async (facts) => (await import("./report.ts")).infoAnswer(facts),
+        work: (observed) => info(model, { engines, target, copyModel, ctx, ...observed }),
+        answer: infoAnswer,
         next: () => [step("Tune it", "tune", model, sameCtx, sameEngines(flags))],
       });
     });

@@ -6,7 +6,7 @@ import type { Workload } from "../../../engines/engine.ts";
 import { looksCold, typicalPace, workloadSeconds } from "../../../measure/pace.ts";
 import type { TimedRun } from "../../../measure/timer.ts";
 import type { TuneHeader } from "../record.ts";
-import { LONE_RUNS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
+import { LONE_RUNS, pairsFor, roundsSeconds } from "./confirm/rounds.ts";
 import { type Arm, SearchContext } from "./context.ts";
 import { followUpCost } from "./follow-ups.ts";
 import { likeliest, withoutPoorValues } from "./placement/first-guess.ts";
@@ -122,15 +122,16 @@ function costOfRest(
   }: { baseline: Candidate; likely: Candidate; finalists: Candidate[] },
   budgetSeconds: number,
 ): Plan {
-  const { runner, problem } = context;
+  const { runner } = context;
   const confirming = (rounds: number): number =>
     roundsSeconds(context, finalists, baseline, rounds);
   const later = followUpCost(context, likely);
+  const pairs = pairsFor(context, textCost(context, likely).loads > 1);
   const reserve = reserveSeconds(
     context,
     [baseline, likely],
     baseline,
-    confirming(PAIRS[problem.mode]) + later.seconds,
+    confirming(pairs) + later.seconds,
   );
 
   const placing = placingTrials(context, baseline, likely);
@@ -147,7 +148,7 @@ function costOfRest(
   const share = Math.min(1, Math.max(0, budgetSeconds - reserve) / wanted || 0);
 
   const left = budgetSeconds - share * wanted;
-  let rounds = finalists.length > 1 ? PAIRS[problem.mode] : LONE_RUNS;
+  let rounds = finalists.length > 1 ? pairs : LONE_RUNS;
   while (rounds > 0 && confirming(rounds) > left) rounds--;
   const followsUp = confirming(rounds) + later.seconds <= left;
   return {

@@ -8,7 +8,7 @@ import {
   typicalPace,
   workloadSeconds,
 } from "../../../measure/pace.ts";
-import { LEAST_PAIRS, LONE_RUNS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
+import { LEAST_PAIRS, LONE_RUNS, PAIRS, pairsFor, roundsSeconds } from "./confirm/rounds.ts";
 import type { SearchContext } from "./context.ts";
 import { followUpCost } from "./follow-ups.ts";
 import type { Candidate, Mode } from "./problem.ts";
@@ -101,7 +101,7 @@ export function planRest(
     ...(baseline && !unchanged && loads > 1 ? [incumbent] : []),
   ];
   const later = followUpCost(context, incumbent).seconds;
-  const paired = roundsSeconds(context, pair, baseline, PAIRS[problem.mode]);
+  const paired = roundsSeconds(context, pair, baseline, pairsFor(context, loads > 1));
   const keptForText = Math.min(text, TEXT_SHARE * runner.budgetSeconds);
   runner.reserveSeconds = keptForText + reserveSeconds(context, pair, baseline, paired + later);
 

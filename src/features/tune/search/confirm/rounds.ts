@@ -33,13 +33,13 @@ export function isTransient({ kind }: Failure): boolean {
  * A drafter's gain varies from prompt to prompt far more than a process's speed does, so proving it
  * takes more prompts. The mixed workload has five in each round already.
  */
-export function plannedPairs({ problem }: SearchContext, candidates: readonly Candidate[]): number {
-  const { mode, workload } = problem;
-  const drafters = new Set(
-    candidates.map(({ settings }) => JSON.stringify(settings.drafting ?? [])),
-  );
-  const varies = drafters.size > 1 && workload.text && workload.text.name !== "mixed";
-  return PAIRS[varies ? "thorough" : mode];
+export function pairsFor({ problem: { mode, workload } }: SearchContext, drafts: boolean): number {
+  return PAIRS[drafts && workload.text && workload.text.name !== "mixed" ? "thorough" : mode];
+}
+
+export function plannedPairs(context: SearchContext, candidates: readonly Candidate[]): number {
+  const drafters = candidates.map(({ settings }) => JSON.stringify(settings.drafting ?? []));
+  return pairsFor(context, new Set(drafters).size > 1);
 }
 
 export function baselineOf(finalists: readonly Finalist[]): Candidate | null {
