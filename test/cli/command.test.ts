@@ -204,7 +204,7 @@ test("a grammar, a key in a variable and a context above the model's limit are a
   expect(said).toContain(
     "filled the 512 tokens that one request can use. The trials left out --grammar.",
   );
-  expect(said).toMatch(/your command as edited.*The baseline is your command with -t 1,/is);
+  expect(said).toMatch(/The baseline is your command with -t 1,.*your command as edited/is);
   expect(cli.stored()[0].environment).toMatchObject({ LLAMA_API_KEY: "<hidden>" });
 });
 

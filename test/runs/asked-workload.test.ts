@@ -94,11 +94,11 @@ test("sampling and the reply's limit are kept, and are part of the version", asy
   expect(warmer.id.version).not.toBe(texts.id.version);
 });
 
-test.for([1, 2, 6, 7, 40])("of %i prompts, no process answers one twice", async (count) => {
+test.for([1, 2, 10, 11, 40])("of %i prompts, no process answers one twice", async (count) => {
   const { search, rounds, warnings } = await textsOf(lines(count).join("\n"));
   for (const list of [search, ...rounds]) expect(new Set(list).size).toBe(list.length);
   expect(rounds.flat().some((prompt) => search.includes(prompt))).toBe(count === 1);
-  expect(warnings.map(({ id }) => id)).toEqual(count < 7 ? ["few-prompts"] : []);
+  expect(warnings.map(({ id }) => id)).toEqual(count < 11 ? ["few-prompts"] : []);
 });
 
 test("a run's file is replayed until it changes or goes", async () => {

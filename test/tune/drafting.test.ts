@@ -89,7 +89,7 @@ test("a shorter reply is no gain", async () => {
   expect(run.settings.drafting).toEqual([]);
   expect(run.gain.verdict).toBe("faster");
   for (const { runs } of [run.winner, run.baseline])
-    expect(runs.map(({ requests }) => requests[0].outputTokens)).toEqual([30, 30, 30, 30, 30]);
+    expect(runs.map(({ requests }) => requests[0].outputTokens)).toEqual(Array(8).fill(30));
 });
 
 test("search and confirmation share no prompt, and no process gets one twice", async () => {
@@ -128,8 +128,8 @@ test("a drafter's memory moves layers, and the winner keeps the margin", async (
 
 test("a smaller cache makes room for a drafter, if it is allowed", async () => {
   const [smaller, exact] = [
-    await tune("drafter-barely-fits"),
-    await tune("drafter-barely-fits", { minKv: "f16" }),
+    await tune("drafter-costs-layers"),
+    await tune("drafter-costs-layers", { minKv: "f16" }),
   ];
   expect(smaller.winner.role).toBe("lossy");
   expect(smaller.settings).toMatchObject({ ngl: 65, ctk: "q8_0" });
