@@ -1,3 +1,4 @@
+import { LoadReportReader } from "../../src/engines/load-report.ts";
 import { describe, expect, test } from "vitest";
 import { MIB } from "../../src/system/units.ts";
 import { generationSpeed, promptSpeed } from "../../src/engines/endpoint.ts";
@@ -158,4 +159,20 @@ test.for(LINE_ENDS)("ik_llama.cpp's CPU is no device to offload to, with %s", ([
   const report = logOf(readText(fixture("ik-load.txt"), end)).report();
   expect(report).toMatchObject({ devices: [], fa: true, host: { cacheBytes: MIB / 2 } });
   expect(Math.min(report.host.weightsBytes, report.host.computeBytes)).toBeGreaterThan(0);
+});
+
+test("a draft model's buffers on a device are reported apart from the model's", () => {
+  const reader = new LoadReportReader();
+  const load = (file, mib) => [
+    `llama_model_loader: loaded meta data with 30 key-value pairs and 290 tensors from ${file}`,
+    "llama_model_load_from_file_impl: using device CUDA0 (GPU) - 8000 MiB free",
+    `load_tensors:   CPU_Mapped model buffer size = ${mib / 10} MiB`,
+    `load_tensors:        CUDA0 model buffer size = ${mib} MiB`,
+    `llama_kv_cache:      CUDA0 KV buffer size = ${mib / 2} MiB`,
+  ];
+  for (const line of [...load("big.gguf", 1000), ...load("small.gguf", 100)]) reader.add(line);
+  expect(reader.report()).toMatchObject({
+    devices: [{ use: { weightsBytes: 1000 * 2 ** 20 } }],
+    drafterBytes: 150 * 2 ** 20,
+  });
 });
