@@ -1,11 +1,18 @@
 // How often microbench's gate trips with no cause, and catches a loss, on resampled real processes.
 // See docs/microbench.md.
 import { parseArgs } from "node:util";
-import { GATE_RUNS } from "../src/runs/gate/regression-gate.ts";
-import { type RunFigures, pairBetween, pairWithin, judge } from "../src/runs/gate/judge.ts";
+import { LEAST_RUNS } from "../src/measure/stats/sequential.ts";
+import { suspectRows } from "../src/runs/gate/stopping.ts";
+import {
+  type RunFigures,
+  pairBetween,
+  pairWithin,
+  judge,
+  type Pairing,
+} from "../src/runs/gate/judge.ts";
 import type { Judgement } from "../src/runs/gate/judgement.ts";
 import type { Figure } from "../src/measure/stats/figure.ts";
-import { DEFAULT_THRESHOLD, isSuspect } from "../src/measure/stats/gate.ts";
+import { DEFAULT_THRESHOLD } from "../src/measure/stats/gate.ts";
 import { seededRandom, shuffled } from "../src/system/random.ts";
 import type { Row } from "../src/measure/stats/row.ts";
 import { summarise } from "../src/measure/stats/summary.ts";
@@ -33,25 +40,23 @@ function side(processes: Process[], suspects: ReadonlySet<string>): RunFigures {
       unit: "nanoseconds",
       better: "lower",
       ...summarise(samples, true),
-      remeasured: samples.length - GATE_RUNS,
+      remeasured: samples.length - LEAST_RUNS,
     };
   };
-  const figures = names.map((name) => figure(name, suspects.has(name) ? Infinity : GATE_RUNS));
+  const figures = names.map((name) => figure(name, suspects.has(name) ? Infinity : LEAST_RUNS));
   return {
     subjects: [{ isKernels: true, figures, facts: [], machine: MACHINE }],
-    reference: REFERENCE.map((name) => figure(name, suspects.size > 0 ? Infinity : GATE_RUNS)),
+    reference: REFERENCE.map((name) => figure(name, suspects.size > 0 ? Infinity : LEAST_RUNS)),
   };
 }
 
-/** As `microbench` decides: it looks once, measures the suspects again, and judges every row. */
+/** As `microbench --runs 10` decides: it looks once, measures the suspects again, and judges every row. */
 function gate(base: Process[], other: Process[], paired: boolean): Judgement {
-  const look = (suspects: ReadonlySet<string>): Judgement => {
-    const [a, b] = [side(base, suspects), side(other, suspects)];
-    return judge([paired ? pairWithin([...a.subjects, ...b.subjects]) : pairBetween(a, b)], RULES);
+  const look = (suspects: readonly string[]): Pairing[] => {
+    const [a, b] = [side(base, new Set(suspects)), side(other, new Set(suspects))];
+    return [paired ? pairWithin([...a.subjects, ...b.subjects]) : pairBetween(a, b)];
   };
-  const first = look(new Set());
-  const suspects = first.rows.filter((row) => isSuspect(row, RULES.threshold));
-  return suspects.length > 0 ? look(new Set(suspects.map(({ name }) => name))) : first;
+  return judge(look(suspectRows(look([]), RULES.threshold)), RULES);
 }
 
 type Change = (process: Process, index: number) => Process;
@@ -60,7 +65,7 @@ type Change = (process: Process, index: number) => Process;
 const SCHEMES: Readonly<Record<string, (change: Change) => Judgement>> = {
   Interleaved(change) {
     const drawn = shuffled(pairs, random)
-      .slice(0, 2 * GATE_RUNS)
+      .slice(0, 2 * LEAST_RUNS)
       .map((pair) => shuffled(pair, random) as [Process, Process]);
     return gate(
       drawn.map(([a]) => a),
@@ -71,16 +76,16 @@ const SCHEMES: Readonly<Record<string, (change: Change) => Judgement>> = {
   "Against a baseline"(change) {
     const drawn = shuffled(rounds, random).map(pick);
     return gate(
-      drawn.slice(0, GATE_RUNS),
-      drawn.slice(GATE_RUNS, 3 * GATE_RUNS).map(change),
+      drawn.slice(0, LEAST_RUNS),
+      drawn.slice(LEAST_RUNS, 3 * LEAST_RUNS).map(change),
       false,
     );
   },
   // Neighbouring rounds stay together, so the machine's real drift lies between the sides.
   "Against a baseline, in the order of time"(change) {
     const line = (random() < 0.5 ? rounds : rounds.toReversed()).map(pick);
-    const rest = line.splice(Math.floor(random() * (line.length - GATE_RUNS + 1)), GATE_RUNS);
-    return gate(rest, line.slice(0, 2 * GATE_RUNS).map(change), false);
+    const rest = line.splice(Math.floor(random() * (line.length - LEAST_RUNS + 1)), LEAST_RUNS);
+    return gate(rest, line.slice(0, 2 * LEAST_RUNS).map(change), false);
   },
 };
 
@@ -101,7 +106,7 @@ for (const [title, scheme] of Object.entries(SCHEMES)) {
   console.log(title);
   targets.atMost(
     "false trips",
-    share(draws(() => regressed(scheme((one) => one)).length > 0)),
+    share(draws(() => Boolean(scheme((one) => one).gate?.failure))),
     0.05,
     percent,
   );

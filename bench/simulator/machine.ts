@@ -5,6 +5,7 @@ import { normal, type Random, seededRandom } from "../../src/system/random.ts";
 import { Costs } from "./drafts.ts";
 import { outOfMemory, trueLayout, type World } from "./memory.ts";
 import { type Physics, roofline } from "./speed.ts";
+import type { PauseWatch } from "../../src/system/pauses.ts";
 
 /** Shares of a duration. */
 export interface NoiseLevels {
@@ -33,6 +34,9 @@ const LOAD_BYTES_PER_SECOND = { device: 5e9, mapped: 25e9, copied: 2.5e9 } as co
 /** A machine on a virtual clock: work moves the clock, and nothing sleeps. */
 export class Machine {
   seconds = 0;
+  /** The machine sleeps once, during the first work that ends after `atSeconds`. */
+  pause: { atSeconds: number; seconds: number } | null = null;
+  #pauses = 0;
   readonly #noise: NoiseLevels;
   readonly #wave: { periodSeconds: number; offset: number };
   readonly #random: Random;
@@ -43,6 +47,19 @@ export class Machine {
     this.#noise = noise;
     this.#wave = { periodSeconds: 120 + 240 * random(), offset: random() };
     this.#random = seededRandom(Math.floor(random() * 2 ** 31) + stream);
+  }
+
+  watchPauses(): PauseWatch {
+    const before = this.#pauses;
+    return { paused: () => this.#pauses > before, stop: () => {} };
+  }
+
+  #pauseWithin(seconds: number): number {
+    const { pause } = this;
+    if (!pause || this.seconds + seconds < pause.atSeconds) return 0;
+    this.pause = null;
+    this.#pauses++;
+    return pause.seconds;
   }
 
   processFactor(): number {
@@ -56,7 +73,9 @@ export class Machine {
     const wave = Math.sin(2 * Math.PI * (middle / this.#wave.periodSeconds + this.#wave.offset));
     const heat = 1 - Math.exp(-middle / HEATING_SECONDS);
     const factor = Math.exp(drift * (wave + heat) + sample * normal(this.#random));
-    return trueSeconds * factor + (sample && JITTER_SECONDS * Math.abs(normal(this.#random)));
+    const seconds =
+      trueSeconds * factor + (sample && JITTER_SECONDS * Math.abs(normal(this.#random)));
+    return seconds + this.#pauseWithin(seconds);
   }
 }
 

@@ -115,6 +115,7 @@ export function simulate(
     },
     control: {
       now: () => machine.seconds,
+      watchPauses: () => machine.watchPauses(),
       deadline: options.budgetSeconds ?? Infinity,
       journal: {},
     },

@@ -46,8 +46,7 @@ export function catalogue(builds: string): Benchmark[] {
       page: "simulation",
     },
     { script: "gate", page: "statistics" },
-    { script: "gate", variant: "30", args: ["--runs", "30"], page: "statistics" },
-    { script: "gate", variant: "10", args: ["--runs", "10"], page: "statistics" },
+    { script: "gate-real", args: engine, needs: ["cc"], page: "statistics" },
     { script: "profile-overhead", args: engine, needs: ["perf"], page: "profile" },
     { script: "profile-overhead", variant: "embedded", needs: ["perf"], page: "profile" },
     {
@@ -65,6 +64,7 @@ export function catalogue(builds: string): Benchmark[] {
     { script: "microbench-gate", page: "microbench" },
     { script: "lab", args: engine, needs: ["cc"], page: "lab" },
     { script: "kills", args: engine, page: "faults" },
+    { script: "disturbances", args: engine, page: "faults" },
     { script: "ssh", args: engine, needs: ["sshd"], page: "ssh" },
   ];
 }

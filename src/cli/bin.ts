@@ -5,9 +5,12 @@ import type { Io } from "../terminal/io.ts";
 import { main } from "./main.ts";
 
 const interruption = new AbortController();
+// Node forgets that nohup has SIGHUP ignored. What shows it is that no output goes to a terminal.
+const onTerminal: boolean = process.stdout.isTTY || process.stderr.isTTY;
 
 for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
   process.on(name, () => {
+    if (name === "SIGHUP" && !onTerminal) return;
     // oxlint-disable-next-line unicorn/no-process-exit -- asked twice; the watchdog ends the children
     if (interruption.signal.aborted) process.exit(130);
     interruption.abort(name);

@@ -103,7 +103,9 @@ export class EngineLog {
     if (lost) return failure("crash", lost);
     if (exit?.signal === "SIGKILL") {
       const message = "Killed by SIGKILL, which is how the system frees RAM.";
-      return { failure: { kind: "out-of-memory", message, device: "CPU", buffer: null } };
+      return {
+        failure: { kind: "out-of-memory", message, device: "CPU", buffer: null, killed: true },
+      };
     }
     const cause =
       this.#find(/assert|what\(\)|failed to open|no such file/i) ?? this.#evidence.at(-1);

@@ -1,10 +1,14 @@
 import { createInterface } from "node:readline";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { startTimer } from "../system/abort.ts";
-import { formatDuration } from "../system/units.ts";
+import { formatDuration, KIB, MIB } from "../system/units.ts";
 import type { Child, Command, Exit, Target } from "../system/target/target.ts";
 import { type Failed, failure } from "./engine.ts";
 import { EngineLog } from "./engine-log.ts";
+import { onLines } from "../system/lines.ts";
+
+/** A message may list the tokens of the longest prompt. */
+const MAX_LINE_CHARS = { log: 64 * KIB, message: 32 * MIB } as const;
 
 /** llama.cpp reads these variables as flags, which would change what is measured unseen. */
 export function flagVariables(target: Target): string[] {
@@ -36,8 +40,8 @@ export class EngineProcess<Message> {
       onLog?.(line);
     };
     this.#child = target.spawn({ ...command, env: { ...engineEnv(target), ...command.env } });
-    createInterface({ input: this.#child.stderr }).on("line", log);
-    createInterface({ input: this.#child.stdout }).on("line", (line) => {
+    onLines(this.#child.stderr, MAX_LINE_CHARS.log, log);
+    onLines(this.#child.stdout, MAX_LINE_CHARS.message, (line) => {
       const message = decode(line);
       if (message === undefined) log(line);
       else this.#inbox.push(message);

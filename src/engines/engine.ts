@@ -31,7 +31,9 @@ export interface Engine {
   open(model: Model, options?: SessionOptions): Promise<Session>;
   /** The llama-server command for this launch, as an argument array. */
   serverCommand(model: Model, launch: Launch): string[];
-  /** The same as a library's options, for an engine that is one. */
+  /** Rejects if the build, the model or a drafter's file has changed since it was first seen. */
+  checkFiles?(model: Model, settings: Settings): Promise<void>;
+  /** A launch as a library's options, for an engine that is one. */
   libraryOptions?(launch: Launch): EmbeddedOptions;
 }
 

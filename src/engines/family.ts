@@ -36,7 +36,7 @@ export interface EngineFamily<Build extends Inspection = Inspection> {
     ggmlFolders(target: Target): Promise<string[]>;
   };
   /** The files that change when a build is replaced or rebuilt. */
-  files(target: Target, id: string): Promise<(FileFacts | null | undefined)[]>;
+  files(target: Target, id: string): Promise<string[]>;
   inspect(target: Target, id: string, options: InspectOptions): Promise<Build>;
   open(target: Target, build: Build, cpu: Cpu): Promise<Engine>;
 }

@@ -6,6 +6,7 @@ import type { Target } from "../system/target/target.ts";
 import { familyOf } from "./all.ts";
 import type { Engine } from "./engine.ts";
 import type { EngineFamily, Inspection, InspectOptions } from "./family.ts";
+import { type FileStamp, FileWatch } from "../system/target/file-watch.ts";
 
 export interface OpenOptions extends InspectOptions {
   /** Accept what was learnt before. The devices' free memory is then out of date. */
@@ -13,7 +14,7 @@ export interface OpenOptions extends InspectOptions {
 }
 
 /** Changes when a build is replaced or rebuilt. */
-export type Stamp = [id: string, files: unknown[]];
+export type Stamp = [id: string, files: FileStamp[]];
 
 export interface OpenedEngine {
   engine: Engine;
@@ -33,7 +34,16 @@ export async function openEngine(
   const family = familyOf(id);
   const { build, stamp } = await inspectEngine(family, target, id, options);
   const engine = await family.open(target, build, await options.cpu);
-  return { engine, stamp, warnings: build.warnings };
+  return { engine: watchingFiles(engine, target, stamp), stamp, warnings: build.warnings };
+}
+
+export function watchingFiles(engine: Engine, target: Target, [, files]: Stamp): Engine {
+  const watch = new FileWatch(target);
+  return {
+    ...engine,
+    checkFiles: ({ shards }, { drafting }) =>
+      watch.check([...shards, ...files, ...(drafting ?? []).flatMap(({ file }) => file ?? [])]),
+  };
 }
 
 export async function inspectEngine<Build extends Inspection>(
@@ -42,7 +52,10 @@ export async function inspectEngine<Build extends Inspection>(
   id: string,
   options: OpenOptions,
 ): Promise<{ build: Build; stamp: Stamp }> {
-  const stamping = family.files(target, id).then((files): Stamp => [id, files]);
+  const stamping = family.files(target, id).then(async (paths): Promise<Stamp> => {
+    const found = await target.stat(paths);
+    return [id, paths.flatMap((path, at) => (found[at] ? { ...found[at], path } : []))];
+  });
   const keying = cacheKey(target, stamping, options);
   const known = options.cached ? await readCached<Build>("engines", await keying) : null;
   if (known) return { build: known, stamp: await stamping };

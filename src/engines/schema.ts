@@ -152,6 +152,8 @@ export const failureSchema = v.object({
   /** For out-of-memory, where the log says so. */
   device: maybeText,
   buffer: v.nullable(v.picklist(["weights", "cache", "compute"])),
+  /** A signal from outside ended it, which may have had nothing to do with the engine. */
+  killed: v.optional(v.boolean()),
 });
 export type Failure = v.InferOutput<typeof failureSchema>;
 

@@ -1,5 +1,7 @@
 /** Paired rounds: every arm is sampled once a round, so that all of them meet the same conditions. */
 
+import { withoutPause } from "../system/pauses.ts";
+
 export interface Round<Arm> {
   /** From 0. */
   index: number;
@@ -16,8 +18,13 @@ export interface RoundPlan<Arm> {
   isActive?: (arm: Arm) => boolean;
   /** `repeat` measures the same round again, and `stop` ends the rounds without counting it. */
   measure: (round: Round<Arm>) => Promise<"repeat" | "stop" | void>;
+  /**
+   * Called before a round, and gives a way back to that state: a round with a pause in it is undone
+   * and measured again. Missing where `measure` sees to pauses itself.
+   */
+  checkpoint?: () => () => void;
   /** Called with the number of rounds done. */
-  after?: (done: number) => Promise<void>;
+  after?: (done: number) => Promise<"stop" | void>;
 }
 
 /** Rounds alternate direction (AB, BA, AB...), so steady drift cancels. Gives how many were done. */
@@ -29,11 +36,30 @@ export async function runRounds<Arm>(plan: RoundPlan<Arm>): Promise<number> {
     const order = (index % 2 === 0 ? arms : arms.toReversed()).filter(isActive);
     const seconds = (performance.now() - startedMs) / 1000;
     const secondsLeft = index === 0 ? null : (seconds / index) * (rounds - index);
-    const next = await plan.measure({ index, order, secondsLeft });
+    const measure = (): ReturnType<typeof plan.measure> =>
+      plan.measure({ index, order: [...order], secondsLeft });
+    const undo = plan.checkpoint?.();
+    const next = await (undo ? withoutPause(measure, { onPause: undo }) : measure());
     if (next === "stop") break;
     if (next === "repeat") continue;
     index++;
-    await plan.after?.(index);
+    if ((await plan.after?.(index)) === "stop") break;
   }
   return index;
+}
+
+/** A `checkpoint` for arms that keep their results in these fields, as lists or as plain values. */
+export function checkpointOf<Arm extends object>(
+  arms: readonly Arm[],
+  fields: readonly (keyof Arm)[],
+): () => () => void {
+  const copy = <T>(value: T): T => (Array.isArray(value) ? ([...value] as T) : value);
+  return () => {
+    const saved = arms.flatMap((arm) =>
+      fields.map((field) => [arm, field, copy(arm[field])] as const),
+    );
+    return () => {
+      for (const [arm, field, value] of saved) arm[field] = copy(value);
+    };
+  };
 }

@@ -16,6 +16,7 @@ import {
   type Session,
   type SessionOptions,
   type Workload,
+  type Failure,
 } from "../engines/engine.ts";
 import { RequestTokens } from "../engines/request-tokens.ts";
 import { PHASES, type Settings } from "../engines/settings.ts";
@@ -94,13 +95,18 @@ export function workloadProbes(
   });
 }
 
+export interface TimerOptions extends SessionOptions {
+  /** Whether to try once more before a failure is believed. Default: if the engine was killed. */
+  retries?: ((failure: Failure, settings: Settings) => boolean) | undefined;
+}
+
 export class Timer {
   readonly #engine: Engine;
   readonly #model: Model;
-  readonly #options: SessionOptions;
+  readonly #options: TimerOptions;
   #session: Session | null = null;
 
-  constructor(engine: Engine, model: Model, options: SessionOptions = {}) {
+  constructor(engine: Engine, model: Model, options: TimerOptions = {}) {
     this.#engine = engine;
     this.#model = model;
     this.#options = options;
@@ -108,6 +114,18 @@ export class Timer {
 
   /** Times the workload in a fresh process, at the real context. */
   async time(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {
+    const outcome = await this.#time(request, limits);
+    return this.#triesAgain(outcome, request.launch.settings)
+      ? this.#time(request, limits)
+      : outcome;
+  }
+
+  #triesAgain(outcome: object | Failed, settings: Settings): boolean {
+    const { retries = ({ killed }) => killed === true } = this.#options;
+    return "failure" in outcome && retries(outcome.failure, settings);
+  }
+
+  async #time(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {
     const { launch, workload, timeoutMs } = request;
     const instrument = timingInstrument(this.#engine, launch.settings, request.withoutServer);
     if (instrument !== this.#engine.serving?.instrument) return this.#timeByProbes(request, limits);
@@ -142,12 +160,15 @@ export class Timer {
     work: (endpoint: Endpoint) => Promise<Result>,
   ): Promise<Result | Failed> {
     const endpoint = await this.#start(launch, limits, prefills);
-    if ("failure" in endpoint) return endpoint;
     const refused = (error: unknown): InputError | Promise<never> =>
       error instanceof InputError ? error : Promise.reject(error);
-    const done = await endpoint
-      .within(timeoutMs, () => work(endpoint).catch(refused))
-      .finally(() => endpoint.stop());
+    const done =
+      "failure" in endpoint
+        ? endpoint
+        : await endpoint
+            .within(timeoutMs, () => work(endpoint).catch(refused))
+            .finally(() => endpoint.stop());
+    await this.#engine.checkFiles?.(this.#model, launch.settings);
     if ("failure" in done) return done;
     if (done.value instanceof InputError) throw done.value;
     return done.value;
@@ -155,6 +176,33 @@ export class Timer {
 
   /** Yields each probe once, as it ends. Those that need endpoints get a context of `ctx`. */
   async *probe(
+    probes: readonly Probe[],
+    ctx: number,
+    limits: Limits,
+  ): AsyncGenerator<[Probe, ProbeOutcome]> {
+    const again: Probe[] = [];
+    // One death fails every probe of its process, with the same object.
+    const retried = new Map<ProbeOutcome, boolean>();
+    for await (const [probe, outcome] of this.#probe(probes, ctx, limits)) {
+      if (!retried.has(outcome)) retried.set(outcome, this.#triesAgain(outcome, probe.settings));
+      if (retried.get(outcome)) again.push(probe);
+      else yield [probe, outcome];
+    }
+    if (again.length > 0) yield* this.#probe(again, ctx, limits);
+  }
+
+  async *#probe(
+    probes: readonly Probe[],
+    ctx: number,
+    limits: Limits,
+  ): AsyncGenerator<[Probe, ProbeOutcome]> {
+    for await (const timed of this.#probeWithInstrument(probes, ctx, limits)) {
+      await this.#engine.checkFiles?.(this.#model, timed[0].settings);
+      yield timed;
+    }
+  }
+
+  async *#probeWithInstrument(
     probes: readonly Probe[],
     ctx: number,
     limits: Limits,
@@ -167,13 +215,8 @@ export class Timer {
   }
 
   /** Each phase's samples, or the first failure. */
-  async sample(probes: readonly Probe[], ctx: number, limits: Limits): Promise<Samples | Failed> {
-    const samples: Samples = { pp: [], tg: [] };
-    for await (const [{ phase }, outcome] of this.probe(probes, ctx, limits)) {
-      if ("failure" in outcome) return outcome;
-      samples[SPEED_OF[phase]] = outcome.samples;
-    }
-    return samples;
+  sample(probes: readonly Probe[], ctx: number, limits: Limits): Promise<Samples | Failed> {
+    return samplesFrom(this.probe(probes, ctx, limits));
   }
 
   /** The same sequence for each endpoint. */
@@ -245,12 +288,15 @@ export class Timer {
     const { launch, workload, checkMemory = true, timeoutMs } = request;
     const loading = { ...limits, loadTimeoutMs: limits.loadTimeoutMs + timeoutMs };
     const loaded = checkMemory ? await (await this.#open()).allocate?.(launch, loading) : undefined;
-    if (loaded && "failure" in loaded) return loaded;
+    if (loaded && "failure" in loaded) {
+      await this.#engine.checkFiles?.(this.#model, launch.settings);
+      return loaded;
+    }
     const probes = workloadProbes(launch.settings, workload, 1).map((one) => ({
       ...one,
       timeoutMs,
     }));
-    const samples = await this.sample(probes, launch.ctx, limits);
+    const samples = await samplesFrom(this.#probe(probes, launch.ctx, limits));
     if ("failure" in samples) return samples;
     return {
       pp: median(samples.pp),
@@ -260,6 +306,15 @@ export class Timer {
       ...loaded,
     };
   }
+}
+
+async function samplesFrom(timed: AsyncIterable<[Probe, ProbeOutcome]>): Promise<Samples | Failed> {
+  const samples: Samples = { pp: [], tg: [] };
+  for await (const [{ phase }, outcome] of timed) {
+    if ("failure" in outcome) return outcome;
+    samples[SPEED_OF[phase]] = outcome.samples;
+  }
+  return samples;
 }
 
 /** A timer for one piece of work, after which no process of its engine is left. */

@@ -162,7 +162,7 @@ async function workloadOfRun(name: string): Promise<Workload> {
     ...commonHeader,
     workload: workloadSchema,
   }) as unknown as Schema<WithWorkload>;
-  const kinds = [{ name: "tune", schema, rank: 1 }, { name: "bench", schema, rank: 1 }, otherKind];
+  const kinds = [{ name: "tune", schema }, { name: "bench", schema }, otherKind];
   const needed = `standard, ${Object.keys(TEXT_WORKLOADS).join(", ")}, a file of requests, or a run of tune or bench`;
   const run = await findBaseline(name, kinds as Kinds<WithWorkload>).catch((error: unknown) => {
     if (error instanceof InputError && error.code === "run-not-found") return null;

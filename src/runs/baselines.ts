@@ -1,17 +1,18 @@
 /** A baseline is a copy of a finished run, kept under a name. */
 import { join } from "node:path";
 import { InputError } from "../system/errors.ts";
-import { writeJsonAtomically } from "../system/store/whole-file.ts";
+import { writeJsonAtomically, writePrivateJson } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
-import { findRecord, jsonStems } from "./find.ts";
+import { findRecord, jsonStems, type Usable } from "./find.ts";
 import { readRecord } from "./read.ts";
 import type { Envelope } from "./run.ts";
 import type { Kinds } from "./kind.ts";
 import type { ImportedRun } from "./measurement.ts";
+import { withoutSecrets } from "./redact/stored.ts";
 
 // main, v1.2.0, feature/fast-rope
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*(\/[\p{L}\p{N}_][\p{L}\p{N}\p{M}_.+@-]*)*$/u;
-/** These name a file or the last tune. */
+/** These name a file or the newest run. */
 const TAKEN = /\.(jsonl?|csv|gguf)$|^last$/;
 /** With each slash spelled out, and the suffix of a file being written, it fits a file's name. */
 const MAX_NAME_BYTES = 100;
@@ -30,20 +31,20 @@ export function baselineName(given: string): string {
 }
 
 export function saveBaseline(name: string, run: { status: "done" }): Promise<void> {
-  return writeJsonAtomically(pathOf(baselineName(name)), run);
+  return writePrivateJson(pathOf(baselineName(name)), withoutSecrets(run));
 }
 
 /** A baseline by its name, or else any run or file. `./main` is the file where both exist. */
 export async function findBaseline<Run extends Envelope>(
   given: string,
   kinds: Kinds<Run>,
-  command: string = "bench",
+  { command = "bench", usable }: { command?: string; usable?: Usable<Run> | undefined } = {},
 ): Promise<Run | ImportedRun> {
   const stems = await jsonStems(storePaths().baselines);
   const names = stems.map((stem) => stem.replaceAll("%2F", "/").normalize()).sort();
   const name = normalName(given);
   if (names.includes(name)) return readRecord(pathOf(name), kinds);
-  return findRecord(given, kinds).catch((error: unknown) => {
+  return findRecord(given, kinds, usable).catch((error: unknown) => {
     if (!(error instanceof InputError) || error.code !== "run-not-found" || name === "last")
       throw error;
     const more = names.length > SHOWN_NAMES ? ` and ${names.length - SHOWN_NAMES} more` : "";

@@ -9,10 +9,25 @@ import type { ImportedRun } from "./measurement.ts";
 
 const SHOWN_IDS = 5;
 
-/** `name` is a file, an id, the start or the end of one id, or `last`. */
-export async function findRun<Run extends Envelope>(name: string, kinds: Kinds<Run>): Promise<Run> {
+/** Which runs a command can use, for a name that could mean several. */
+export type Usable<Run> = (run: Run) => boolean;
+
+export function isFinished({ kind, status }: Envelope): boolean {
+  return status === "done" && kind !== "other";
+}
+
+export function isLast(name: string): boolean {
+  return name.trim().toLowerCase() === "last";
+}
+
+/** `name` is a file, an id, the start or the end of one id, or `last`: the newest `usable` run. */
+export async function findRun<Run extends Envelope>(
+  name: string,
+  kinds: Kinds<Run>,
+  usable: Usable<Run> = isFinished,
+): Promise<Run> {
   if (await isFile(name)) return readRun(name, kinds);
-  if (name.trim().toLowerCase() === "last") return lastRun(kinds);
+  if (isLast(name)) return lastRun(kinds, usable);
   return readRun(runPath(matchId(name, await storedIds())), kinds);
 }
 
@@ -49,34 +64,33 @@ export async function jsonStems(folder: string): Promise<string[]> {
   return names.flatMap((name) => /^(.*)\.json$/s.exec(name)?.[1] ?? []);
 }
 
-async function lastRun<Run extends Envelope>(kinds: Kinds<Run>): Promise<Run> {
-  const run = await preferred(storedRuns(kinds), kinds);
-  if (run?.status === "done") return run;
-  const fix = "Run `llamatach tune MODEL` first.";
-  throw new InputError("run-not-found", "No run has finished yet.", fix);
+async function lastRun<Run extends Envelope>(kinds: Kinds<Run>, usable: Usable<Run>): Promise<Run> {
+  const run = await firstOf(storedRuns(kinds), usable);
+  if (run) return run;
+  const fix = "`llamatach runs` lists the runs, and `llamatach tune MODEL` makes one.";
+  throw new InputError("run-not-found", "No run has finished yet that this command can use.", fix);
 }
 
-/** The first finished run of the highest rank; failing that, the first of all. */
-export async function preferred<Run extends Envelope>(
+export async function firstOf<Run>(
   runs: AsyncIterable<Run>,
-  kinds: Kinds<Run>,
+  usable: Usable<Run>,
 ): Promise<Run | undefined> {
-  const highest = Math.max(...kinds.map(({ rank = 0 }) => rank));
-  const rankOf = (run: Run): number =>
-    run.status === "done" ? (kindOf(run, kinds)?.rank ?? 0) : -1;
-  let best: Run | undefined;
-  for await (const run of runs) {
-    if (rankOf(run) === highest) return run;
-    if (!best || rankOf(run) > rankOf(best)) best = run;
-  }
-  return best;
+  for await (const run of runs) if (usable(run)) return run;
+  return undefined;
 }
 
 /** Newest first, without those that cannot be read. */
 export async function* storedRuns<Run extends Envelope>(kinds: Kinds<Run>): AsyncGenerator<Run> {
-  for (const id of await storedIds()) {
+  const ids = await storedIds();
+  // An id holds only the second in which its run began.
+  const secondOf = (id: string = ""): string => id.replace(/-\w*$/, "");
+  let batch: Run[] = [];
+  for (const [index, id] of ids.entries()) {
     const run = await readRun(runPath(id), kinds).catch(() => null);
-    if (run) yield run;
+    if (run) batch.push(run);
+    if (secondOf(id) === secondOf(ids[index + 1])) continue;
+    yield* batch.sort((a, b) => Date.parse(b.createdAt) - Date.parse(a.createdAt));
+    batch = [];
   }
 }
 
@@ -84,6 +98,7 @@ export async function* storedRuns<Run extends Envelope>(kinds: Kinds<Run>): Asyn
 export async function findRecord<Run extends Envelope>(
   name: string,
   kinds: Kinds<Run>,
+  usable?: Usable<Run>,
 ): Promise<Run | ImportedRun> {
-  return (await isFile(name)) ? readRecord(name, kinds) : findRun(name, kinds);
+  return (await isFile(name)) ? readRecord(name, kinds) : findRun(name, kinds, usable);
 }

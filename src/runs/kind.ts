@@ -12,14 +12,10 @@ export interface RunKind<Run extends Envelope> {
   schema: Schema<Run>;
   /** What is wrong with a run that fits the schema, or `null`. */
   problem?(run: Run): string | null;
-  /** `last` is the newest finished run of the highest rank. Default: 0. */
-  rank?: number;
   /** It is a `ModelRun`, so its model's name finds it. */
   timesModel?: true;
   /** For tables: the fields that they leave out, and the text without the longest if it is this kind's. */
   brief?: { fields: object; shorten(text: string): string | null };
-  /** The run as a file may hold it. */
-  withoutSecrets?(run: Run): Run;
   /** Its line in `runs`. Default: its model or its subject, and its fastest measurement. */
   listing?(run: Run): Partial<Listing>;
   /** What to set beside other people's figures. */

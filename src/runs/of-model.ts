@@ -3,7 +3,7 @@ import { realpath } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Model, ModelSummary } from "../model/model.ts";
 import { type Envelope, isModelRun, type ModelRun } from "./run.ts";
-import { preferred, storedRuns } from "./find.ts";
+import { firstOf, storedRuns, type Usable } from "./find.ts";
 import type { Kinds } from "./kind.ts";
 import { InputError, LlamatachError } from "../system/errors.ts";
 import type { Observed } from "../system/events.ts";
@@ -19,21 +19,32 @@ export interface ModelLookup extends Observed {
   asRun?: InputError | undefined;
 }
 
-/** The preferred run of a model as it is now or, if its file is `gone`, as it was. */
+/**
+ * The newest run of a model as it is now or, if its file is `gone`, as it was, that meets the first
+ * of `wishes` that any does.
+ */
 export async function findOfModel<Run extends Envelope>(
   name: string,
   kinds: Kinds<Run>,
+  wishes: readonly Usable<Run>[],
   options: ModelLookup,
 ): Promise<{ run: Run | undefined; gone: boolean }> {
   const { download, asRun } = options;
+  const preferred = async (runs: () => AsyncIterable<Run>): Promise<Run | undefined> => {
+    for (const wish of wishes) {
+      const run = await firstOf(runs(), wish);
+      if (run) return run;
+    }
+    return undefined;
+  };
   const env = { ...localTarget.env, ...(!download && { HF_HUB_OFFLINE: "1" }) };
   const opened = await resolveModel(name, { ...localTarget, env }, options).catch(
     (error: unknown) => (error instanceof LlamatachError ? error : Promise.reject(error)),
   );
   if (!(opened instanceof LlamatachError))
-    return { run: await preferred(currentRuns(opened.model, kinds, options), kinds), gone: false };
+    return { run: await preferred(() => currentRuns(opened.model, kinds, options)), gone: false };
   const gone = opened.code === "model-not-found";
-  const run = gone && (await preferred(runsOfFile(localTarget.resolve(name), kinds), kinds));
+  const run = gone && (await preferred(() => runsOfFile(localTarget.resolve(name), kinds)));
   if (run) return { run, gone };
   if (opened.code === "hub-offline" && !download) throw noRunOf(name);
   throw asRun && (gone || asRun.code === "run-unreadable") ? asRun : opened;

@@ -20,7 +20,8 @@ export async function readRun<Run extends Envelope>(path: string, kinds: Kinds<R
 async function readWith<T>(parse: (text: string) => T, path: string, fix: string): Promise<T> {
   const refuse = (cause: string, next: string = fix): InputError =>
     new InputError("run-unreadable", `${path} is not a run that can be read. ${cause}`, next);
-  const text = await readText(path, MAX_RUN_BYTES, refuse);
+  // On Windows, llama-bench writes paths in the system's code page.
+  const text = await readText(path, MAX_RUN_BYTES, refuse, { fatal: false });
   try {
     return parse(text);
   } catch (error) {

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { LlamatachError } from "../system/errors.ts";
 import { NOT_STORED, type Warning } from "../system/events.ts";
 import { VERSION } from "../system/version.ts";
-import { writeJsonAtomically } from "../system/store/whole-file.ts";
+import { writeJsonAtomically, writePrivateJson } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { type Envelope, FORMAT, type RunHeader } from "./run.ts";
 import type { RunKind } from "./kind.ts";
+import { withoutSecrets } from "./redact/stored.ts";
 
 /** Ids sort by time: `20261225-114200-9f3a`. */
 export function newRun<Kind extends string>(
@@ -22,17 +23,13 @@ export function runPath(id: string): string {
   return join(storePaths().runs, `${id}.json`);
 }
 
-/** `kind` is needed where it has secrets to hide. */
-export function saveRun<Run extends Envelope>(run: Run, kind?: RunKind<Run>): Promise<void> {
-  return writeJsonAtomically(runPath(run.id), kind?.withoutSecrets?.(run) ?? run);
+export function saveRun<Run extends Envelope>(run: Run): Promise<void> {
+  return writePrivateJson(runPath(run.id), withoutSecrets(run));
 }
 
 /** Stores a finished run. If that fails the result is still worth having, and carries a warning. */
-export async function keepRun<Run extends Envelope, Own extends Run>(
-  run: Own,
-  kind?: RunKind<Run>,
-): Promise<Own> {
-  const warnings = await unlessStored(`Run ${run.id}`, saveRun<Run>(run, kind));
+export async function keepRun<Run extends Envelope>(run: Run): Promise<Run> {
+  const warnings = await unlessStored(`Run ${run.id}`, saveRun(run));
   return warnings.length > 0 ? { ...run, warnings: [...run.warnings, ...warnings] } : run;
 }
 

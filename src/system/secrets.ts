@@ -1,5 +1,7 @@
 /** Keeps keys, tokens and passwords out of everything that is stored, logged or shared. */
 
+import { mattersToSpeed } from "./variables.ts";
+
 /** Stands where a secret was. */
 export const HIDDEN = "<hidden>";
 
@@ -78,9 +80,47 @@ export function hideSecretsInText(text: string): string {
   return hideInLine(text, TEXT_WORD);
 }
 
-/** For the words of any program's command. What stands around a secret stays. */
+/**
+ * For the words of any program's command. What stands around a secret stays, and a variable keeps
+ * its value only if it is known to matter.
+ */
 export function hideSecretsInWords(argv: readonly string[]): string[] {
-  return argv.map((word, index) => hideSecretsInWord(word, argv[index - 1] ?? ""));
+  return argv.map((word, index) => {
+    const before = argv[index - 1] ?? "";
+    const known = hideSecretsInWord(word, before);
+    return isScript(word, before)
+      ? hideVariablesInScript(known)
+      : hideVariable(known, argv.slice(0, index));
+  });
+}
+
+function isScript(word: string, before: string): boolean {
+  return /^-\w*c$|^-Command$/.test(before) && /\s/.test(word);
+}
+
+/** A name in capitals counts anywhere, and any other where a shell or `env` would take it for a variable. */
+function hideVariable(word: string, earlier: readonly string[]): string {
+  const name = /^((?:--env=)?[A-Za-z_]\w*)=./s.exec(word)?.[1];
+  if (name === undefined || mattersToSpeed(name)) return word;
+  const lead = earlier.findLast(
+    (one, at) => !/^\w+=|^-[iu]$/.test(one) && earlier[at - 1] !== "-u",
+  );
+  const placed = lead === undefined || /(^|\/)(env|export|sudo|-e|--env)$/.test(lead);
+  return placed || !/^[a-z_]|^\w+[a-z]/.test(name) ? `${name}=${HIDDEN}` : word;
+}
+
+/** A script has many places where a command may start, so there any assignment counts. */
+function hideVariablesInScript(script: string): string {
+  return script.replace(SCRIPT_WORD, (written) => {
+    const name = /^["']?((?:\$env:)?[A-Za-z_]\w*)=./s.exec(written)?.[1];
+    if (name !== undefined) {
+      if (mattersToSpeed(name)) return written;
+      return /^["']/.test(written) ? `'${name}=${HIDDEN}'` : `${name}=${HIDDEN}`;
+    }
+    // One script may hold another, in quotes.
+    const [, mark, inner] = /^(["'])(.*\s.*)\1$/s.exec(written) ?? [];
+    return inner ? `${mark}${hideVariablesInScript(inner)}${mark}` : written;
+  });
 }
 
 /**
@@ -98,7 +138,7 @@ export function hideSecretsInWord(word: string, before: string): string {
   if (SECRET_FLAG.test(before) && (!word.startsWith("--") || NEVER_A_SWITCH.test(before)))
     return HIDDEN;
   // A script may start with a secret's assignment, and go on to much else.
-  if (/^-\w*c$|^-Command$/.test(before) && /\s/.test(word)) return hideInLine(word, SCRIPT_WORD);
+  if (isScript(word, before)) return hideInLine(word, SCRIPT_WORD);
   const [, name, value = ""] = /^([\w-]+)=(.*)$/s.exec(word) ?? [];
   if (name === undefined || isLogin(word, before)) return hideInValue(word, before);
   const secret = isSecretVariable(name) || SECRET_FLAG.test(name);

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { messageOf, systemCode } from "./errors.ts";
 import { formatBytes } from "./units.ts";
+import { TextDecoder } from "node:util";
 
 const CAUSES: Readonly<Record<string, string>> = {
   ENOENT: "There is no such file.",
@@ -13,6 +14,7 @@ export async function readText(
   path: string,
   maxBytes: number,
   refuse: (cause: string) => Error,
+  { fatal }: { fatal: boolean } = { fatal: true },
 ): Promise<string> {
   const chunks: Buffer[] = [];
   try {
@@ -24,14 +26,22 @@ export async function readText(
   }
   const bytes = Buffer.concat(chunks);
   if (bytes.length > maxBytes) throw refuse(`It is over ${formatBytes(maxBytes)}.`);
-  return decodeText(bytes);
+  try {
+    return decoderOf(bytes, fatal).decode(bytes);
+  } catch {
+    throw refuse("It is not valid UTF-8, nor UTF-16 with a byte order mark. Save it as UTF-8.");
+  }
+}
+
+/** For a program's output, in which a stray byte does no harm. */
+export function decodeText(bytes: Buffer): string {
+  return decoderOf(bytes, false).decode(bytes);
 }
 
 /** Windows PowerShell's `>` writes UTF-16. */
-export function decodeText(bytes: Buffer): string {
-  if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) bytes.swap16();
-  const wide = bytes[0] === 0xff && bytes[1] === 0xfe;
-  return new TextDecoder(wide ? "utf-16le" : "utf-8").decode(bytes);
+function decoderOf(bytes: Buffer, fatal: boolean): TextDecoder {
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
+  return new TextDecoder(encoding ?? "utf-8", { fatal });
 }
 
 /** The object that a text holds; `null` if it is not JSON, or is another kind of value. */

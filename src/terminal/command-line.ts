@@ -5,16 +5,20 @@ import type { Command, Target } from "../system/target/target.ts";
 import { typedWords } from "../system/target/command-words.ts";
 import { ASSIGNMENT } from "../engines/command/flags.ts";
 import { hideSecretsInWords } from "../system/secrets.ts";
+import { checkedPipelines } from "../system/target/pipelines.ts";
 
 export interface Program {
   command: Command;
   /** The words to show and to store, with each key and token hidden. */
   shown: string[];
+  /** The program's file, where that is known. */
+  path: string | undefined;
 }
 
 /** An escaped character, or a string in either kind of quotes. */
 const QUOTED = /\\.|\$'(?:\\.|[^'\\])*'|'[^']*'|"(?:\\.|[^"\\])*"/gs;
 const EXPANSION = /\$[\w{(]|`/;
+const PIPE = /(?<!\|)\|(?!\|)/;
 const OPERATOR = /[|&;<>]+|\*|(?<=^|[\s=])~|(?<=\s)#|\n/;
 
 /** Splits the line into words, or hands it to the system's shell, and checks that it can start. */
@@ -31,8 +35,10 @@ export async function readProgram(
     throw refusal("A command is empty.", "Give a program and its arguments, in quotes.");
   const assigned = words.slice(0, at).map((word) => ASSIGNMENT.exec(word)?.slice(1) ?? []);
   const env = Object.fromEntries(assigned) as Record<string, string>;
-  if (!("PATH" in env)) await checkProgram(target, program);
-  return { command: { argv: words.slice(at), env }, shown: hideSecretsInWords(words) };
+  const path = "PATH" in env ? undefined : await findProgram(target, program);
+  const line = shell && program === "/bin/sh" && typeof given === "string" ? (words[2] ?? "") : "";
+  const argv = PIPE.test(line) ? await checkedPipelines(target, line) : words.slice(at);
+  return { command: { argv, env }, shown: hideSecretsInWords(words), path };
 }
 
 function wordsOf(given: string, shell: boolean, platform: NodeJS.Platform): string[] {
@@ -71,10 +77,11 @@ function shellSyntax(line: string): string | undefined {
     EXPANSION.exec(expanding)?.[0].match(/./))?.[0];
 }
 
-async function checkProgram(target: Target, program: string): Promise<void> {
+async function findProgram(target: Target, program: string): Promise<string> {
   const windows = target.platform === "win32";
   if (!(windows ? /[/\\]/ : /\//).test(program)) {
-    if ((await target.which(program)).length > 0) return;
+    const [found] = await target.which(program);
+    if (found) return found;
     const fix = `Give its path, such as ./${program}. For a shell's own command, add --shell.`;
     throw refusal(`There is no program ${program} on PATH.`, fix);
   }
@@ -86,6 +93,7 @@ async function checkProgram(target: Target, program: string): Promise<void> {
   if (!file.executable) {
     throw refusal(`${program} cannot be run.`, "Name a program, or allow it with chmod +x.");
   }
+  return file.realPath;
 }
 
 function refusal(message: string, fix: string): InputError {

@@ -36,9 +36,14 @@ function spy() {
 }
 
 // A burst of other work on the machine can widen one interval past 1.
-test("a poor command comes back proven faster, with all else intact and its key in no file", {
-  retry: 2,
-}, async (context) => {
+test("a poor command comes back proven faster", { retry: 2 }, async (context) => {
+  const command = [server(context), "-m", model, "-c", "1024", "-t", "1", "-ub", "16"];
+  const run = JSON.parse((await llamatach().run("tune", SHORT, "--json", "--", command)).stdout);
+  expect(run.gain.verdict).toBe("faster");
+  expect(run.changes.length).toBeGreaterThan(0);
+});
+
+test("a command comes back with all else intact, and its key in no file", async (context) => {
   need(context, (await localTarget.which("taskset"))[0], "needs taskset, from util-linux");
   // Stands for the server that is already running on the command's port.
   let visits = 0;
@@ -88,10 +93,8 @@ test("a poor command comes back proven faster, with all else intact and its key 
   expect(status, stderr).toBe(0);
   const run = JSON.parse(stdout);
   expectValidRun(run);
-  expect(run.gain.verdict).toBe("faster");
   expect(run.baseline.settings).toMatchObject({ threads: 1, ubatch: 16 });
   expect(run.serverCommand.slice(0, command.length - 4)).toEqual(command.slice(0, -4));
-  expect(run.changes.length).toBeGreaterThan(0);
 
   expect(everyFile(cli.home) + stderr + trials().join()).not.toContain(KEY);
   expect(cli.stored()[0].serverCommand).toContain("<hidden>");
@@ -106,7 +109,7 @@ test("a poor command comes back proven faster, with all else intact and its key 
     mode: 0o755,
   });
   expect(readFileSync(script, "utf8")).not.toContain(KEY);
-  await expectServerAnswers(script, { LLAMA_API_KEY: KEY }, KEY);
+  await expectServerAnswers(script, { LLAMA_API_KEY: KEY, MARK: "kept" }, KEY);
 });
 
 test("a command with nothing left to gain comes back word for word", async (context) => {

@@ -112,6 +112,7 @@ test.for([
   [[...commands("true"), "--threads", "2"], /--threads does not go with --command/],
   [["bench", "model.gguf", "--metric", "x"], /--metric goes only with --command/],
   [[...commands("true"), "--fail-on-regression"], /nothing to compare/],
+  [[...commands("true", "true"), "--fail-on-regression", "--runs", "2"], /needs 3 on each side/],
   [[...commands("true"), "--baseline", "main"], /no baseline, run or file "main"/],
   [[...commands("true"), "--threshold", "-1"], /--threshold cannot be -1/],
   [[...commands("true"), "--metric", "a", "--metric-lower", "a"], /Two figures are named a/],
@@ -167,8 +168,9 @@ test("a baseline is compared first, and replaced only by a run that ends well", 
   expect(first.reference.map(({ samples }) => samples.length)).toEqual([6, 6]);
   expect(JSON.stringify([first, cli.stored()])).not.toContain("s3cret");
 
-  // Strict, it fails whether or not the other tests have moved the machine.
-  const tripped = await cli.run(commands("echo 25 t/s"), again, "--strict");
+  // At this threshold, three runs are enough for the noise in so short a command's time.
+  const gated = [...again, "--fail-on-regression", "--threshold", "1000"];
+  const tripped = await cli.run(commands("echo 1 t/s"), gated);
   expect([tripped.status, tripped.stdout]).toEqual([1, expect.stringContaining("was not saved")]);
   expect((await cli.run(commands("false"), again)).status).toBe(1);
   const started = join(tempFolder(), "started");
@@ -181,13 +183,10 @@ test("a baseline is compared first, and replaced only by a run that ends well", 
   // As if the machine had been a hundred times as fast then.
   for (const one of first.reference) one.samples = one.samples.map((sample) => 100 * sample);
   writeFileSync(path, JSON.stringify(first));
-  const second = await cli.json(commands("echo 25 t/s"), again, "--fail-on-regression");
-  expect(second.against.id).toBe(first.id);
-  expect(second.rows.at(-1)).toMatchObject({
-    ratio: expect.closeTo(0.5),
-    verdict: "inconclusive",
-    reason: "machine-moved",
-  });
+  const { status, stdout } = await cli.run(commands("echo 1 t/s"), gated, "--json");
+  const second = JSON.parse(stdout);
+  expect([status, second.against.id, second.drift[0].moved]).toEqual([1, first.id, true]);
+  expect(second.rows.at(-1)).toMatchObject({ ratio: expect.closeTo(0.02), outcome: "regressed" });
   expect(saved()).toEqual(first);
   expectValidRun(second);
   const ungated = await cli.json(commands("echo 25 t/s"), again);

@@ -56,25 +56,37 @@ test("a slower build is shown with what differs, and fails only a gate that it e
   expect((await gated("--threshold", "40%")).status).toBe(0);
 });
 
-test("too few runs are inconclusive, say how many would do, and fail --strict", async () => {
-  const other = edited((run) => scale(run.results[0].tg, 0.5, 1));
-  const gated = (flag) => llamatach().run("compare", RECORDING, other, flag);
-  const [lax, strict] = await Promise.all([gated("--fail-on-regression"), gated("--strict")]);
-  expect([lax.status, strict.status]).toEqual([0, 1]);
-  expect(strict.stdout.replaceAll("\n", " ")).toMatch(/--runs that should do.* 3 for tg/);
+test("too few runs are inconclusive, say how many would do, and cannot be gated", async () => {
+  const other = edited((run) => scale(run.results[0].tg, 0.15, 2));
+  const run = (...flags) => llamatach().run("compare", RECORDING, other, flags);
+  const [plain, gated] = await Promise.all([run(), run("--fail-on-regression")]);
+  expect([plain.status, gated.status]).toEqual([0, 2]);
+  expect(plain.stdout.replaceAll("\n", " ")).toMatch(/--runs that should do.* 3 for tg/);
 });
 
 test.for([
-  ["machine-moved", (run) => scale(run.reference[1], 0.7)],
-  ["other-machine", (run) => (run.hardware.cpu.name = "Another")],
-  ["other-machine", (run) => (run.hardware.cpu.usableThreads *= 2)],
-  ["other-machine", (run) => (run.hardware.memory.totalBytes *= 2)],
-  [null, (run) => (run.hardware.memory.totalBytes -= 8e6)],
-  [null, (run) => (run.hardware.system.release = "99.0")],
-])("a slower run has the doubt %s after %s", async ([reason, change]) => {
+  ["CPU", (run) => (run.hardware.cpu.name = "Another")],
+  ["usable threads", (run) => (run.hardware.cpu.usableThreads *= 2)],
+  ["RAM", (run) => (run.hardware.memory.totalBytes *= 2)],
+])("another %s is inconclusive, and cannot be gated", async ([cause, change]) => {
+  const other = edited(slower, change);
+  const { rows } = await compare(RECORDING, other);
+  expect(rows[1]).toMatchObject({ reason: "other-machine", verdict: "inconclusive" });
+  await expect(compare(RECORDING, other, { failOnRegression: true })).rejects.toMatchObject({
+    code: "gate-cannot-judge",
+    message: expect.stringContaining(cause),
+  });
+});
+
+test.for([
+  ["estimate", "machine-moved", (run) => scale(run.reference[1], 0.7)],
+  ["regressed", null, (run) => scale(run.reference[1], 1.4) && scale(run.results[0].tg, 0.44)],
+  ["regressed", null, (run) => (run.hardware.memory.totalBytes -= 8e6)],
+  ["regressed", null, (run) => (run.hardware.system.release = "99.0")],
+])("a slower run fails as %s, with the doubt %s, after %s", async ([failure, reason, change]) => {
   const found = await compare(RECORDING, edited(slower, change), { failOnRegression: true });
-  expect(found.rows[1]).toMatchObject({ reason, verdict: reason ? "inconclusive" : "slower" });
-  expect(found.gate.passed).toBe(reason !== null);
+  expect(found.rows[1].reason).toBe(reason);
+  expect(found.gate).toMatchObject({ passed: false, failure });
 });
 
 test("without a reference on both sides, drift is said to be unchecked", async () => {

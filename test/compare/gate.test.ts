@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { driftBetween } from "../../src/measure/stats/drift.ts";
-import { gatePasses, judgeRows } from "../../src/measure/stats/gate.ts";
+import { judgeRows } from "../../src/measure/stats/gate.ts";
 import { normal, seededRandom } from "../../src/system/random.ts";
 import { summarise } from "../../src/measure/stats/summary.ts";
 
@@ -81,8 +81,6 @@ test.for([
   ([factor, threshold, verdict, outcome]) => {
     const found = row(pair(STEADY, scaled(STEADY, factor)), threshold);
     expect(found).toMatchObject({ verdict, outcome });
-    expect(gatePasses([found], false)).toBe(outcome !== "regressed");
-    expect(gatePasses([found], true)).toBe(outcome === "passed");
   },
 );
 
@@ -117,7 +115,9 @@ test("fifty rows share one chance of a false alarm, and still show a real loss",
       ),
       0.05,
     );
-  expect(share(150, () => !gatePasses(rows(100), false))).toBeLessThan(0.08);
+  expect(share(150, () => rows(100).some(({ outcome }) => outcome === "regressed"))).toBeLessThan(
+    0.08,
+  );
   expect(share(30, () => rows(70)[0].outcome === "regressed")).toBeGreaterThan(0.9);
 });
 

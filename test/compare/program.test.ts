@@ -20,6 +20,16 @@ describe("a metric", () => {
     ["(\\S+) t/s", "1,234.5 t/s", 1234.5],
     ["(\\S+) t/s", "12,5 t/s", 12.5],
     ["(\\S+) t/s", "1.234,5 t/s", 1234.5],
+    ["([\\d.]+) tok/s", "1,050.0 tok/s", 1050],
+    ["([\\d.]+) tok/s", "1.050,5 tok/s", 1050.5],
+    ["([\\d.]+) tok/s", "1'050.0 tok/s", 1050],
+    ["([\\d.]+) tok/s", "1\u202f050,5 tok/s", 1050.5],
+    ["([\\d.]+) tok/s", "1.05e+3 tok/s", 1050],
+    ["(\\d+) tok/s", "41.5 tok/s", 41.5],
+    ["tps=([\\d.]+)", "tps=1,050.0", 1050],
+    ["tps=([\\d.]+)", "tps=41.5,7", 41.5],
+    ["512,([\\d.]+)", "512,410.5", 410.5],
+    ["([\\d.]+) tok/s", "run 3 41.5 tok/s", 41.5],
     ["$[1].avg_ts", '[\n  {"avg_ts": 1},\n  {"avg_ts": 2}\n]\n', 2],
     [".[-1].avg_ts", 'loading\n[\n  {"avg_ts": 1},\n  {"avg_ts": 3}\n]\ndone\n', 3],
     ["timings.per_second", '[info] up\n{"timings": {"per_second": "4.5"}}\n{"end": true}', 4.5],
@@ -28,6 +38,10 @@ describe("a metric", () => {
     ["$", "17\n", 17],
   ])("%s reads %j", ([text, output, value]) => {
     expect(read(text, output)).toEqual({ value, several: false });
+  });
+
+  test("is found after 200,000 dots", () => {
+    expect(read("([\\d.]+) tok/s", `${".".repeat(200_000)}\n7 tok/s`).value).toBe(7);
   });
 
   test("is the last match, on stdout before stderr", () => {
@@ -40,6 +54,10 @@ describe("a metric", () => {
     ["(\\S+) t/s", "0 t/s", /not a number above zero/],
     ["(\\S+) t/s", "nan t/s", /not a number/],
     ["(\\S+) t/s", "1,234 t/s", /thousands or decimals/],
+    ["([\\d.]+) tok/s", "1,050 tok/s", /thousands or decimals/],
+    ["([\\d.]+) tok/s", "1 050.0 tok/s", /space may mark thousands/],
+    ["([\\d.]+) tok/s", "at -5 tok/s", /not a number above zero/],
+    ["(a+)+b", "a".repeat(60), /took over 5 s/],
     ["a.length", '{"a": [1]}', /no JSON there has that path/],
     ["a", '{"a": null}', /it is null/],
     ["a", '{"a": [5]}', /it is \[5\]/],

@@ -47,20 +47,20 @@ test("two tunes that stopped generating at different tokens are compared like wi
   ]);
 });
 
-test("a gate does not pass over a failed engine, nor --strict over a missing figure", async () => {
+test("a gate does not pass over a failed engine, nor over a missing figure", async () => {
   const base = file(changed("bench", ({ results }) => results.pop()));
   const rules = { thresholdPercent: 500 };
-  const passes = async (run, more) =>
-    (await compare(base, file(run), { ...rules, ...more })).gate.passed;
+  const gate = async (run, more) => (await compare(base, file(run), { ...rules, ...more })).gate;
   const failure = { kind: "crash", message: "SIGSEGV", device: null, buffer: null };
   const crashed = changed("bench", ({ results }) =>
     Object.assign(results[1], { pp: null, tg: null, failure }),
   );
   const shorter = changed("bench", ({ workload }) => (workload.genTokens = 64));
-  expect(await passes(storedRun("bench"), { strict: true })).toBe(true);
-  expect(await passes(crashed, { failOnRegression: true })).toBe(false);
-  expect(await passes(shorter, { failOnRegression: true })).toBe(true);
-  expect(await passes(shorter, { strict: true })).toBe(false);
+  const lax = { failOnRegression: true };
+  expect(await gate(storedRun("bench"), { strict: true })).toMatchObject({ passed: true });
+  expect(await gate(crashed, lax)).toMatchObject({ passed: false, failure: "part-failed" });
+  expect(await gate(shorter, lax)).toMatchObject({ passed: false, failure: null });
+  expect(await gate(shorter, { strict: true })).toMatchObject({ passed: false, failure: "strict" });
 });
 
 test("a run equals its own export for llama-dyno, which keeps every setting", async () => {
@@ -74,30 +74,6 @@ test("a run equals its own export for llama-dyno, which keeps every setting", as
   expect(rows.map(({ ratio }) => ratio)).toEqual([1, 1]);
   expect(differences).toEqual([]);
   expect((await findRecord(exported)).measurements[0].settings).toEqual(run.results[0].settings);
-});
-
-test("a gated run that may have regressed does not replace its own baseline", async () => {
-  const cli = llamatach();
-  const bench = (number, ...flags) =>
-    cli.json(
-      "bench",
-      "--command",
-      `echo ${number}`,
-      "--metric",
-      "\\d+",
-      "--runs",
-      "2",
-      "--save-baseline",
-      "Main",
-      flags,
-    );
-  expect((await bench(50)).savedAs).toBe("main");
-  const kept = readFileSync(join(cli.home, "baselines/main.json"), "utf8");
-  expect(await bench(5, "--baseline", "main", "--fail-on-regression")).toMatchObject({
-    savedAs: null,
-    gate: { passed: true },
-  });
-  expect(readFileSync(join(cli.home, "baselines/main.json"), "utf8")).toBe(kept);
 });
 
 test("submit refuses a text run, and another workload for llama-dyno", async () => {
@@ -118,7 +94,7 @@ test("hosts with a port and secret variables leave a shared command, and a sourc
     "box.corp.example.com:8000/v1",
     "ggml.cpp:120",
   ];
-  expect(redact({ argv }).argv.join(" ")).toBe(
+  expect(redact({ argv }, { keepValues: true }).argv.join(" ")).toBe(
     "env DB_PASS=<hidden> HF_AUTH=<hidden> client --server HOST1:8080 HOST2:8000/v1 ggml.cpp:120",
   );
 });

@@ -105,11 +105,13 @@ test.for(readdirSync(join(FIXTURES, "store/baselines")))(
 );
 
 test("a gated bench gets the same verdicts from its baseline as when it was measured", async () => {
-  const { id, rows, gate, drift } = storedRun("bench-gated");
+  const { id, rows, drift } = storedRun("bench-gated");
   const close = (_, value) => (typeof value === "number" ? Number(value.toPrecision(9)) : value);
   const rounded = (value) => JSON.parse(JSON.stringify(value, close));
   const compared = await compare("main", id, { failOnRegression: true });
-  expect(rounded(compared)).toMatchObject(rounded({ rows, gate, drift }));
+  expect(rounded(compared)).toMatchObject(rounded({ rows, drift }));
+  // 0.1.0 called it passed, though its rows are undecided.
+  expect(compared.gate).toMatchObject({ passed: false, failure: null });
 });
 
 test("a new bench takes an old baseline as --baseline", async () => {

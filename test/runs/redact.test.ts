@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { redact } from "../../src/runs/redact/redact.ts";
+import { anonymise } from "../../src/runs/redact/redact.ts";
 import { leaksIn } from "../../src/features/results/leaks.ts";
 import { runProblem } from "../support/runs.ts";
 import { storedRun } from "./stored.ts";
@@ -10,12 +10,12 @@ const UUID = "5d3a0c4e-91b2-7f60-8a11-0c2d4e6f8a9b";
 const FILLER = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7";
 
 function said(message, identity = ME) {
-  return redact({ ...storedRun("run"), warnings: [{ id: "x", message }] }, identity).warnings[0]
+  return anonymise({ ...storedRun("run"), warnings: [{ id: "x", message }] }, identity).warnings[0]
     .message;
 }
 
 function command(argv, identity = ME) {
-  return redact({ ...storedRun("tune-command"), serverCommand: argv }, identity).serverCommand;
+  return anonymise({ ...storedRun("tune-command"), serverCommand: argv }, identity).serverCommand;
 }
 
 function movedTo(folder, name, slash = "/") {
@@ -42,16 +42,16 @@ test.for([
   for (const name of ["bench", "run", "tune-command", "tune-embedded"]) {
     const run = movedTo(folder, name, slash);
     run.warnings = [{ id: "x", message: `Cannot map ${run.model.path}: it ran at 3 tokens/s.` }];
-    const shared = redact(run, ME);
+    const shared = anonymise(run, ME);
     const message = "Cannot map dense.gguf: it ran at 3 tokens/s.";
-    expect(shared).toEqual({ ...redact(storedRun(name), ME), warnings: [{ id: "x", message }] });
+    expect(shared).toEqual({ ...anonymise(storedRun(name), ME), warnings: [{ id: "x", message }] });
     expect(runProblem(shared)).toBeNull();
-    expect(redact(shared, ME)).toEqual(shared);
+    expect(anonymise(shared, ME)).toEqual(shared);
   }
 });
 
 test("the command can still be run, from the model's folder", () => {
-  const run = redact(storedRun("tune-command"), ME);
+  const run = anonymise(storedRun("tune-command"), ME);
   expect(run.serverCommand.join(" ")).toBe(
     "llama-server -m dense.gguf -c 2048 -t 1 -ub 128 --temp 0.3 --api-key <hidden>",
   );
@@ -62,7 +62,7 @@ test("the command can still be run, from the model's folder", () => {
 test("two builds stay two", () => {
   const run = storedRun("bench");
   run.engines[1].id = run.results[1].engine = "/home/grace/new/llama-bench";
-  const { engines, results } = redact(run, ME);
+  const { engines, results } = anonymise(run, ME);
   expect(engines.map(({ id }) => id)).toEqual(["llama-bench", "dir2/llama-bench"]);
   expect(results.map(({ engine }) => engine)).toEqual(["llama-bench", "dir2/llama-bench"]);
 });
@@ -123,7 +123,7 @@ test("RPC servers are numbered, in every place that names them", () => {
     { name: "RPC[server:50052]", description: "192.168.1.9:50052", memoryBytes: 1, freeBytes: 1 },
   ];
   run.warnings = [{ id: "x", message: "The server lost attic." }];
-  const shared = redact(run, ME);
+  const shared = anonymise(run, ME);
   expect(shared.rpc).toEqual(["HOST1:50052", "HOST2:50052", "HOST3:1", "127.0.0.1:2"]);
   expect(shared.serverCommand).toEqual(["llama-server", "--rpc", shared.rpc.join(",")]);
   expect(shared.engines[0].devices).toMatchObject([
@@ -145,7 +145,7 @@ test("a server's address, alias and variables are hidden, and versions are not",
     LLAMA_ARG_RPC: "attic:1",
     OMP_NUM_THREADS: "4",
   };
-  const shared = redact(run, ME);
+  const shared = anonymise(run, ME);
   expect(Object.values(shared.environment)).toEqual([
     "GPU-<hidden>",
     "<hidden>",
@@ -165,9 +165,9 @@ test.for(["root", "max", "llama", "server", "done", "f", "ada"])(
     run.model.name = "Llama-3-Max";
     run.serverCommand.push("--draft-max", "8", "--alias", "llama-3");
     run.warnings = [{ id: "x", message: "Run llama.cpp's server as root for the max speed." }];
-    const shared = redact(run, identity);
+    const shared = anonymise(run, identity);
     expect(shared).toEqual(
-      redact(JSON.parse(JSON.stringify(run).replaceAll(identity.home, "")), ME),
+      anonymise(JSON.parse(JSON.stringify(run).replaceAll(identity.home, "")), ME),
     );
     expect(said(`${name}@${name} failed for user ${name}`, identity)).not.toMatch(
       new RegExp(`\\b${name}\\b`),
@@ -187,7 +187,7 @@ test("no home survives, whatever stands around it, and the run stays valid", () 
     fc.property(around, home, around, (before, path, after) => {
       const run = storedRun("tune-command");
       run.model.name = run.serverCommand[2] = `${before}${path}/${after}`;
-      const shared = redact(run, ME);
+      const shared = anonymise(run, ME);
       expect(JSON.stringify(shared)).not.toContain("zorro");
       expect(runProblem(shared)).toBeNull();
     }),
@@ -203,7 +203,7 @@ test("timed commands keep their meaning, in a shell's line too", () => {
   ];
   const results = lines.map((argv) => ({ argv, figures: [] }));
   const header = { format: 1, kind: "commands", status: "done", id, createdAt, llamatach };
-  const shared = redact({ ...header, hardware, warnings: [], results }, ME);
+  const shared = anonymise({ ...header, hardware, warnings: [], results }, ME);
   expect(shared.results.map(({ argv }) => argv)).toEqual([
     ["sh", "-c", "prog data/in.txt | tee 'out'"],
     ["dir2/prog", "--cache", ".", "--token=<hidden>"],

@@ -47,13 +47,19 @@ test.for([
   await expect(findRun(file(content))).rejects.toThrow(cause);
 });
 
-test("a run is found by the start or the end of its id, and last is the newest finished tune", async () => {
-  await expect(findRun("last")).rejects.toThrow("No run has finished yet.");
+test("a run is found by the start or the end of its id, and last is the newest finished one", async () => {
+  await expect(findRun("last")).rejects.toThrow("No run has finished yet");
   await saveRun({ ...storedRun("bench"), id: "20260103-000000-cccc" });
   expect((await findRun("last")).kind).toBe("bench");
   await saveRun({ ...tune, id: "20260101-000000-aaaa" });
   await saveRun({ ...tune, id: "20260102-000000-bbbb" });
   const found = await Promise.all(["AAAA", "20260103", "last"].map((name) => findRun(name)));
-  expect(found.map(({ id }) => id.slice(-4))).toEqual(["aaaa", "cccc", "bbbb"]);
+  expect(found.map(({ id }) => id.slice(-4))).toEqual(["aaaa", "cccc", "cccc"]);
   await expect(findRun("2026")).rejects.toThrow(/3 runs match/);
+});
+
+test("of two runs that began in one second, last is the later", async () => {
+  await saveRun({ ...tune, id: "20260101-000000-ffff", createdAt: "2026-01-01T00:00:00.100Z" });
+  await saveRun({ ...tune, id: "20260101-000000-0000", createdAt: "2026-01-01T00:00:00.900Z" });
+  expect((await findRun("last")).id).toBe("20260101-000000-0000");
 });

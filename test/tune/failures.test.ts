@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { EMBEDDED, NO_SERVER, OLD, RECENT } from "../../bench/simulator/builds.ts";
 import { TWO_CORES } from "../../bench/simulator/scenarios.ts";
-import { failureOf, tune, warningIds } from "./simulated.ts";
+import { failureOf, tune, warningIds, modelNamed, seeds } from "./simulated.ts";
+import { disturbedTune, KILLED } from "../../bench/simulator/disturbed.ts";
+import { FLAT } from "../../bench/simulator/planted.ts";
 
 describe.each([
   ["crash", "failed"],
@@ -22,7 +24,8 @@ describe.each([
       const run = await tune(scenario, { ...options, fault });
       const note = `measurement ${index}`;
       const statuses = run.trials.map((trial) => trial.status);
-      expect(statuses.includes(status) || warningIds(run).includes("no-standard"), note).toBe(true);
+      const told = warningIds(run).some((id) => id === "no-standard" || id === "engine-died");
+      expect(statuses.includes(status) || told, note).toBe(true);
       expect(statuses, note).not.toContain("running");
       expect(run.baseline, note).not.toBeNull();
       expect(run.filledContext, note).toBe(true);
@@ -82,3 +85,25 @@ describe("verifying in full", () => {
     expect((await tune("everything-fits")).filledContext).toBe(false);
   });
 });
+
+test("one kill or one pause, at a random moment, never costs a planted gain", async () => {
+  const model = await modelNamed(FLAT.model);
+  for (const seed of seeds(40)) {
+    const { struck, gain } = await disturbedTune(model, seed);
+    expect([struck, gain.verdict], `seed ${seed}`).toEqual([true, "faster"]);
+    expect(gain.high / gain.low, `seed ${seed}`).toBeLessThan(1.4);
+  }
+});
+
+test.for(["everything-fits", "dense-too-large"])(
+  "one kill never backs off the offload of %s",
+  async (scenario) => {
+    const clean = await tune(scenario, { noise: 0 });
+    for (const index of clean.calls.keys()) {
+      const fault = (_settings, _tokens, call) => call === index && KILLED;
+      const run = await tune(scenario, { noise: 0, fault });
+      expect(run.settings, `measurement ${index}`).toEqual(clean.settings);
+      expect(warningIds(run)).toContain("engine-died");
+    }
+  },
+);

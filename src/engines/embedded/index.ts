@@ -23,12 +23,11 @@ export const embedded: EngineFamily<EmbeddedBuild> = {
     return EMBEDDED;
   },
 
-  files: async (target) =>
-    target.stat([
-      target.remote
-        ? `${distFolder(target)}engines/embedded/worker.js`
-        : fileURLToPath(import.meta.resolve("node-llama-cpp")),
-    ]),
+  files: async (target) => [
+    target.remote
+      ? `${distFolder(target)}engines/embedded/worker.js`
+      : fileURLToPath(import.meta.resolve("node-llama-cpp")),
+  ],
 
   inspect: async (target, _id, { cpu, signal }) =>
     (await import("./build.ts")).inspectEmbedded(target, (await cpu).simd, signal),

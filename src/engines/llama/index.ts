@@ -4,6 +4,9 @@ import type { EngineFamily } from "../family.ts";
 import type { Build } from "./build.ts";
 import { locate, PROGRAMS } from "./locate.ts";
 
+/** The programs and libraries that are timed. A model or a log may lie beside them. */
+const PART = /^(lib)?(ggml|llama).*\.(so[.\d]*|dylib|dll)$|^(ik_)?llama-(bench|server)(\.exe)?$/;
+
 export const llama: EngineFamily<Build> = {
   owns: () => true,
   title: (id) => id,
@@ -21,10 +24,10 @@ export const llama: EngineFamily<Build> = {
     const folders = [folder, join(folder, "..", "lib")];
     const parts = (await target.list(folders)).flatMap((names, index) =>
       (names ?? [])
-        .filter((name) => /^(lib)?(ggml|llama)/.test(name))
+        .filter((name) => PART.test(name))
         .map((name) => join(folders[index] ?? "", name)),
     );
-    return [file, ...(await target.stat(parts))];
+    return [id, ...parts];
   },
 
   async inspect(target, id, { cpu, rpc = [], signal }) {

@@ -8,7 +8,7 @@ import type { BenchRun } from "./record.ts";
 import { keepRun, newRun, saveRun } from "../../runs/save.ts";
 import { speedNames } from "../../runs/gate/subjects.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
-import { runRounds } from "../../measure/rounds.ts";
+import { runRounds, checkpointOf } from "../../measure/rounds.ts";
 import { proberFor, samplesOfRuns } from "../../measure/timer.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkWorkload, type WorkloadOptions } from "../../measure/workload.ts";
@@ -16,11 +16,7 @@ import { settingsFor } from "../../measure/asked-settings.ts";
 import { checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import {
-  type BaselineOptions,
-  GATE_RUNS,
-  RegressionGate,
-} from "../../runs/gate/regression-gate.ts";
+import { type BaselineOptions, RegressionGate } from "../../runs/gate/regression-gate.ts";
 import { rooflines } from "../../measure/rooflines.ts";
 import { readSetup, type Setup, type SetupOptions } from "./setup.ts";
 import { survey } from "../../measure/survey.ts";
@@ -37,9 +33,10 @@ import { fitToSpeed } from "../../measure/text/choose.ts";
 import { withPrompts } from "../../measure/text/prompt.ts";
 import { asMeasured } from "../../measure/text/timed-requests.ts";
 import { askedWorkload } from "./workload.ts";
+import { InputError } from "../../system/errors.ts";
 
 export interface BenchOptions extends SetupOptions, WorkloadOptions, BaselineOptions {
-  /** Samples for each engine, each from a fresh process. Default: 3, or 10 with a baseline or gate. */
+  /** Samples for each engine, each from a fresh process. Default: 3, or what a baseline or gate needs. */
   runs?: number | undefined;
 }
 
@@ -62,7 +59,7 @@ async function benchOn(
 ): Promise<BenchRun> {
   checkWorkload(options);
   checkWhole("--runs", options.runs, 1, MAX_RUNS);
-  const gate = await RegressionGate.open(options, TIMED_KINDS);
+  const gate = await RegressionGate.open(options, TIMED_KINDS, "bench");
   const setup = await readSetup(machine, model, options);
   const asked = await askedWorkload(options, setup, gate.baselineRun as TimedRun | null);
   // What text becomes depends on the engines. All else is refused before the lock is taken.
@@ -86,9 +83,11 @@ async function measure(
   options: BenchOptions,
 ): Promise<BenchRun> {
   const { settings: asked = {}, timeoutSeconds, signal, onEvent } = options;
-  const runs = options.runs ?? (gate.wanted ? GATE_RUNS : DEFAULT_RUNS);
+  const runs = gate.mostRuns(DEFAULT_RUNS);
   const { hardware, engines, ...seen } = await survey(target, engineIds, { rpc, signal, onEvent });
   warnings.push(...seen.warnings);
+  gate.begin(hardware);
+  if (gate.wanted || engines.length > 1) refuseBorrowedLibraries(target, warnings);
   const fitted = engines.map((engine) => ({
     engine,
     ...settingsFor(engine, { model, cpu: hardware.cpu }, wanted, asked),
@@ -136,12 +135,16 @@ async function measure(
       arms: arms,
       rounds: runs,
       isActive: (arm) => !arm.failure,
+      checkpoint: checkpointOf(arms, ["runs", "failure"]),
       async measure({ index, order }) {
-        onEvent?.({ type: "status", message: `Measuring run ${index + 1} of ${runs}` });
+        onEvent?.({ type: "status", message: `Measuring ${gate.runLabel(index, runs)}` });
         for (const arm of order) await arm.sample();
-        await save("running");
       },
-      after: (done) => gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+      async after(done) {
+        await save("running");
+        await gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options);
+        return gate.isEnough(done, () => benchSubjects(record("running"))) ? "stop" : undefined;
+      },
     });
     const rooflineOf = rooflines(target, { model, hardware }, signal);
     for (const arm of arms) await arm.findRoofline(rooflineOf, arms);
@@ -169,6 +172,16 @@ async function measure(
   gate.checkPlan(arms.length, speedNames(done.workload));
   const whole = arms.every((arm) => !arm.failure);
   return gate.conclude({ ...done, status: "done" }, benchSubjects(done), whole);
+}
+
+/** A copied build would be held against the very libraries that it loads. */
+function refuseBorrowedLibraries({ env }: Target, warnings: readonly Warning[]): void {
+  const borrowed = warnings.find(({ id }) => id === "borrowed-libraries");
+  if (!borrowed) return;
+  const fix = env.LD_LIBRARY_PATH
+    ? "Or unset LD_LIBRARY_PATH."
+    : "Until then it cannot be compared.";
+  throw new InputError(borrowed.id, borrowed.message, fix);
 }
 
 /** Of the slowest. An engine that fails here fails again in its first run, which says why. */

@@ -32,11 +32,11 @@ interface Sample {
 
 /** One command's part in a benchmark. */
 export class CommandArm {
+  samples: Sample[] = [];
   readonly #program: Program;
   /** `command #2`, or `the command`. */
   readonly #label: string;
   readonly #method: CommandMethod;
-  readonly #samples: Sample[] = [];
   readonly #ambiguous = new Set<string>();
 
   constructor(program: Program, label: string, method: CommandMethod) {
@@ -50,7 +50,7 @@ export class CommandArm {
   }
 
   async sample(): Promise<void> {
-    this.#samples.push(await this.#run());
+    this.samples.push(await this.#run());
   }
 
   result(): CommandResult {
@@ -58,8 +58,8 @@ export class CommandArm {
       quantity: Pick<Figure, "name" | "unit" | "better">,
       pick: (sample: Sample) => number | null | undefined,
     ): Figure[] => {
-      const values = this.#samples.flatMap((sample) => pick(sample) ?? []);
-      const known = values.length > 0 && values.length === this.#samples.length;
+      const values = this.samples.flatMap((sample) => pick(sample) ?? []);
+      const known = values.length > 0 && values.length === this.samples.length;
       return known ? [{ ...quantity, ...summarise(values, true) }] : [];
     };
     const figures = [
@@ -77,7 +77,7 @@ export class CommandArm {
       id: "metric-ambiguous",
       message: `The metric ${name} is in the output of ${this.#label} more than once. The last is used.`,
     }));
-    const seconds = this.#samples.map((sample) => sample.seconds);
+    const seconds = this.samples.map((sample) => sample.seconds);
     const odd = outliers(seconds).length;
     if (Math.min(...seconds) < SHORT_SECONDS) {
       const message = `Starting a process is a large part of the time of ${this.#label}, which pulls ratios toward 1. Give it more work, or read a --metric.`;

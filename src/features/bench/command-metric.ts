@@ -1,7 +1,8 @@
 /** A number in a program's output, found by a pattern or a JSON path. */
 import { stripVTControlCharacters } from "node:util";
-import { InputError, messageOf } from "../../system/errors.ts";
+import { InputError, messageOf, systemCode } from "../../system/errors.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
+import { runInNewContext } from "node:vm";
 
 export interface Metric {
   name: string;
@@ -10,12 +11,22 @@ export interface Metric {
   finder: RegExp | (string | number)[];
 }
 
+type Span = readonly [start: number, end: number];
+
 /** `several` is set where other matches held other numbers. */
 export type Reading = { value: number; several: boolean } | { problem: string };
 
 // .key  [0]  [-1]  ["any key"]
 const STEP = /\.?\[(-?\d+)\]|\.?\["([^"]*)"\]|\.?\['([^']*)'\]|\.([\p{L}\p{N}_-]+)/guy;
 const PLAIN = /^\+?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+/** What may stand between the digits of one number. */
+const JOIN = String.raw`(?:[.,_'’\u00a0\u2009\u202f]|[eE][+-]?)`;
+const DIGITS_BEFORE = new RegExp(String.raw`(?:(?<!\S)-)?(?:\d${JOIN}?)*$`);
+const DIGITS_AFTER = new RegExp(String.raw`^(?:${JOIN}?\d)+`);
+const NUMBER_CHARS = 40;
+/** Progress dots and the like, on which a pattern can take a time that grows as their square. */
+const LONG_RUN = /(\D)\1{99}(?=\1{100})/g;
+const SEARCH_SECONDS = 5;
 const EXAMPLES =
   "Give a pattern with a group around the number, as '([\\d.]+) tokens/s', or a JSON path, as '$[0].avg_ts'.";
 
@@ -28,7 +39,7 @@ export function parseMetric(text: string, better: Direction): Metric {
   if (/^\$[.[]/.test(text)) throw refuse("is not a path of plain keys and indices");
   let finder: RegExp;
   try {
-    finder = new RegExp(text.replaceAll("(?P<", "(?<"), "gm");
+    finder = new RegExp(text.replaceAll("(?P<", "(?<"), "dgm");
   } catch (error) {
     throw refuse(`is not a valid pattern (${messageOf(error).split(": ").at(-1)})`);
   }
@@ -42,7 +53,12 @@ export function parseMetric(text: string, better: Direction): Metric {
 export function readMetric({ finder }: Metric, outputs: readonly string[]): Reading {
   for (const output of outputs) {
     const text = stripVTControlCharacters(output).replace(/\r\n?/g, "\n");
-    const found = finder instanceof RegExp ? matchesIn(text, finder) : valuesIn(text, finder);
+    const found = withinLimit(() =>
+      finder instanceof RegExp
+        ? matchesIn(text.replace(LONG_RUN, ""), finder)
+        : valuesIn(text, finder),
+    );
+    if (!found) return { problem: `the search for it took over ${SEARCH_SECONDS} s` };
     if (found.length === 0) continue;
     const value = numberOf(found.at(-1));
     return typeof value === "number" ? { value, several: new Set(found).size > 1 } : value;
@@ -59,11 +75,38 @@ function pathOf(text: string): (string | number)[] | null {
   return parts.map(([, index, ...keys]) => (index ? Number(index) : keys.join("")));
 }
 
+/** `null` if it takes too long. Only a script's time limit can interrupt a pattern. */
+function withinLimit<T>(search: () => T): T | null {
+  try {
+    return runInNewContext("search()", { search }, { timeout: 1000 * SEARCH_SECONDS }) as T;
+  } catch (error) {
+    if (systemCode(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return null;
+    throw error;
+  }
+}
+
 function matchesIn(text: string, pattern: RegExp): unknown[] {
-  return [...text.matchAll(pattern)].flatMap((match) => {
-    const groups = Object.values(match.groups ?? match.slice(1));
-    return (groups.length > 0 ? groups.find((group) => group !== undefined) : match[0]) || [];
+  return [...text.matchAll(pattern)].flatMap(({ indices }) => {
+    const [whole, ...groups] = indices ?? [];
+    const named = Object.values(indices?.groups ?? groups);
+    const span = named.length > 0 ? named.find((one) => one !== undefined) : whole;
+    return span && whole && span[1] > span[0] ? wholeNumber(text, span, whole) : [];
   });
+}
+
+/**
+ * `[\d.]+` finds the 050.0 of 1,050.0. Where the pattern does not say what stands beside its group,
+ * the number goes on as far as its digits do.
+ */
+function wholeNumber(text: string, [start, end]: Span, match: Span): string {
+  const own = text.slice(start, end);
+  const before = start === match[0] ? text.slice(Math.max(0, start - NUMBER_CHARS), start) : "";
+  const after = end === match[1] ? text.slice(end, end + NUMBER_CHARS) : "";
+  const spaced = /^\d{3}(?!\d)/.test(own) ? /(?<![\w.,#:=])[1-9]\d{0,2} $/.exec(before) : null;
+  const left = (spaced ?? DIGITS_BEFORE.exec(before))?.[0] ?? "";
+  const longer = left + own + (DIGITS_AFTER.exec(after)?.[0] ?? "");
+  // In 41.5,7 the comma starts another number.
+  return /^\d+\.(\d{1,2}|\d{4,}),/.test(longer) ? left + own : longer;
 }
 
 function valuesIn(text: string, path: readonly (string | number)[]): unknown[] {
@@ -96,7 +139,11 @@ function parsed(text: string): unknown[] {
 
 function numberOf(found: unknown): number | { problem: string } {
   const shown = JSON.stringify(found).slice(0, 60);
-  const text = typeof found === "string" ? found.trim().replace(/[.,]$/, "") : shown;
+  const written = typeof found === "string" ? found.trim().replace(/[.,]$/, "") : shown;
+  const text = written.replace(/(?<=\d)[_'’\u00a0\u2009\u202f](?=\d{3}(?!\d))/g, "");
+  if (/^[1-9]\d{0,2} \d{3}/.test(text)) {
+    return { problem: `it is ${shown}, where the space may mark thousands or part two numbers` };
+  }
   if (/^[1-9]\d{0,2},\d{3}$/.test(text)) {
     return { problem: `it is ${shown}, where the comma may mark thousands or decimals` };
   }

@@ -65,7 +65,9 @@ export function addBench(program: Command, invocation: Invocation): void {
     .description("Measure one setting or any commands, and gate on a baseline")
     .argument("[model]", `${MODEL_HELP} (default: that of --from)`);
   addFromFlag(command.optionsGroup("Measuring:"));
-  addTimeoutFlag(addRunsFlag(command, "3, or 10 with a baseline, gate or command"));
+  addTimeoutFlag(
+    addRunsFlag(command, "3; 10 for commands; 10 to 200, as needed, to gate or save a baseline"),
+  );
   addRpcFlag(addEngineFlags(addWorkloadFlags(command), "several"));
   addCommandFlags(addBaselineFlags(addApplicationFlags(addSettingFlags(command))));
   addOutputFlags(addFileFlag(command))
@@ -77,7 +79,7 @@ export function addBench(program: Command, invocation: Invocation): void {
         ["llamatach bench model.gguf --workload code --drafting ngram-simple", "real text"],
         [
           "llamatach bench --from last --depth 2048",
-          "the last tune's winner, deeper in the context",
+          "the last run's winner, deeper in the context",
         ],
         ["llamatach bench model.gguf --engine old/bin --engine new/bin", "two builds, interleaved"],
         ["llamatach bench model.gguf --save-baseline main", "keep today's speeds"],
@@ -97,7 +99,7 @@ export function addBench(program: Command, invocation: Invocation): void {
       await runCommand(invocation, flags, {
         work: (observed) => measure(model, flags, observed),
         failed: (run) =>
-          run.gate?.passed === false ||
+          Boolean(run.gate?.failure) ||
           (run.kind === "bench" && run.results.some(({ failure }) => failure)),
         answer,
         next: afterBench,

@@ -8,23 +8,22 @@ import type { CommandsRun } from "./record.ts";
 import { newRun, saveRun } from "../../runs/save.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
 import { MAX_RUNS } from "../../measure/stats/gate.ts";
-import { runRounds } from "../../measure/rounds.ts";
+import { runRounds, checkpointOf } from "../../measure/rounds.ts";
 import { findMemoryMeter, type MemoryMeter } from "../../system/target/peak-memory.ts";
 import type { Target } from "../../system/target/target.ts";
 import { checkSeconds, checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget, type TargetOptions } from "../../system/target/on-target.ts";
-import {
-  type BaselineOptions,
-  GATE_RUNS,
-  RegressionGate,
-} from "../../runs/gate/regression-gate.ts";
+import { type BaselineOptions, RegressionGate } from "../../runs/gate/regression-gate.ts";
 import { surveyMachine } from "../../measure/survey.ts";
 import { CommandArm, PEAK_MEMORY, WALL_TIME } from "./command-arm.ts";
 import { commandSubjects, TIMED_KINDS } from "./kind.ts";
+import { withoutPause } from "../../system/pauses.ts";
+import { LEAST_RUNS } from "../../measure/stats/sequential.ts";
+import { FileWatch } from "../../system/target/file-watch.ts";
 
 export interface CommandsOptions extends BaselineOptions, Observed, TargetOptions {
-  /** Timed runs of each command. Default: 10. */
+  /** Timed runs of each command. Default: 10, or what a baseline or gate needs. */
   runs?: number | undefined;
   /** Runs of each before those, to fill the caches. Default: 1. */
   warmUpRuns?: number | undefined;
@@ -67,7 +66,7 @@ async function benchCommandsOn(
   checkWhole("--warmup", options.warmUpRuns, 0, MAX_RUNS);
   checkSeconds("--timeout", options.timeoutSeconds);
   const metrics = readMetrics(options);
-  const gate = await RegressionGate.open(options, TIMED_KINDS);
+  const gate = await RegressionGate.open(options, TIMED_KINDS, "commands");
   gate.checkPlan(commands.length, [WALL_TIME, PEAK_MEMORY, ...metrics.map(({ name }) => name)]);
   const programs = await Promise.all(
     commands.map((command) => readProgram(machine, command, options.shell ?? false)),
@@ -100,9 +99,13 @@ async function measure(
   { programs, metrics, gate }: Plan,
   options: CommandsOptions,
 ): Promise<CommandsRun & Judged> {
-  const { runs = GATE_RUNS, warmUpRuns = 1, timeoutSeconds = TIMEOUT_SECONDS } = options;
+  const { warmUpRuns = 1, timeoutSeconds = TIMEOUT_SECONDS } = options;
+  const runs = gate.mostRuns(LEAST_RUNS);
   const { signal, onEvent } = options;
   const { hardware, warnings } = await surveyMachine(target, options);
+  gate.begin(hardware);
+  const files = new FileWatch(target);
+  const paths = programs.flatMap(({ path }) => path ?? []);
   if (!meter) {
     const fix =
       target.platform === "win32"
@@ -123,17 +126,23 @@ async function measure(
   try {
     for (let round = 0; round < warmUpRuns; round++) {
       onEvent?.({ type: "status", message: "Warming up" });
-      for (const arm of arms) await arm.warmUp();
+      for (const arm of arms) await withoutPause(() => arm.warmUp());
     }
+    await files.check(paths);
     await runRounds({
       arms: arms,
       rounds: runs,
+      checkpoint: checkpointOf(arms, ["samples"]),
       async measure({ index, order }) {
         await saveRun(record("running")).catch(() => {});
-        onEvent?.({ type: "status", message: `Measuring run ${index + 1} of ${runs}` });
+        onEvent?.({ type: "status", message: `Measuring ${gate.runLabel(index, runs)}` });
         for (const arm of order) await arm.sample();
       },
-      after: (done) => gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options),
+      async after(done) {
+        await files.check(paths);
+        await gate.afterRound(target, hardware.cpu, { done, rounds: runs }, options);
+        return gate.isEnough(done, () => commandSubjects(record("running"))) ? "stop" : undefined;
+      },
     });
     if (!warnings.some(({ id }) => id === "busy-machine")) {
       warnings.push(...(await busyWarnings(target, hardware)));

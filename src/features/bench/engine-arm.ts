@@ -30,6 +30,8 @@ import type { RooflineOf } from "../../measure/rooflines.ts";
 import type { Prompt } from "../../measure/text/prompt.ts";
 import { asMeasured, atEqualCounts, type Measured } from "../../measure/text/timed-requests.ts";
 import { loadOf } from "./load.ts";
+import { checkpointOf } from "../../measure/rounds.ts";
+import { withoutPause } from "../../system/pauses.ts";
 
 /** Samples that range over more than this share of their median are too loose to act on. */
 const NOISY_SPREAD = 0.15;
@@ -48,7 +50,7 @@ export interface Method {
 /** One engine's part in a benchmark. Each sample comes from a process of its own. */
 export class EngineArm {
   readonly engine: Engine;
-  readonly runs: Measured[] = [];
+  runs: Measured[] = [];
   failure: Failure | null = null;
   #roofline: Roofline | null = null;
   readonly #settings: Settings;
@@ -71,9 +73,11 @@ export class EngineArm {
     const { ctx } = this.#method.workload;
     const launch = launchWith(this.#settings, ctx);
     const workload = { ...lengths, ctx };
-    return this.#measure((timer, limits, timeoutMs) =>
-      timer.time({ launch, workload, timeoutMs }, limits),
-    );
+    const time = (): Promise<Speeds | null> =>
+      this.#measure((timer, limits, timeoutMs) =>
+        timer.time({ launch, workload, timeoutMs }, limits),
+      );
+    return withoutPause(time, { onPause: checkpointOf<EngineArm>([this], ["failure"])() });
   }
 
   async sample(): Promise<void> {

@@ -11,12 +11,12 @@ import {
 import { type Measurement, measurementOf } from "../../runs/measurement.ts";
 import { tuneKind, type TuneRun, type UnfinishedTune } from "../tune/kind.ts";
 import { type BenchRun, benchRun, type CommandsRun, commandsRun } from "./record.ts";
+import { hideSecretsInWords } from "../../system/secrets.ts";
 
 export const benchKind: RunKind<BenchRun> = {
   name: "bench",
   schema: benchRun,
   problem: baselineProblem,
-  rank: 1,
   timesModel: true,
   measurements: benchMeasurements,
   subjects: benchSubjects,
@@ -30,8 +30,7 @@ export const commandsKind: RunKind<CommandsRun> = {
   name: "commands",
   schema: commandsRun,
   problem: baselineProblem,
-  rank: 1,
-  listing: ({ results }) => ({ subject: results[0]?.argv.join(" ") ?? "" }),
+  listing: ({ results }) => ({ subject: hideSecretsInWords(results[0]?.argv ?? []).join(" ") }),
   subjects: commandSubjects,
 };
 
@@ -39,6 +38,11 @@ export type TimedRun = TuneRun | UnfinishedTune | BenchRun | CommandsRun | Other
 
 /** What `--from` and `--baseline` read. */
 export const TIMED_KINDS: Kinds<TimedRun> = [tuneKind, benchKind, commandsKind, otherKind];
+
+/** Whether `--from` can replay it. */
+export function hasWinner(run: TimedRun): boolean {
+  return run.status === "done" && (run.kind === "tune" || run.kind === "bench");
+}
 
 export function benchMeasurements(run: BenchRun): Measurement[] {
   const timed = run.results.filter(({ pp, tg }) => pp ?? tg);
@@ -59,6 +63,10 @@ export function benchSubjects(run: BenchRun): Subject[] {
 
 export function commandSubjects({ results, hardware }: CommandsRun): Subject[] {
   return results.map(({ argv, figures }) =>
-    subjectOn(hardware, figures, facts("build", { command: argv.map(quote).join(" ") })),
+    subjectOn(
+      hardware,
+      figures,
+      facts("build", { command: hideSecretsInWords(argv).map(quote).join(" ") }),
+    ),
   );
 }

@@ -11,7 +11,7 @@ import { checkRpc, checkSeconds } from "../../system/checks.ts";
 import type { MeasuringOptions } from "../../measure/options.ts";
 import { otherMachine, otherModel, replayOf } from "./replay.ts";
 import { refuseUnusableRpc } from "../../measure/survey.ts";
-import { TIMED_KINDS } from "./kind.ts";
+import { TIMED_KINDS, hasWinner } from "./kind.ts";
 
 export interface SetupOptions extends MeasuringOptions {
   settings?: AskedSettings | undefined;
@@ -44,7 +44,7 @@ export async function readSetup(
   const replay =
     options.from === undefined
       ? null
-      : replayOf(await findBaseline(options.from, TIMED_KINDS), modelName);
+      : replayOf(await findBaseline(options.from, TIMED_KINDS, { usable: hasWinner }), modelName);
   const own = engines.length === 0 ? replay?.engine : null;
   const elsewhere = replay && otherMachine(replay, target.remote?.name);
   const back = replay?.target ? `Give --target ${replay.target}` : "Leave out --target";

@@ -38,7 +38,7 @@ export async function compareAction(
     for (const name of names) await checkReportFile(path, name);
     await writeReportFile(path, await fileText(formatOf(path), studies));
   }
-  if (comparison.gate?.passed === false) invocation.status = 1;
+  if (comparison.gate?.failure) invocation.status = 1;
   if (!("of" in comparison)) {
     const { name } = comparison.other;
     return printResult(io, flags, comparison, {
@@ -72,9 +72,8 @@ async function fileText(format: FileFormat, given: Studies | undefined): Promise
         ];
     throw new InputError("bad-output", message, fix);
   }
-  // A page or a post is for others to read.
-  const studies =
-    format === "svg" ? given : (await import("../../runs/redact/redact.ts")).redact(given);
+  // A picture, a page or a post is for others to read.
+  const studies = (await import("../../runs/redact/redact.ts")).redact(given);
   const comparison: StudyComparison = await compareStudies(studies, {});
   const runs = studies.of === "profile" ? ([studies.base.run, studies.other.run] as const) : null;
   return (await import("./study-report.ts")).studyFile(comparison, runs, format);

@@ -1,5 +1,5 @@
 import type { Observed } from "../../system/events.ts";
-import { pairBetween, judge } from "../../runs/gate/judge.ts";
+import { pairBetween, judge, type Pairing } from "../../runs/gate/judge.ts";
 import type { RunComparison } from "../../runs/gate/judgement.ts";
 import { FORMAT } from "../../runs/run.ts";
 import {
@@ -9,9 +9,13 @@ import {
   gateRules,
   idleThresholdWarnings,
   nothingShared,
+  type Named,
 } from "../../runs/gate/options.ts";
 import type { Studies, StudyComparison } from "./studies.ts";
 import { KINDS } from "../runs/kind.ts";
+import { refuseFewRuns, refuseOtherMachine } from "../../runs/gate/refusals.ts";
+import { isLast } from "../../runs/find.ts";
+import { InputError } from "../../system/errors.ts";
 
 export interface CompareOptions extends GateOptions, Observed {
   /** Further mixes, to set beside the two. */
@@ -37,11 +41,40 @@ export async function compare(
     options.onStudies?.(studies);
     return compareStudies(studies, options);
   }
-  const [base, other] = [await findNamed(baseName, KINDS), await findNamed(otherName, KINDS)];
+  const gated = rules.strict !== null;
+  const [base, other] = await findSides(baseName, otherName, gated);
   const pairing = pairBetween(base, other);
   if (pairing.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
-  const judgement = judge([pairing], rules);
-  if (judgement.gate && !other.whole) judgement.gate.passed = false;
+  if (gated) refuseUnjudgeable(base, other, pairing);
+  const judgement = judge([pairing], rules, other.whole);
   judgement.warnings.push(...base.warnings, ...other.warnings, ...idleThresholdWarnings(options));
   return { format: FORMAT, kind: "compare", base: base.side, other: other.side, ...judgement };
+}
+
+/** `last` is the newest run that goes with the other side. */
+async function findSides(
+  baseName: string,
+  otherName: string,
+  gated: boolean,
+): Promise<[Named, Named]> {
+  const turned = isLast(baseName) && !isLast(otherName);
+  const first = await findNamed(turned ? otherName : baseName, KINDS);
+  const kind = first.run.kind === "imported" ? "bench" : first.run.kind;
+  const second = await findNamed(turned ? baseName : otherName, KINDS, { kind, gated });
+  return turned ? [second, first] : [first, second];
+}
+
+function refuseUnjudgeable(base: Named, other: Named, { pairs }: Pairing): void {
+  if (base.side.id === other.side.id && [base, other].some(({ side }) => isLast(side.name))) {
+    const message = `The gate cannot judge. Both sides are the run ${base.side.id}.`;
+    throw new InputError("gate-cannot-judge", message, "Measure the new side first.");
+  }
+  for (const subject of other.subjects) refuseOtherMachine(base, subject);
+  for (const pair of pairs) {
+    // Another tool's file never has an interval, and is judged by its estimate.
+    if (base.run.kind !== "imported")
+      refuseFewRuns(pair.base.samples.length, `${base.side.name} has`);
+    if (other.run.kind !== "imported")
+      refuseFewRuns(pair.other.samples.length, `${other.side.name} has`);
+  }
 }

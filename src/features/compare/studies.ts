@@ -9,6 +9,7 @@ import type { MixComparison, MixSide } from "../mix/index.ts";
 import type { ProfileComparison } from "../profile/index.ts";
 import type { GateOptions } from "../../runs/gate/options.ts";
 import { KINDS } from "../runs/kind.ts";
+import { isLast } from "../../runs/find.ts";
 
 interface Named<Run> {
   /** As the user gave it. */
@@ -36,8 +37,14 @@ export async function findStudies(
 ): Promise<Studies | null> {
   const [profiles, mixes]: [Named<ProfileRun>[], Named<MixRun>[]] = [[], []];
   const kinds: string[] = [];
+  const found = new Map<string, ProfileRun | MixRun | null>();
+  for (const name of names) if (!isLast(name)) found.set(name, await studyNamed(name, observed));
+  // `last` is the newest of the others' kind.
+  const [like] = found.values();
   for (const name of names) {
-    const run = await studyNamed(name, observed);
+    const run = isLast(name)
+      ? like && (await studyNamed(name, observed, like.kind))
+      : found.get(name);
     if (run?.kind === "profile") profiles.push({ name, run });
     if (run?.kind === "mix") mixes.push({ name, run });
     kinds.push(run?.kind ?? "");
@@ -96,11 +103,17 @@ export async function compareStudies(
 }
 
 /** A stored profile or mix, or a profiler's file of stacks, which is read and not stored. */
-async function studyNamed(name: string, observed: Observed): Promise<ProfileRun | MixRun | null> {
+async function studyNamed(
+  name: string,
+  observed: Observed,
+  kind?: string,
+): Promise<ProfileRun | MixRun | null> {
   const file = await stat(name).catch(() => null);
   // A pipe can be read only once, and may hold llama-bench's rows.
   if (/\.gguf$/i.test(name) || file?.isFIFO()) return null;
-  const run = await findBaseline(name, KINDS).catch(() => null);
+  const run = await findBaseline(name, KINDS, { usable: (one) => one.kind === kind }).catch(
+    () => null,
+  );
   if (run) return run.kind === "profile" || run.kind === "mix" ? run : null;
   if (!file?.isFile()) return null;
   const { localTarget } = await import("../../system/target/local.ts");

@@ -17,6 +17,7 @@ import { onTarget } from "../../system/target/on-target.ts";
 import { readCommand } from "../profile/index.ts";
 import { readSetup } from "../bench/index.ts";
 import { askedWorkload } from "./examine/workload.ts";
+import { withoutSecrets } from "../../runs/redact/stored.ts";
 
 type Examine = (target: Target) => Promise<Examination>;
 
@@ -80,7 +81,7 @@ async function plan(
     const program = await readCommand(target, subject.command);
     return (locked) => examineCommand(locked, program, options);
   }
-  const run = subject === null ? null : await runNamed(subject);
+  const run = subject === null ? null : withoutSecrets(await runNamed(subject));
   if (run) {
     const fix = "To run its model again with them, use --from RUN.";
     refuseModelOptions(options, "a stored run", fix);

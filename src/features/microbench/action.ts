@@ -65,8 +65,7 @@ export async function microbenchAction(
   const run = await progress.during(() =>
     microbench(filter, { ...selection, ...gateOptions(flags), runs, threads, profile }),
   );
-  if (!isComplete(run) || run.gate?.passed === false || (profile && !run.profile))
-    invocation.status = 1;
+  if (!isComplete(run) || run.gate?.failure || (profile && !run.profile)) invocation.status = 1;
   failIfUnstored(invocation, run);
   await printResult(io, flags, run, {
     answer: microbenchAnswer,
@@ -125,7 +124,7 @@ class MicrobenchProgress extends Progress {
     this.#shown = { round, atMs: now };
     const left = (((now - this.#start.atMs) / 1000) * (1 - done)) / (done - this.#start.done);
     const parts = [
-      `${again ? "Measuring the slower ones again," : "Measuring"} run ${round} of ${rounds}`,
+      `${again ? "Measuring the slower ones again," : "Measuring"} run ${round} of at most ${rounds}`,
       round > 2 && `, about ${formatDuration(Math.ceil(left)).replace(".00", "")} left`,
       this.screen.live && `: ${name}`,
     ];

@@ -40,7 +40,10 @@ export function addMicrobench(program: Command, invocation: Invocation): void {
       "for matvec, matmul, softmax, rms_norm and silu (default: 1)",
       whole,
     );
-  addTimeoutFlag(addRunsFlag(command, "6, or 10 with a baseline or two engines"), "5m")
+  addTimeoutFlag(
+    addRunsFlag(command, "6; 10 to compare; up to 200, as needed, to gate or save a baseline"),
+    "5m",
+  )
     .option("--profile", "add a flamegraph and the instruction mix of the timed loops")
     .addOption(
       new Option("--flamegraph <file>", "where that goes (default: flamegraph.svg)").implies({

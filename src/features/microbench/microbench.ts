@@ -10,11 +10,7 @@ import { DEFAULT_THRESHOLD, judgeRows, MAX_RUNS } from "../../measure/stats/gate
 import { checkWhole } from "../../system/checks.ts";
 import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
-import {
-  type BaselineOptions,
-  GATE_RUNS,
-  RegressionGate,
-} from "../../runs/gate/regression-gate.ts";
+import { type BaselineOptions, RegressionGate } from "../../runs/gate/regression-gate.ts";
 import { planOf, readSelection, type Selection, type SelectionOptions } from "./plan.ts";
 import { sampleWarnings, surveyedHeader, withHistory } from "./run-facts.ts";
 import {
@@ -26,12 +22,13 @@ import {
 } from "./rounds.ts";
 import { kernelSubjects, microbenchKind } from "./kind.ts";
 import { TIMED_KINDS } from "../bench/kind.ts";
+import { LEAST_RUNS } from "../../measure/stats/sequential.ts";
 
 export interface MicrobenchOptions
   extends SelectionOptions,
     BaselineOptions,
     Observed<MicrobenchEvent> {
-  /** Samples of each benchmark, each from a process of its own. Default: 6, or 10 to compare. */
+  /** Samples of each benchmark, each from a process of its own. Default: 6, or 10 or more to compare. */
   runs?: number | undefined;
   /** For matvec, matmul, softmax, rms_norm and silu. Default: 1. */
   threads?: number | undefined;
@@ -84,7 +81,8 @@ async function measure(
   const { target, signal } = host;
   // Only builds are judged against each other. A build's plainer variants are meant to be slower.
   const comparesBuilds = builds.length > 1;
-  const { runs = gate.wanted || comparesBuilds ? GATE_RUNS : RUNS, threads = 1 } = options;
+  const { threads = 1 } = options;
+  let runs = gate.mostRuns(comparesBuilds ? LEAST_RUNS : RUNS);
   const plan = await planOf(selection);
   const names = plan.selected.flatMap((one) => one.benchmarks).map(({ id }) => figureName(id));
   gate.checkPlan(builds.length, names, "Add --baseline NAME, or a second --engine.");
@@ -98,6 +96,7 @@ async function measure(
   const header = await surveyedHeader(selection, plan, options);
   const { hardware, warnings } = header;
   const { cpu, memory } = hardware;
+  gate.begin(hardware);
   const cacheBytes = await cpuCacheBytes(target, signal);
   const preparation = { ...options, threads, processes: cpu.usableThreads, cacheBytes };
   const measurements = await prepareMeasurements(host, plan, preparation);
@@ -105,15 +104,29 @@ async function measure(
     const results = resultsOf(measurements, runs);
     return { ...header, runs, threads, ...results, race: [], earlier: [], profile: null };
   };
-  const take = (some: Measurement[], before: number): Promise<void> => {
-    const after = (done: number): Promise<void> =>
-      gate.afterRound(target, cpu, { done, rounds: before + runs }, options);
-    return takeSamples(host, some, { ...options, memory, rounds: runs, before, after });
+  const take = (some: Measurement[], before: number, rounds: number): Promise<number> => {
+    const after = async (done: number): Promise<"stop" | undefined> => {
+      await gate.afterRound(target, cpu, { done, rounds: before + rounds }, options);
+      return before === 0 && gate.isEnough(done, () => kernelSubjects(record()))
+        ? "stop"
+        : undefined;
+    };
+    return takeSamples(host, some, { ...options, memory, rounds, before, after });
   };
-  await take(measurements, 0);
-  const losses = gate.suspects(kernelSubjects(record()), comparesBuilds);
-  const again = measurements.filter(({ id }) => losses.some((row) => isRowOf(row, id)));
-  await take(again, runs);
+  // Only a baseline that is being saved can need more than the least of every kernel.
+  const first =
+    options.saveBaseline === undefined && options.runs === undefined
+      ? Math.min(runs, LEAST_RUNS)
+      : runs;
+  runs = await take(measurements, 0, first);
+  let [suspects, done, more] = [measurements, runs, options.runs ?? LEAST_RUNS];
+  while (more > 0) {
+    const losses = gate.suspects(kernelSubjects(record()), comparesBuilds);
+    suspects = suspects.filter(({ id }) => losses.some((row) => isRowOf(row, id)));
+    if (suspects.length === 0) break;
+    done += await take(suspects, done, more);
+    more = gate.furtherRuns(done);
+  }
   if (!warnings.some(({ id }) => id === "busy-machine"))
     warnings.push(...(await busyWarnings(target, hardware)));
 

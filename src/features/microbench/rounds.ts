@@ -2,7 +2,7 @@
 import { median } from "simple-statistics";
 import type { Failure } from "../../engines/engine.ts";
 import type { Hardware } from "../../hardware/hardware.ts";
-import { runRounds } from "../../measure/rounds.ts";
+import { runRounds, checkpointOf } from "../../measure/rounds.ts";
 import { classifyOutliers } from "../../measure/stats/outliers.ts";
 import { summarise } from "../../measure/stats/summary.ts";
 import type { Observed, ProgressEvent } from "../../system/events.ts";
@@ -14,6 +14,7 @@ import { quantiseWeights } from "./libraries/weights.ts";
 import type { Plan } from "./plan.ts";
 import type { BenchmarkId, FailedBenchmark, MicrobenchRun } from "./record.ts";
 import { KernelProcess, type WorkerHost } from "./worker/client.ts";
+import { FileWatch } from "../../system/target/file-watch.ts";
 
 export interface SampleEvent {
   type: "sample";
@@ -48,7 +49,7 @@ interface RoundOptions extends Observed<MicrobenchEvent> {
   /** The rounds that these benchmarks have had already. */
   before: number;
   /** Called with the number of rounds done, those before included. */
-  after: (done: number) => Promise<void>;
+  after: (done: number) => Promise<"stop" | void>;
 }
 
 /** Twice the caches, within these bounds. Every sample fills this much memory first. */
@@ -83,12 +84,12 @@ export async function prepareMeasurements(
   return measurements;
 }
 
-/** The libraries take turns on each benchmark, so that the samples of a pair are moments apart. */
+/** The libraries take turns on each benchmark, so that the samples of a pair are moments apart. Gives the rounds done. */
 export async function takeSamples(
   host: WorkerHost,
   measurements: readonly Measurement[],
   { memory, rounds, before, after, onEvent }: RoundOptions,
-): Promise<void> {
+): Promise<number> {
   const setups = [...new Set(measurements.map(({ setup }) => setup))];
   const processBytes = PROCESS_BYTES + 2 * (setups[0]?.beyondCacheBytes ?? 0);
   const room = memory.availableBytes ?? memory.totalBytes / 2;
@@ -115,12 +116,18 @@ export async function takeSamples(
       await Promise.all(workers.map(({ process }) => process.stop()));
     }
   };
-  await runRounds({
+  const files = new FileWatch(host.target);
+  const paths = setups.flatMap((setup) => Object.values(setup.paths).flat());
+  await files.check(paths);
+  return runRounds({
     // The direction goes on alternating from the rounds before.
     arms: before % 2 === 0 ? setups : setups.toReversed(),
     rounds,
+    checkpoint: checkpointOf(measurements, ["samples", "failure"]),
     measure: async ({ index, order }) => {
+      taken = index * measurements.length;
       while (order.length > 0) await sampleAll(order.splice(0, atOnce), index + 1);
+      await files.check(paths);
     },
     after: (done) => after(before + done),
   });

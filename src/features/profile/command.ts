@@ -83,7 +83,7 @@ export function addProfile(program: Command, invocation: Invocation): void {
       "after",
       examples([
         ["llamatach profile demo", "GPT-2's hotspots, and flamegraph.svg"],
-        ["llamatach profile --from last --counters --heap", "the last tune's winner"],
+        ["llamatach profile --from last --counters --heap", "the last run's winner"],
         ["llamatach profile -- ./engine run model.gguf", "any program"],
         ["llamatach profile --from perf.data --hierarchy", "a recording made elsewhere"],
         ["llamatach profile --from 9f3a --phase load -o load.svg", "a stored profile's loading"],

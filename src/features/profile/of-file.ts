@@ -22,8 +22,15 @@ const OURS = /^\s*\{[^]*"llamatach":\s*"/;
 /** JSON, or llama-bench's rows among its log lines. Only reading it tells for sure. */
 const MAYBE_RUN = /^\s*[[{]|n_prompt/;
 
-/** The content decides, never the name. Runs are this machine's, and profilers' files the target's. */
-export async function readSource(target: Target, from: string): Promise<Source> {
+/**
+ * The content decides, never the name. Runs are this machine's, and profilers' files the target's.
+ * Flags that ask for a recording rule out a stored profile as `last`.
+ */
+export async function readSource(
+  target: Target,
+  from: string,
+  records: boolean = false,
+): Promise<Source> {
   if (from === "-") return { kind: "file", path: from };
   const path = target.resolve(from);
   const [head, there] = await Promise.all([
@@ -33,19 +40,19 @@ export async function readSource(target: Target, from: string): Promise<Source> 
   if (head === null ? typeof there === "string" : !MAYBE_RUN.test(head))
     return { kind: "file", path };
   const { findBaseline } = await import("../../runs/baselines.ts");
-  const { TIMED_KINDS } = await import("../bench/kind.ts");
+  const { hasWinner, TIMED_KINDS } = await import("../bench/kind.ts");
   const { profileKind } = await import("./kind.ts");
   const kinds: Kinds<ProfileRun | TimedRun> = [profileKind, ...TIMED_KINDS];
-  const run = await findBaseline(head === null ? from : localTarget.resolve(from), kinds).catch(
-    (error: unknown) => {
-      if (head !== null && !OURS.test(head)) return null;
-      if (!(error instanceof InputError) || error.code !== "run-not-found" || from === "last")
-        throw error;
-      const fix =
-        "Give a profiler's file, - for the standard input, or an id from `llamatach runs`.";
-      throw new InputError(error.code, `There is no file or run "${from}".`, fix);
-    },
-  );
+  const usable = (one: ProfileRun | TimedRun): boolean =>
+    one.kind === "profile" ? !records : hasWinner(one);
+  const name = head === null ? from : localTarget.resolve(from);
+  const run = await findBaseline(name, kinds, { usable }).catch((error: unknown) => {
+    if (head !== null && !OURS.test(head)) return null;
+    if (!(error instanceof InputError) || error.code !== "run-not-found" || from === "last")
+      throw error;
+    const fix = "Give a profiler's file, - for the standard input, or an id from `llamatach runs`.";
+    throw new InputError(error.code, `There is no file or run "${from}".`, fix);
+  });
   if (!run) return { kind: "file", path };
   return run.kind === "profile" ? { kind: "stored", run } : { kind: "winner" };
 }

@@ -48,7 +48,12 @@ export function checkProfileOptions(options: ProfileOptions, kind: SubjectKind):
   checkChoice("--call-graph", options.callGraph, CALL_GRAPHS);
   checkSeconds("--timeout", options.timeoutSeconds);
   for (const phase of options.phases ?? []) checkChoice("--phase", phase, PHASES);
+  const misfit = misfitOf(options, kind);
+  if (misfit) throw misfit;
+}
 
+/** The refusal of the first option that is for another kind of subject. */
+export function misfitOf(options: ProfileOptions, kind: SubjectKind): InputError | null {
   const [model, recorded]: SubjectKind[][] = [["model"], ["model", "command"]];
   const setting = Object.keys(given(options.settings ?? {})).length > 0 || undefined;
   const uses: [flag: string, value: unknown, kinds: SubjectKind[] | undefined][] = [
@@ -79,8 +84,9 @@ export function checkProfileOptions(options: ProfileOptions, kind: SubjectKind):
     const message = `${flag} is for ${kinds.map((one) => NOUNS[one]).join(" or ")}, and this is ${NOUNS[kind]}.`;
     const fix =
       kind === "command" ? "Leave it out. The program's own flags go after --." : "Leave it out.";
-    throw new InputError("bad-usage", message, fix);
+    return new InputError("bad-usage", message, fix);
   }
+  return null;
 }
 
 export function checkRecorder(

@@ -118,7 +118,11 @@ export class ProfileFiles {
     const kept = !run.warnings.some(({ id }) => id === "recording-not-kept");
     if (perfData !== undefined && kept) this.written.push(perfData);
     const empty: string[] = [];
-    const options = { title: run.subject, inverted: this.#flags.inverted };
+    const { redact } = await import("../../runs/redact/redact.ts");
+    const options = {
+      title: redact({ ...run, profile: null }).subject,
+      inverted: this.#flags.inverted,
+    };
     for (const [kind, writer] of Object.entries(WRITERS) as [Kind, Writer][]) {
       const path = this.#paths[kind];
       if (path === undefined) continue;

@@ -5,7 +5,7 @@ import type { Target } from "../../system/target/target.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import type { CommandSubject } from "../../measure/options.ts";
 import { importProfile, readSource } from "./of-file.ts";
-import { checkProfileOptions, checkRecorder, type ProfileOptions } from "./options.ts";
+import { checkProfileOptions, checkRecorder, type ProfileOptions, misfitOf } from "./options.ts";
 import { withPhases } from "./stored-run.ts";
 
 export type { ProfileOptions };
@@ -32,7 +32,8 @@ async function profileOn(
     const fix = "Name a model, put a command after --, or read a profiler's file with --from FILE.";
     throw new InputError("bad-usage", "There is nothing to profile.", fix);
   }
-  const source = from === undefined ? null : await readSource(target, from);
+  const records = subject !== null || misfitOf(options, "stored") !== null;
+  const source = from === undefined ? null : await readSource(target, from, records);
   if (source && (isCommand || (subject !== null && source.kind !== "winner"))) {
     const message = isCommand
       ? "A command and --from cannot both be profiled."

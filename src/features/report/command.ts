@@ -20,6 +20,7 @@ import { type NextSteps, page, step, suggest } from "../../terminal/next-steps.t
 
 interface ReportFlags extends RequestFlags, EmitFlags {
   shell?: Shell;
+  keepValues?: boolean;
   tune: boolean;
   hash: boolean;
   thorough?: boolean;
@@ -45,7 +46,8 @@ export function addReport(program: Command, invocation: Invocation): void {
     .optionsGroup("Output:")
     .addOption(format.argParser(choice(REPORT_FORMATS, formatNamed)).conflicts("emit"))
     .option("-o, --output <file>", "write it there, in the format of the file's extension")
-    .addOption(shell.argParser(choice(SHELLS, shellNamed)).conflicts("emit"));
+    .addOption(shell.argParser(choice(SHELLS, shellNamed)).conflicts("emit"))
+    .option("--keep-values", "keep the free-form values of commands, once you have read them");
   addFirstTuneFlags(addHashFlag(addEmitFlag(command)))
     .optionsGroup("Options:")
     .option("--from-json <file>", "read this file, whatever the model");
@@ -53,7 +55,7 @@ export function addReport(program: Command, invocation: Invocation): void {
     .addHelpText(
       "after",
       examples([
-        ["llamatach report", "the last tune"],
+        ["llamatach report", "the last run"],
         ["llamatach report model.gguf --format markdown", "for a forum or an issue"],
         ["llamatach report model.gguf -o report.html", "one page with charts, which works offline"],
         ["llamatach report model.gguf --emit llama-swap", "the winner, for llama-swap's config"],
@@ -86,12 +88,12 @@ async function runReport(
     return flags.json ? printJson(io, { ...run, emitted }) : warnOfOmitted(io, emitted);
   }
   const { renderReport } = await import("./render.ts");
-  const shell = flags.shell ?? shellFor(io);
+  const options = { shell: flags.shell ?? shellFor(io), keepValues: flags.keepValues };
   if (path === null) {
-    io.stdout.write(renderReport(run, format, { shell, style: styleFor(io.stdout, io) }));
+    io.stdout.write(renderReport(run, format, { ...options, style: styleFor(io.stdout, io) }));
     if (format === "terminal") await suggest(io, afterReport(run));
   } else {
-    await saveReportFile(io, path, renderReport(run, format, { shell }));
+    await saveReportFile(io, path, renderReport(run, format, options));
     if (flags.json) printJson(io, run);
   }
 }

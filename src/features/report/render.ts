@@ -13,6 +13,7 @@ import { textDocument } from "../run/index.ts";
 import { tuneDocument, unfinishedTuneDocument } from "../tune/index.ts";
 import { type DocumentOf, type RenderOptions, renderRun } from "../../report/render.ts";
 import { kindOf } from "../../runs/run.ts";
+import { withoutSecrets } from "../../runs/redact/stored.ts";
 
 const DOCUMENTS: { [Kind in AnyRun["kind"]]: DocumentOf<Extract<AnyRun, { kind: Kind }>> } = {
   tune: (run, shell) =>
@@ -34,7 +35,7 @@ export function renderReport(
   format: ReportFormat,
   options: RenderOptions = {},
 ): string {
-  const run = (given.kind !== "imported" && kindOf(given, KINDS)?.withoutSecrets?.(given)) || given;
-  if (format === "dyno") return `${JSON.stringify(dynoReport(redact(run)), null, 2)}\n`;
+  const run = withoutSecrets(given);
+  if (format === "dyno") return `${JSON.stringify(dynoReport(redact(run, options)), null, 2)}\n`;
   return renderRun(run, DOCUMENTS[run.kind] as DocumentOf<AnyRun>, format, options);
 }

@@ -1,8 +1,8 @@
-/** Finds what a published file should not hold, by what `redact` would take out of it. */
+/** Finds what a published file should not hold, by what `anonymise` would take out of it. */
 import { HIDDEN } from "../../system/secrets.ts";
 import { homeOwners } from "../../runs/redact/folders.ts";
 import { type Found, stringsOf } from "../../runs/redact/strings.ts";
-import { type Identity, redact } from "../../runs/redact/redact.ts";
+import { type Identity, anonymise } from "../../runs/redact/redact.ts";
 
 /** The file is a stranger's, so this machine's names say nothing about it. */
 const NOBODY: Identity = { home: "", users: [], hosts: [] };
@@ -11,7 +11,7 @@ const SHOWN_FIELDS = 3;
 /** Says what and where, never the value: a CI's log is public too. `null` if there is nothing. */
 export function leaksIn(text: string): string | null {
   const document = documentOf(text);
-  const cleaned = stringsOf(redact(document, NOBODY));
+  const cleaned = stringsOf(anonymise(document, NOBODY));
   const places = new Map<string, Set<string>>();
   for (const [index, found] of stringsOf(document).entries()) {
     for (const kind of kindsOf(found, cleaned[index]?.text ?? "")) {
@@ -33,7 +33,7 @@ function documentOf(text: string): object {
   }
 }
 
-/** `redact` drops every folder, but one such as /models gives nothing away. */
+/** `anonymise` drops every folder, but one such as /models gives nothing away. */
 function kindsOf(found: Found, cleaned: string): string[] {
   if (found.text === cleaned) return [];
   const gained = (mark: string): boolean =>

@@ -45,7 +45,7 @@ export function addRun(program: Command, invocation: Invocation): void {
       "after",
       examples([
         ['llamatach run demo -p "The capital of France is" -n 32', "GPT-2 goes on from a prompt"],
-        ["llamatach run --from last", "read what the last tune's winner writes"],
+        ["llamatach run --from last", "read what the last run's winner writes"],
       ]),
     )
     .action(async (model: string | undefined, flags: RunFlags) => {

@@ -6,6 +6,7 @@ import { type Problem, scan, storeSource } from "../../runs/scan.ts";
 import { FORMAT, isModelRun, kindOf, type RunStatus } from "../../runs/run.ts";
 import type { Observed } from "../../system/events.ts";
 import type { Listing } from "../../runs/kind.ts";
+import { withoutSecrets } from "../../runs/redact/stored.ts";
 
 export interface RunEntry extends Listing {
   /** The name of its file, which is what commands take. */
@@ -49,7 +50,7 @@ function described(run: Run): Omit<RunEntry, "id" | "path"> {
     kind,
     status,
     createdAt,
-    subject: subjectOf(run),
+    subject: subjectOf(withoutSecrets(run)),
     target: run.hardware.system.target ?? null,
     workload: best?.workload ?? null,
     pp: best?.pp?.median ?? null,

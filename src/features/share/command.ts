@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Submission } from "./submit.ts";
 import type { Layout } from "./shared-file.ts";
 import { ask } from "../../terminal/ask.ts";
@@ -20,6 +20,7 @@ interface SubmitFlags {
   format?: Layout;
   yes?: boolean;
   dryRun?: boolean;
+  keepValues?: boolean;
   tune: boolean;
   hash: boolean;
   thorough?: boolean;
@@ -39,6 +40,12 @@ export function addSubmit(program: Command, invocation: Invocation): void {
       "the file's layout: llamatach or dyno (default: llamatach)",
       layout,
     )
+    .addOption(
+      new Option(
+        "--keep-values",
+        "keep the free-form values of commands, once you have read them",
+      ).conflicts("yes"),
+    )
     .option("-y, --yes", "do not ask first")
     .option("--dry-run", "show what would be sent and where, and send nothing");
   addOutputFlags(addFirstTuneFlags(addHashFlag(command)))
@@ -46,7 +53,7 @@ export function addSubmit(program: Command, invocation: Invocation): void {
       "after",
       examples([
         ["llamatach submit model.gguf --dry-run", "see what would be sent"],
-        ["llamatach submit --repo OWNER/NAME", "send the last tune, after a question"],
+        ["llamatach submit --repo OWNER/NAME", "send the last run, after a question"],
         ["llamatach config repo OWNER/NAME", "keep that repository for next time"],
       ]),
     )
@@ -89,6 +96,7 @@ async function runSubmit(
     submit(name, {
       repo: flags.repo,
       layout: flags.format,
+      keepValues: flags.keepValues,
       confirm: flags.dryRun ? undefined : confirm,
       tune: flags.tune,
       hash: flags.hash,
@@ -107,6 +115,7 @@ async function runSubmit(
   const same = [
     flags.repo === undefined ? [] : ["--repo", flags.repo],
     flags.format === "dyno" ? ["--format", "dyno"] : [],
+    flags.keepValues ? ["--keep-values"] : [],
   ];
   await printResult(io, flags, result, {
     answer: () => [outcomeSection(result)],

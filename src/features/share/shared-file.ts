@@ -3,7 +3,7 @@ import { dynoReport } from "../report/index.ts";
 import { gpusLabel } from "../../runs/gpu-use.ts";
 import { fastest } from "../../runs/measurement.ts";
 import { type AnyRun, comparableMeasurements } from "../runs/kind.ts";
-import { redact } from "../../runs/redact/redact.ts";
+import { redact, type SharingOptions } from "../../runs/redact/redact.ts";
 
 export type Layout = "llamatach" | "dyno";
 
@@ -31,8 +31,12 @@ interface DynoNames {
 /** Together these keep a file's name within the 255 bytes that file systems allow. */
 const LONGEST = { machine: 56, model: 88, quant: 16, id: 40, title: 200 } as const;
 
-export function sharedFileOf(original: AnyRun, layout: Layout): SharedFile {
-  const run = redact(original);
+export function sharedFileOf(
+  original: AnyRun,
+  layout: Layout,
+  options?: SharingOptions,
+): SharedFile {
+  const run = redact(original, options);
   const id = plain(run.id, LONGEST.id);
   const { machine, model, quant } = subjectOf(run);
   const key = layout === "dyno" ? `${id}-dyno` : id;

@@ -9,8 +9,9 @@ import { localPath } from "./local-file.ts";
 import { type Layout, type SharedFile, sharedFileOf } from "./shared-file.ts";
 import { config, repoNamed } from "../config/index.ts";
 import { send } from "./send.ts";
+import type { SharingOptions } from "../../runs/redact/redact.ts";
 
-export interface SubmitOptions extends ReportOptions {
+export interface SubmitOptions extends ReportOptions, SharingOptions {
   /** OWNER/NAME. Default: the stored setting. */
   repo?: string | undefined;
   /** Default: `llamatach`. */
@@ -41,9 +42,13 @@ export async function submit(
 ): Promise<Submission> {
   const { repo: given, layout = "llamatach", confirm, ...finding } = options;
   const repo = given === undefined ? (await config()).repo : repoNamed(given);
-  const run = await report(name, finding);
+  const run = await report(name, {
+    ...finding,
+    usable: ({ kind }) =>
+      layout === "dyno" ? kind === "tune" || kind === "bench" : kind !== "run",
+  });
   checkShareable(run, layout);
-  const shared = sharedFileOf(run, layout);
+  const shared = sharedFileOf(run, layout, options);
   const suggested = layout === "dyno" ? "Lachytonner/llama-dyno-results" : "OWNER/NAME";
   const plan: Submission = {
     format: FORMAT,

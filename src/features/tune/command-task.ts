@@ -23,7 +23,7 @@ import type { Build } from "../../engines/llama/build.ts";
 import { llamaEngine } from "../../engines/llama/engine.ts";
 import { changedSettings } from "../../engines/compare-settings.ts";
 import { llama } from "../../engines/llama/index.ts";
-import { inspectEngine } from "../../engines/open.ts";
+import { inspectEngine, watchingFiles } from "../../engines/open.ts";
 import type { Settings } from "../../engines/settings.ts";
 import type { Cpu } from "../../hardware/hardware.ts";
 import type { Model } from "../../model/model.ts";
@@ -107,7 +107,7 @@ export async function commandTask(
     const command = writeSettings(sized, env, pinned, changed, build.server);
     const given = readGiven(command, env, model, cpu.logicalCpus);
     const plan: CommandPlan = { target, build, command, env, given, ...context, cpu };
-    const engine = commandEngine(plan);
+    const engine = watchingFiles(commandEngine(plan), target, opened.stamp);
 
     const ctx = Math.min(context.slotCtx, model.summary.contextLimit ?? Infinity);
     const ctxName =

@@ -131,7 +131,7 @@ async function runTune(
   refuseApplications(flags);
   const subject = subjectOf(model, invocation.command);
   const { planTune, tune } = await import("./tune.ts");
-  const { withoutSecrets } = await import("./kind.ts");
+  const { withoutSecrets } = await import("../../runs/redact/stored.ts");
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
   if (flags.jsonOut !== undefined)
     await checkReportFile(flags.jsonOut, flags.promptFile ?? flags.workload ?? null);

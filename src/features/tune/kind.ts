@@ -20,13 +20,11 @@ const TRIALS = /\n {2}"trials": \[\n.*?\n {2}\]/s;
 export const tuneKind: RunKind<TuneRun | UnfinishedTune> = {
   name: "tune",
   schema: tuneRun,
-  rank: 2,
   timesModel: true,
   brief: {
     fields: NO_SEARCH,
     shorten: (text) => (TUNE_START.test(text) ? text.replace(TRIALS, '"trials": []') : null),
   },
-  withoutSecrets: (run) => (run.status === "done" ? withoutSecrets(run) : run),
   measurements: (run) => (run.status === "done" ? comparable(run) : []),
   subjects: (run) =>
     (run.status === "done" ? winnerViews(run) : []).map((view) => ({
@@ -41,19 +39,6 @@ export const tuneKind: RunKind<TuneRun | UnfinishedTune> = {
     return timed < asked ? [{ id: "trimmed-generation", message }] : [];
   },
 };
-
-/** A tune's answer holds the user's command whole, and no file may. */
-export function withoutSecrets(run: TuneRun): TuneRun {
-  const hidden = <T extends { serverCommand: string[] }>(holder: T): T => ({
-    ...holder,
-    serverCommand: hideSecretValues(holder.serverCommand),
-  });
-  return {
-    ...run,
-    serverCommand: hideSecretValues(run.serverCommand),
-    alternatives: run.alternatives.map(hidden),
-  };
-}
 
 /**
  * The winner twice: its confirming runs, then its pp512 and tg128. How early the former stop

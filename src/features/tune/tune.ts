@@ -20,7 +20,7 @@ export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<T
   return withTuning(subject, options, async ({ header, problem, control, target }) => {
     const outcome = await search(problem, control);
     const found = finishedTune(header, outcome);
-    const stored = (await keepRun(found, tuneKind)) === found;
+    const stored = (await keepRun(found)) === found;
     // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
     const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
     const { winner } = found;
@@ -36,13 +36,13 @@ export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<T
         plain.workload,
       ).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error))));
     const run = roofline ? { ...found, roofline } : found;
-    if (roofline) await keepRun(run, tuneKind);
+    if (roofline) await keepRun(run);
     const sums =
       options.hash === false
         ? null
         : await checksum(problem.model, target, { ...options, signal }).catch(() => null);
     const hashed = { ...run, model: { ...run.model, ...sums } };
-    const last = await keepRun(hashed, tuneKind);
+    const last = await keepRun(hashed);
     return stored ? hashed : last;
   });
 }

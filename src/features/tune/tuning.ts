@@ -4,7 +4,12 @@ import { randomInt } from "node:crypto";
 import { LlamatachError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import { MIB } from "../../system/units.ts";
-import { HIDDEN, hideSecretValues, isSecretVariable } from "../../system/secrets.ts";
+import {
+  HIDDEN,
+  hideSecretValues,
+  isSecretVariable,
+  hideSecretsInWord,
+} from "../../system/secrets.ts";
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../../engines/engine.ts";
 import { bundledLibrary } from "../../engines/all.ts";
 import { BUILT_IN } from "../../engines/locate.ts";
@@ -151,7 +156,7 @@ function variablesInForce({ env }: Target, { command, engines }: Task): Record<s
     (ownBuild && LOADER_VARIABLE.test(name)) ||
     (command !== null && SERVER_VARIABLE.test(name));
   const shown = (name: string, value: string = env[name] ?? ""): string =>
-    isSecretVariable(name) || hideSecretValues([value])[0] !== value ? HIDDEN : value;
+    isSecretVariable(name) || hideSecretsInWord(value, name) !== value ? HIDDEN : value;
   const names = Object.keys(env).filter(
     (name) => counts(name) && (env[name] || ENGINE_VARIABLE.test(name)),
   );

@@ -10,10 +10,8 @@ export interface FigurePair {
   other: Figure;
   /** The sides took turns, so their samples belong together round by round. */
   paired: boolean;
-  /** What rules out a verdict, whatever the samples say. */
+  /** `other-machine` rules out any outcome. `shifts` allow for `machine-moved`. */
   doubt: Reason | null;
-  /** `shifts` allow for the doubt, so a loss beyond them stands in spite of it. */
-  allowedFor?: boolean;
   /** Ratios by which the machine itself may have sped up between the sides. */
   shifts: readonly number[];
 }
@@ -26,15 +24,28 @@ export const MAX_RUNS = 1000;
 export const TAIL = 0.025;
 /** The chance of a false alarm, which all the rows of one gate share. */
 const FALSE_ALARMS = 0.05;
+/** Shares of the usual chances of error, for a look before the last (Haybittle and Peto). */
+const EARLY = { loss: 1 / 25, pass: 1 / 5 } as const;
+
+/** The chance of error that is allowed in showing a loss, and in ruling one out. */
+type Tails = Record<keyof typeof EARLY, number>;
 
 type Finding = Pick<Row, "low" | "high" | "verdict" | "outcome" | "reason" | "runsNeeded">;
 
 const OPEN = { verdict: "inconclusive", outcome: "undecided", runsNeeded: null } as const;
 const NO_INTERVAL = { ...OPEN, low: null, high: null } as const;
 
-/** `threshold` is the share of extra time, memory or other cost that is tolerated. */
-export function judgeRows(pairs: readonly FigurePair[], threshold: number): Row[] {
-  const tail = Math.min(TAIL, FALSE_ALARMS / pairs.length);
+/**
+ * `threshold` is the share of extra time, memory or other cost that is tolerated. An `early` look
+ * asks for far stronger evidence, so that looking often adds little to the chance of an error.
+ */
+export function judgeRows(
+  pairs: readonly FigurePair[],
+  threshold: number,
+  early: boolean = false,
+): Row[] {
+  const loss = Math.min(TAIL, FALSE_ALARMS / pairs.length);
+  const tails = early ? { loss: EARLY.loss * loss, pass: EARLY.pass * TAIL } : { loss, pass: TAIL };
   return pairs.map((pair) => {
     const { name, paired, doubt } = pair;
     const { unit, better } = pair.other;
@@ -44,23 +55,19 @@ export function judgeRows(pairs: readonly FigurePair[], threshold: number): Row[
     if (![pair.base, pair.other].every(fromSeparateProcesses)) {
       return { ...facts, ...NO_INTERVAL, reason: "one-process" };
     }
-    const row = { ...facts, ...judgePair(pair, Math.log(ratio), Math.log1p(threshold), tail) };
-    const stands = pair.allowedFor && row.outcome === "regressed";
+    const row = { ...facts, ...judgePair(pair, Math.log(ratio), Math.log1p(threshold), tails) };
+    const stands = doubt === "machine-moved" && row.outcome !== "undecided";
     return doubt && !stands ? { ...row, ...OPEN, reason: doubt } : row;
   });
 }
 
-/** A loss beyond the threshold that would count as shown if its row were the only one. */
-export function isSuspect({ ratio, high }: Row, threshold: number): boolean {
-  return high !== null && high < 1 && ratio < 1 / (1 + threshold);
+/** Whether the estimate itself is a loss of more than the threshold, however unsure. */
+export function isBeyond(ratio: number, threshold: number): boolean {
+  return ratio < 1 / (1 + threshold);
 }
 
-export function gatePasses(rows: readonly Row[], strict: boolean): boolean {
-  return rows.every(({ outcome }) => outcome === "passed" || (outcome === "undecided" && !strict));
-}
-
-/** `gain` and `tolerated` are logarithms. A loss must be shown but for a chance of `tail`. */
-function judgePair(pair: FigurePair, gain: number, tolerated: number, tail: number): Finding {
+/** `gain` and `tolerated` are logarithms. */
+function judgePair(pair: FigurePair, gain: number, tolerated: number, tails: Tails): Finding {
   const [base, other] = [pair.base.samples, pair.other.samples];
   const runs = Math.min(base.length, other.length);
   if (runs < 2) return { ...NO_INTERVAL, reason: "too-few-runs", runsNeeded: MIN_RUNS };
@@ -71,7 +78,10 @@ function judgePair(pair: FigurePair, gain: number, tolerated: number, tail: numb
   const [least, most] = [gain - Math.max(0, ...shifts), gain - Math.min(0, ...shifts)];
   const band = Math.log1p(NOISE_BAND);
   const toShow = (effect: number): Pick<Finding, "reason" | "runsNeeded"> => {
-    return { reason: "too-few-runs", runsNeeded: runsToShow(estimate, effect, tail, runs + 1) };
+    return {
+      reason: "too-few-runs",
+      runsNeeded: runsToShow(estimate, effect, tails.loss, runs + 1),
+    };
   };
   const worthShowing = Math.max(least, -most, tolerated || band);
   if (runs < MIN_RUNS) return { ...NO_INTERVAL, ...toShow(worthShowing) };
@@ -79,14 +89,11 @@ function judgePair(pair: FigurePair, gain: number, tolerated: number, tail: numb
   const reach = margin(estimate, TAIL);
   const [low, high] = [Math.exp(least - reach), Math.exp(most + reach)];
   const found = { low, high, verdict: verdictOf(low, high), reason: null, runsNeeded: null };
-  if (gain < -tolerated && most + margin(estimate, tail) < 0) {
+  if (gain < -tolerated && most + margin(estimate, tails.loss) < 0) {
     if (repeats(pair, most - gain, tolerated)) return { ...found, outcome: "regressed" };
     return { ...found, ...OPEN, reason: "not-repeated" };
   }
-  if (least - reach >= -tolerated) {
-    const more = found.verdict === "inconclusive" && toShow(Math.max(least, -most, band));
-    return { ...found, outcome: "passed", ...more };
-  }
+  if (least - margin(estimate, tails.pass) >= -tolerated) return { ...found, outcome: "passed" };
   const undecided = { ...found, outcome: "undecided", ...toShow(worthShowing) } as const;
   if (high >= 1) return undecided;
   // A loss that is sure but small is settled by its distance from the threshold.
@@ -110,7 +117,7 @@ function repeats(
   return gain < -tolerated && gain + allowance + margin(estimate, TAIL) < 0;
 }
 
-function fromSeparateProcesses({ samples, low }: Figure): boolean {
+export function fromSeparateProcesses({ samples, low }: Figure): boolean {
   return samples.length === 1 || low !== null;
 }
 

@@ -23,7 +23,7 @@ export const rowSchema = v.object({
   paired: v.boolean(),
   /** Whether a loss above the threshold was ruled out, shown, or neither. */
   outcome: v.picklist(["passed", "regressed", "undecided"]),
-  /** Why the verdict is `inconclusive` or the outcome `undecided`. */
+  /** Why the outcome is `undecided`. */
   reason: v.nullable(reason),
   /** On each side, where more runs would settle it. */
   runsNeeded: v.nullable(count),

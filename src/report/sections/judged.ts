@@ -2,7 +2,7 @@
 import type { Gate } from "../../runs/gate/judgement.ts";
 import type { Judged } from "../../runs/run.ts";
 import type { Drift } from "../../measure/stats/drift.ts";
-import { MAX_RUNS } from "../../measure/stats/gate.ts";
+import { MAX_RUNS, isBeyond } from "../../measure/stats/gate.ts";
 import type { Reason, Row } from "../../measure/stats/row.ts";
 import {
   attached,
@@ -27,7 +27,9 @@ const TONES = {
 } as const;
 
 export function gateLead({ gate, rows = [] }: Partial<Judged>): Block | null {
-  return gate ? lead(gateSentence(gate, rows), gate.passed ? "good" : "bad") : null;
+  if (!gate) return null;
+  const sentence = gateSentence(gate, rows);
+  return lead(sentence, sentence.startsWith("Gate passed") ? "good" : "bad");
 }
 
 /** What a run found against its first side or a baseline. */
@@ -72,7 +74,9 @@ export function rowTable(rows: readonly Row[]): Block {
         figureValue(row.other, row.unit),
         times(row.ratio),
         row.low === null ? "-" : ratioInterval(row).replace("95% interval ", ""),
-        verdictWord(row),
+        row.verdict === "inconclusive" && row.outcome === "passed"
+          ? "no regression"
+          : verdictWord(row),
       ],
       tone: TONES[row.verdict],
     })),
@@ -85,11 +89,12 @@ function judgementNotes(rows: readonly Row[]): string[] {
     const some = rows.filter((row) => row.unit === null && row.better === better);
     return some.length > 0 ? `For ${named(some)}, ${better} counts as better.` : [];
   });
-  const reasons = [...new Set(rows.flatMap((row) => row.reason ?? []))];
+  const open = rows.filter(({ outcome }) => outcome === "undecided");
+  const reasons = [...new Set(open.flatMap((row) => row.reason ?? []))];
   const doubts = reasons.map((reason) =>
     doubt(
       reason,
-      rows.filter((row) => row.reason === reason),
+      open.filter((row) => row.reason === reason),
     ),
   );
   const means = rows.some(({ low }) => low !== null) ? ["Base and New are geometric means."] : [];
@@ -103,16 +108,24 @@ function driftLabel(drift: readonly Drift[]): string {
   return `The machine's own speed against then: ${parts.join(", ")}`;
 }
 
-function gateSentence({ threshold, strict, passed }: Gate, rows: readonly Row[]): string {
+function gateSentence({ threshold, strict, passed, failure }: Gate, rows: readonly Row[]): string {
   const limit = `${Number((threshold * 100).toPrecision(6))}%`;
   const regressed = rows.filter(({ outcome }) => outcome === "regressed");
   const undecided = rows.filter(({ outcome }) => outcome === "undecided");
   if (regressed.length > 0) return `Gate failed: ${named(regressed)} got worse by over ${limit}.`;
-  if (!passed && (!strict || undecided.length === 0))
-    return "Gate failed: part of the run failed, or was not measured.";
-  if (undecided.length === 0) return `Gate passed: nothing got worse by over ${limit}.`;
-  const open = `a loss of over ${limit} in ${named(undecided)} is neither shown nor ruled out`;
-  return passed ? `Gate passed, but ${open}. --strict fails on that.` : `Gate failed: ${open}.`;
+  if (passed && undecided.length === 0) return `Gate passed: nothing got worse by over ${limit}.`;
+  if (failure === "estimate") {
+    const worse = undecided.filter(({ ratio }) => isBeyond(ratio, threshold));
+    return `Gate failed: by the estimate, ${named(worse)} got worse by over ${limit}, though that is not proven.`;
+  }
+  // 0.1.0 kept no cause.
+  if (failure === "part-failed" || (failure === undefined && !passed && !strict))
+    return "Gate failed: part of the run failed.";
+  const open =
+    undecided.length > 0
+      ? `a loss of over ${limit} in ${named(undecided)} is neither shown nor ruled out`
+      : "some figures of the base were not measured";
+  return strict ? `Gate failed: ${open}.` : `Gate undecided: ${open}. --strict fails on that.`;
 }
 
 function doubt(reason: Reason, rows: readonly Row[]): string {

@@ -4,10 +4,12 @@ import type { Warning } from "../../system/events.ts";
 import { someOf } from "../../system/wording.ts";
 import { type Drift, driftBetween } from "../../measure/stats/drift.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
-import { type FigurePair, gatePasses, judgeRows } from "../../measure/stats/gate.ts";
-import type { Difference, Judgement } from "./judgement.ts";
+import { type FigurePair, judgeRows, isBeyond } from "../../measure/stats/gate.ts";
+import { type Difference, type Judgement, type Gate } from "./judgement.ts";
 import { type Match, matchFigures, matchWithFirst } from "./match.ts";
 import { differencesOf, type Subject } from "./subjects.ts";
+import type { Row } from "../../measure/stats/row.ts";
+import { median } from "simple-statistics";
 
 export interface RunFigures {
   subjects: Subject[];
@@ -21,6 +23,8 @@ export interface Pairing {
   drift: Drift[];
   /** The base has a figure that the new run lacks, so a loss in it is not ruled out. */
   incomplete: boolean;
+  /** The figures are single kernels. */
+  ofKernels: boolean;
   warnings: Warning[];
 }
 
@@ -44,7 +48,8 @@ export function pairWithin(subjects: readonly Subject[]): Pairing {
     doubt: null,
     shifts: [],
   }));
-  return { pairs, differences: [], drift: [], incomplete: false, warnings: [] };
+  const ofKernels = subjects.some(({ isKernels }) => isKernels);
+  return { pairs, differences: [], drift: [], incomplete: false, ofKernels, warnings: [] };
 }
 
 /** Two runs that were made at different times. */
@@ -53,15 +58,11 @@ export function pairBetween(base: RunFigures, other: RunFigures): Pairing {
   const oneMachine = matches.every((match) => sameMachine(match.base.subject, match.other.subject));
   const drift = oneMachine ? driftBetween(base.reference, other.reference) : [];
   const moved = drift.some((figure) => figure.moved);
+  // An engine may feel the machine's move more than the reference does, so twice it is allowed.
+  const shifts = drift.flatMap(({ ratio, low, high }) => (moved ? [low ** 2, high ** 2] : ratio));
   const pairs = matches.map((match): FigurePair => {
     const same = sameMachine(match.base.subject, match.other.subject);
     const doubt = same ? (moved ? "machine-moved" : null) : "other-machine";
-    if (doubt === "machine-moved" && match.other.subject.isKernels) {
-      // A kernel may feel the machine's move more than the reference does, so twice it is allowed.
-      const shifts = drift.flatMap(({ low, high }) => [low ** 2, high ** 2]);
-      return { ...figuresOf(match), paired: false, doubt, allowedFor: true, shifts };
-    }
-    const shifts = moved ? [] : drift.map(({ ratio }) => ratio);
     return { ...figuresOf(match), paired: false, doubt, shifts };
   });
   const found = matches.flatMap((match) => differencesOf(match.base.subject, match.other.subject));
@@ -76,23 +77,51 @@ export function pairBetween(base: RunFigures, other: RunFigures): Pairing {
       "The two do not both hold a reference measurement, so a change in the machine's own speed would pass for one in the software. `bench` makes one with --save-baseline or --baseline.";
     warnings.push({ id: "drift-unchecked", message });
   }
-  return { pairs, differences, drift, incomplete: onlyBase.length > 0, warnings };
+  const ofKernels = other.subjects.some(({ isKernels }) => isKernels);
+  return { pairs, differences, drift, incomplete: onlyBase.length > 0, ofKernels, warnings };
 }
 
-export function judge(pairings: readonly Pairing[], { threshold, strict }: GateRules): Judgement {
+/** `whole` says that no part of the new run failed. */
+export function judge(
+  pairings: readonly Pairing[],
+  rules: GateRules,
+  whole: boolean = true,
+): Judgement {
+  const { threshold, strict } = rules;
   const rows = judgeRows(
     pairings.flatMap(({ pairs }) => pairs),
     threshold,
   );
-  const unsure = strict && pairings.some(({ incomplete }) => incomplete);
   return {
     rows,
     differences: pairings.flatMap(({ differences }) => differences),
     drift: pairings.flatMap(({ drift }) => drift),
-    gate:
-      strict === null ? null : { threshold, strict, passed: !unsure && gatePasses(rows, strict) },
+    gate: strict === null ? null : gateOf(rows, pairings, { threshold, strict }, whole),
     warnings: pairings.flatMap(({ warnings }) => warnings),
   };
+}
+
+function gateOf(
+  rows: readonly Row[],
+  pairings: readonly Pairing[],
+  { threshold, strict }: Pick<Gate, "threshold" | "strict">,
+  whole: boolean,
+): Gate {
+  const open = rows.filter(({ outcome }) => outcome === "undecided");
+  const decided = open.length === 0 && !pairings.some(({ incomplete }) => incomplete);
+  // Chance alone puts some of a hundred kernels beyond the threshold, so the median one speaks for all.
+  const estimates =
+    open.length > 0 && pairings.some(({ ofKernels }) => ofKernels)
+      ? [median(rows.map(({ ratio }) => ratio))]
+      : open.map(({ ratio }) => ratio);
+  const failures = [
+    rows.some(({ outcome }) => outcome === "regressed") && "regressed",
+    !whole && "part-failed",
+    estimates.some((ratio) => isBeyond(ratio, threshold)) && "estimate",
+    strict && !decided && "strict",
+  ] as const;
+  const failure = failures.find((one) => one !== false) ?? null;
+  return { threshold, strict, passed: decided && failure === null, failure };
 }
 
 function figuresOf({ name, base, other }: Match): Pick<FigurePair, "name" | "base" | "other"> {
@@ -100,10 +129,15 @@ function figuresOf({ name, base, other }: Match): Pick<FigurePair, "name" | "bas
 }
 
 function sameMachine(base: Subject, other: Subject): boolean {
+  return machineChanges(base, other).length === 0;
+}
+
+/** The differences that make it another machine. */
+export function machineChanges(base: Subject, other: Subject): Difference[] {
   const [a, b] = [base.machine.memoryBytes, other.machine.memoryBytes];
-  if (a && b && Math.abs(Math.log(a / b)) > RAM_TOLERANCE) return false;
-  const identifying = ["CPU", "usable threads", "GPUs", "architecture"];
-  return !differencesOf(base, other).some(({ name }) => identifying.includes(name));
+  const otherRam = a && b && Math.abs(Math.log(a / b)) > RAM_TOLERANCE;
+  const identifying = ["CPU", "usable threads", "GPUs", "architecture", otherRam && "RAM"];
+  return differencesOf(base, other).filter(({ name }) => identifying.includes(name));
 }
 
 function unmatchedWarnings(side: string, names: readonly string[]): Warning[] {

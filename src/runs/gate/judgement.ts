@@ -19,7 +19,13 @@ export const gateSchema = v.object({
   /** The loss that is tolerated, as a share. */
   threshold: v.number(),
   strict: v.boolean(),
+  /** Every loss above the threshold was ruled out. */
   passed: v.boolean(),
+  /**
+   * Why the command exits with 1: a loss was shown; it is undecided, with an `estimate` beyond the
+   * threshold or under `strict`; or an engine or a kernel failed. Missing in older runs.
+   */
+  failure: v.optional(v.nullable(v.picklist(["regressed", "estimate", "strict", "part-failed"]))),
 });
 export type Gate = v.InferOutput<typeof gateSchema>;
 

@@ -11,13 +11,14 @@ import { type Envelope, type Judged, kindOf } from "../run.ts";
 import type { Kinds } from "../kind.ts";
 import type { ImportedRun } from "../measurement.ts";
 import { TUNE_ROUNDS } from "../text-name.ts";
+import { isFinished, type Usable } from "../find.ts";
 
 export interface GateOptions {
-  /** Adds a `gate` to the result, which does not pass if a figure has regressed. */
+  /** Adds a `gate` to the result, whose `failure` is set if a figure has regressed. */
   failOnRegression?: boolean | undefined;
   /** The extra time, memory or other cost that is tolerated, in percent. Default: 5. */
   thresholdPercent?: number | undefined;
-  /** As `failOnRegression`, and nor does it pass while a regression is not ruled out. */
+  /** As `failOnRegression`, and it also fails while a regression is not ruled out. */
   strict?: boolean | undefined;
 }
 
@@ -55,15 +56,30 @@ export function idleThresholdWarnings(options: GateOptions): Warning[] {
   return [{ id: "no-gate", message }];
 }
 
+/** What a run is to be held against, which decides what `last` and a model's name mean. */
+export interface Counterpart {
+  /** Its kind, where that is known. */
+  kind?: string | undefined;
+  gated: boolean;
+}
+
 /** A baseline, a run, a file or a model's last run, if it is finished and holds figures. */
 export async function findNamed<Run extends Envelope>(
   name: string,
   kinds: Kinds<Run>,
-  command?: string,
+  { kind, gated }: Counterpart = { gated: false },
 ): Promise<Named> {
+  // A gate must not fall back on an older run where the newest has failed.
+  const usable = (run: Run): boolean =>
+    gated && kind !== undefined
+      ? run.kind === kind
+      : isFinished(run) &&
+        kindOf(run, kinds)?.subjects !== undefined &&
+        (kind === undefined || figuresKind(kind) === figuresKind(run.kind));
+  const command = kind === "microbench" ? kind : "bench";
   const run = /\.gguf$/i.test(name)
-    ? await lastOfModel(name, kinds)
-    : await findBaseline(name, kinds, command);
+    ? await lastOfModel(name, kinds, usable)
+    : await findBaseline(name, kinds, { command, usable });
   const [subjects, failures, notes] = figuresOf(run, kinds);
   if (!isImported(run) && run.status !== "done") {
     const fix = "Measure it again, and let it finish.";
@@ -72,7 +88,7 @@ export async function findNamed<Run extends Envelope>(
   if (figureNames(subjects).length === 0) {
     if ("storedKind" in run) {
       const message = `${name} is a run of \`${String(run.storedKind)}\`, which cannot be compared with this one.`;
-      const fix = `Give a run of \`${command ?? "bench"}\`; \`llamatach runs\` lists them.`;
+      const fix = `Give a run of \`${command}\`; \`llamatach runs\` lists them.`;
       throw new InputError("nothing-to-compare", message, fix);
     }
     const fix =
@@ -96,9 +112,18 @@ export async function findNamed<Run extends Envelope>(
   };
 }
 
-async function lastOfModel<Run extends Envelope>(name: string, kinds: Kinds<Run>): Promise<Run> {
+/** A tune has the figures of a bench. */
+function figuresKind(kind: string): string {
+  return kind === "tune" ? "bench" : kind;
+}
+
+async function lastOfModel<Run extends Envelope>(
+  name: string,
+  kinds: Kinds<Run>,
+  usable: Usable<Run>,
+): Promise<Run> {
   const { findOfModel, noRunOf } = await import("../of-model.ts");
-  const { run } = await findOfModel(name, kinds, { download: false });
+  const { run } = await findOfModel(name, kinds, [usable], { download: false });
   return run ?? Promise.reject(noRunOf(name));
 }
 

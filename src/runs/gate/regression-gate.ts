@@ -1,15 +1,15 @@
 import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
-import type { Cpu } from "../../hardware/hardware.ts";
+import { type Cpu, type Hardware } from "../../hardware/hardware.ts";
 import { type ReferenceSample, sampleReference } from "../../hardware/reference.ts";
 import { baselineName, normalName, saveBaseline } from "../baselines.ts";
-import { pairBetween, pairWithin, type GateRules, judge } from "./judge.ts";
+import { pairBetween, pairWithin, type GateRules, judge, type Pairing } from "./judge.ts";
 import type { Judgement } from "./judgement.ts";
 import type { Envelope, Judged } from "../run.ts";
 import { keepRun, unlessStored } from "../save.ts";
-import type { Subject } from "./subjects.ts";
+import { type Subject, subjectOn } from "./subjects.ts";
 import type { Figure } from "../../measure/stats/figure.ts";
-import { isSuspect } from "../../measure/stats/gate.ts";
+import { isBeyond } from "../../measure/stats/gate.ts";
 import type { Row } from "../../measure/stats/row.ts";
 import { summarise } from "../../measure/stats/summary.ts";
 import type { Target } from "../../system/target/target.ts";
@@ -24,18 +24,30 @@ import {
   nothingShared,
 } from "./options.ts";
 import type { Kinds } from "../kind.ts";
+import { LEAST_RUNS, LOOKS, MOST_RUNS, MOST_SECONDS } from "../../measure/stats/sequential.ts";
+import { refuseFewRuns, refuseOtherMachine, refuseThinBaseline, thinFigures } from "./refusals.ts";
+import { needsMore, suspectRows } from "./stopping.ts";
+import { withoutPause } from "../../system/pauses.ts";
+import { someOf } from "../../system/wording.ts";
 
 export interface BaselineOptions extends GateOptions {
   /** A baseline, run or file to hold this run against. */
   baseline?: string | undefined;
   /** Keeps this run under a name, unless it fails or its gate does. */
   saveBaseline?: string | undefined;
+  /** Exactly this many. Without it, a gate or a baseline to be saved samples until it has enough. */
+  runs?: number | undefined;
 }
 
-/** Enough to see a loss of 10% where runs deviate by up to about 6%. */
-export const GATE_RUNS = 10;
-/** One sample goes with each round, within these bounds. */
-const REFERENCE_SAMPLES = { least: 6, most: 30 } as const;
+/** One sample goes with each round, or more where those are few. Later, few rounds need one. */
+const REFERENCE_SAMPLES = { least: 6, dense: 30, laterRounds: 5 } as const;
+
+export function referenceSamples(done: number, rounds: number): number {
+  const { least, dense, laterRounds } = REFERENCE_SAMPLES;
+  return Math.floor(
+    done > dense ? dense + (done - dense) / laterRounds : (done * Math.max(rounds, least)) / rounds,
+  );
+}
 
 /** The part of a measuring command that concerns baselines and gates, whatever it measures. */
 export class RegressionGate {
@@ -46,18 +58,19 @@ export class RegressionGate {
   readonly #saveAs: string | null;
   #baseline: Named | null;
   readonly #reference: ReferenceSample[] = [];
+  #startedMs = 0;
 
-  /** Reads the baseline now, so that a missing one costs no measuring. */
+  /** Reads the baseline now, so that a missing one costs no measuring. `kind` is of the run to come. */
   static async open(
     options: BaselineOptions,
     kinds: Kinds<Envelope>,
-    command?: string,
+    kind: string,
   ): Promise<RegressionGate> {
-    const { baseline } = options;
-    return new RegressionGate(
-      options,
-      baseline === undefined ? null : await findNamed(baseline, kinds, command),
-    );
+    const { baseline, runs } = options;
+    const gated = gateRules(options).strict !== null;
+    if (gated && runs !== undefined) refuseFewRuns(runs, "--runs asks for");
+    const named = baseline === undefined ? null : await findNamed(baseline, kinds, { kind, gated });
+    return new RegressionGate(options, named);
   }
 
   private constructor(options: BaselineOptions, baseline: Named | null) {
@@ -66,6 +79,18 @@ export class RegressionGate {
     this.#saveAs = options.saveBaseline === undefined ? null : baselineName(options.saveBaseline);
     this.#baseline = baseline;
     this.wanted = baseline !== null || this.#saveAs !== null || this.#rules.strict !== null;
+  }
+
+  /** The most rounds that may be needed. `usual` is for a run with no baseline and no gate. */
+  mostRuns(usual: number): number {
+    return (
+      this.#options.runs ?? (this.#isSequential ? MOST_RUNS : this.wanted ? LEAST_RUNS : usual)
+    );
+  }
+
+  /** Such as `run 12 of at most 200`. */
+  runLabel(index: number, rounds: number): string {
+    return `run ${index + 1} of ${this.#isSequential ? "at most " : ""}${rounds}`;
   }
 
   get baselineRun(): Named["run"] | null {
@@ -86,8 +111,17 @@ export class RegressionGate {
     if (baseline && !this.baselineNames.some((name) => names.includes(name))) {
       throw nothingShared(baseline, "this run", names);
     }
+    if (baseline && this.#rules.strict !== null)
+      refuseThinBaseline(baseline, names, this.#rules.threshold);
     if (baseline || subjects > 1 || this.#rules.strict === null) return;
     throw new InputError("nothing-to-compare", "The gate has nothing to compare with.", fix);
+  }
+
+  /** Call it once the machine is known, and before the first sample. */
+  begin(hardware: Hardware): void {
+    if (this.#baseline && this.#rules.strict !== null)
+      refuseOtherMachine(this.#baseline, subjectOn(hardware, [], []));
+    this.#startedMs = performance.now();
   }
 
   /** Forgets the baseline's figures that the user left out of this run, and gives what remains. */
@@ -100,10 +134,30 @@ export class RegressionGate {
     return subjects;
   }
 
+  /** Whether the rounds may end, now that `done` of them are. */
+  isEnough(done: number, subjects: () => Subject[]): boolean {
+    if (!this.#isSequential || done < LEAST_RUNS) return false;
+    if (this.#isOutOfTime) return true;
+    if (!LOOKS.includes(done)) return false;
+    const own = subjects();
+    // A gate of kernels goes on with its `suspects` alone.
+    const gated = this.#rules.strict !== null && !own.some(({ isKernels }) => isKernels);
+    return !needsMore({
+      pairings: gated ? this.#pairings(own, true) : [],
+      saved: this.#saveAs === null ? [] : own,
+      threshold: this.#rules.threshold,
+    });
+  }
+
   /** The names of the rows that show a loss so far, and deserve to be measured again. */
   suspects(subjects: Subject[], paired: boolean): string[] {
-    const { rows } = this.#judge(subjects, paired);
-    return rows.filter((row) => isSuspect(row, this.#rules.threshold)).map(({ name }) => name);
+    return suspectRows(this.#pairings(subjects, paired), this.#rules.threshold);
+  }
+
+  /** How many rounds the suspects get, once they have had `done` and one batch more than the rest. */
+  furtherRuns(done: number): number {
+    if (!this.#isSequential || this.#rules.strict === null || this.#isOutOfTime) return 0;
+    return (LOOKS.find((runs) => runs > done) ?? done) - done;
   }
 
   /** Call it after each round, so that the reference meets the same conditions as the samples. */
@@ -114,9 +168,8 @@ export class RegressionGate {
     { signal }: Observed,
   ): Promise<void> {
     if ((this.#baseline === null && this.#saveAs === null) || workerObstacle(target)) return;
-    const total = Math.min(Math.max(rounds, REFERENCE_SAMPLES.least), REFERENCE_SAMPLES.most);
-    while (this.#reference.length < Math.floor((total * done) / rounds)) {
-      this.#reference.push(await sampleReference(target, cpu, signal));
+    while (this.#reference.length < referenceSamples(done, rounds)) {
+      this.#reference.push(await withoutPause(() => sampleReference(target, cpu, signal)));
     }
   }
 
@@ -132,11 +185,15 @@ export class RegressionGate {
   ): Promise<Done & Judged> {
     const reference = this.#referenceFigures();
     const baseline = this.#baseline;
-    const { warnings, gate, ...findings } = this.#judge(subjects, paired);
+    const { warnings, gate, ...findings } = judge(
+      this.#pairings(subjects, paired),
+      this.#rules,
+      whole,
+    );
     warnings.push(...(baseline?.warnings ?? []), ...idleThresholdWarnings(this.#options));
     const objection =
       (!whole && "part of the run failed") ||
-      (gate?.passed === false && "the gate failed") ||
+      (gate?.failure && "the gate failed") ||
       (this.#wouldHideLoss(findings.rows) &&
         "that could hide a loss which is not ruled out. Leave out --baseline to replace it anyway");
     const savedAs = objection ? null : this.#saveAs;
@@ -144,10 +201,15 @@ export class RegressionGate {
       const message = `The baseline ${this.#saveAs} was not saved, since ${objection}.`;
       warnings.push({ id: "baseline-not-saved", message });
     }
+    const thin = savedAs === null ? [] : thinFigures(subjects, this.#rules.threshold);
+    if (thin.length > 0) {
+      const message = `The baseline has too few runs for the noise in ${someOf(thin)}, so a gate at this --threshold will refuse it.`;
+      warnings.push({ id: "baseline-thin", message });
+    }
     const judged = {
       ...run,
       ...findings,
-      gate: gate && { ...gate, passed: gate.passed && whole },
+      gate,
       reference,
       against: baseline?.side ?? null,
       savedAs,
@@ -159,11 +221,21 @@ export class RegressionGate {
     return keepRun({ ...judged, savedAs: null, warnings: [...judged.warnings, ...unsaved] });
   }
 
-  #judge(subjects: Subject[], paired: boolean): Judgement {
+  get #isSequential(): boolean {
+    return (
+      this.#options.runs === undefined && (this.#rules.strict !== null || this.#saveAs !== null)
+    );
+  }
+
+  get #isOutOfTime(): boolean {
+    return performance.now() - this.#startedMs > 1000 * MOST_SECONDS;
+  }
+
+  #pairings(subjects: Subject[], paired: boolean): Pairing[] {
     const pairings = paired ? [pairWithin(subjects)] : [];
     const reference = this.#referenceFigures();
     if (this.#baseline) pairings.push(pairBetween(this.#baseline, { subjects, reference }));
-    return judge(pairings, this.#rules);
+    return pairings;
   }
 
   #wouldHideLoss(rows: readonly Row[]): boolean {
@@ -172,7 +244,7 @@ export class RegressionGate {
       return false;
     return rows.some(
       ({ paired, outcome, ratio }) =>
-        !paired && outcome === "undecided" && ratio < 1 / (1 + threshold),
+        !paired && outcome === "undecided" && isBeyond(ratio, threshold),
     );
   }
 

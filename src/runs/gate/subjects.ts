@@ -80,8 +80,10 @@ function sameFile(base: Subject, other: Subject): boolean {
   return a && b ? a === b : base.modelFile !== undefined && base.modelFile === other.modelFile;
 }
 
-function speedFigures({ workload, pp, tg }: Measurement): Figure[] {
-  return speedNames(workload).flatMap((name, index): Figure[] => {
+function speedFigures({ workload, pp, tg, caveats }: Measurement): Figure[] {
+  const promptDepth = caveats.includes("no-prompt-depth") ? 0 : workload.depth;
+  const names = [speedNames({ ...workload, depth: promptDepth })[0], speedNames(workload)[1]];
+  return names.flatMap((name, index): Figure[] => {
     const summary = index === 0 ? pp : tg;
     return summary ? [{ name, unit: "tokens/s", better: "higher", ...summary }] : [];
   });

@@ -10,6 +10,8 @@ import { folderRemover, homeOwners } from "./folders.ts";
 import { findHosts } from "./hosts.ts";
 import { nameRemover } from "./names.ts";
 import { type Found, mapStrings, stringsOf } from "./strings.ts";
+import { withoutFreeValues } from "./free-values.ts";
+import { withoutSecrets } from "./stored.ts";
 
 /** Who and where we are. A run may come from elsewhere, so its own strings are searched too. */
 export interface Identity {
@@ -32,8 +34,19 @@ const SERIAL_NUMBERS: readonly RegExp[] = [
   /(\bserial(?:[ _-]?(?:number|no\.?))?(?: \(system\))?"? *[:=] *"?)[\w-]+/gi,
 ];
 
-/** The same run, with no folder, user name, host name, address, serial number or token. */
-export function redact<T extends object>(run: T, identity: Identity = localIdentity()): T {
+export interface SharingOptions {
+  /** The user has seen the free-form values in the run's commands, and wants them shared. */
+  keepValues?: boolean | undefined;
+}
+
+/** The same run, with nothing private that can be recognised, and no free-form value in its commands. */
+export function redact<T extends object>(run: T, { keepValues }: SharingOptions = {}): T {
+  const anonymous = anonymise(withoutSecrets(run));
+  return keepValues ? anonymous : withoutFreeValues(anonymous);
+}
+
+/** With no folder, user name, host name, address, serial number or token. */
+export function anonymise<T extends object>(run: T, identity: Identity = localIdentity()): T {
   // Each trial repeats most of the strings of the one before.
   const keyOf = ({ field, before, text }: Found): string => `${field}\0${before}\0${text}`;
   const strings = [...new Map(stringsOf(run).map((found) => [keyOf(found), found])).values()];
@@ -57,7 +70,7 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
     if (TARGET.test(found.field)) return "HOST";
     if (/(^|\.)text\.path$/.test(found.field)) return "FILE";
     const named = hosts
-      .hideNames(withoutFolders(withoutSerialNumbers(withoutSecrets(found))))
+      .hideNames(withoutFolders(withoutSerialNumbers(withoutKnownSecrets(found))))
       .replace(MAIL, "USER@HOST")
       .replace(LOGIN, "USER");
     const text = VERSION.test(found.field) ? named : hosts.hideAddresses(named);
@@ -73,7 +86,7 @@ export function redact<T extends object>(run: T, identity: Identity = localIdent
   return mapStrings(run, (found) => texts.get(keyOf(found)) ?? "");
 }
 
-function withoutSecrets({ text, field, before }: Found): string {
+function withoutKnownSecrets({ text, field, before }: Found): string {
   const variable = /(?:^|\.)env(?:ironment)?\.(\w+)$/.exec(field)?.[1];
   if (variable && isSecretVariable(variable)) return HIDDEN;
   const isWord = before !== "" || /(argv|Command)$/.test(field);

@@ -27,9 +27,9 @@ export async function readCached<T>(topic: string, key: unknown): Promise<T | nu
 
 /** A cache that cannot be written only costs time, so this never fails. */
 export async function writeCached(topic: string, key: unknown, value: unknown): Promise<void> {
-  const { writeJsonAtomically } = await import("./whole-file.ts");
+  const { writePrivateJson } = await import("./whole-file.ts");
   const entry = { check: fingerprint(value), value };
-  await writeJsonAtomically(cachePath(topic, key), entry).catch(() => {});
+  await writePrivateJson(cachePath(topic, key), entry).catch(() => {});
 }
 
 function cachePath(topic: string, key: unknown): string {

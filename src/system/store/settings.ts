@@ -27,10 +27,8 @@ export async function readSettings(): Promise<Record<string, unknown>> {
 export async function changeSetting(name: string, value: () => unknown): Promise<void> {
   const held = await waitForLock(localTarget, "settings", "", {});
   try {
-    await writeJsonAtomically(storePaths().settings, {
-      ...(await readSettings()),
-      [name]: (await value()) ?? undefined,
-    });
+    const settings = { ...(await readSettings()), [name]: (await value()) ?? undefined };
+    await writeJsonAtomically(storePaths().settings, settings, 0o600);
   } finally {
     await held.release();
   }

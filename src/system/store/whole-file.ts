@@ -1,6 +1,15 @@
 /** Files on this machine that are written whole or not at all. */
 import { randomBytes } from "node:crypto";
-import { type FileHandle, mkdir, open, realpath, rm, stat, writeFile } from "node:fs/promises";
+import {
+  type FileHandle,
+  mkdir,
+  open,
+  realpath,
+  rm,
+  stat,
+  writeFile,
+  chmod,
+} from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { renameFile } from "../target/local-files.ts";
 import { forgetPath, watchPath } from "../target/watchdog.ts";
@@ -65,13 +74,28 @@ export async function writeAt(
 }
 
 /** Readers see the old file or the new one, never a part. */
-export async function writeJsonAtomically(path: string, value: unknown): Promise<void> {
+export async function writeJsonAtomically(
+  path: string,
+  value: unknown,
+  mode?: number,
+): Promise<void> {
   try {
     await mkdir(dirname(path), { recursive: true });
-    await writeWhole(path, `${JSON.stringify(value, null, 2)}\n`);
+    await writeWhole(
+      path,
+      `${JSON.stringify(value, null, 2)}\n`,
+      mode === undefined ? {} : { mode },
+    );
   } catch (error) {
     throw storeError(path, error);
   }
+}
+
+/** For its owner alone. The folder is closed too, with the files that were there before. */
+export async function writePrivateJson(path: string, value: unknown): Promise<void> {
+  await writeJsonAtomically(path, value, 0o600);
+  // Some file systems know no modes.
+  await chmod(dirname(path), 0o700).catch(() => {});
 }
 
 /** Explains a failed write into llamatach's own folders. */

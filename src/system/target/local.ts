@@ -10,9 +10,7 @@ import { hashFile, linkFile, makeScratch, readRange, statFile } from "./local-fi
 import { runLocal, spawnLocal } from "./local-process.ts";
 import { findOnPath } from "./search-path.ts";
 import type { Held, SystemFacts, Target } from "./target.ts";
-
-/** A holder touches its lock every second; one untouched for this long belongs to a dead process. */
-const STALE_LOCK_MS = 5000;
+import { tryLock } from "./local-lock.ts";
 
 /** This machine. */
 export const localTarget: Target = {
@@ -76,22 +74,4 @@ async function freePort(): Promise<Held & { port: number; localPort: number }> {
   const { port } = server.address() as AddressInfo;
   await new Promise((done) => server.close(done));
   return { port, localPort: port, release: () => Promise.resolve() };
-}
-
-async function tryLock(path: string): Promise<Held | null> {
-  const { lock } = await import("proper-lockfile");
-  await fs.mkdir(dirname(path), { recursive: true });
-  try {
-    const unlock = await lock(path, {
-      realpath: false,
-      stale: STALE_LOCK_MS,
-      update: 1000,
-      // A suspended holder can lose its lock. Its work is still worth finishing.
-      onCompromised: () => {},
-    });
-    return { release: () => unlock().catch(() => {}) };
-  } catch (error) {
-    if (systemCode(error) === "ELOCKED") return null;
-    throw error;
-  }
 }

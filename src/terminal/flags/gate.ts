@@ -11,7 +11,7 @@ export interface GateFlags extends Omit<BaselineOptions, "thresholdPercent"> {
 
 export function addGateFlags(command: Command): Command {
   return command
-    .option("--fail-on-regression", "exit 1 if a figure is shown to have got worse")
+    .option("--fail-on-regression", "exit 1 if a figure got worse, and 2 if that cannot be judged")
     .option("--threshold <percent>", "the loss that is tolerated (default: 5)", percent)
     .option("--strict", "exit 1 also if such a loss cannot be ruled out");
 }

@@ -5,7 +5,7 @@ import { LlamatachError, WorkError } from "../../../system/errors.ts";
 import { hottestBinary, isRust } from "./code.ts";
 import { printedFigures, threadsIn } from "../../../measure/program-output.ts";
 import type { Program } from "../../../terminal/command-line.ts";
-import { hideSecretsInWords } from "../../../system/secrets.ts";
+import { hideSecretsInWords, hideSecretsInText } from "../../../system/secrets.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { cpuRoofline, type Roofline, withoutLimit } from "../../../hardware/roofline.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
@@ -55,7 +55,7 @@ export async function examineCommand(
     warnings.push({ id: "command-stopped", message });
   } else if (exit.code !== 0) {
     const how = exit.startError ?? exit.signal ?? `status ${exit.code}`;
-    const last = hideSecretsInWords(output.trim().split("\n").slice(-3)).join("\n").slice(-400);
+    const last = hideSecretsInText(output.trim().split("\n").slice(-3).join("\n")).slice(-400);
     const message = `${name} failed (${how}).\n${last}`.trim();
     throw new WorkError("command-failed", message, "Make it run by itself first.");
   }

@@ -1,7 +1,7 @@
 /** Tells a stored run from a model, by what a file holds and never by its name. */
 import { InputError } from "../../../system/errors.ts";
 import { findBaseline } from "../../../runs/baselines.ts";
-import { isFile, storedRuns } from "../../../runs/find.ts";
+import { isFile, storedRuns, findRun, isFinished, isLast } from "../../../runs/find.ts";
 import { readRecord } from "../../../runs/read.ts";
 import { localTarget } from "../../../system/target/local.ts";
 import type { Kinds, RunOf } from "../../../runs/kind.ts";
@@ -35,7 +35,7 @@ const ID = /^[\da-f-]{4,}$/i;
 /** `null` for what can only be a model. Runs are always on this machine. */
 export async function runNamed(name: string): Promise<Run | null> {
   if (await isFile(name)) return runInFile(name);
-  if (name.trim().toLowerCase() === "last") return newestRun();
+  if (isLast(name)) return findRun(name, KINDS, (run) => isFinished(run) && run.kind !== "doctor");
   if (name === "demo" || name.includes(":")) return null;
   const record = await findBaseline(name, KINDS).catch((error: unknown) => {
     if (ID.test(name) || !(error instanceof InputError)) throw error;
@@ -64,10 +64,4 @@ async function runInFile(path: string): Promise<Run | null> {
   const message = `${path} is a file of ${record.source}, which says too little of the build.`;
   const fix = "Examine its setting here: llamatach doctor MODEL --from FILE";
   throw new InputError("bad-usage", message, fix);
-}
-
-async function newestRun(): Promise<Run> {
-  for await (const run of storedRuns(KINDS)) if (run.kind !== "doctor") return run;
-  const fix = "Give a model in its place, such as: llamatach doctor demo";
-  throw new InputError("run-not-found", "There is no stored run to examine.", fix);
 }

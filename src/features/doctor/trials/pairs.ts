@@ -16,6 +16,7 @@ import { median } from "simple-statistics";
 import { requestTime } from "../../../measure/objective.ts";
 import type { Prompt } from "../../../measure/text/prompt.ts";
 import { atEqualCounts, type Measured } from "../../../measure/text/timed-requests.ts";
+import { withoutPause } from "../../../system/pauses.ts";
 
 /** Fewer pairs give too wide an interval to prove anything. */
 export const PAIRS = { least: 3, most: 5 } as const;
@@ -43,7 +44,7 @@ export function timeArm(
   const timeoutMs = runTimeoutMs(workload, slowestPace(model), timeoutSeconds);
   const request = { launch, workload, prompts, checkMemory: false, ...how, timeoutMs };
   const limits = { loadTimeoutMs: loadTimeoutMs(model, timeoutSeconds), signal };
-  return withTimer(engine, model, (timer) => timer.time(request, limits));
+  return withoutPause(() => withTimer(engine, model, (timer) => timer.time(request, limits)));
 }
 
 /**
@@ -68,6 +69,13 @@ export async function runPairs(
     arms: [0, 1] as const,
     rounds: PAIRS.most,
     isActive: () => !failed && runs[0].length < pairs,
+    checkpoint: () => {
+      const done = runs[0].length;
+      return () => {
+        failed = undefined;
+        for (const side of runs) side.length = done;
+      };
+    },
     measure: async ({ index, order }) => {
       const of = index > 0 ? ` of ${pairs}` : "";
       onEvent?.({ type: "status", message: `Trying ${label}: pair ${index + 1}${of}` });

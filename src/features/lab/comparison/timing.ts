@@ -1,6 +1,6 @@
 /** Times the variants in turns, each sample in a fresh process. */
 import { formatDuration } from "../../../system/units.ts";
-import { type Round, type RoundPlan, runRounds } from "../../../measure/rounds.ts";
+import { type Round, type RoundPlan, runRounds, checkpointOf } from "../../../measure/rounds.ts";
 import type { Checker, Passed } from "../check/check.ts";
 import type { Fault } from "../kind.ts";
 import { sharedTokens } from "../check/logits.ts";
@@ -53,7 +53,8 @@ export async function timeVariants(
       if (!("fault" in run)) runs.push(run);
     }
   };
-  await runRounds({ ...plan, arms: timed, isActive: ({ fault }) => !fault, measure });
+  const checkpoint = checkpointOf(timed, ["runs", "fault"]);
+  await runRounds({ ...plan, arms: timed, isActive: ({ fault }) => !fault, checkpoint, measure });
   await checkDifferingTexts(context, checker, timed);
 }
 

@@ -44,7 +44,11 @@ export function regressedFields(rows: readonly Row[]): Block {
 
 export function verdictCounts(rows: readonly Row[]): string {
   const count = (verdict: Row["verdict"]): number => countOf(rows, verdict);
-  return `Of ${counted(rows.length, "figure")}: ${count("faster")} faster, ${count("slower")} slower, ${count("no-change")} unchanged, ${count("inconclusive")} inconclusive.`;
+  const open = rows.filter(
+    ({ verdict, outcome }) => verdict === "inconclusive" && outcome !== "passed",
+  );
+  const held = rows.length - count("faster") - count("slower") - open.length;
+  return `Of ${counted(rows.length, "figure")}: ${count("faster")} faster, ${count("slower")} slower, ${held} with no regression, ${open.length} inconclusive.`;
 }
 
 /** Each variant against the first, over all the benchmarks. */
@@ -73,7 +77,7 @@ export function methodNote({ benchmarks, runs, threads, unfit }: MicrobenchRun):
   const notes = [
     `Medians of ${runs} processes${threads > 1 ? `, with ${threads} threads in graphs` : ", on one thread"}. Error is what a round trip loses.`,
     outliers && `Outliers among ${samples} samples: ${outliers}.`,
-    again > 0 && `${counted(again, "benchmark")} looked slower, and got ${runs} more.`,
+    again > 0 && `${counted(again, "benchmark")} looked slower, and got more.`,
     unfit.length > 0 && `This CPU cannot run ${unfit.join(", ")}.`,
   ];
   return notes.filter(Boolean).join(" ");

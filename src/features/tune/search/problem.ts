@@ -8,6 +8,7 @@ import type { Model } from "../../../model/model.ts";
 import type { ProgressEvent } from "../../../system/events.ts";
 import type { StoredGoal, Trial } from "../record.ts";
 import type { Texts } from "../../../measure/text/prompt.ts";
+import type { PauseWatch } from "../../../system/pauses.ts";
 
 export type Mode = StoredGoal["mode"];
 
@@ -50,6 +51,8 @@ export type TuneEvent =
 export interface SearchControl {
   /** Seconds on any steady clock. */
   now: () => number;
+  /** For a clock that is not this machine's. */
+  watchPauses?: (() => PauseWatch) | undefined;
   /** When, on that clock, all must be done. */
   deadline: number;
   /** The whole budget. Plans go by it, so that a resumed search makes the same ones. */

@@ -1,13 +1,14 @@
 import { roundOf, withPrompts } from "../../../measure/text/prompt.ts";
 import { sum } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../../../engines/compare-settings.ts";
-import type {
-  Failed,
-  Launch,
-  Limits,
-  Probe,
-  ProbeOutcome,
-  Workload,
+import {
+  type Failed,
+  type Launch,
+  type Limits,
+  type Probe,
+  type ProbeOutcome,
+  type Workload,
+  type Failure,
 } from "../../../engines/engine.ts";
 import { SavedCaches } from "../../../engines/saved-caches.ts";
 import { loadTimeoutMs, probeSeconds, timeoutMs, workloadSeconds } from "../../../measure/pace.ts";
@@ -22,6 +23,8 @@ import {
   sameDeployment,
 } from "./problem.ts";
 import type { TrialLog } from "./trial-log.ts";
+import { type PauseWatch, withoutPause } from "../../../system/pauses.ts";
+import type { Settings } from "../../../engines/settings.ts";
 
 /** The budget does not allow the next measurement. */
 export class OutOfTime extends Error {}
@@ -95,6 +98,8 @@ export class Runner {
   readonly #signal: AbortSignal;
   readonly #loads: (Deployment & { seconds: number })[] = [];
   #open: (Deployment & { timer: Timer }) | null = null;
+  /** The settings that have died once. */
+  readonly #died = new Set<string>();
   #caches: SavedCaches;
   #step = 0;
   #rounds = 0;
@@ -195,12 +200,14 @@ export class Runner {
     const before = this.engineSeconds;
     const onEndpoints = !proberFor(on.engine, probes);
     this.#afford(expectedSeconds);
-    const work = async (timer: Timer, limits: Limits): Promise<void> => {
+    const work = async (timer: Timer, limits: Limits, watch: PauseWatch): Promise<void> => {
+      if (pending.size === 0) return;
       for await (const [timed, outcome] of timer.probe(
-        probes,
+        [...pending.keys()],
         this.#problem.workload.ctx,
         limits,
       )) {
+        if (watch.paused()) return;
         const entry = pending.get(timed);
         if (!entry) continue;
         if (onEndpoints) this.#caches.restore(timed.settings, timed.depth);
@@ -211,7 +218,9 @@ export class Runner {
         if (pending.size > 0 && this.#mostSeconds < 0) throw new OutOfTime();
       }
     };
-    await this.#use(on, work, this.#mostSeconds);
+    await this.#withoutPause((watch) =>
+      this.#use(on, (timer, limits) => work(timer, limits, watch), this.#mostSeconds),
+    );
     this.#probing.expectedSeconds += expectedSeconds;
     this.#probing.seconds += this.engineSeconds - before;
   }
@@ -238,13 +247,7 @@ export class Runner {
       this.#afford(
         this.runSeconds(runs.filter(({ candidate }) => this.loadSeconds(candidate) > 0)),
       );
-      outcomes = [];
-      for (const run of runs) {
-        const outcome = await this.#time(run);
-        outcomes.push(outcome);
-        if ("failure" in outcome) break;
-        if (savesCache(run)) this.#caches.restore(run.candidate.settings, run.workload.depth);
-      }
+      outcomes = await this.#withoutPause((watch) => this.#timeInTurn(runs, watch));
       await this.#record(key, outcomes);
     }
     this.#rounds++;
@@ -271,6 +274,32 @@ export class Runner {
     await this.#open?.timer.release();
     this.#open = null;
     this.#caches = new SavedCaches(this.#problem.model);
+  }
+
+  async #timeInTurn(runs: readonly PlannedRun[], watch: PauseWatch): Promise<TimingOutcome[]> {
+    const outcomes: TimingOutcome[] = [];
+    for (const run of runs) {
+      const outcome = await this.#time(run);
+      outcomes.push(outcome);
+      if ("failure" in outcome || watch.paused()) break;
+      if (savesCache(run)) this.#caches.restore(run.candidate.settings, run.workload.depth);
+    }
+    return outcomes;
+  }
+
+  #withoutPause<T>(work: (watch: PauseWatch) => Promise<T>): Promise<T> {
+    const message = "Measuring again after a pause";
+    const onPause = (): void => this.#log.emit({ type: "status", message });
+    return withoutPause(work, { watch: this.#control.watchPauses, onPause });
+  }
+
+  /** One death may be chance, and believing it could cost the whole gain. */
+  #retries({ kind, killed, message }: Failure, settings: Settings): boolean {
+    const key = settingsKey(settings);
+    if ((kind !== "crash" && !killed) || this.#died.has(key)) return false;
+    this.#died.add(key);
+    this.#log.warn("engine-died", `The engine died, and that setting was tried again. ${message}`);
+    return true;
   }
 
   #time({ candidate, round, ...run }: PlannedRun): Promise<TimingOutcome> {
@@ -316,7 +345,7 @@ export class Runner {
       this.#open ??= {
         engine,
         model,
-        timer: new Timer(engine, model),
+        timer: new Timer(engine, model, { retries: (...failed) => this.#retries(...failed) }),
       };
       const loadMs = loadTimeoutMs(model, timeoutSeconds, this.loadSeconds(on) || null);
       return await work(this.#open.timer, {

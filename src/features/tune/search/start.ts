@@ -40,8 +40,8 @@ export async function startEngine(context: SearchContext, deployment: Deployment
       ? placedByEngine(context, defaults)
       : offloadMost(context, "defaults", defaults);
   let baseline = await tryDefaults();
-  // Without a baseline there is no gain to show, so one crash does not settle it.
-  if ("failure" in baseline && baseline.failure && isTransient(baseline.failure)) {
+  // Without a baseline there is no gain to show, so one hang does not settle it.
+  if ("failure" in baseline && baseline.failure?.kind === "timeout") {
     baseline = await tryDefaults();
   }
   if (!("failure" in baseline)) {
