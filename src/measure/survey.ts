@@ -57,7 +57,7 @@ export async function survey(
   const { hardware, warnings } = await surveyMachine(target, { signal, onEvent });
   const variables = flagVariables(target);
   if (variables.length > 0) {
-    const message = `llama.cpp reads ${variables.join(", ")} as flags. They are left out of the measurements, so unset them before you use the result.`;
+    const message = `llama.cpp reads ${variables.join(", ")} as flags. They are left out of the measurements, which do not hold for a server that has them.`;
     warnings.push({ id: "flag-variables", message });
   }
   const engines: Engine[] = [];

@@ -212,3 +212,16 @@ test("each format holds drafting, or lists it as left out", () => {
     expect.arrayContaining(["--spec-type ngram-mod", "-md /srv/d.gguf"]),
   );
 });
+
+test("a model's command unsets the variables that its trials lacked, but not the key", async (context) => {
+  const shell = llamatach({ LLAMA_ARG_THREADS: "9", LLAMA_API_KEY: "k" });
+  const engine = build(context, "v0.4.0");
+  const run = await shell.json("tune", await tinyModel(), SHORT, "--engine", engine);
+  expect(run.serverCommand.slice(0, 4)).toEqual([
+    "env",
+    "-u",
+    "LLAMA_ARG_THREADS",
+    join(engine, "llama-server"),
+  ]);
+  expect(emit(run, "script").text).toContain("exec env -u LLAMA_ARG_THREADS /");
+});

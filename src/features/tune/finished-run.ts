@@ -1,5 +1,6 @@
 import { median } from "simple-statistics";
 import { changesBetween } from "../../engines/command/changes.ts";
+import { unsetWords } from "../../engines/command/command.ts";
 import { hideSecretValues } from "../../system/secrets.ts";
 import { type Launch, launchWith, type Workload } from "../../engines/engine.ts";
 import { summarise } from "../../measure/stats/summary.ts";
@@ -10,7 +11,12 @@ import { loadedMemory } from "../../engines/load-report.ts";
 import type { Finalist, TuneHeader, TuneRun } from "./record.ts";
 import { samplesOfRuns } from "../../measure/timer.ts";
 
-export function finishedTune(header: TuneHeader, outcome: Outcome): TuneRun {
+/** `unset` are variables of the user's shell that the trials did not have, so the command must not either. */
+export function finishedTune(
+  header: TuneHeader,
+  outcome: Outcome,
+  unset: readonly string[] = [],
+): TuneRun {
   const { winner, baseline, standard, workload, forecast } = outcome;
   const { engine } = winner.candidate;
   const launch = (candidate: Candidate): Launch => ({
@@ -18,8 +24,10 @@ export function finishedTune(header: TuneHeader, outcome: Outcome): TuneRun {
     implied: candidate.implied,
     marginBytes: header.goal.marginBytes,
   });
-  const command = (candidate: Candidate): string[] =>
-    candidate.engine.serverCommand(candidate.model, launch(candidate));
+  const command = (candidate: Candidate): string[] => [
+    ...unsetWords(unset),
+    ...candidate.engine.serverCommand(candidate.model, launch(candidate)),
+  ];
   const finalist = (arm: Arm): Finalist =>
     finalistOf(arm.workload.text ? { ...arm, workload } : arm, workload);
   const serverCommand = command(winner.candidate);

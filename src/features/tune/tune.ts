@@ -11,15 +11,14 @@ import { whileMeasuring } from "../../measure/lock.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import { checkTuneOptions, type TuneOptions, type TuneSubject } from "./options.ts";
 import { rooflines } from "../../measure/rooflines.ts";
-import { type Tuning, beginTuning } from "./tuning.ts";
+import { type Tuning, beginTuning, variablesLeftOut } from "./tuning.ts";
 import { modelTask } from "./model-task.ts";
-import { tuneKind } from "./kind.ts";
 
 /** Finds the fastest settings, and proves their gain over the defaults or over the command. */
 export function tune(subject: TuneSubject, options: TuneOptions = {}): Promise<TuneRun> {
   return withTuning(subject, options, async ({ header, problem, control, target }) => {
     const outcome = await search(problem, control);
-    const found = finishedTune(header, outcome);
+    const found = finishedTune(header, outcome, variablesLeftOut(target, header));
     const stored = (await keepRun(found)) === found;
     // The result is safe by now, so an end of the budget or Ctrl-C costs only the roofline and the hash.
     const signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());

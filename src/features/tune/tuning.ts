@@ -1,15 +1,12 @@
 /** One tune under way: its stored record, and the problem and the controls of its search. */
+import { SERVING_VARIABLE } from "../../engines/command/flags.ts";
+import { flagVariables } from "../../engines/engine-process.ts";
 import { draftersOf } from "./drafters.ts";
 import { randomInt } from "node:crypto";
 import { LlamatachError } from "../../system/errors.ts";
 import type { Warning } from "../../system/events.ts";
 import { MIB } from "../../system/units.ts";
-import {
-  HIDDEN,
-  hideSecretValues,
-  isSecretVariable,
-  hideSecretsInWord,
-} from "../../system/secrets.ts";
+import { HIDDEN, isSecretVariable, hideSecretsInWord } from "../../system/secrets.ts";
 import { DEFAULT_MARGIN_BYTES, type Engine } from "../../engines/engine.ts";
 import { bundledLibrary } from "../../engines/all.ts";
 import { BUILT_IN } from "../../engines/locate.ts";
@@ -161,6 +158,12 @@ function variablesInForce({ env }: Target, { command, engines }: Task): Record<s
     (name) => counts(name) && (env[name] || ENGINE_VARIABLE.test(name)),
   );
   return Object.fromEntries(names.sort().map((name) => [name, shown(name)]));
+}
+
+/** Those that would change the printed command unseen. A key or an address stays. Windows has no `env`. */
+export function variablesLeftOut(target: Target, { command, hardware }: TuneHeader): string[] {
+  if (command || hardware.system.platform === "win32") return [];
+  return flagVariables(target).filter((name) => !SERVING_VARIABLE.test(name));
 }
 
 /** A busy machine spoilt the measurements that are kept, though it is quiet now. */
