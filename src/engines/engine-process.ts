@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { startTimer } from "../system/abort.ts";
 import { formatDuration, KIB, MIB } from "../system/units.ts";

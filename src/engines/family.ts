@@ -1,7 +1,7 @@
 /** What each engine's folder gives to `all.ts`. It loads its work only when that is asked for. */
 import type { Cpu } from "../hardware/hardware.ts";
 import type { Warning } from "../system/events.ts";
-import type { FileFacts, Target } from "../system/target/target.ts";
+import type { Target } from "../system/target/target.ts";
 import type { Engine } from "./engine.ts";
 import type { SettingName } from "./settings.ts";
 

@@ -1,7 +1,7 @@
 /** A baseline is a copy of a finished run, kept under a name. */
 import { join } from "node:path";
 import { InputError } from "../system/errors.ts";
-import { writeJsonAtomically, writePrivateJson } from "../system/store/whole-file.ts";
+import { writePrivateJson } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { findRecord, jsonStems, type Usable } from "./find.ts";
 import { readRecord } from "./read.ts";

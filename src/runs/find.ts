@@ -3,7 +3,7 @@ import { InputError } from "../system/errors.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { readRecord, readRun } from "./read.ts";
 import { runPath } from "./save.ts";
-import { type Envelope, kindOf } from "./run.ts";
+import { type Envelope } from "./run.ts";
 import type { Kinds } from "./kind.ts";
 import type { ImportedRun } from "./measurement.ts";
 

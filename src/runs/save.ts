@@ -3,10 +3,9 @@ import { join } from "node:path";
 import { LlamatachError } from "../system/errors.ts";
 import { NOT_STORED, type Warning } from "../system/events.ts";
 import { VERSION } from "../system/version.ts";
-import { writeJsonAtomically, writePrivateJson } from "../system/store/whole-file.ts";
+import { writePrivateJson } from "../system/store/whole-file.ts";
 import { storePaths } from "../system/store/paths.ts";
 import { type Envelope, FORMAT, type RunHeader } from "./run.ts";
-import type { RunKind } from "./kind.ts";
 import { withoutSecrets } from "./redact/stored.ts";
 
 /** Ids sort by time: `20261225-114200-9f3a`. */

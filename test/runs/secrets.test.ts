@@ -13,7 +13,6 @@ import { localTarget } from "../../src/system/target/local.ts";
 import { folderOf } from "../results/files.ts";
 import { tempFolder } from "../support/folders.ts";
 import { storedRun } from "./stored.ts";
-import { tuneKind } from "../../src/features/tune/kind.ts";
 import { anonymise } from "../../src/runs/redact/redact.ts";
 
 const NOBODY = { home: "", users: [], hosts: [] };

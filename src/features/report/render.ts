@@ -1,4 +1,4 @@
-import { type AnyRun, KINDS } from "../runs/kind.ts";
+import { type AnyRun } from "../runs/kind.ts";
 import { redact } from "../../runs/redact/redact.ts";
 import { dynoReport } from "./dyno.ts";
 import type { ReportFormat } from "../../report/formats.ts";
@@ -12,7 +12,6 @@ import { profileDocument } from "../profile/index.ts";
 import { textDocument } from "../run/index.ts";
 import { tuneDocument, unfinishedTuneDocument } from "../tune/index.ts";
 import { type DocumentOf, type RenderOptions, renderRun } from "../../report/render.ts";
-import { kindOf } from "../../runs/run.ts";
 import { withoutSecrets } from "../../runs/redact/stored.ts";
 
 const DOCUMENTS: { [Kind in AnyRun["kind"]]: DocumentOf<Extract<AnyRun, { kind: Kind }>> } = {

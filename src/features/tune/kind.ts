@@ -5,7 +5,6 @@ import { speedSubject } from "../../runs/gate/subjects.ts";
 import type { RunKind } from "../../runs/kind.ts";
 import { type Measurement, measurementOf } from "../../runs/measurement.ts";
 import type { Result } from "../../runs/run.ts";
-import { hideSecretValues } from "../../system/secrets.ts";
 import { type TuneRun, tuneRun, type UnfinishedTune } from "./record.ts";
 
 export type { TuneRun, UnfinishedTune } from "./record.ts";

@@ -4,7 +4,6 @@ import { type Cpu, type Hardware } from "../../hardware/hardware.ts";
 import { type ReferenceSample, sampleReference } from "../../hardware/reference.ts";
 import { baselineName, normalName, saveBaseline } from "../baselines.ts";
 import { pairBetween, pairWithin, type GateRules, judge, type Pairing } from "./judge.ts";
-import type { Judgement } from "./judgement.ts";
 import type { Envelope, Judged } from "../run.ts";
 import { keepRun, unlessStored } from "../save.ts";
 import { type Subject, subjectOn } from "./subjects.ts";

@@ -3,7 +3,6 @@ import fs from "node:fs/promises";
 import type { AddressInfo } from "node:net";
 import os from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { systemCode } from "../errors.ts";
 import { KIB } from "../units.ts";
 import { sideBySide } from "./child.ts";
 import { hashFile, linkFile, makeScratch, readRange, statFile } from "./local-files.ts";

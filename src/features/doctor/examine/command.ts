@@ -5,7 +5,7 @@ import { LlamatachError, WorkError } from "../../../system/errors.ts";
 import { hottestBinary, isRust } from "./code.ts";
 import { printedFigures, threadsIn } from "../../../measure/program-output.ts";
 import type { Program } from "../../../terminal/command-line.ts";
-import { hideSecretsInWords, hideSecretsInText } from "../../../system/secrets.ts";
+import { hideSecretsInText } from "../../../system/secrets.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
 import { cpuRoofline, type Roofline, withoutLimit } from "../../../hardware/roofline.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";

@@ -1,7 +1,7 @@
 /** Tells a stored run from a model, by what a file holds and never by its name. */
 import { InputError } from "../../../system/errors.ts";
 import { findBaseline } from "../../../runs/baselines.ts";
-import { isFile, storedRuns, findRun, isFinished, isLast } from "../../../runs/find.ts";
+import { isFile, findRun, isFinished, isLast } from "../../../runs/find.ts";
 import { readRecord } from "../../../runs/read.ts";
 import { localTarget } from "../../../system/target/local.ts";
 import type { Kinds, RunOf } from "../../../runs/kind.ts";

@@ -5,7 +5,6 @@ import type { Failure } from "../../../engines/engine.ts";
 import type { Settings } from "../../../engines/settings.ts";
 import { cacheRank, settingsProblem } from "../../../engines/cache-types.ts";
 import { CACHE_TYPES, type CacheType, totalBytes } from "../../../model/model.ts";
-import { isTransient } from "./confirm/rounds.ts";
 import { slowestPace } from "../../../measure/pace.ts";
 import { backOff, offloadMost, type Placed } from "./placement/fit.ts";
 import { adoptOwnPlacement } from "./placement/own-placement.ts";
