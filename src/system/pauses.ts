@@ -26,7 +26,14 @@ export function watchPauses(): PauseWatch {
     return seen;
   };
   const timer = setInterval(paused, BEAT_MS).unref();
-  return { paused, stop: () => clearInterval(timer) };
+  // This tells of a Ctrl-Z too short to leave a gap.
+  const resumed = (): void => void (seen = true);
+  process.on("SIGCONT", resumed);
+  const stop = (): void => {
+    clearInterval(timer);
+    process.off("SIGCONT", resumed);
+  };
+  return { paused, stop };
 }
 
 export interface PauseOptions {

@@ -9,7 +9,7 @@ export const HIDDEN = "<hidden>";
 const NAME_ENDINGS: readonly string[] = [
   "token|secret|passw(?:or)?d|passphrase|credentials|cookie|authorization|bearer",
   // These also end ordinary words: monkey, bypass, compat.
-  String.raw`(?:(?<![a-z\d])|api|access|auth|secret|private|ssh)(?:key|auth|pass|pat)`,
+  String.raw`(?:(?<![a-z\d])|api|access|auth|secret|private|ssh|db)(?:key|auth|pass|pat)`,
   "[-_]pwd|secret[-_]key[-_]base",
   // llama-server's list of MCP servers holds their tokens.
   "mcp[-_]servers[-_]json",
@@ -31,9 +31,11 @@ const VALUE = String.raw`(?:"${IN_QUOTES}"|'[^']*'|[^\s"']*[^\s"';|&])`;
 const SCHEME = "(?:(?:Bearer|Basic|token) +)?";
 const QUOTED = String.raw`\\(.)|'([^']*)'|"(${IN_QUOTES})"`;
 const QUOTES = new RegExp(QUOTED, "gs");
+/** The brackets of `A=$(...)`. */
+const SUBSTITUTED = String.raw`(?<==\$)\((?:[^()]|\([^()]*\))*\)`;
 /** A word with its quotes. In a shell's script, an operator ends it too. */
 const TEXT_WORD = new RegExp(String.raw`(?:${QUOTED}|[^\s'"\\]+)+`, "gs");
-const SCRIPT_WORD = new RegExp(String.raw`(?:${QUOTED}|[^\s'"\\;|&()]+)+`, "gs");
+const SCRIPT_WORD = new RegExp(String.raw`(?:${QUOTED}|${SUBSTITUTED}|[^\s'"\\;|&()]+)+`, "gs");
 const JSON_FIELD = /^"[^"]*":/;
 
 /** Matches a secret with what stands before it, which is the first group. */
@@ -53,6 +55,9 @@ const TEXT_PATTERNS: readonly RegExp[] = [
   after(`${NAME}=`, `(?!=|(?:int|float|bool):)${VALUE}`),
   // {"accessToken": "abc"}
   after(String.raw`${NAME}"\s*:\s*"`, `(?!")${IN_QUOTES}`),
+  // The same within double quotes, as Python writes it, or with a number
+  after(String.raw`${NAME}(?:\\+"|')\s*:\s*(?:\\+"|')`, String.raw`[^"'\\]+`),
+  after(String.raw`${NAME}\\*["']\s*:\s*`, String.raw`\d{4,}`),
   after(String.raw`\b(?:authorization|cookie|api-key): +${SCHEME}`, String.raw`[^\s"'][^\n"']*`),
   // https://user:password@host/, and a signed address's query
   after("://", String.raw`[^\s/@]+(?:@[^\s/@"]+)*(?=@)`),
@@ -95,7 +100,7 @@ export function hideSecretsInWords(argv: readonly string[]): string[] {
 }
 
 function isScript(word: string, before: string): boolean {
-  return /^-\w*c$|^-Command$/.test(before) && /\s/.test(word);
+  return /^-\w*c$|^-Command$/.test(before) && /[\s;|&]/.test(word);
 }
 
 /** A name in capitals counts anywhere, and any other where a shell or `env` would take it for a variable. */
@@ -112,7 +117,7 @@ function hideVariable(word: string, earlier: readonly string[]): string {
 /** A script has many places where a command may start, so there any assignment counts. */
 function hideVariablesInScript(script: string): string {
   return script.replace(SCRIPT_WORD, (written) => {
-    const name = /^["']?((?:\$env:)?[A-Za-z_]\w*)=./s.exec(written)?.[1];
+    const name = /^["']?((?:\$env:)?[A-Za-z_]\w*)=(?!<hidden>\s)./s.exec(written)?.[1];
     if (name !== undefined) {
       if (mattersToSpeed(name)) return written;
       return /^["']/.test(written) ? `'${name}=${HIDDEN}'` : `${name}=${HIDDEN}`;
@@ -153,7 +158,7 @@ function hideInValue(value: string, flag: string): string {
 
 /** As in curl's `--user bob:abc`. */
 function isLogin(value: string, flag: string): boolean {
-  return /^(-u|--(proxy-)?user)$/.test(flag) && /^[^\s:]+:/.test(value);
+  return /^(-[a-zA-Z]{0,4}u|--(proxy-)?user)$/.test(flag) && /^[^\s:]+:(?!\/\/)/.test(value);
 }
 
 function hideMatches(text: string, patterns: readonly RegExp[]): string {

@@ -13,6 +13,8 @@ export interface Program {
   shown: string[];
   /** The program's file, where that is known. */
   path: string | undefined;
+  /** The files that must not change while it is measured, by the names that it uses. */
+  watched: string[];
 }
 
 /** An escaped character, or a string in either kind of quotes. */
@@ -21,11 +23,17 @@ const EXPANSION = /\$[\w{(]|`/;
 const PIPE = /(?<!\|)\|(?!\|)/;
 const OPERATOR = /[|&;<>]+|\*|(?<=^|[\s=])~|(?<=\s)#|\n/;
 
-/** Splits the line into words, or hands it to the system's shell, and checks that it can start. */
+const FIRST_PATH = /^(?:\w+=\S*\s+)*([\w.+-]*\/[\w./+-]+)(?!\S)/;
+
+/**
+ * Splits the line into words, or hands it to the system's shell, and checks that it can start.
+ * Its `rivals` decide the shell too, so that a comparison is not one of shells.
+ */
 export async function readProgram(
   target: Target,
   given: string | readonly string[],
   shell: boolean,
+  rivals: readonly (string | readonly string[])[] = [],
 ): Promise<Program> {
   const words =
     typeof given === "string" ? wordsOf(given, shell, target.platform) : typedWords(target, given);
@@ -37,8 +45,16 @@ export async function readProgram(
   const env = Object.fromEntries(assigned) as Record<string, string>;
   const path = "PATH" in env ? undefined : await findProgram(target, program);
   const line = shell && program === "/bin/sh" && typeof given === "string" ? (words[2] ?? "") : "";
-  const argv = PIPE.test(line) ? await checkedPipelines(target, line) : words.slice(at);
-  return { command: { argv, env }, shown: hideSecretsInWords(words), path };
+  const piped = line !== "" && [line, ...rivals].some(hasPipe);
+  const argv = piped ? await checkedPipelines(target, line) : words.slice(at);
+  const named = FIRST_PATH.exec(line)?.[1] ?? (program.includes("/") ? program : path);
+  const watched = named === undefined ? [] : [named];
+  return { command: { argv, env }, shown: hideSecretsInWords(words), path, watched };
+}
+
+function hasPipe(line: string | readonly string[]): boolean {
+  if (typeof line !== "string") return false;
+  return PIPE.test(line.replace(QUOTED, (part) => (/^".*(\$\(|`)/s.test(part) ? part : "_")));
 }
 
 function wordsOf(given: string, shell: boolean, platform: NodeJS.Platform): string[] {

@@ -37,7 +37,8 @@ test("a prompt file reads the same in every spelling, and a bad one is refused",
   const spellings = [text, crlf, `\uFEFF${text}`, Buffer.from(`\uFEFF${crlf}`, "utf16le")];
   for (const spelling of spellings) expect(await readPromptFile(file(spelling))).toBe(text);
   await expect(readPromptFile(file(" \n"))).rejects.toThrow(/empty/);
-  await expect(readPromptFile(model)).rejects.toThrow(/not text/);
+  await expect(readPromptFile(model)).rejects.toThrow(/not valid UTF-8/);
+  await expect(readPromptFile(file("a\0b"))).rejects.toThrow(/not text/);
   await expect(readPromptFile(file("a".repeat(5e6)))).rejects.toThrow(/over 4.0 MiB/);
 });
 

@@ -112,7 +112,7 @@ test.for([
   [[...commands("true"), "--threads", "2"], /--threads does not go with --command/],
   [["bench", "model.gguf", "--metric", "x"], /--metric goes only with --command/],
   [[...commands("true"), "--fail-on-regression"], /nothing to compare/],
-  [[...commands("true", "true"), "--fail-on-regression", "--runs", "2"], /needs 3 on each side/],
+  [[...commands("true", "true"), "--fail-on-regression", "--runs", "2"], /needs 3 on each\sside/],
   [[...commands("true"), "--baseline", "main"], /no baseline, run or file "main"/],
   [[...commands("true"), "--threshold", "-1"], /--threshold cannot be -1/],
   [[...commands("true"), "--metric", "a", "--metric-lower", "a"], /Two figures are named a/],

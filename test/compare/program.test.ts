@@ -30,6 +30,13 @@ describe("a metric", () => {
     ["tps=([\\d.]+)", "tps=41.5,7", 41.5],
     ["512,([\\d.]+)", "512,410.5", 410.5],
     ["([\\d.]+) tok/s", "run 3 41.5 tok/s", 41.5],
+    ["([\\d.]+) tok/s", "pp512,550.3 tok/s", 550.3],
+    ["([\\d.]+) tok/s", "run_3_550.5 tok/s", 550.5],
+    ["([\\d.]+) tok/s", "1,2,55.3 tok/s", 55.3],
+    ["([\\d.]+) tok/s", "tg 128 550.3 tok/s", 550.3],
+    ["speed.*?([\\d.]+) tok/s", "speed: 1,050.0 tok/s", 1050],
+    ["speed: ([\\d.]+).*tok/s", "speed: 1,550.0 tok/s", 1550],
+    ["speed=([\\d.]+),", "speed=550.123,7", 550.123],
     ["$[1].avg_ts", '[\n  {"avg_ts": 1},\n  {"avg_ts": 2}\n]\n', 2],
     [".[-1].avg_ts", 'loading\n[\n  {"avg_ts": 1},\n  {"avg_ts": 3}\n]\ndone\n', 3],
     ["timings.per_second", '[info] up\n{"timings": {"per_second": "4.5"}}\n{"end": true}', 4.5],
@@ -56,6 +63,9 @@ describe("a metric", () => {
     ["(\\S+) t/s", "1,234 t/s", /thousands or decimals/],
     ["([\\d.]+) tok/s", "1,050 tok/s", /thousands or decimals/],
     ["([\\d.]+) tok/s", "1 050.0 tok/s", /space may mark thousands/],
+    ["speed: ([\\d.]+)", "speed: 1 050.0", /space may mark thousands/],
+    ["speed=([\\d.]+)", "speed=550.123,7", /may part two numbers/],
+    ["([\\d.]+) tok/s", "512,550.3 tok/s", /may part two numbers/],
     ["([\\d.]+) tok/s", "at -5 tok/s", /not a number above zero/],
     ["(a+)+b", "a".repeat(60), /took over 5 s/],
     ["a.length", '{"a": [1]}', /no JSON there has that path/],
@@ -77,6 +87,13 @@ describe("a command line", () => {
       argv: ["echo", "x | y", "$HOME *", ";", "$5"],
       env: { A: "b c" },
     });
+  });
+
+  test("shares its shell with its rivals, and a quoted bar is no pipe", async () => {
+    const shellOf = async (line, rivals) =>
+      (await readProgram(localTarget, line, true, rivals)).command.argv[0];
+    expect(await shellOf("echo 'a|b'", [])).toBe("/bin/sh");
+    expect(await shellOf("echo", ["echo | cat"])).toMatch(/bash$/);
   });
 
   test.for(["a | b", "a&&b", "a > f", "$HOME", '"$(date)"', "*.gguf", "~/m", "a\nb", "a # b"])(
@@ -124,6 +141,10 @@ describe("secrets", () => {
     ],
     [["sh", "-c", `API_KEY='s3cret s3cret' run|curl -H "Authorization: Bearer s3cret"`]],
     [["sh", "-c", `bash -c 'run --api-key "s3cret"'; export A_TOKEN=s3cret`]],
+    [["sh", "-c", String.raw`run -d "{\"accessToken\":\"s3cret\"}"`]],
+    [["sh", "-c", "run;FOO=s3cret;run"]],
+    [["sh", "-c", "PGPASSWORD=$(echo s3cret) run"]],
+    [["run", "{'password': 's3cret'}", "--dbPass=s3cret", "-su", "bob:s3cret"]],
   ])("are hidden in %j", ([argv]) => {
     expect(hideSecretsInWords(argv).join(" ")).not.toContain("s3cret");
   });

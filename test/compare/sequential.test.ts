@@ -146,6 +146,9 @@ test("a baseline is sampled until it is precise, and a thin or foreign one is re
     expect([status, cli.stored().length]).toEqual([2, 2]);
     expect(stderr).toMatch(cause);
   }
+  expect(
+    (await cli.run("compare", "thin", "main", ...WIDE.slice(2), "--fail-on-regression")).status,
+  ).toBe(2);
 });
 
 test.for([
@@ -155,6 +158,9 @@ test.for([
   ["(false | cat) && echo on", 1],
   ["echo $(false | cat)", 1],
   ["true | false", 1],
+  ["true | nosuchprog; true", 1],
+  ['echo "$(true | nosuchprog)"', 1],
+  ["echo a | grep b || true; false; true", 0],
   ["yes | head -1", 0],
   ["yes | head -1 && true || exit 1", 0],
   ["false || echo 'a | b' | cat; [ $? = 0 ]", 0],

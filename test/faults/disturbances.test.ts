@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -48,6 +48,24 @@ test("under nohup, a hangup does not end the run", async () => {
   child.kill("SIGHUP");
   expect(await once(child, "close")).toEqual([0, null]);
 });
+
+test.for([[[]], [["--shell"]]])(
+  "a link that is turned to another program fails the run %j",
+  async ([flags]) => {
+    const folder = tempFolder();
+    writeFileSync(join(folder, "old"), "#!/bin/sh\nln -sf /bin/true current\n", { mode: 0o755 });
+    symlinkSync("old", join(folder, "current"));
+    const { stdout } = await llamatach({}, folder).run(
+      "bench",
+      "--command",
+      "./current",
+      ["--warmup", "0"],
+      flags,
+      "--json",
+    );
+    expect(JSON.parse(stdout).error.code).toBe("file-changed");
+  },
+);
 
 /** A real llama-bench that runs `script` before it times anything for the second time. */
 function secondRun(context, script) {

@@ -88,6 +88,16 @@ test("nothing made for sharing holds a free-form value", () => {
   fc.assert(fc.property(assignments, freeValues, shares), { seed: 1, numRuns: 60 });
 });
 
+test.for([
+  ["--backend", "llama", "--passcode", "482193"],
+  ["--otp", "4821-1111-2222"],
+  ["--seed", "A4821B===="],
+  ["-m", "https://example.org/s/4821/m.gguf"],
+])("a value that only looks harmless is not shared: %s %s", (words) => {
+  const [{ results }] = runsWith([], words).map((run) => redact(run));
+  expect(results[0].argv.join(" ")).not.toContain("4821");
+});
+
 test("what decides a speed is shared, and the rest only with approval", () => {
   const line =
     "env OMP_NUM_THREADS=8 taskset -c 0-7 llama-server -m a.gguf -c 131072 -ctk q8_0 -fa on -ot exps=CPU --spec-type ngram-mod --spec-ngram-mod-n-max 64 --temp 0.3 --jinja --alias";

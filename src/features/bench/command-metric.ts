@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import { InputError, messageOf, systemCode } from "../../system/errors.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
 import { runInNewContext } from "node:vm";
+import { numberOf, wholeNumber } from "./metric-number.ts";
 
 export interface Metric {
   name: string;
@@ -11,19 +12,11 @@ export interface Metric {
   finder: RegExp | (string | number)[];
 }
 
-type Span = readonly [start: number, end: number];
-
 /** `several` is set where other matches held other numbers. */
 export type Reading = { value: number; several: boolean } | { problem: string };
 
 // .key  [0]  [-1]  ["any key"]
 const STEP = /\.?\[(-?\d+)\]|\.?\["([^"]*)"\]|\.?\['([^']*)'\]|\.([\p{L}\p{N}_-]+)/guy;
-const PLAIN = /^\+?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-/** What may stand between the digits of one number. */
-const JOIN = String.raw`(?:[.,_'’\u00a0\u2009\u202f]|[eE][+-]?)`;
-const DIGITS_BEFORE = new RegExp(String.raw`(?:(?<!\S)-)?(?:\d${JOIN}?)*$`);
-const DIGITS_AFTER = new RegExp(String.raw`^(?:${JOIN}?\d)+`);
-const NUMBER_CHARS = 40;
 /** Progress dots and the like, on which a pattern can take a time that grows as their square. */
 const LONG_RUN = /(\D)\1{99}(?=\1{100})/g;
 const SEARCH_SECONDS = 5;
@@ -90,23 +83,8 @@ function matchesIn(text: string, pattern: RegExp): unknown[] {
     const [whole, ...groups] = indices ?? [];
     const named = Object.values(indices?.groups ?? groups);
     const span = named.length > 0 ? named.find((one) => one !== undefined) : whole;
-    return span && whole && span[1] > span[0] ? wholeNumber(text, span, whole) : [];
+    return span && whole && span[1] > span[0] ? wholeNumber(text, span, whole, pattern) : [];
   });
-}
-
-/**
- * `[\d.]+` finds the 050.0 of 1,050.0. Where the pattern does not say what stands beside its group,
- * the number goes on as far as its digits do.
- */
-function wholeNumber(text: string, [start, end]: Span, match: Span): string {
-  const own = text.slice(start, end);
-  const before = start === match[0] ? text.slice(Math.max(0, start - NUMBER_CHARS), start) : "";
-  const after = end === match[1] ? text.slice(end, end + NUMBER_CHARS) : "";
-  const spaced = /^\d{3}(?!\d)/.test(own) ? /(?<![\w.,#:=])[1-9]\d{0,2} $/.exec(before) : null;
-  const left = (spaced ?? DIGITS_BEFORE.exec(before))?.[0] ?? "";
-  const longer = left + own + (DIGITS_AFTER.exec(after)?.[0] ?? "");
-  // In 41.5,7 the comma starts another number.
-  return /^\d+\.(\d{1,2}|\d{4,}),/.test(longer) ? left + own : longer;
 }
 
 function valuesIn(text: string, path: readonly (string | number)[]): unknown[] {
@@ -135,26 +113,4 @@ function parsed(text: string): unknown[] {
   } catch {
     return [];
   }
-}
-
-function numberOf(found: unknown): number | { problem: string } {
-  const shown = JSON.stringify(found).slice(0, 60);
-  const written = typeof found === "string" ? found.trim().replace(/[.,]$/, "") : shown;
-  const text = written.replace(/(?<=\d)[_'’\u00a0\u2009\u202f](?=\d{3}(?!\d))/g, "");
-  if (/^[1-9]\d{0,2} \d{3}/.test(text)) {
-    return { problem: `it is ${shown}, where the space may mark thousands or part two numbers` };
-  }
-  if (/^[1-9]\d{0,2},\d{3}$/.test(text)) {
-    return { problem: `it is ${shown}, where the comma may mark thousands or decimals` };
-  }
-  const plain = /^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(text)
-    ? text.replaceAll(",", "")
-    : text.replace(
-        /^([1-9]\d{0,2}(?:\.\d{3})+|\d+),(?=\d+$)/,
-        (_, whole: string) => `${whole.replaceAll(".", "")}.`,
-      );
-  const value = PLAIN.test(plain) ? Number(plain) : NaN;
-  return value > 0 && Number.isFinite(value)
-    ? value
-    : { problem: `it is ${shown}, not a number above zero` };
 }

@@ -69,7 +69,7 @@ async function benchCommandsOn(
   const gate = await RegressionGate.open(options, TIMED_KINDS, "commands");
   gate.checkPlan(commands.length, [WALL_TIME, PEAK_MEMORY, ...metrics.map(({ name }) => name)]);
   const programs = await Promise.all(
-    commands.map((command) => readProgram(machine, command, options.shell ?? false)),
+    commands.map((command) => readProgram(machine, command, options.shell ?? false, commands)),
   );
   return whileMeasuring(machine, options, async (target) => {
     const scratch = await target.scratch();
@@ -105,7 +105,7 @@ async function measure(
   const { hardware, warnings } = await surveyMachine(target, options);
   gate.begin(hardware);
   const files = new FileWatch(target);
-  const paths = programs.flatMap(({ path }) => path ?? []);
+  const paths = programs.flatMap(({ watched }) => watched);
   if (!meter) {
     const fix =
       target.platform === "win32"

@@ -13,7 +13,7 @@ import {
 } from "../../runs/gate/options.ts";
 import type { Studies, StudyComparison } from "./studies.ts";
 import { KINDS } from "../runs/kind.ts";
-import { refuseFewRuns, refuseOtherMachine } from "../../runs/gate/refusals.ts";
+import { refuseFewRuns, refuseOtherMachine, refuseThinBaseline } from "../../runs/gate/refusals.ts";
 import { isLast } from "../../runs/find.ts";
 import { InputError } from "../../system/errors.ts";
 
@@ -47,6 +47,9 @@ export async function compare(
   if (pairing.pairs.length === 0) throw nothingShared(base, otherName, figureNames(other.subjects));
   if (gated) refuseUnjudgeable(base, other, pairing);
   const judgement = judge([pairing], rules, other.whole);
+  // Where the runs decide the gate all the same, a thin base is no obstacle.
+  if (judgement.gate?.passed === false && !judgement.gate.failure && base.run.kind !== "imported")
+    refuseThinBaseline(base, figureNames(other.subjects), rules.threshold);
   judgement.warnings.push(...base.warnings, ...other.warnings, ...idleThresholdWarnings(options));
   return { format: FORMAT, kind: "compare", base: base.side, other: other.side, ...judgement };
 }

@@ -14,7 +14,8 @@ export function mapCommands<T>(run: T, rewrite: RewriteWords): T {
   const removed = new Set<string>();
   const noting: RewriteWords = (words, server) =>
     rewrite(words, server).map((word, at) => {
-      if (word !== words[at]) removed.add(words[at]?.replace(/^[\w-]+=/, "") ?? "");
+      const was = words[at] ?? "";
+      if (word !== was) removed.add(was).add(was.replace(/^[\w-]+=/, ""));
       return word;
     });
   const rewritten = visit(run, noting, (run as { kind?: string } | null)?.kind === "tune") as T;

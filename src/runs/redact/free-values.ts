@@ -12,7 +12,8 @@ const LLAMA = /(^|[/\\])(ik_)?llama(-[a-z]+)*(\.exe)?$/;
 const WRAPPER = /^(env|taskset|numactl|nice|chrt)$/;
 const LONG_FLAG = /^--[a-z][a-z\d]{0,15}([-_][a-z\d]{1,16})*$/;
 /** A longer number may be a password. */
-const SMALL_NUMBERS = /^-?\d{1,4}(\.\d{1,4})?[kKMG]?([-,/x]\d{1,4}(\.\d{1,4})?)*$/;
+const SMALL = String.raw`\d{1,4}(\.\d{1,4}|-\d{1,3})?`;
+const SMALL_NUMBERS = new RegExp(`^-?${SMALL}[kKMG]?([,/x]${SMALL})*$`);
 const MODEL_FILE = /^[\w./\\+-]+\.gguf$/i;
 /** What `redact` has put in the place of something private. */
 const STAND_IN = /^((HOST\d*|localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?,?|GPU-<hidden>,?|\.)+$/;
@@ -36,7 +37,8 @@ export function withoutFreeValues<T>(run: T): T {
 
 function keepPlainWords(words: readonly string[], server: boolean): string[] {
   const program = words.findIndex((word) => !/^\w+=/.test(word));
-  const llamaAt = words.findIndex((word) => LLAMA.test(word));
+  const wrapped = server || WRAPPER.test(words[program] ?? "");
+  const llamaAt = words.findIndex((word, at) => (wrapped || at === program) && LLAMA.test(word));
   return words.map((word, at) => {
     const before = words[at - 1] ?? "";
     const ofLlama = llamaAt < 0 ? server : at > llamaAt;
@@ -45,6 +47,9 @@ function keepPlainWords(words: readonly string[], server: boolean): string[] {
     if (ofLlama ? /^-[a-zA-Z]{1,6}$/.test(word) : /^-[a-zA-Z]$/.test(word)) return word;
     if (before === "-u" && mattersToSpeed(word) && !word.includes(":")) return word;
     const [, name = "", value = word] = /^([A-Z_][A-Z\d_]*|--[a-z][a-z-]*)=(.*)$/s.exec(word) ?? [];
+    // After a flag, ABC=... may as well be a key with its padding.
+    const assigns = program < 0 || at < program || /^(env|export|-i)$|^\w+=/.test(before);
+    if (/^[A-Z_]/.test(name) && !assigns && !mattersToSpeed(name)) return HIDDEN;
     if (isPlain(value, name || before, ofLlama)) return word;
     if (name) return `${name}=${HIDDEN}`;
     const script = /^-\w*c$/.test(before) && /(^|\/)\w*sh$/.test(words[at - 2] ?? "");
@@ -70,5 +75,5 @@ function isPlain(value: string, owner: string, ofLlama: boolean): boolean {
     return true;
   if (/^\d{1,7}$/.test(value) && (mattersToSpeed(owner) || (ofLlama && owner !== "--alias")))
     return true;
-  return ofLlama && NAMING_FLAGS.includes(nameOf(normalSpelling(owner)));
+  return ofLlama && !value.includes("://") && NAMING_FLAGS.includes(nameOf(normalSpelling(owner)));
 }

@@ -6,6 +6,7 @@ import type { Target } from "./target.ts";
 /*
  * Debian's /bin/sh has no pipefail, and bash's would also fail `yes | head`, whose first stage
  * SIGPIPE (141) ends. So the stages' statuses are read before each command, and as each shell ends.
+ * A last stage counts unless the line tests its status, which is when ERR is raised.
  */
 const CHECK_STAGES = `llamatach_check() {
   if [ "$BASH_SUBSHELL" != "$llamatach_shell" ]; then
@@ -14,7 +15,7 @@ const CHECK_STAGES = `llamatach_check() {
   fi
   while [ $# -gt 1 ]; do
     if [ "$1" != 0 ] && [ "$1" != 141 ]; then
-      trap - DEBUG EXIT
+      trap - DEBUG ERR EXIT
       echo "A stage of a pipeline exited with status $1." >&2
       [ "$BASH_SUBSHELL" = 0 ] || kill -USR1 $$
       exit "$1"
@@ -22,8 +23,10 @@ const CHECK_STAGES = `llamatach_check() {
     shift
   done
 }
+llamatach_last() { [ $# = 1 ] || llamatach_check "$@" 0; }
 trap 'exit 1' USR1
-set -T
+set -ET
+trap 'llamatach_last "\${PIPESTATUS[@]}"' ERR
 trap 'llamatach_check "\${PIPESTATUS[@]}"' DEBUG
 llamatach_line=$1
 shift
