@@ -5,6 +5,7 @@ import {
   draftingOptions,
   NEUTRAL,
 } from "../../bench/simulator/drafting-scenarios.ts";
+import { desktop } from "../../bench/simulator/scenarios.ts";
 import { TextTruth } from "../../bench/simulator/text-truth.ts";
 import { Writer } from "../../bench/simulator/text.ts";
 import { finish, modelNamed, prepare, seeds, warningIds } from "./simulated.ts";
@@ -74,6 +75,24 @@ test("a change that is proven over 5% slower on one kind is an alternative", asy
   expect(offered.slowerOn).toEqual(["new-code"]);
   expect(kindsIn(offered.candidate.settings)).toEqual(["draft-simple"]);
 });
+
+test.for([
+  [2, {}, false],
+  [1, {}, true],
+  [2, { fa: true }, true],
+])(
+  "on a CPU whose flash attention checks drafts %dx as slowly, with pins %j, it is %s",
+  async ([slower, pins, fa]) => {
+    const physics = (_, { phase, tokens, checks, settings }) => {
+      if (checks && tokens > 1) return (0.03 + 0.005 * tokens) * (settings.fa ? slower : 1);
+      return tokens * (phase === "generation" || checks ? 0.03 : 0.002);
+    };
+    const scenario = { ...DRAFTING_SCENARIOS["code-fits"], rig: desktop([]) };
+    const run = await tune(scenario, { physics, pins, noise: 0 });
+    expect(run.settings.fa).toBe(fa);
+    expect(loads(run).some(({ settings }) => !settings.fa)).toBe(!pins.fa);
+  },
+);
 
 test("a shorter reply is no gain", async () => {
   class Terse extends Writer {

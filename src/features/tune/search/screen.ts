@@ -149,8 +149,9 @@ function withTextChanges(
   if (last === exact) return [lossy];
   if (last.role === "lossy") return [];
   const { settings: best } = last.candidate;
+  // A quantised V cache needs flash attention.
   const changed = changedSettings(exact.candidate.settings, best).filter(
-    (name) => !PLACEMENT.includes(name),
+    (name) => !PLACEMENT.includes(name) && name !== "fa",
   );
   const wanted = { ...lossy.candidate.settings, ...pickSettings(best, changed) };
   const placer = context.placer(lossy.candidate);

@@ -2,6 +2,7 @@
 import { displacedBytes, withRoomFor } from "../placement/drafter-room.ts";
 import { isDeepStrictEqual } from "node:util";
 import { type Drafter, type Drafting, runsWeights } from "../../../../engines/drafting.ts";
+import { hasAttention } from "../../../../model/attention.ts";
 import { cacheRank } from "../../../../engines/cache-types.ts";
 import { type Lookups, withLength } from "../../../../measure/drafting/forecast.ts";
 import {
@@ -21,6 +22,8 @@ const MOST_MODELS: Readonly<Record<Mode, number>> = { quick: 1, thorough: 3 };
 export const DRAFT_PREMIUM = 1.03;
 /** A model costs memory, and its forecast shares the noise of the loads that it came from. */
 const MODEL_PREMIUM = 1.05;
+/** One load must show this much, or the flag may only ride along with the drafter. */
+const ATTENTION_PREMIUM = 1.05;
 /** Long enough to show how acceptance falls off. DFlash and DSpark draft a block at no further cost. */
 const FIRST_LENGTH = { stepwise: 5, block: 15 } as const;
 const LENGTHS = [1, 2, 3, 4, 5, 7, 11, 15];
@@ -42,7 +45,9 @@ export const drafting: TextStage = {
     const ngrams = kindsOf(incumbent).filter((kind) => !runsWeights({ kind })).length;
     const models = modelsOf(context, incumbent).length;
     const loads = mode === "quick" ? Math.sign(ngrams) + 2 * models : ngrams + 4 * models;
-    return Math.min(MOST_LOADS[mode], 1 + loads + Math.sign(given?.drafting?.length ?? 0));
+    const own = Math.sign(given?.drafting?.length ?? 0);
+    const plain = Number(loads + own > 0 && mayDropFlash(context, incumbent));
+    return Math.min(MOST_LOADS[mode], 1 + loads + own + plain);
   },
 
   async search(race) {
@@ -71,7 +76,8 @@ export const drafting: TextStage = {
       ownResult &&
       exacts.includes(ownResult) &&
       ownResult.ratio * DRAFT_PREMIUM >= (best?.ratio ?? DRAFT_PREMIUM);
-    const exact = kept ? ownResult : best;
+    const chosen = kept ? ownResult : best;
+    const exact = chosen && (await withBestAttention(race, chosen));
     const lossy = bestOf(fitting.filter(isLossy));
     return {
       exact,
@@ -90,6 +96,27 @@ export function withoutDrafting(context: SearchContext, candidate: Candidate): C
     "Random tokens say nothing of a drafter, so the command keeps its own. Judge it with --workload mixed.",
   );
   return candidate;
+}
+
+function mayDropFlash(context: SearchContext, candidate: Candidate): boolean {
+  const { engine, model, settings } = candidate;
+  const placer = context.placer(candidate);
+  const onCpu = settings.cpuOnly || settings.ngl === 0 || placer.deviceNames.length === 0;
+  const free = context.problem.pins.fa === undefined && engine.facts.settings.includes("fa");
+  const plain = { ...settings, fa: false };
+  if (!onCpu || !free || !settings.fa || settings.ctv !== "f16" || !hasAttention(model))
+    return false;
+  return placer.fits(plain) && placer.ramHolds(plain);
+}
+
+/** The CPU's flash attention is slow on batches as small as a draft, which no probe times. */
+async function withBestAttention(race: TextRace, best: TextResult): Promise<TextResult> {
+  const { context } = race;
+  const { candidate } = best;
+  if (race.loads >= MOST_LOADS[context.problem.mode] || !mayDropFlash(context, candidate))
+    return best;
+  const plain = await race.time({ ...candidate, settings: { ...candidate.settings, fa: false } });
+  return plain && plain.ratio >= ATTENTION_PREMIUM * race.ratioOf(best.run) ? plain : best;
 }
 
 function kindsOf({ engine }: Candidate): readonly string[] {
