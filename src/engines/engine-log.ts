@@ -46,6 +46,8 @@ const EVIDENCE = [
   LOST_DEVICE,
   FAILED_DEVICE,
 ];
+/** Where gdb is installed, ggml has it print the stack after the cause. */
+const STACK_FRAME = /^#\d+ +0x/;
 const MAX_EVIDENCE_LINES = 50;
 const MAX_LINE_CHARS = 400;
 
@@ -66,7 +68,7 @@ export class EngineLog {
     else if (NEW_CONTEXT.test(line)) {
       // The result that such a line makes invalid may not have been read yet.
       this.#evidence = this.#evidence.filter((earlier) => INVALIDATING.test(earlier));
-    } else if (EVIDENCE.some((pattern) => pattern.test(line))) {
+    } else if (!STACK_FRAME.test(line) && EVIDENCE.some((pattern) => pattern.test(line))) {
       this.#evidence = [...this.#evidence.slice(-MAX_EVIDENCE_LINES), line];
     }
   }

@@ -15,6 +15,13 @@ function logOf(...texts) {
   return log;
 }
 
+test("an abort is explained by its cause, and not by gdb's stack", () => {
+  const log = logOf("ggml-impl.h:318: fatal error", "#2  0x00007fd99b8b772e in ggml_abort ()");
+  expect(log.explain({ ...EXIT_1, code: null, signal: "SIGABRT" }).failure.message).toBe(
+    "Ended by SIGABRT: ggml-impl.h:318: fatal error",
+  );
+});
+
 describe.for(LINE_ENDS)("sample logs with %s", ([, end]) => {
   const text = (context, name) => readText(sample(context, name), end);
 
