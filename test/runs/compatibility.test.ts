@@ -108,10 +108,10 @@ test("a gated bench gets the same verdicts from its baseline as when it was meas
   const { id, rows, drift } = storedRun("bench-gated");
   const close = (_, value) => (typeof value === "number" ? Number(value.toPrecision(9)) : value);
   const rounded = (value) => JSON.parse(JSON.stringify(value, close));
-  const compared = await compare("main", id, { failOnRegression: true });
+  const compared = await compare("main", id);
   expect(rounded(compared)).toMatchObject(rounded({ rows, drift }));
   // 0.1.0 called it passed, though its rows are undecided.
-  expect(compared.gate).toMatchObject({ passed: false, failure: null });
+  await expect(compare("main", id, { failOnRegression: true })).rejects.toThrow(/too few runs/);
 });
 
 test("a new bench takes an old baseline as --baseline", async () => {
