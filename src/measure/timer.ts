@@ -1,22 +1,21 @@
 /** Times one engine on one model, with whichever of the engine's capabilities can do it. */
 import { median } from "simple-statistics";
 import { groupBySettings, settingsKey } from "../engines/compare-settings.ts";
-import { type Endpoint, phaseSpeed } from "../engines/endpoint.ts";
+import type { Endpoint } from "../engines/endpoint.ts";
 import {
   type Engine,
   type Failed,
   failure,
+  type Failure,
   type Launch,
+  launchWith,
   type Limits,
   type LoadReport,
-  launchWith,
   type Probe,
   type ProbeOutcome,
-  type Probing,
   type Session,
   type SessionOptions,
   type Workload,
-  type Failure,
 } from "../engines/engine.ts";
 import { RequestTokens } from "../engines/request-tokens.ts";
 import { PHASES, type Settings } from "../engines/settings.ts";
@@ -24,23 +23,17 @@ import type { Model } from "../model/model.ts";
 import { conversationsOf, probeConversation, warmUp } from "./conversations.ts";
 import { Driver, SPEED_OF, type Speeds, samplesOf, speedsOf } from "./driver.ts";
 import { InputError } from "../system/errors.ts";
-import { type DraftForecast, forecastDrafting } from "./drafting/forecast.ts";
-import { type Overlaps, overlapsOf } from "./load/cache-policy.ts";
-import { holdPeak, playTraffic } from "./load/play.ts";
-import { playText, type Reader, tokenise } from "./text/play.ts";
-import { isRandomWords, type Prompt } from "./text/prompt.ts";
-import { type Measured, speedsOver } from "./text/timed-requests.ts";
+import { holdPeak } from "./load/play.ts";
+import { type Reader, tokenise } from "./text/play.ts";
+import type { Prompt } from "./text/prompt.ts";
 import { timedByClient } from "../engines/client-clock.ts";
+import { proberFor, timingInstrument } from "./instrument.ts";
+import { type TextRequest, type TimedText, timeText } from "./time-text.ts";
 
-export interface TimingRequest {
+export interface TimingRequest extends TextRequest {
   launch: Launch;
-  workload: Workload;
-  /** What to send, for a workload of text. */
-  prompts?: readonly Prompt[] | undefined;
   /** Prompts of later processes. This one tokenises them, so that a bad one is refused early. */
   later?: { prompts: readonly Prompt[]; text: Reader["text"] } | undefined;
-  /** Also work out from the replies what n-gram drafters would have gained. */
-  forecasts?: boolean;
   /** First hold this many requests of this length at once. */
   peak?: { users: number; length: number } | undefined;
   /** Use the prober though there is a server, to match a build that has none. */
@@ -53,9 +46,7 @@ export interface TimingRequest {
 }
 
 /** One workload, timed in a fresh process. */
-export interface TimedRun extends Measured {
-  forecast?: DraftForecast;
-  overlaps?: Overlaps;
+export interface TimedRun extends TimedText {
   loadSeconds: number;
   /** `null` when the real context was not allocated. */
   report: LoadReport | null;
@@ -65,30 +56,6 @@ export type Samples = Record<keyof Speeds, number[]>;
 
 export function samplesOfRuns(runs: readonly Speeds[]): Samples {
   return { pp: runs.map(({ pp }) => pp), tg: runs.map(({ tg }) => tg) };
-}
-
-/** The prober that can take all of these, or `null` if they need endpoints. */
-export function proberFor(
-  { probing }: Engine,
-  probes: readonly Pick<Probe, "settings" | "onEndpoint">[],
-): Probing | null {
-  return probes.every((one) => !one.onEndpoint && probing?.accepts(one.settings)) ? probing : null;
-}
-
-/** The program whose clock times these probes. */
-export function probeInstrument(engine: Engine, probes: Parameters<typeof proberFor>[1]): string {
-  return (proberFor(engine, probes) ?? engine.serving)?.instrument ?? "";
-}
-
-/** The program whose clock `Timer.time` goes by. */
-export function timingInstrument(
-  engine: Engine,
-  settings: Settings,
-  withoutServer: boolean = false,
-): string {
-  return engine.serving && !withoutServer
-    ? engine.serving.instrument
-    : probeInstrument(engine, [{ settings }]);
 }
 
 /** One probe of each phase, at the workload's lengths. */
@@ -153,7 +120,7 @@ export class Timer {
       const [{ text }, { later }] = [workload, request];
       sentOwnText = text?.path !== undefined;
       const measured = text
-        ? await this.#timeText(request, { endpoint, model: this.#model, tokens, text })
+        ? await timeText(this.#engine, request, { endpoint, model: this.#model, tokens, text })
         : speedsOf(await new Driver(endpoint).play(conversationsOf(workload, tokens)));
       sentOwnText ||= later !== undefined;
       if (later) {
@@ -296,38 +263,6 @@ export class Timer {
     } finally {
       await endpoint.stop();
     }
-  }
-
-  async #timeText(
-    { prompts = [], forecasts, workload }: TimingRequest,
-    reader: Reader,
-  ): Promise<Omit<TimedRun, "loadSeconds" | "report">> {
-    const load = workload.text?.load;
-    const traffic = load && (await playTraffic(prompts, load, reader, forecasts === true));
-    const played = traffic?.played ?? (await playText(prompts, reader));
-    const requests = played.map(({ timed }) => timed);
-    const speeds = speedsOver(requests);
-    // Every reply ended at once. The speed of generation is then no part of the cost, and is timed apart.
-    speeds.tg ||= phaseSpeed(
-      "generation",
-      await reader.endpoint.complete(reader.tokens.request("generation", 8, 0)),
-    );
-    const mayDraft =
-      !reader.endpoint.textServer || this.#engine.traits.draftKinds?.includes("ngram-simple");
-    const forecast =
-      forecasts &&
-      mayDraft &&
-      !isRandomWords(workload.text) &&
-      (await forecastDrafting(played, reader));
-    const overlaps =
-      forecasts && traffic && overlapsOf(traffic.order.flatMap((index) => played[index] ?? []));
-    return {
-      ...speeds,
-      requests,
-      ...(traffic && { served: traffic.served }),
-      ...(forecast && { forecast }),
-      ...(overlaps && { overlaps }),
-    };
   }
 
   async #timeByProbes(request: TimingRequest, limits: Limits): Promise<TimedRun | Failed> {

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "n
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { SPLIT_MODES } from "../../src/engines/settings.ts";
+import { SPLIT_MODES } from "../../src/engines/setting-table.ts";
 import { CACHE_TYPES } from "../../src/model/model.ts";
 import { EMIT_FORMATS } from "../../src/features/tune/emit/formats.ts";
 import { REPORT_FORMATS } from "../../src/report/formats.ts";

@@ -11,7 +11,8 @@ import { SETTING_NAMES } from "../../src/engines/settings.ts";
 import { run } from "../../src/features/run/run.ts";
 import { commandTask } from "../../src/features/tune/command-task.ts";
 import { plainCommand } from "../../src/features/tune/sources/settle.ts";
-import { probeInstrument, timingInstrument, withTimer } from "../../src/measure/timer.ts";
+import { withTimer } from "../../src/measure/timer.ts";
+import { probeInstrument, timingInstrument } from "../../src/measure/instrument.ts";
 import { localTarget } from "../../src/system/target/local.ts";
 import { build } from "../support/needs.ts";
 import {

@@ -1,7 +1,8 @@
 /** How llama-server and llama-bench spell each setting, in every dialect. */
 import { CACHE_TYPES, type CacheType } from "../../model/model.ts";
 import type { Drafting } from "../drafting.ts";
-import { type SettingName, type Settings, SPLIT_MODES } from "../settings.ts";
+import type { SettingName, Settings } from "../settings.ts";
+import { SPLIT_MODES } from "../setting-table.ts";
 import type { BenchDialect, ServerDialect } from "./dialect.ts";
 import { DRAFT_FLAGS, draftWords } from "./draft-spelling.ts";
 import { bare, type Flag, flag, ON } from "./flag.ts";

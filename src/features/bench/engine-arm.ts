@@ -14,13 +14,8 @@ import type { Speeds } from "../../measure/driver.ts";
 import { requestTime } from "../../measure/objective.ts";
 import { loadTimeoutMs, runTimeoutMs, slowestPace } from "../../measure/pace.ts";
 import { outliers, spread, summarise } from "../../measure/stats/summary.ts";
-import {
-  probeInstrument,
-  samplesOfRuns,
-  type Timer,
-  withTimer,
-  workloadProbes,
-} from "../../measure/timer.ts";
+import { samplesOfRuns, type Timer, withTimer, workloadProbes } from "../../measure/timer.ts";
+import { probeInstrument } from "../../measure/instrument.ts";
 import type { Settings } from "../../engines/settings.ts";
 import type { Roofline } from "../../hardware/roofline.ts";
 import type { Model } from "../../model/model.ts";

@@ -1,5 +1,5 @@
 import type { Observed } from "../../system/events.ts";
-import { MAX_THREADS } from "../../engines/settings.ts";
+import { MAX_THREADS } from "../../engines/setting-table.ts";
 import { busyWarnings } from "../../hardware/load.ts";
 import { cpuCacheBytes } from "../../hardware/cpu-cache.ts";
 import { figureName, isRowOf } from "./benchmarks/names.ts";

@@ -11,7 +11,8 @@ import { summarise } from "../../measure/stats/summary.ts";
 import { fitToSpeed } from "../../measure/text/choose.ts";
 import type { Texts } from "../../measure/text/prompt.ts";
 import { atEqualCounts } from "../../measure/text/timed-requests.ts";
-import { samplesOfRuns, timingInstrument } from "../../measure/timer.ts";
+import { samplesOfRuns } from "../../measure/timer.ts";
+import { timingInstrument } from "../../measure/instrument.ts";
 import type { Warning } from "../../system/events.ts";
 import { formatDuration } from "../../system/units.ts";
 import type { CompareSpeeds } from "./choice.ts";
@@ -45,7 +46,9 @@ export function scheduleOf(
     pp: middle(({ candidate }) => candidate.pace.pp),
     tg: middle(({ candidate }) => candidate.pace.tg),
   };
-  const load = middle(({ search, candidate }) => search.context.runner.loadSeconds(candidate));
+  const load = middle(({ search, candidate }) =>
+    search.context.runner.costs.loadSeconds(candidate),
+  );
   const seconds = Math.max(MIXED_SECONDS, load);
   const { workload = asked, warning } = fitToSpeed(texts, asked, pace, seconds) ?? {};
   if (workloadSeconds(workload, pace) <= seconds) return { ...whole, workload, warning };

@@ -1,5 +1,5 @@
 /** What one of llama-bench's rows says of its machine, model, build and settings. */
-import { SPLIT_MODES } from "../../engines/settings.ts";
+import { SPLIT_MODES } from "../../engines/setting-table.ts";
 import { CACHE_TYPES } from "../../model/model.ts";
 import type { Measurement } from "../measurement.ts";
 import { backendOf, gpusOf, gpuUseOf, listed } from "./bench-devices.ts";

@@ -1,30 +1,15 @@
-/** Times a model, profiles it, and readies the trials. */
+/** Times a model, gathers the evidence on it, and readies the trials. */
 import { median } from "simple-statistics";
-import { LlamatachError } from "../../../system/errors.ts";
-import type { Skipped } from "../kind.ts";
-import { modelRoofline } from "../../../measure/model-roofline.ts";
 import type { Timing } from "../../../measure/placement.ts";
 import { type Arm, type Method, timeArm } from "../trials/pairs.ts";
 import { launchWith, type Engine } from "../../../engines/engine.ts";
 import type { TimedRun } from "../../../measure/timer.ts";
 import { openEngine } from "../../../engines/open.ts";
-import { amdSmiBytesPerSecond } from "../../../hardware/amd-smi.ts";
-import type { Bandwidth, Unknown } from "../../../hardware/bandwidth.ts";
-import { cpuCacheBytes } from "../../../hardware/cpu-cache.ts";
-import type { Hardware } from "../../../hardware/hardware.ts";
-import type { Roofline } from "../../../hardware/roofline.ts";
 import { watchSlowdowns } from "../../../hardware/slowdowns.ts";
-import {
-  type Graphs,
-  inPhases,
-  type Profile,
-  recordModel,
-  recordOperations,
-} from "../../profile/index.ts";
 import { serverPlan } from "../../../engines/memory-plan.ts";
 import { loadedMemory } from "../../../engines/load-report.ts";
 import type { Target } from "../../../system/target/target.ts";
-import { loadTimeoutMs, typicalPace, workloadSeconds } from "../../../measure/pace.ts";
+import { typicalPace, workloadSeconds } from "../../../measure/pace.ts";
 import { settingsFor } from "../../../measure/asked-settings.ts";
 import { given } from "../../../system/checks.ts";
 import type { DoctorOptions } from "../options.ts";
@@ -32,11 +17,8 @@ import {
   buildEvidence,
   type Examination,
   inspectMachine,
-  noProfile,
   programOf,
   readCode,
-  timeMemory,
-  whyNotProfiled,
 } from "./examination.ts";
 import { trials } from "../trials/trials.ts";
 import { engineError } from "../../../engines/engine-error.ts";
@@ -52,16 +34,15 @@ import {
 } from "../../../runs/asked-workload.ts";
 import { textName } from "../../../runs/text-name.ts";
 import { GEN_TOKENS, PROMPT_TOKENS, shortRequest, shortText } from "./workload.ts";
-import type { PhasedRequest } from "../../../measure/phased.ts";
 import { prepareEngines } from "../../../measure/prepare.ts";
+import { limitOf } from "./limit.ts";
+import { frequencyFor, recordGeneration, timeOperations } from "./record.ts";
 
 /** Up to this many fresh runs, while they take no longer than this in all. */
 const TIMING = { runs: 3, seconds: 10 } as const;
 /** A prompt is read at least this much faster than a reply is written, which four tokens cannot show. */
 const PROMPT_SPEEDUP = 3;
 const PROFILE_SECONDS = 1.5;
-/** A quick model has written its tokens long before that time, so it is sampled more often. */
-const SAMPLING = { samples: 500, leastHertz: 997, mostHertz: 9973 } as const;
 /** Nearer to the limit than this, no type of tensor can be far below it and matter. */
 const NEAR_LIMIT = 0.6;
 const OPERATION_TOKENS = 32;
@@ -258,95 +239,4 @@ async function timeRuns(
     allSeconds += runSeconds;
   }
   return { runs, runSeconds };
-}
-
-/** RAM is timed on every usable thread, since tuning may choose any number of them. */
-export async function limitOf(
-  target: Target,
-  timing: Timing,
-  hardware: Hardware,
-  options: DoctorOptions,
-): Promise<{ roofline: Roofline; bandwidth: Bandwidth | null }> {
-  const { signal, gpuBytesPerSecond } = options;
-  const probes: (Bandwidth | Unknown)[] = [];
-  const amd = hardware.gpus.length > 0 && hardware.gpus.every(({ vendor }) => vendor === "amd");
-  const roofline = await modelRoofline(timing, {
-    hardware,
-    cpuCacheBytes: await cpuCacheBytes(target, signal),
-    ram: async () => (probes[0] ??= await timeMemory(target, hardware, options)),
-    reportedBytesPerSecond: amd
-      ? await amdSmiBytesPerSecond({ target, signal, warnings: [] })
-      : null,
-    givenBytesPerSecond: gpuBytesPerSecond,
-  });
-  const [ram] = probes;
-  return { roofline, bandwidth: ram && !("unknown" in ram) ? ram : null };
-}
-
-function frequencyFor(seconds: number): number {
-  const { samples, leastHertz, mostHertz } = SAMPLING;
-  return Math.min(mostHertz, Math.max(leastHertz, Math.round(samples / seconds)));
-}
-
-function requestOf(
-  { launch }: Arm,
-  { model, workload, prompts: [prompt] = [], timeoutSeconds }: Method,
-  genTokens: number,
-): PhasedRequest {
-  return {
-    launch,
-    prompt:
-      prompt && workload.text ? { prompt, text: workload.text } : workload.depth + PROMPT_TOKENS,
-    genTokens,
-    loadTimeoutMs: loadTimeoutMs(model, timeoutSeconds),
-  };
-}
-
-async function timeOperations(
-  target: Target,
-  arm: Arm,
-  method: Method,
-  hardware: Hardware,
-  genTokens: number,
-): Promise<{ graphs?: Graphs; skipped: Skipped[] }> {
-  const request = requestOf(arm, method, genTokens);
-  const job = { engine: arm.engine, model: method.model, hardware, request };
-  try {
-    return { graphs: (await recordOperations(target, job, method)).graphs, skipped: [] };
-  } catch (error) {
-    if (!(error instanceof LlamatachError) || method.signal?.aborted) throw error;
-    const reason = `The rules that need the time of each operation. ${error.message}`;
-    return { skipped: [{ id: "operations", reason }] };
-  }
-}
-
-async function recordGeneration(
-  target: Target,
-  arm: Arm,
-  method: Method,
-  genTokens: number,
-  frequency: number,
-): Promise<{ profile: Profile | null; skipped: Skipped[] }> {
-  const [{ engine }, { model, signal, onEvent }] = [arm, method];
-  if (engine.traits.ownDefaults) {
-    const message = `Only llama.cpp is profiled, not ${engine.facts.kind}.`;
-    return { profile: null, skipped: [noProfile({ message, fix: "" })] };
-  }
-  const skipped = await whyNotProfiled(target, { signal });
-  if (skipped.length > 0) return { profile: null, skipped };
-  const request = requestOf(arm, method, genTokens);
-  try {
-    const recording = await recordModel(target, engine, model, request, {
-      callGraph: "none",
-      frequency,
-      signal,
-      onEvent,
-    });
-    if ("failure" in recording)
-      throw engineError(engine.facts.server ?? engine.facts.id, recording.failure);
-    return { profile: inPhases(recording.profile, ["generation"]), skipped };
-  } catch (error) {
-    if (!(error instanceof LlamatachError) || signal?.aborted) throw error;
-    return { profile: null, skipped: [noProfile(error)] };
-  }
 }

@@ -16,7 +16,7 @@ import { targetFlag } from "../../../report/wording.ts";
 import { findRun } from "../../../runs/find.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type Examination, noProfile, programOf, readCode } from "./examination.ts";
-import { limitOf } from "./model.ts";
+import { limitOf } from "./limit.ts";
 import type { DoctorOptions } from "../options.ts";
 import { examineLab } from "./stored-lab.ts";
 import { examineWatch } from "./stored-watch.ts";

@@ -68,8 +68,8 @@ async function placeModel(context: SearchContext, start: Start): Promise<void> {
   // That load is the first warm one, and may show that loading is not slow after all.
   if (runner.slowLoads) {
     log.incomplete = true;
-    const seconds = runner.loadSeconds(start.incumbent).toFixed(0);
-    const loads = Math.floor(runner.budgetSeconds / runner.loadSeconds(start.incumbent));
+    const seconds = runner.costs.loadSeconds(start.incumbent).toFixed(0);
+    const loads = Math.floor(runner.budgetSeconds / runner.costs.loadSeconds(start.incumbent));
     return log.warn(
       "dear-loads",
       `A load takes ${seconds} s and the budget holds at most ${loads}, so only the likeliest changes are tried, once each, and the evidence is weaker.`,

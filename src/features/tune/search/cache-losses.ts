@@ -95,7 +95,7 @@ export class CacheLosses {
     const mostSeconds = runner.secondsLeft + runner.reserveSeconds - proof;
     const pace = Math.min(candidate.pace.pp, others.at(-1)?.candidate.pace.pp ?? Infinity);
     const [chunks] = looksAt(asked.depth);
-    const seconds = 2 * (runner.loadSeconds(candidate) + (chunks * asked.depth) / pace);
+    const seconds = 2 * (runner.costs.loadSeconds(candidate) + (chunks * asked.depth) / pace);
     if (OVERRUN * seconds > mostSeconds) return NO_TIME;
     context.announce(seconds + Math.max(proof, runner.reserveSeconds));
 

@@ -4,13 +4,8 @@ import { median } from "simple-statistics";
 import { sameSettings } from "../../../engines/compare-settings.ts";
 import type { Workload } from "../../../engines/engine.ts";
 import { SPEED_OF } from "../../../measure/driver.ts";
-import {
-  probeInstrument,
-  type Samples,
-  samplesOfRuns,
-  timingInstrument,
-  workloadProbes,
-} from "../../../measure/timer.ts";
+import { type Samples, samplesOfRuns, workloadProbes } from "../../../measure/timer.ts";
+import { probeInstrument, timingInstrument } from "../../../measure/instrument.ts";
 import { sameLengths, standardWorkload } from "../../../measure/workload.ts";
 import { slotsOf } from "../../../engines/slots.ts";
 import { isConcurrent } from "../../../measure/load/served.ts";
@@ -22,7 +17,8 @@ import type { CacheLoss } from "../record.ts";
 import type { Arm, SearchContext } from "./context.ts";
 import type { Candidate } from "./problem.ts";
 import type { Rated } from "./race/race.ts";
-import { type Cost, type PlannedRun, unlessOutOfTime } from "./runner.ts";
+import { unlessOutOfTime } from "./runner.ts";
+import type { Cost, PlannedRun } from "./costs.ts";
 import { CLIENT } from "../../../engines/client-clock.ts";
 
 /** A candidate that may be faster than the winner by `ratio`, and why it did not win. */
@@ -65,7 +61,7 @@ export function followUpCost(context: SearchContext, winner: Candidate): Cost {
   const instrument = timingInstrument(winner.engine, winner.settings);
   const needed =
     standard && !isStandard({ candidate: winner, instrument, workload: problem.workload });
-  const cost = runner.probingCost(
+  const cost = runner.costs.probingCost(
     winner,
     needed ? workloadProbes(undrafted(winner).settings, standard, STANDARD_REPEATS) : [],
   );
@@ -73,7 +69,10 @@ export function followUpCost(context: SearchContext, winner: Candidate): Cost {
     problem.verify === "full" ? fillRequest(context, winner) : [],
     peakRequest(context, winner, []) ?? [],
   ].flat();
-  return { loads: cost.loads + checks.length, seconds: cost.seconds + runner.runSeconds(checks) };
+  return {
+    loads: cost.loads + checks.length,
+    seconds: cost.seconds + runner.costs.runSeconds(checks),
+  };
 }
 
 /** One prompt as long as the context. */
@@ -107,7 +106,7 @@ export async function measureStandard(
   let reason = "The budget had ended.";
   log.emit({ type: "status", message: "Measuring pp512 and tg128" });
   const probes = workloadProbes(candidate.settings, workload, STANDARD_REPEATS);
-  context.announce(runner.probingCost(candidate, probes).seconds);
+  context.announce(runner.costs.probingCost(candidate, probes).seconds);
   await unlessOutOfTime(
     runner.probe(candidate, probes, ({ phase }, outcome) => {
       if ("failure" in outcome) reason = outcome.failure.message;

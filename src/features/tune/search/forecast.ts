@@ -13,7 +13,8 @@ import { likeliest, withoutPoorValues } from "./placement/first-guess.ts";
 import { TIGHT_SHARE } from "./placement/placer.ts";
 import { type Candidate, type Problem, type SearchControl, withPace } from "./problem.ts";
 import { raceCost } from "./race/race.ts";
-import { type Cost, unlessOutOfTime } from "./runner.ts";
+import { unlessOutOfTime } from "./runner.ts";
+import type { Cost } from "./costs.ts";
 import { fitWorkload, reserveSeconds, rivalStages, textCost } from "./schedule.ts";
 import { budgetTooShort } from "./search.ts";
 import { STEPS } from "./stages/all.ts";
@@ -73,7 +74,7 @@ export async function forecast(problem: Problem, control: SearchControl): Promis
   const fitted =
     candidate.automatic && candidate.engine.serving?.runsCommand && onDevice(context, candidate);
   const fitting = fitted ? Math.min(FITTING.seconds, FITTING.mostShare * run.loadSeconds) : 0;
-  runner.noteLoad(candidate, run.loadSeconds - fitting);
+  runner.costs.noteLoad(candidate, run.loadSeconds - fitting);
 
   fitWorkload(context, candidate);
   const slowdown = crossesBus(context, candidate) ? 1 : slowdownAt(context.problem.workload);
@@ -141,7 +142,9 @@ function costOfRest(
   );
 
   const placing = placingTrials(context, baseline, likely);
-  const brief = runner.runSeconds([{ candidate: likely, workload: context.briefWorkload(likely) }]);
+  const brief = runner.costs.runSeconds([
+    { candidate: likely, workload: context.briefWorkload(likely) },
+  ]);
   const probed = withoutDrafting(context, likely);
   const text = textCost(context, probed);
   const races = [

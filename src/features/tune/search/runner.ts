@@ -1,24 +1,16 @@
 import { roundOf, withPrompts } from "../../../measure/text/prompt.ts";
-import { sum } from "simple-statistics";
-import { groupBySettings, settingsKey } from "../../../engines/compare-settings.ts";
-import {
-  type Failed,
-  type Launch,
-  type Limits,
-  type Probe,
-  type ProbeOutcome,
-  type Workload,
-  type Failure,
+import { settingsKey } from "../../../engines/compare-settings.ts";
+import type {
+  Failed,
+  Failure,
+  Launch,
+  Limits,
+  Probe,
+  ProbeOutcome,
 } from "../../../engines/engine.ts";
-import { SavedCaches } from "../../../engines/saved-caches.ts";
 import { loadTimeoutMs, probeSeconds, timeoutMs, workloadSeconds } from "../../../measure/pace.ts";
-import {
-  proberFor,
-  type TimedRun,
-  Timer,
-  type TimingRequest,
-  timingInstrument,
-} from "../../../measure/timer.ts";
+import { type TimedRun, Timer } from "../../../measure/timer.ts";
+import { proberFor } from "../../../measure/instrument.ts";
 import { fingerprint } from "../../../system/store/cache.ts";
 import {
   type Candidate,
@@ -31,6 +23,7 @@ import {
 import type { TrialLog } from "./trial-log.ts";
 import { type PauseWatch, withoutPause } from "../../../system/pauses.ts";
 import type { Settings } from "../../../engines/settings.ts";
+import { Costs, peakSeconds, type PlannedProbe, type PlannedRun, savesCache } from "./costs.ts";
 
 /** The budget does not allow the next measurement. */
 export class OutOfTime extends Error {}
@@ -53,46 +46,8 @@ const USUAL_LOADS = 18;
 const SLOW_LOAD_SECONDS = 10;
 /** The share of the confirmation's time that probes may take, to finish what is under way. */
 const RESERVE_GRACE = 0.1;
-/** Warming up and ending a server. */
-const SERVER_SECONDS = 0.3;
 
-export type PlannedProbe = Omit<Probe, "timeoutMs">;
 export type TimingOutcome = TimedRun | Failed;
-
-export interface Cost {
-  loads: number;
-  seconds: number;
-}
-
-/** See `TimingRequest`. */
-export interface PlannedRun {
-  candidate: Candidate;
-  workload: Workload;
-  /** Of the confirmation, whose prompts it answers. Without one, it answers the search's. */
-  round?: number;
-  forecasts?: boolean;
-  peak?: TimingRequest["peak"];
-  withoutServer?: boolean;
-  byClient?: boolean;
-  checkMemory?: boolean;
-}
-
-function peakSeconds({ peak }: Pick<PlannedRun, "peak">, { pace }: Candidate): number {
-  return peak ? (peak.users * peak.length) / pace.pp : 0;
-}
-
-function savesCache({
-  candidate: { engine, settings },
-  workload,
-  withoutServer,
-}: PlannedRun): boolean {
-  const { serving } = engine;
-  return (
-    Boolean(serving?.savesCaches) &&
-    !workload.text &&
-    timingInstrument(engine, settings, withoutServer) === serving?.instrument
-  );
-}
 
 /**
  * The search's only way to the engines. It keeps one of them loaded at a time, sets timeouts,
@@ -104,15 +59,14 @@ export class Runner {
   reserveSeconds = 0;
   engineSeconds = 0;
   readonly budgetSeconds: number;
+  readonly costs: Costs;
   readonly #problem: Problem;
   readonly #control: SearchControl;
   readonly #log: TrialLog;
   readonly #signal: AbortSignal;
-  readonly #loads: (Deployment & { seconds: number })[] = [];
   #open: (Deployment & { timer: Timer }) | null = null;
   /** The settings that have died once. */
   readonly #died = new Set<string>();
-  #caches: SavedCaches;
   #step = 0;
   #rounds = 0;
   readonly #probing = { expectedSeconds: 0, seconds: 0 };
@@ -121,7 +75,7 @@ export class Runner {
     this.#problem = problem;
     this.#control = control;
     this.#log = log;
-    this.#caches = new SavedCaches(problem.model);
+    this.costs = new Costs(problem.model);
     this.budgetSeconds = control.budgetSeconds ?? control.deadline - control.now();
     this.#signal = AbortSignal.any([control.signal ?? [], control.deadlineSignal ?? []].flat());
   }
@@ -132,7 +86,7 @@ export class Runner {
 
   /** Loading is slow, and the loads of the usual search would alone outlast the budget. */
   get slowLoads(): boolean {
-    const seconds = this.#longestLoadSeconds;
+    const seconds = this.costs.longestLoadSeconds;
     return seconds >= SLOW_LOAD_SECONDS && USUAL_LOADS * seconds > this.budgetSeconds;
   }
 
@@ -144,53 +98,6 @@ export class Runner {
   get timeOverForecast(): number | null {
     const { expectedSeconds, seconds } = this.#probing;
     return expectedSeconds > 0 ? seconds / expectedSeconds : null;
-  }
-
-  /** Of its latest load; 0 before the first. */
-  loadSeconds(deployment: Deployment): number {
-    return this.#loads.find((load) => sameDeployment(load, deployment))?.seconds ?? 0;
-  }
-
-  /** What a fresh process for each in turn is expected to take, warm-ups included. */
-  runSeconds(runs: readonly PlannedRun[]): number {
-    const caches = new SavedCaches(this.#problem.model, this.#caches);
-    // Turning to another engine or model ends the session, and with it what was saved.
-    const oneSession = new Set(runs.map(({ candidate }) => deploymentId(candidate))).size === 1;
-    const each = runs.map((run) => {
-      const { candidate, workload } = run;
-      const { settings, pace } = candidate;
-      const restored =
-        oneSession && savesCache(run) ? caches.restore(settings, workload.depth) : null;
-      const work =
-        restored === null
-          ? workloadSeconds(workload, pace)
-          : restored + workloadSeconds({ ...workload, depth: 0 }, pace);
-      return (
-        this.loadSeconds(candidate) + SERVER_SECONDS + 1.1 * work + peakSeconds(run, candidate)
-      );
-    });
-    return sum(each);
-  }
-
-  /** What these probes are expected to take. */
-  probingCost(on: Candidate, planned: readonly PlannedProbe[]): Cost {
-    const { pace } = on;
-    const probes = planned.map((probe) => ({ ...probe, timeoutMs: Infinity }));
-    const prober = proberFor(on.engine, probes);
-    if (prober) {
-      const loads = Math.max(0, prober.loads(probes).length - (prober.keepsModel ? 1 : 0));
-      const timed = sum(probes.map((probe) => probeSeconds(probe, pace)));
-      return { loads, seconds: loads * this.loadSeconds(on) + timed };
-    }
-    const caches = new SavedCaches(on.model, this.#caches);
-    const starts = groupBySettings(probes, settingsKey).map((load) => {
-      const { settings, depth } = load[0] as Probe;
-      return (
-        this.loadSeconds(on) + SERVER_SECONDS + (caches.restore(settings, depth) ?? depth / pace.pp)
-      );
-    });
-    const timed = probes.map((probe) => probeSeconds({ ...probe, depth: 0, warmUp: false }, pace));
-    return { loads: starts.length, seconds: sum(starts) + sum(timed) };
   }
 
   /** `on` gives the engine, the model and the pace to expect. */
@@ -210,7 +117,7 @@ export class Runner {
     }
     if (pending.size === 0) return;
     const probes = [...pending.keys()];
-    const expectedSeconds = this.probingCost(on, probes).seconds;
+    const expectedSeconds = this.costs.probingCost(on, probes).seconds;
     const before = this.engineSeconds;
     const onEndpoints = !proberFor(on.engine, probes);
     this.#afford(expectedSeconds);
@@ -224,7 +131,7 @@ export class Runner {
         if (watch.paused()) return;
         const entry = pending.get(timed);
         if (!entry) continue;
-        if (onEndpoints) this.#caches.restore(timed.settings, timed.depth);
+        if (onEndpoints) this.costs.noteCache(timed.settings, timed.depth);
         // Stored before it is told, so that no kill loses what the user has seen.
         await this.#record(entry.key, outcome);
         onOutcome(entry.probe, outcome);
@@ -259,7 +166,9 @@ export class Runner {
     if (!outcomes) {
       // An engine that has not been timed has only a worst case, which is no reason to give up.
       this.#afford(
-        this.runSeconds(runs.filter(({ candidate }) => this.loadSeconds(candidate) > 0)),
+        this.costs.runSeconds(
+          runs.filter(({ candidate }) => this.costs.loadSeconds(candidate) > 0),
+        ),
       );
       outcomes = await this.#withoutPause((watch) => this.#timeInTurn(runs, watch));
       await this.#record(key, outcomes);
@@ -267,16 +176,9 @@ export class Runner {
     this.#rounds++;
     for (const [index, { candidate }] of runs.entries()) {
       const outcome = outcomes[index];
-      if (outcome && "loadSeconds" in outcome) this.noteLoad(candidate, outcome.loadSeconds);
+      if (outcome && "loadSeconds" in outcome) this.costs.noteLoad(candidate, outcome.loadSeconds);
     }
     return outcomes;
-  }
-
-  noteLoad({ engine, model }: Deployment, seconds: number): void {
-    if (seconds === 0) return;
-    const known = this.#loads.find((load) => sameDeployment(load, { engine, model }));
-    if (known) known.seconds = seconds;
-    else this.#loads.push({ engine, model, seconds });
   }
 
   launch({ settings, automatic, implied }: Candidate): Launch {
@@ -287,7 +189,7 @@ export class Runner {
   async release(): Promise<void> {
     await this.#open?.timer.release();
     this.#open = null;
-    this.#caches = new SavedCaches(this.#problem.model);
+    this.costs.forgetCaches();
   }
 
   async #timeInTurn(runs: readonly PlannedRun[], watch: PauseWatch): Promise<TimingOutcome[]> {
@@ -296,7 +198,7 @@ export class Runner {
       const outcome = await this.#time(run);
       outcomes.push(outcome);
       if ("failure" in outcome || watch.paused()) break;
-      if (savesCache(run)) this.#caches.restore(run.candidate.settings, run.workload.depth);
+      if (savesCache(run)) this.costs.noteCache(run.candidate.settings, run.workload.depth);
     }
     return outcomes;
   }
@@ -364,7 +266,7 @@ export class Runner {
         model,
         timer: new Timer(engine, model, { retries: (...failed) => this.#retries(...failed) }),
       };
-      const loadMs = loadTimeoutMs(model, timeoutSeconds, this.loadSeconds(on) || null);
+      const loadMs = loadTimeoutMs(model, timeoutSeconds, this.costs.loadSeconds(on) || null);
       return await work(this.#open.timer, {
         loadTimeoutMs: loadMs,
         signal: AbortSignal.any([this.#signal, cutOff ?? []].flat()),
@@ -383,12 +285,8 @@ export class Runner {
     return timeoutMs(expectedSeconds, (engine.facts.devices?.length ?? 1) > 0);
   }
 
-  get #longestLoadSeconds(): number {
-    return Math.max(0, ...this.#loads.map(({ seconds }) => seconds));
-  }
-
   #afford(seconds: number): void {
-    const slow = this.#longestLoadSeconds >= SLOW_LOAD_SECONDS;
+    const slow = this.costs.longestLoadSeconds >= SLOW_LOAD_SECONDS;
     if ((slow ? OVERRUN : 1) * seconds > this.secondsLeft) throw new OutOfTime();
   }
 

@@ -14,7 +14,8 @@ import { followUpCost } from "./follow-ups.ts";
 import { type Candidate, deploymentOf, type Mode } from "./problem.ts";
 import { cannotDiffer } from "./race/group.ts";
 import { raceCost } from "./race/race.ts";
-import { type Cost, OVERRUN } from "./runner.ts";
+import { OVERRUN } from "./runner.ts";
+import type { Cost } from "./costs.ts";
 import { type Step, TEXT_STAGES } from "./stages/all.ts";
 import { proposalsOf, type SearchState } from "./stages/stage.ts";
 
@@ -32,7 +33,7 @@ const TEXT_SHARE = 0.2;
 export function fitWorkload(context: SearchContext, timed: Candidate): void {
   const { texts, workload, mode } = context.problem;
   const { runner, log } = context;
-  const loadSeconds = runner.loadSeconds(timed);
+  const loadSeconds = runner.costs.loadSeconds(timed);
   const affordable =
     ((1 - MIN_SEARCH_SHARE) * runner.budgetSeconds) / (2 * PAIRS[mode]) - loadSeconds;
   const seconds = Math.min(Math.max(MIXED_SECONDS[mode], loadSeconds), affordable);
@@ -48,7 +49,8 @@ export function textCost(context: SearchContext, candidate: Candidate): Cost {
   const loads = sum(TEXT_STAGES.map((stage) => stage.loads(context, candidate)));
   return {
     loads,
-    seconds: loads * context.runner.runSeconds([{ candidate, workload: searchWorkload(context) }]),
+    seconds:
+      loads * context.runner.costs.runSeconds([{ candidate, workload: searchWorkload(context) }]),
   };
 }
 
@@ -69,7 +71,8 @@ export function planText(
   runner.reserveSeconds -= kept;
   // Fewer rounds can prove a large gain, and five prove nothing without a rival.
   const firstLoad =
-    OVERRUN * runner.runSeconds([{ candidate: incumbent, workload: searchWorkload(context) }]);
+    OVERRUN *
+    runner.costs.runSeconds([{ candidate: incumbent, workload: searchWorkload(context) }]);
   const least = roundsSeconds(context, [baseline ?? incumbent, incumbent], baseline, LEAST_PAIRS);
   const lacking = Math.max(0, firstLoad - runner.secondsLeft);
   if (runner.reserveSeconds - lacking >= least) runner.reserveSeconds -= lacking;
@@ -149,7 +152,7 @@ export function reserveSeconds(
 function coldLoadCorrection(context: SearchContext, candidate: Candidate): number {
   const { runner, problem } = context;
   const { model, pace } = candidate;
-  const loadSeconds = runner.loadSeconds(candidate);
+  const loadSeconds = runner.costs.loadSeconds(candidate);
   if (!runner.firstLoadOnly || !looksCold(model, loadSeconds)) return 1;
   if (runner.timeOverForecast !== null) return Math.min(1, runner.timeOverForecast);
   if (model.summary.sizeBytes >= context.placer(candidate).ramBytes) return 1;

@@ -16,13 +16,14 @@ import { readSwapConfig } from "./llama-swap.ts";
 import { formatOf } from "./format.ts";
 import { readPasted } from "./pasted.ts";
 import { presetOf, presetReader } from "./router.ts";
-import { readScript, shellQuote } from "./script.ts";
+import { readScript } from "./script.ts";
 import { chosen } from "./servers.ts";
 import { keysOf, plainCommand, type Settled, settled, withKeyVariables } from "./settle.ts";
 import {
   literal,
   MAX_COMMAND_CHARS,
   MAX_SOURCE_BYTES,
+  shellQuote,
   type Source,
   type Surroundings,
   tooLong,

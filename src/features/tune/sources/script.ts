@@ -1,5 +1,4 @@
 /** The servers that a POSIX shell script starts. It is followed on paper, and never run. */
-import { quote } from "shlex";
 import { type Assignment, type Command, forEachChild, parse, type SyntaxNode } from "unbash";
 import type { Word as ShellWord } from "unbash";
 import { mattersToSpeed } from "../../../system/variables.ts";
@@ -8,18 +7,18 @@ import { likelyServers } from "./servers.ts";
 import { argumentsOf, expand, expandWhole, folderOf, type Scope } from "./shell-expansion.ts";
 import {
   lineFinder,
-  notRead,
   literal,
   MAX_WORDS,
+  notRead,
   outerVariable,
   type Piece,
+  shellQuote,
   type Source,
   type Surroundings,
   textOf,
   tooLong,
   unknown,
   unreadable,
-  type Word,
   wordsIn,
 } from "./source.ts";
 
@@ -64,14 +63,6 @@ function commandsOf(
   const variables = new Map([["@", { pieces: [], exported: false }]]);
   reader.follow(script, { variables, sourced: [], directory: null, around });
   return reader.commands;
-}
-
-export function shellQuote(word: Word): string {
-  return (
-    word
-      .map(({ text, variable }) => (variable ? `"\${${variable}}"` : text && quote(text)))
-      .join("") || "''"
-  );
 }
 
 class ScriptReader {

@@ -1,4 +1,5 @@
 /** A server's command as its user keeps it: its words, and where in the text each is written. */
+import { quote } from "shlex";
 import { InputError } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
 
@@ -148,4 +149,12 @@ export function lineFinder(text: string): (offset: number) => number {
 /** Blanks out each match, so that all else keeps its place. */
 export function blanked(text: string, pattern: RegExp): string {
   return text.replace(pattern, (found) => " ".repeat(found.length));
+}
+
+export function shellQuote(word: Word): string {
+  return (
+    word
+      .map(({ text, variable }) => (variable ? `"\${${variable}}"` : text && quote(text)))
+      .join("") || "''"
+  );
 }

@@ -5,7 +5,8 @@ import type { Arm, SearchContext } from "../context.ts";
 import { fillRequest, followUpCost, peakRequest, withRoomForPeak } from "../follow-ups.ts";
 import { backOffFinalist } from "../placement/fit.ts";
 import { type Candidate, sameDeployment } from "../problem.ts";
-import { OVERRUN, type PlannedRun, unlessOutOfTime } from "../runner.ts";
+import { OVERRUN, unlessOutOfTime } from "../runner.ts";
+import type { PlannedRun } from "../costs.ts";
 import {
   baselineOf,
   type FailedFinalist,

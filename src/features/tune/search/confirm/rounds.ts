@@ -2,7 +2,8 @@
 import { atEqualCounts } from "../../../../measure/text/timed-requests.ts";
 import { type Failure, failure } from "../../../../engines/engine.ts";
 import { runRounds } from "../../../../measure/rounds.ts";
-import { type TimedRun, timingInstrument } from "../../../../measure/timer.ts";
+import type { TimedRun } from "../../../../measure/timer.ts";
+import { timingInstrument } from "../../../../measure/instrument.ts";
 import type { SearchContext } from "../context.ts";
 import { TIGHT_SHARE } from "../placement/placer.ts";
 import type { Candidate, Mode } from "../problem.ts";
@@ -57,7 +58,7 @@ export function roundsSeconds(
 ): number {
   const workloadOf = confirmingWorkloads(context, candidates, baseline);
   const round = candidates.map((candidate) => ({ candidate, workload: workloadOf(candidate) }));
-  return context.runner.runSeconds(Array.from({ length: rounds }, () => round).flat());
+  return context.runner.costs.runSeconds(Array.from({ length: rounds }, () => round).flat());
 }
 
 /** Gives an arm for each finalist, in their order, with as many runs as the budget allowed. */

@@ -1,8 +1,8 @@
-import { proberFor } from "../../../../measure/timer.ts";
+import { proberFor } from "../../../../measure/instrument.ts";
 import { type Phase, PHASES, type Settings } from "../../../../engines/settings.ts";
 import type { CandidateGroup, Entry } from "./group.ts";
 import { probeFits } from "./probe-room.ts";
-import type { PlannedProbe } from "../runner.ts";
+import type { PlannedProbe } from "../costs.ts";
 import { type Candidate, deploymentId, sameDeployment } from "../problem.ts";
 import type { SearchContext } from "../context.ts";
 
@@ -66,7 +66,7 @@ export function probeDepth(context: SearchContext, groups: readonly CandidateGro
   const { candidate } = (groups[0] as CandidateGroup).incumbent;
   const fills = PHASES.length * groups.reduce((count, { entries }) => count + entries.length, 0);
   const seconds = runner.slowLoads
-    ? SHARE_OF_A_LOAD.usual * runner.loadSeconds(candidate)
+    ? SHARE_OF_A_LOAD.usual * runner.costs.loadSeconds(candidate)
     : (FILLING_SHARE * runner.budgetSeconds) / fills;
   return Math.min(problem.workload.depth, Math.floor(candidate.pace.pp * seconds));
 }
@@ -85,7 +85,7 @@ function probeMaker(
   const seconds = Math.max(
     round === 0 ? FIRST_SECONDS : LATER_SECONDS,
     SHARE_OF_A_LOAD[context.runner.slowLoads ? "slowLoads" : "usual"] *
-      context.runner.loadSeconds(incumbent),
+      context.runner.costs.loadSeconds(incumbent),
   );
 
   // A micro-batch shows only on a prompt that fills it; threads on a CPU show on any.

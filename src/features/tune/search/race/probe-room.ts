@@ -8,7 +8,7 @@ import { estimateMemory } from "../../../../model/memory.ts";
 import { totalBytes } from "../../../../model/model.ts";
 import type { SearchContext } from "../context.ts";
 import type { Candidate } from "../problem.ts";
-import type { PlannedProbe } from "../runner.ts";
+import type { PlannedProbe } from "../costs.ts";
 
 /** What a probe may take of the margin. The rest is for the driver's own memory. */
 const SHARE_OF_MARGIN = 0.5;

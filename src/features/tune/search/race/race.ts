@@ -6,7 +6,8 @@ import { changedSettings, pickSettings } from "../../../../engines/compare-setti
 import { shuffled } from "../../../../system/random.ts";
 import { shrinksCache } from "../../../../engines/cache-types.ts";
 import { type Entry, type Proposal, CandidateGroup } from "./group.ts";
-import { type Cost, unlessOutOfTime, OVERRUN } from "../runner.ts";
+import { OVERRUN, unlessOutOfTime } from "../runner.ts";
+import type { Cost } from "../costs.ts";
 import { byDeployment, planRound, probeDepth, type Slot } from "./probe-plan.ts";
 import { failedForLogits } from "./probe-room.ts";
 import { type Candidate, type Mode, sameDeployment } from "../problem.ts";
@@ -92,7 +93,7 @@ export function raceCost(
   const { problem, runner } = context;
   const open = unsettled(proposals.map((one) => new CandidateGroup(context, incumbent, one)));
   if (open.length === 0) return { loads: 0, seconds: 0, rivals: 0 };
-  const { loads, seconds } = runner.probingCost(
+  const { loads, seconds } = runner.costs.probingCost(
     incumbent,
     planRound(context, open, 0).map((slot) => slot.probe),
   );

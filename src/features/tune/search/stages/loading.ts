@@ -1,6 +1,6 @@
 /** How the weights are loaded, and every setting whose row gives values for `--thorough`. */
 import { SETTINGS, settingsWhere } from "../../../../engines/settings.ts";
-import { proberFor } from "../../../../measure/timer.ts";
+import { proberFor } from "../../../../measure/instrument.ts";
 import type { SearchContext } from "../context.ts";
 import type { Candidate } from "../problem.ts";
 import type { Change, Stage } from "./stage.ts";
