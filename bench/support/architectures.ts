@@ -5,6 +5,14 @@
 import type { Metadata, TensorShape } from "../../src/model/gguf/encode.ts";
 import { attention, feedForward, floats, matrix, norms, perLayer, type Shape } from "./shapes.ts";
 
+/** `count` heads of `size`, of which `cached` have a cache. */
+type Sizes = Record<"layers" | "width" | "count" | "cached" | "size", number>;
+
+interface Qwen35 extends Sizes {
+  net: Record<"inner" | "state" | "groups" | "rank", number>;
+  mtp: boolean;
+}
+
 const heads = (count: number, cached: Metadata[string], size: number): Metadata => ({
   "attention.head_count": count,
   "attention.head_count_kv": cached,
@@ -60,37 +68,261 @@ export function plainShape(
   };
 }
 
-/** Three delta-net layers, one of attention, and an MTP head. */
-function qwen35(width: number, cached: number, keys: Metadata, feed: TensorShape[]): Shape {
+/** Every fourth layer is of attention and the others of delta-net. An MTP head comes last. */
+export function qwen35(
+  { layers, width, count, cached, size, net, mtp }: Qwen35,
+  keys: Metadata,
+  feed: TensorShape[],
+): Shape {
+  const { inner, state, groups, rank } = net;
+  const mixed = inner + 2 * groups * state;
   const deltaNet = [
-    matrix("attn_qkv", width, 8192),
-    matrix("attn_gate", width, 4096),
-    matrix("ssm_beta", width, 32),
-    matrix("ssm_alpha", width, 32),
-    matrix("ssm_out", 4096, width),
-    floats("ssm_conv1d.weight", 4, 8192),
-    floats("ssm_dt.bias", 32),
-    floats("ssm_a", 32),
-    ...norms(128, "ssm_norm"),
+    matrix("attn_qkv", width, mixed),
+    matrix("attn_gate", width, inner),
+    matrix("ssm_beta", width, rank),
+    matrix("ssm_alpha", width, rank),
+    matrix("ssm_out", inner, width),
+    floats("ssm_conv1d.weight", 4, mixed),
+    floats("ssm_dt.bias", rank),
+    floats("ssm_a", rank),
+    ...norms(state, "ssm_norm"),
   ];
   return {
     architecture: "expert_count" in keys ? "qwen35moe" : "qwen35",
-    layers: 5,
+    layers: layers + Number(mtp),
     width,
     vocabulary: 248320,
     keys: {
       ...keys,
-      ...heads(16, cached, 256),
-      ...ssm(4096, 16, 32),
-      nextn_predict_layers: 1,
+      ...heads(count, cached, size),
+      ...ssm(inner, groups, rank),
+      "ssm.state_size": state,
+      ...(mtp && { nextn_predict_layers: 1 }),
+      full_attention_interval: 4,
       "rope.dimension_count": 64,
       "rope.dimension_sections": { type: "i32", value: [11, 11, 10, 0] },
     },
     layer: (index) => [
       ...norms(width, "post_attention_norm"),
       ...feed,
-      ...(index < 3 ? deltaNet : attention(width, 16, cached, 256, 32)),
-      ...(index === 4 ? mtpHead(width) : []),
+      ...(index % 4 === 3 || index === layers
+        ? attention(width, count, cached, size, 2 * count)
+        : deltaNet),
+      ...(index === layers ? mtpHead(width) : []),
+    ],
+  };
+}
+
+export const QWEN35: Qwen35 = {
+  layers: 4,
+  width: 2560,
+  count: 16,
+  cached: 4,
+  size: 256,
+  net: { inner: 4096, state: 128, groups: 16, rank: 32 },
+  mtp: true,
+};
+
+export function gemma3(sizes: Sizes, hidden: number, window: number): Shape {
+  const { layers, width, count, cached, size } = sizes;
+  return {
+    architecture: "gemma3",
+    layers,
+    width,
+    vocabulary: 262144,
+    tied: true,
+    keys: {
+      feed_forward_length: hidden,
+      "attention.sliding_window": window,
+      ...heads(count, cached, size),
+    },
+    layer: () => [
+      ...attention(width, count, cached, size),
+      ...norms(width, ...GEMMA_NORMS),
+      ...feedForward(width, hidden),
+    ],
+  };
+}
+
+export const GEMMA3: Sizes = { layers: 7, width: 2560, count: 8, cached: 4, size: 256 };
+
+/** Two layers in three have a window, and the last three share the caches of earlier ones. */
+export function gemma4(
+  layers: number,
+  width: number,
+  cached: { windowed: number; full: number },
+  inputs: number,
+): Shape {
+  const windowed = (index: number): boolean => index % 3 !== 2;
+  const cacheHeads = (index: number): number => (windowed(index) ? cached.windowed : cached.full);
+  const ownInputs = (...tensors: TensorShape[]): TensorShape[] => (inputs > 0 ? tensors : []);
+  return {
+    architecture: "gemma4",
+    layers,
+    width,
+    vocabulary: 262144,
+    tied: true,
+    keys: {
+      feed_forward_length: 4 * width,
+      embedding_length_per_layer_input: inputs,
+      final_logit_softcapping: { type: "f32", value: 30 },
+      ...heads(8, perLayer(layers, "i32", cacheHeads), 512),
+      "attention.key_length_swa": 256,
+      "attention.value_length_swa": 256,
+      "attention.sliding_window": 512,
+      "attention.sliding_window_pattern": perLayer(layers, "bool", windowed),
+      "attention.shared_kv_layers": 3,
+      "rope.dimension_count": 512,
+      "rope.dimension_count_swa": 256,
+    },
+    extra: [
+      ...norms(256, "rope_freqs"),
+      ...ownInputs(
+        matrix("per_layer_model_proj", width, layers * inputs),
+        ...norms(inputs, "per_layer_proj_norm"),
+        matrix("per_layer_token_embd", layers * inputs, 262144),
+      ),
+    ],
+    layer: (index) => [
+      ...attention(width, 8, cacheHeads(index), windowed(index) ? 256 : 512),
+      ...norms(width, ...GEMMA_NORMS),
+      ...feedForward(width, 4 * width),
+      ...ownInputs(
+        ...norms(width, "post_norm"),
+        matrix("inp_gate", width, inputs),
+        matrix("proj", inputs, width),
+      ),
+    ],
+  };
+}
+
+/** Latent attention, and experts in every layer but the first. */
+export function deepseek2(
+  layers: number,
+  { count, key, value, dense }: Record<"count" | "key" | "value" | "dense", number>,
+  moe: Record<"count" | "used" | "hidden" | "shared", number>,
+): Shape {
+  return {
+    architecture: "deepseek2",
+    layers,
+    width: 2048,
+    vocabulary: 154880,
+    keys: {
+      feed_forward_length: dense,
+      leading_dense_block_count: 1,
+      expert_shared_count: moe.shared,
+      expert_weights_scale: 2.5,
+      ...experts(moe.count, moe.used, moe.hidden),
+      ...heads(count, 1, 576),
+      "attention.value_length": 512,
+      "attention.q_lora_rank": 768,
+      "attention.kv_lora_rank": 512,
+      "attention.key_length_mla": key,
+      "attention.value_length_mla": value,
+      "rope.dimension_count": 64,
+    },
+    layer: (index) => [
+      ...norms(768, "attn_q_a_norm"),
+      ...norms(512, "attn_kv_a_norm"),
+      ...norms(2048, "ffn_norm"),
+      matrix("attn_q_a", 2048, 768),
+      matrix("attn_q_b", 768, count * key),
+      matrix("attn_kv_a_mqa", 2048, 576),
+      matrix("attn_k_b", key - 64, 512, count),
+      matrix("attn_v_b", 512, value, count),
+      matrix("attn_output", count * value, 2048),
+      ...(index === 0
+        ? feedForward(2048, dense)
+        : [
+            ...routed(2048, moe.hidden, moe.count),
+            ...feedForward(2048, moe.shared * moe.hidden, "_shexp"),
+          ]),
+    ],
+  };
+}
+
+/** Every third layer is of attention, and the others of convolutions. */
+export function lfm2(
+  layers: number,
+  keys: Metadata,
+  feed: (index: number) => TensorShape[],
+): Shape {
+  return {
+    architecture: "expert_count" in keys ? "lfm2moe" : "lfm2",
+    layers,
+    width: 2048,
+    vocabulary: 65536,
+    tied: true,
+    finalNorm: "token_embd_norm",
+    keys: {
+      ...keys,
+      "shortconv.l_cache": 3,
+      ...heads(
+        32,
+        perLayer(layers, "i32", (index) => (index % 3 === 2 ? 8 : 0)),
+        64,
+      ),
+    },
+    layer: (index) => [
+      ...norms(2048, "ffn_norm"),
+      ...feed(index),
+      ...(index % 3 === 2
+        ? attention(2048, 32, 8, 64)
+        : [
+            floats("shortconv.conv.weight", 3, 2048),
+            matrix("shortconv.in_proj", 2048, 6144),
+            matrix("shortconv.out_proj", 2048, 2048),
+          ]),
+    ],
+  };
+}
+
+export function mamba(layers: number, width: number, rank: number): Shape {
+  const inner = 2 * width;
+  return {
+    architecture: "mamba",
+    layers,
+    width,
+    vocabulary: 32768,
+    tied: true,
+    keys: {
+      feed_forward_length: 0,
+      "attention.head_count": 0,
+      "ssm.conv_kernel": 4,
+      "ssm.inner_size": inner,
+      "ssm.state_size": 16,
+      "ssm.time_step_rank": rank,
+    },
+    layer: () => [
+      matrix("ssm_in", width, 2 * inner),
+      matrix("ssm_x", inner, rank + 32),
+      matrix("ssm_dt", rank, inner),
+      matrix("ssm_out", inner, width),
+      floats("ssm_conv1d.weight", 4, inner),
+      floats("ssm_conv1d.bias", inner),
+      floats("ssm_dt.bias", inner),
+      floats("ssm_a", 16, inner),
+      floats("ssm_d", inner),
+    ],
+  };
+}
+
+/** Llama's layers, run several times over. */
+export function looped(
+  { layers, width, count, cached, size }: Sizes,
+  hidden: number,
+  loops: number,
+): Shape {
+  return {
+    architecture: "nanbeige",
+    layers,
+    width,
+    vocabulary: 166144,
+    keys: { num_loops: loops, feed_forward_length: hidden, ...heads(count, cached, size) },
+    layer: () => [
+      ...attention(width, count, cached, size).slice(0, 4),
+      ...norms(width, "ffn_norm"),
+      ...feedForward(width, hidden),
     ],
   };
 }
@@ -146,90 +378,23 @@ export const ARCHITECTURES: readonly Shape[] = [
       ...["gate", "up", "down"].map((part) => floats(`ffn_${part}_exps.bias`, 2880, 32)),
     ],
   },
-  {
-    architecture: "gemma3",
-    layers: 7,
-    width: 2560,
-    vocabulary: 262144,
-    tied: true,
-    keys: { feed_forward_length: 10240, "attention.sliding_window": 1024, ...heads(8, 4, 256) },
-    layer: () => [
-      ...attention(2560, 8, 4, 256),
-      ...norms(2560, ...GEMMA_NORMS),
-      ...feedForward(2560, 10240),
+  gemma3(GEMMA3, 10240, 1024),
+  gemma4(9, 2560, { windowed: 2, full: 2 }, 256),
+  deepseek2(
+    3,
+    { count: 20, key: 256, value: 256, dense: 10240 },
+    { count: 64, used: 4, hidden: 1536, shared: 1 },
+  ),
+  { ...qwen35(QWEN35, { feed_forward_length: 9216 }, feedForward(2560, 9216)), tied: true },
+  qwen35(
+    { ...QWEN35, width: 2048, cached: 2 },
+    { ...experts(256, 8, 512), expert_shared_feed_forward_length: 512 },
+    [
+      ...routed(2048, 512, 256),
+      ...feedForward(2048, 512, "_shexp"),
+      ...norms(2048, "ffn_gate_inp_shexp"),
     ],
-  },
-  {
-    architecture: "gemma4",
-    layers: 9,
-    width: 2560,
-    vocabulary: 262144,
-    tied: true,
-    keys: {
-      feed_forward_length: 10240,
-      embedding_length_per_layer_input: 256,
-      final_logit_softcapping: { type: "f32", value: 30 },
-      ...heads(8, 2, 512),
-      "attention.key_length_swa": 256,
-      "attention.value_length_swa": 256,
-      "attention.sliding_window": 512,
-      "attention.sliding_window_pattern": perLayer(9, "bool", (index) => index % 3 !== 2),
-      "attention.shared_kv_layers": 3,
-      "rope.dimension_count": 512,
-      "rope.dimension_count_swa": 256,
-    },
-    extra: [
-      matrix("per_layer_model_proj", 2560, 9 * 256),
-      ...norms(256, "per_layer_proj_norm", "rope_freqs"),
-      matrix("per_layer_token_embd", 9 * 256, 262144),
-    ],
-    layer: (index) => [
-      ...attention(2560, 8, 2, index % 3 === 2 ? 512 : 256),
-      ...norms(2560, ...GEMMA_NORMS, "post_norm"),
-      ...feedForward(2560, 10240),
-      matrix("inp_gate", 2560, 256),
-      matrix("proj", 256, 2560),
-    ],
-  },
-  {
-    architecture: "deepseek2",
-    layers: 3,
-    width: 2048,
-    vocabulary: 154880,
-    keys: {
-      feed_forward_length: 10240,
-      leading_dense_block_count: 1,
-      expert_shared_count: 1,
-      ...experts(64, 4, 1536),
-      ...heads(20, 1, 576),
-      "attention.value_length": 512,
-      "attention.q_lora_rank": 768,
-      "attention.kv_lora_rank": 512,
-      "attention.key_length_mla": 256,
-      "attention.value_length_mla": 256,
-      "rope.dimension_count": 64,
-    },
-    layer: (index) => [
-      ...norms(768, "attn_q_a_norm"),
-      ...norms(512, "attn_kv_a_norm"),
-      ...norms(2048, "ffn_norm"),
-      matrix("attn_q_a", 2048, 768),
-      matrix("attn_q_b", 768, 20 * 256),
-      matrix("attn_kv_a_mqa", 2048, 576),
-      matrix("attn_k_b", 192, 512, 20),
-      matrix("attn_v_b", 512, 256, 20),
-      matrix("attn_output", 20 * 256, 2048),
-      ...(index === 0
-        ? feedForward(2048, 10240)
-        : [...routed(2048, 1536, 64), ...feedForward(2048, 1536, "_shexp")]),
-    ],
-  },
-  { ...qwen35(2560, 4, { feed_forward_length: 9216 }, feedForward(2560, 9216)), tied: true },
-  qwen35(2048, 2, { ...experts(256, 8, 512), expert_shared_feed_forward_length: 512 }, [
-    ...routed(2048, 512, 256),
-    ...feedForward(2048, 512, "_shexp"),
-    ...norms(2048, "ffn_gate_inp_shexp"),
-  ]),
+  ),
   {
     architecture: "glm4moe",
     layers: 4,
@@ -296,42 +461,18 @@ export const ARCHITECTURES: readonly Shape[] = [
       ];
     },
   },
-  {
-    architecture: "lfm2moe",
-    layers: 4,
-    width: 2048,
-    vocabulary: 65536,
-    tied: true,
-    finalNorm: "token_embd_norm",
-    keys: {
+  lfm2(
+    4,
+    {
       feed_forward_length: 7168,
       leading_dense_block_count: 2,
       expert_gating_func: 2,
-      "shortconv.l_cache": 3,
       ...experts(32, 4, 1792),
-      ...heads(
-        32,
-        perLayer(4, "i32", (index) => (index === 2 ? 8 : 0)),
-        64,
-      ),
     },
-    layer: (index) => [
-      ...norms(2048, "ffn_norm"),
-      ...(index < 2
+    (index) =>
+      index < 2
         ? feedForward(2048, 7168)
-        : [...routed(2048, 1792, 32), floats("exp_probs_b.bias", 32)]),
-      ...(index === 2
-        ? attention(2048, 32, 8, 64)
-        : [
-            floats("shortconv.conv.weight", 3, 2048),
-            matrix("shortconv.in_proj", 2048, 6144),
-            matrix("shortconv.out_proj", 2048, 2048),
-          ]),
-    ],
-  },
-  {
-    ...plainShape(3072, 10752, 48, 166144),
-    architecture: "nanbeige",
-    keys: { num_loops: 2, feed_forward_length: 10752, ...heads(48, 8, 128) },
-  },
+        : [...routed(2048, 1792, 32), floats("exp_probs_b.bias", 32)],
+  ),
+  looped({ layers: 4, width: 3072, count: 48, cached: 8, size: 128 }, 10752, 2),
 ];
