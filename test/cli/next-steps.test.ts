@@ -41,12 +41,17 @@ test.for([
 ])("under npm %s of %s, a forecast ends in one offer", async ([script, name, program]) => {
   const env = { npm_lifecycle_event: script, npm_package_name: name };
   const gains = [{ kind: "edit", ratio: 1.5 }];
-  const run = { ...storedRun("tune-embedded"), forecast: { drafting: [], ratio: 1.3, gains } };
+  const run = {
+    ...storedRun("tune-embedded"),
+    forecast: { drafting: [], ratio: 1.3, gains, replies: [1.9, 0.98] },
+  };
   let shown = "";
   const io = { env, stdout: { write: (text) => (shown += text) } };
   await printAnswer(io, terminalSections(tuneAnswer(run), makeStyle(false)), afterTune(run));
   const [forecast, next] = shown.split("\n\n").slice(-2);
-  expect(forecast).toMatch(/^Forecast, not measured: .* 1\.30x .*1\.50x\son\sedit/s);
+  expect(forecast).toMatch(
+    /^Forecast, not measured: .*\s1\.3x\s.*1\.5x\son\sedit.*1\.0x\sto\s1\.9x/s,
+  );
   expect(next).toContain(`  ${program} engine install\n`);
   expect(shown.match(/engine install/g)).toHaveLength(1);
 });

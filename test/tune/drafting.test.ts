@@ -8,6 +8,7 @@ import {
 import { desktop } from "../../bench/simulator/scenarios.ts";
 import { TextTruth } from "../../bench/simulator/text-truth.ts";
 import { Writer } from "../../bench/simulator/text.ts";
+import { secondsOf } from "../../src/measure/text/timed-requests.ts";
 import { finish, modelNamed, prepare, seeds, warningIds } from "./simulated.ts";
 
 async function prepared(named, options = {}) {
@@ -204,6 +205,39 @@ test("an engine without n-gram kinds gives a forecast and no claim", async () =>
   expect(loads(run)).toHaveLength(1);
   expect(run.winner).toBe(run.baseline);
   expect(run.gain.verdict).not.toBe("faster");
+});
+
+test("the forecast scores each reply with a drafter that the others chose", async () => {
+  const run = await tune("code-fits", { build: RECENT });
+  const runs = Object.values(run.control.journal).flat();
+  const { requests, forecast } = runs.find((one) => one.forecast);
+  const [plain, chosen, heldOut] = [requests, forecast.ngrams[0].requests, forecast.heldOut].map(
+    secondsOf,
+  );
+  expect(heldOut).toBeGreaterThan(chosen);
+  expect(run.forecast.ratio).toBeCloseTo(plain / heldOut);
+  expect(run.forecast.replies).toHaveLength(4);
+  expect(Math.min(...run.forecast.replies)).toBeLessThan(run.forecast.ratio);
+  expect(Math.max(...run.forecast.replies)).toBeGreaterThan(run.forecast.ratio);
+});
+
+test.for([
+  ["a thread count", ({ threads }, usual) => threads !== usual.threads],
+  ["a smaller cache", ({ ctk }) => ctk === "q8_0"],
+])("on text, %s that led only by a lucky probe is no finalist", async ([, isLucky]) => {
+  const scenario = { ...DRAFTING_SCENARIOS["code-fits"], rig: desktop([]) };
+  const physics = (_, { phase, tokens, checks, settings }) => {
+    const { problem, events } = simulation;
+    const lucky =
+      isLucky(settings, problem.engines[0].defaults(problem.model)) &&
+      !events.some(({ trial, type }) => trial?.stage === "recheck" || type === "pair");
+    return tokens * (phase === "generation" || checks ? 0.03 : 0.002) * (lucky ? 0.88 : 1);
+  };
+  const simulation = await prepared(scenario, { physics, noise: 0 });
+  const run = await finish(simulation);
+  expect(run.trials.some(({ ratio }) => ratio > 1.1)).toBe(true);
+  const finalists = [run.winner, ...run.others].map(({ candidate }) => candidate.settings);
+  expect(finalists.filter((one) => isLucky(one, run.baseline.candidate.settings))).toEqual([]);
 });
 
 test("the forecast prices a check at the depth of the text", async () => {

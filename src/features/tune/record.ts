@@ -138,6 +138,8 @@ const draftingForecast = v.object({
   drafting: draftingSchema,
   ratio: v.number(),
   gains: v.array(v.object({ kind: v.string(), ratio: v.number() })),
+  /** The ratio of each request that it rests on. */
+  replies: v.optional(v.array(v.number())),
 });
 export type DraftingForecast = v.InferOutput<typeof draftingForecast>;
 

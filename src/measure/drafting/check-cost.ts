@@ -1,13 +1,14 @@
 /** What it costs the model to check a draft, measured as short prompts on top of a cache. */
-import { sum } from "simple-statistics";
+import { median, sum } from "simple-statistics";
 import { layerTable } from "../../model/layers.ts";
 import type { Played, Reader } from "../text/play.ts";
 
 /** For each size of batch from 1 up, its seconds beyond those of a single token. */
 export type CheckCost = { tokens: number; extraSeconds: number }[];
 
-export const BATCHES: readonly number[] = [1, 2, 3, 4, 6, 8, 16, 32, 64];
-const PASSES = 2;
+const BATCHES: readonly number[] = [1, 2, 3, 4, 6, 8, 16, 32, 64];
+/** Their median leaves out a cold first pass. The least would flatter drafts, as a plain token's time is a mean. */
+const PASSES = 3;
 /** Enough that the batches are not the start of a text. */
 const LEAST_BASE_TOKENS = 16;
 
@@ -18,7 +19,7 @@ const LEAST_BASE_TOKENS = 16;
 export async function measureChecks(played: readonly Played[], reader: Reader): Promise<CheckCost> {
   const { endpoint, model } = reader;
   const text = played.flatMap(({ request, reply }) => [...reply, ...request.prompt]);
-  const least = new Map<number, number>();
+  const times = new Map<number, number[]>();
   let used = 0;
   const take = (count: number): number[] =>
     Array.from({ length: count }, () => text[used++ % text.length] as number);
@@ -36,16 +37,16 @@ export async function measureChecks(played: readonly Played[], reader: Reader): 
         ignoreEnd: true,
         useCache: true,
       });
-      least.set(tokens, Math.min(least.get(tokens) ?? Infinity, trace.promptSeconds));
+      times.set(tokens, [...(times.get(tokens) ?? []), trace.promptSeconds]);
     }
   }
   // A prompt runs the output layer for its last token alone, and a check runs it for every one.
   const { outputBytes, tiedBytes } = layerTable(model);
   const outputShare = Math.min(0.5, (outputBytes + tiedBytes) / model.summary.bytesPerToken);
-  const single = least.get(1) ?? 0;
-  return [...least].map(([tokens, seconds]) => ({
+  const single = median(times.get(1) ?? [0]);
+  return [...times].map(([tokens, seconds]) => ({
     tokens,
-    extraSeconds: Math.max(0, seconds - single) / (1 - outputShare),
+    extraSeconds: Math.max(0, median(seconds) - single) / (1 - outputShare),
   }));
 }
 

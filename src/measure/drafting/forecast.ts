@@ -11,6 +11,8 @@ export interface DraftForecast {
   checks: CheckCost;
   /** The best sizes of each kind, and the requests as they would have gone with it. Best first. */
   ngrams: { drafter: NgramDrafter; requests: TimedRequest[] }[];
+  /** Each request with the drafter that the others would choose. The best's own requests flatter it. */
+  heldOut: TimedRequest[];
   /** The best beside a model drafter, which they must leave the guesses that it makes better. */
   partners: { drafter: NgramDrafter; requests: Lookups[] }[];
 }
@@ -63,22 +65,28 @@ export async function forecastDrafting(
       withSteps(timed, steps[at] ?? [], checks, runsAgain),
     );
     const requests = each.map(({ request }) => request);
-    const losses = played.map(({ timed }, at) =>
-      Math.max(0, secondsOf(requests.slice(at, at + 1)) - TOLERATED_LOSS * secondsOf([timed])),
-    );
+    const costs = played.map(({ timed }, at) => {
+      const seconds = secondsOf(requests.slice(at, at + 1));
+      return seconds + Math.max(0, seconds - TOLERATED_LOSS * secondsOf([timed]));
+    });
     const lookups = each.map((one) => one.lookups);
-    return { drafter, requests, lookups, score: secondsOf(requests) + sum(losses) };
+    return { drafter, requests, lookups, costs };
   });
   // A few prompts favour some match by luck, which its neighbours do not share.
   const scored = options
     .map((one) => {
       const near = options.filter((other) => areNeighbours(one.drafter, other.drafter));
-      return { ...one, score: mean([one, ...near].map(({ score }) => score)) };
+      const costs = played.map((_, at) => mean([one, ...near].map(({ costs }) => costs[at] ?? 0)));
+      return { ...one, costs, score: sum(costs) };
     })
     .sort((a, b) => a.score - b.score);
   const ngrams = scored
     .filter((one) => one === scored.find(({ drafter }) => drafter.kind === one.drafter.kind))
     .map(({ drafter, requests }) => ({ drafter, requests }));
+  const heldOut = played.map(({ timed }, at) => {
+    const others = ({ costs }: { costs: number[] }): number => sum(costs.toSpliced(at, 1));
+    return scored.toSorted((a, b) => others(a) - others(b))[0]?.requests[at] ?? timed;
+  });
   const sure = scored.filter(
     ({ drafter: { match, length } }) => match >= PARTNER.match && length >= PARTNER.length,
   );
@@ -91,7 +99,7 @@ export async function forecastDrafting(
     drafter,
     requests: lookups,
   }));
-  return { checks, ngrams, partners };
+  return { checks, ngrams, heldOut, partners };
 }
 
 function areNeighbours(a: NgramDrafter, b: NgramDrafter): boolean {

@@ -55,8 +55,15 @@ export function serverAdvice({ forecast, embeddedOptions }: TuneRun): Block | nu
   const again = `get ${embeddedOptions ? "" : "a newer "}llama-server and tune again.`;
   if (!forecast || gains.length === 0)
     return paragraph(embeddedOptions && `To prove the command itself, ${again}`);
-  const each = gains.map(({ kind, ratio }) => `${times(ratio)} on ${kind}`).join(", ");
+  const { ratio, replies = [] } = forecast;
+  // A few replies do not give a second decimal.
+  const about = (value: number): string => `${value.toFixed(1)}x`;
+  const each = gains.map((one) => `${about(one.ratio)} on ${one.kind}`).join(", ");
+  const basis =
+    replies.length > 1
+      ? `${replies.length} replies, which range from ${about(Math.min(...replies))} to ${about(Math.max(...replies))}`
+      : "this run's text alone";
   return lead(
-    `Forecast, not measured: n-gram drafting could give ${times(forecast.ratio)} the speed (${each}). It is the best of many sizes on a few replies, so expect less. To prove a gain, ${again}`,
+    `Forecast, not measured: n-gram drafting (guessing ahead from the text so far) could give about ${about(ratio)} the speed (${each}). That rests on ${basis}. To prove a gain, ${again}`,
   );
 }

@@ -3,7 +3,14 @@ import { settingsProblem } from "../../../engines/cache-types.ts";
 import { changedSettings } from "../../../engines/compare-settings.ts";
 import { PLACEMENT } from "../../../engines/settings.ts";
 import type { SearchContext } from "./context.ts";
+import type { Candidate } from "./problem.ts";
 import { type Adopted, type Rated, race } from "./race/race.ts";
+
+/**
+ * A finalist on text costs minutes, and a second look seconds. One slow probe of the incumbent
+ * gives every rival a lead that looks clear, but seldom this much.
+ */
+const SURE_ON_TEXT = 1.15;
 
 /** Races the best setting against itself without each doubtful change, and drops those that fail to win again. */
 export async function recheck(
@@ -18,7 +25,8 @@ export async function recheck(
     const names = changedSettings(candidate.settings, settings);
     const placer = context.placer(candidate);
     // Layers that moved with a change are judged by a forecast, which has no luck in it.
-    if (clear || names.length === 0 || names.some((name) => PLACEMENT.includes(name))) continue;
+    if (names.length === 0 || names.some((name) => PLACEMENT.includes(name))) continue;
+    if (clear && (!context.problem.texts || ratio >= SURE_ON_TEXT)) continue;
     if (
       !placer.fits(settings) ||
       !placer.ramHolds(settings) ||
@@ -34,4 +42,21 @@ export async function recheck(
       best = { candidate: without, ratio: best.ratio / ratio };
   }
   return best;
+}
+
+/** A smaller cache's lead over `best` by a second race, before its loss and its proof are paid for. */
+export async function recheckCache(
+  context: SearchContext,
+  best: Candidate,
+  option: Rated,
+): Promise<Rated> {
+  const { candidate } = option;
+  const moved = changedSettings(best.settings, candidate.settings).some((name) =>
+    PLACEMENT.includes(name),
+  );
+  if (moved || !context.problem.texts || context.runner.slowLoads) return option;
+  const again = await race(context, best, [
+    { stage: "recheck", rivals: [candidate], atDepth: true },
+  ]);
+  return { candidate, ratio: again.lossy[0]?.ratio ?? option.ratio };
 }

@@ -2,7 +2,7 @@
 import { TextRace } from "./race/text-race.ts";
 import { isConcurrent } from "../../../measure/load/served.ts";
 import { allGood } from "../../../measure/text/timed-requests.ts";
-import { recheck } from "./recheck.ts";
+import { recheck, recheckCache } from "./recheck.ts";
 import { cacheRank } from "../../../engines/cache-types.ts";
 import { changedSettings, pickSettings } from "../../../engines/compare-settings.ts";
 import { PLACEMENT, SETTINGS } from "../../../engines/settings.ts";
@@ -81,15 +81,21 @@ export async function screen(
     context.log.skipUnfinished();
     return { role, candidate: result ?? candidate, ratio };
   };
+  const smaller = fastestOfEachRank(lossy);
+  const likely: Rated[] = [];
+  for (const option of mayWin(context, smaller)) {
+    const again = await recheckCache(context, best.candidate, option);
+    smaller[smaller.indexOf(option)] = again;
+    if (again.ratio >= CACHE_PREMIUM) likely.push(again);
+  }
   const exact = await fitted("exact", best);
   const onText = await searchText(context, baseline, exact);
   const { finalists, refused } = await withinLimit(context, [
     ...(baseline ? [{ role: "baseline" as const, candidate: baseline, ratio: 1 }] : []),
     ...onText.filter(({ candidate }) => !baseline || mayDiffer(context, baseline, candidate)),
   ]);
-  const smaller = fastestOfEachRank(lossy);
   let entered: Rated | undefined;
-  for (const option of mayWin(context, smaller)) {
+  for (const option of likely) {
     if (await context.losses.admits(option.candidate, finalists)) entered = option;
     if (entered) break;
   }

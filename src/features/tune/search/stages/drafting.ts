@@ -8,6 +8,7 @@ import { type Lookups, withLength } from "../../../../measure/drafting/forecast.
 import { isRandomWords } from "../../../../measure/text/prompt.ts";
 import {
   type Measured,
+  secondsOf,
   speedsOver,
   type TimedRequest,
 } from "../../../../measure/text/timed-requests.ts";
@@ -161,10 +162,15 @@ async function tryNgrams(race: TextRace): Promise<void> {
   if (!best) return;
   const usable = gaining.filter(({ drafter }) => has(drafter.kind));
   if (usable.length === 0) {
+    const requests = base.forecast?.heldOut ?? [];
+    const run = measuredAs(requests);
     context.forecast = {
       drafting: [best.drafter],
-      ratio: best.ratio,
-      gains: race.ratiosByKind(best.run),
+      ratio: race.ratioOf(run),
+      gains: race.ratiosByKind(run),
+      replies: requests.map(
+        (one, at) => secondsOf(base.requests?.slice(at, at + 1) ?? []) / secondsOf([one]) || 1,
+      ),
     };
     return;
   }
