@@ -76,7 +76,7 @@ function wrongAdvice(command) {
   // Flags' help is shown only with them, and `report` names `tune` in that command's errors.
   const skips = (file, name) =>
     /terminal.flags/.test(file) ||
-    (name === "TABLE" && file.endsWith("settings.ts")) ||
+    (name === "TABLE" && file.endsWith("setting-table.ts")) ||
     (name === "tune" && command !== "tune");
   const start = `${SRC}features/${FOLDERS[command] ?? command}/command.ts`;
   return reachedFrom(start, skips).flatMap(({ file, name, text }) =>
