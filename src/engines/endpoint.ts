@@ -41,6 +41,14 @@ export interface Request {
  */
 export const SAMPLING = { temperature: 0.7, topK: 40, topP: 0.95 } as const;
 
+/** The same as servers name it, but for the temperature. */
+export const FIXED_SAMPLING: Readonly<Record<string, number>> = {
+  top_k: SAMPLING.topK,
+  top_p: SAMPLING.topP,
+  min_p: 0,
+  repeat_penalty: 1,
+};
+
 /** What became of one request. */
 export interface Trace {
   /** On the caller's clock. A request without `onText` is answered in one chunk. */

@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Exit } from "../system/target/target.ts";
 import { type Failure, failure, type LoadReport } from "./engine.ts";
 import { LoadReportReader } from "./load-report.ts";
 
+const POLL_MS = 5;
 const OUT_OF_MEMORY =
   /out of memory|OutOf(Device|Host)?Memory|OUT_OF_(DEVICE|HOST)_MEMORY|insufficient memory|(failed|unable) to allocate (?!.*pinned memory)|can't allocate \d+ bytes|std::bad_alloc|cannot allocate memory|paging file is too small|CUBLAS_STATUS_ALLOC_FAILED/i;
 const BAD_MODEL =
@@ -138,4 +140,9 @@ function bufferThatFailed(text: string): Failure["buffer"] {
   if (/compute (pp |tg )?buffer|CUDA error|CommandBuffer/i.test(text)) return "compute";
   if (/(kv|rs) cache/i.test(text)) return "cache";
   return /error loading model|failed to load model/.test(text) ? "weights" : null;
+}
+
+/** A log is another pipe, so what it says of a request may come after the reply. */
+export async function untilLogged(holds: () => boolean, mostMs: number): Promise<void> {
+  for (let ms = 0; ms < mostMs && !holds(); ms += POLL_MS) await sleep(POLL_MS);
 }

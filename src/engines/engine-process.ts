@@ -1,10 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { startTimer } from "../system/abort.ts";
+import { onAbort, startTimer } from "../system/abort.ts";
 import { formatDuration, KIB, MIB } from "../system/units.ts";
 import type { Child, Command, Exit, Target } from "../system/target/target.ts";
 import { type Failed, failure } from "./engine.ts";
 import { EngineLog } from "./engine-log.ts";
 import { onLines } from "../system/lines.ts";
+import { messageOf } from "../system/errors.ts";
 
 /** A message may list the tokens of the longest prompt. */
 const MAX_LINE_CHARS = { log: 64 * KIB, message: 32 * MIB } as const;
@@ -90,8 +91,7 @@ export class EngineProcess<Message> {
       kill();
     };
     const timer = startTimer(timeoutMs, expire);
-    signal?.addEventListener("abort", kill);
-    if (signal?.aborted) kill();
+    const forget = onAbort([signal], kill);
     try {
       const value = await work();
       // The log is another pipe, and its last lines may be one turn behind.
@@ -106,7 +106,7 @@ export class EngineProcess<Message> {
       return failure("timeout", `No result in ${waited}: it hung, or is far too slow.`);
     } finally {
       clearTimeout(timer);
-      signal?.removeEventListener("abort", kill);
+      forget();
     }
   }
 
@@ -126,7 +126,7 @@ export class EngineProcess<Message> {
   async #endAfterError(error: unknown): Promise<Exit | null> {
     const exit = await this.#ownEnd();
     if (exit) return exit;
-    this.log.add(`error: ${error instanceof Error ? error.message : String(error)}`);
+    this.log.add(`error: ${messageOf(error)}`);
     await this.stop();
     return null;
   }

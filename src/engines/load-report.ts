@@ -1,6 +1,6 @@
 import { MIB } from "../system/units.ts";
 import { layerTable } from "../model/layers.ts";
-import { type MemoryUse, type Model, totalBytes } from "../model/model.ts";
+import { emptyUse, type MemoryUse, type Model, totalBytes } from "../model/model.ts";
 import type { Device, LoadReport } from "./engine.ts";
 import type { LoadedMemory } from "./schema.ts";
 
@@ -88,8 +88,8 @@ export class LoadReportReader {
     const main = [...this.#loads.values()].reduce((most, load) =>
       weights(load) >= weights(most) ? load : most,
     );
-    const host = noUse();
-    const devices = [...this.#devices.values()].map((device) => ({ ...device, use: noUse() }));
+    const host = emptyUse();
+    const devices = [...this.#devices.values()].map((device) => ({ ...device, use: emptyUse() }));
     for (const [name, use] of main.buffers) {
       const owner = devices.find((device) => device.name === this.deviceOf(name))?.use ?? host;
       for (const part of new Set(Object.values(PARTS))) owner[part] += Math.round(use[part]);
@@ -135,7 +135,7 @@ export class LoadReportReader {
     const part = PARTS[label];
     if (!part) return;
     const name = label === "output" ? "CPU_Output" : buffer;
-    const use = this.#load.buffers.get(name) ?? noUse();
+    const use = this.#load.buffers.get(name) ?? emptyUse();
     const { mtpBuffers } = this.#load;
     // A compute buffer is logged again each time that it is reserved; the others add up. With two
     // contexts, such a later line does not say whose it is.
@@ -172,8 +172,4 @@ export function loadedMemory(report: LoadReport, model: Model): LoadedMemory[] {
     ...devices.map(({ name, freeBytes, use }) => ({ name, freeBytes, ...use })),
     { name: "RAM", freeBytes: null, ...host, weightsBytes },
   ];
-}
-
-function noUse(): MemoryUse {
-  return { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
 }

@@ -2,7 +2,7 @@
 import type { Model } from "../model/model.ts";
 import { InputError } from "../system/errors.ts";
 import type { Target } from "../system/target/target.ts";
-import { grouped } from "../system/wording.ts";
+import { countedMany, grouped } from "../system/wording.ts";
 import type { Failed, Launch, Limits } from "./engine.ts";
 
 /** One model's pass over the start of a text, in chunks of `launch.ctx` tokens. */
@@ -49,7 +49,7 @@ export interface Scorer {
 export function tooLittleText(tokens: number, needed: number): InputError {
   return new InputError(
     "too-little-text",
-    `The text has ${grouped(tokens)} token${tokens === 1 ? "" : "s"}, and measuring a loss needs ${grouped(needed)}.`,
+    `The text has ${countedMany(tokens, "token")}, and measuring a loss needs ${grouped(needed)}.`,
     "Give a longer text. About 40 kB gives a narrow interval.",
   );
 }

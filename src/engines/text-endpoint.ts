@@ -7,9 +7,9 @@ import {
   type ChatRequest,
   type ChatTrace,
   type Endpoint,
+  FIXED_SAMPLING,
   Refusal,
   type Request,
-  SAMPLING,
   type Trace,
 } from "./endpoint.ts";
 
@@ -165,8 +165,7 @@ function sharedLength(a: string, b: string): number {
 }
 
 function fixedSampling(sampling: Request["sampling"]): ChatRequest["sampling"] {
-  const fixed = { top_k: SAMPLING.topK, top_p: SAMPLING.topP, min_p: 0, repeat_penalty: 1 };
-  return { temperature: 1, seed: 1, ...fixed, ...sampling };
+  return { temperature: 1, seed: 1, ...FIXED_SAMPLING, ...sampling };
 }
 
 function answered(trace: ChatTrace): ChatTrace {

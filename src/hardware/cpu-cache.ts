@@ -3,7 +3,8 @@ import type { Target } from "../system/target/target.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import { SYSCTL } from "./macos.ts";
 import { runTool, type Tool } from "./probe.ts";
-import { CPU_FOLDER, parseCpuList } from "./topology.ts";
+import { CPU_FOLDER } from "./topology.ts";
+import { parseCpuList } from "../system/target/proc.ts";
 
 /** The first two are the level 1 caches. */
 const INDEXES: readonly number[] = [2, 3, 4];

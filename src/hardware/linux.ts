@@ -5,14 +5,8 @@ import { type CgroupLimits, readCgroupLimits } from "./cgroup.ts";
 import { parseCpuinfo } from "./cpuinfo.ts";
 import { amountOf, numberOf, parseFields } from "./fields.ts";
 import type { Cpu, Host, Memory } from "./hardware.ts";
-import {
-  CPU_FOLDER,
-  coreKindsOf,
-  countCores,
-  INTEL_KINDS,
-  type LogicalCpu,
-  parseCpuList,
-} from "./topology.ts";
+import { coreKindsOf, countCores, CPU_FOLDER, INTEL_KINDS, type LogicalCpu } from "./topology.ts";
+import { parseCpuList } from "../system/target/proc.ts";
 
 const NO_CPUINFO: Warning = {
   id: "probe-failed",

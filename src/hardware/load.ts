@@ -33,3 +33,16 @@ export async function busyWarnings(target: Target, { cpu }: Hardware): Promise<W
   const message = `Other programs keep ${busy.toFixed(1)} of ${cpu.logicalCpus} CPUs busy, which lowers and scatters the speeds. Stop them and measure again.`;
   return [{ id: "busy-machine", message }];
 }
+
+/** Looks again once the work is done, unless the machine was found busy before it. */
+export async function addBusyWarning(
+  warnings: Warning[],
+  target: Target,
+  hardware: Hardware,
+): Promise<void> {
+  if (!wasBusy(warnings)) warnings.push(...(await busyWarnings(target, hardware)));
+}
+
+export function wasBusy(warnings: readonly Warning[]): boolean {
+  return warnings.some(({ id }) => id === "busy-machine");
+}

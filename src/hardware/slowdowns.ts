@@ -7,7 +7,8 @@ import type { Hardware } from "./hardware.ts";
 import { VM_STAT } from "./macos.ts";
 import { NVIDIA_SMI } from "./nvidia.ts";
 import { type ProbeContext, runTool } from "./probe.ts";
-import { CPU_FOLDER, parseCpuList } from "./topology.ts";
+import { CPU_FOLDER } from "./topology.ts";
+import { parseCpuList } from "../system/target/proc.ts";
 
 /** The smallest that Linux uses, so the bytes are never overstated. */
 const PAGE_BYTES = 4096;

@@ -21,13 +21,6 @@ export const INTEL_KINDS: readonly { name: string; path: string }[] = [
 /** Cores of one design differ by a few percent in their top clock, and are still one tier. */
 const SAME_TIER = 0.9;
 
-/** Expands the kernel's `0-3,8,10-11`. */
-export function parseCpuList(text: string | null | undefined): number[] {
-  return [...(text ?? "").matchAll(/(\d+)(?:-(\d+))?/g)].flatMap(([, first, last = first]) =>
-    Array.from({ length: Number(last) - Number(first) + 1 }, (_, step) => Number(first) + step),
-  );
-}
-
 export function countCores(cpus: readonly LogicalCpu[]): number {
   return new Set(cpus.map(({ core }) => core)).size;
 }

@@ -8,7 +8,14 @@ import {
 } from "./compute.ts";
 import { typeNamed } from "./gguf/types.ts";
 import { contextTable, type Layer, layerTable, type LayerTable } from "./layers.ts";
-import type { CacheType, MemoryLayout, MemoryPlan, MemoryUse, Model } from "./model.ts";
+import {
+  type CacheType,
+  emptyUse,
+  type MemoryLayout,
+  type MemoryPlan,
+  type MemoryUse,
+  type Model,
+} from "./model.ts";
 import { HOST, movedWeights, placeLayers } from "./placement.ts";
 
 /** From this many tokens on, the first device also computes with weights that the host holds. */
@@ -110,10 +117,6 @@ function contextMemory(table: LayerTable, plan: MemoryPlan, states: number): Mem
 /** The layers that have expert tensors, in order. */
 export function expertLayers(model: Model): number[] {
   return layerTable(model).layers.flatMap((layer, index) => (layer.expertBytes > 0 ? [index] : []));
-}
-
-function emptyUse(): MemoryUse {
-  return { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
 }
 
 function together(one: MemoryUse, other: MemoryUse = emptyUse()): MemoryUse {

@@ -98,6 +98,10 @@ export interface MemoryLayout {
   devices: MemoryUse[];
 }
 
+export function emptyUse(): MemoryUse {
+  return { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
+}
+
 export function totalBytes(use: MemoryUse): number {
   return use.weightsBytes + use.cacheBytes + use.computeBytes;
 }

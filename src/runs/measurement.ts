@@ -6,6 +6,7 @@ import { backendLabel, gpuUse } from "./gpu-use.ts";
 import type { importedSchema, measurementSchema } from "./import/imported.ts";
 import type { ModelRun, Result } from "./run.ts";
 import { withoutPath } from "./text-name.ts";
+import { wasBusy } from "../hardware/load.ts";
 
 export const CAVEATS = [
   "random-weights",
@@ -111,7 +112,7 @@ function caveatsOf(run: ModelRun, engine: string, own: OwnCaveats): Caveat[] {
   const applies: OwnCaveats = {
     ...own,
     "random-weights": run.model.source === "random" || RANDOM_NAME.test(run.model.name),
-    "busy-machine": run.warnings.some(({ id }) => id === "busy-machine"),
+    "busy-machine": wasBusy(run.warnings),
     "debug-build": run.engines.some(({ id, debugBuild }) => id === engine && debugBuild),
     unfinished: run.status !== "done" || own.unfinished,
   };

@@ -1,5 +1,6 @@
 import type { InferOutput } from "valibot";
 import type { warningSchema } from "./schema.ts";
+import { distinct } from "./distinct.ts";
 
 /** A doubt about a result. It travels with the numbers into every output. */
 export type Warning = InferOutput<typeof warningSchema>;
@@ -18,10 +19,14 @@ export interface Observed<Event = ProgressEvent> {
   onEvent?: ((event: Event) => void) | undefined;
 }
 
+/** Each message once. */
+export function distinctWarnings(warnings: readonly Warning[]): Warning[] {
+  return distinct(warnings, ({ message }) => message);
+}
+
 /** The warnings of several things, each once. One that not all of them have says whose it is. */
 export function attributed(all: readonly [name: string, readonly Warning[]][]): Warning[] {
-  const distinct = new Map(all.flatMap(([, own]) => own).map((one) => [one.message, one]));
-  return [...distinct.values()].map(({ id, message }) => {
+  return distinctWarnings(all.flatMap(([, own]) => own)).map(({ id, message }) => {
     const owners = all.filter(([, own]) => own.some((one) => one.message === message));
     const names = owners.length < all.length ? `${owners.map(([name]) => name).join(", ")}: ` : "";
     return { id, message: names + message };

@@ -4,6 +4,7 @@ import type { Absent } from "../report/document/document.ts";
 import type { Step } from "../report/next.ts";
 import type { CommonFlags } from "./flags/flags.ts";
 import { type Io, isTerminal, type Output, shellFor, styleFor } from "./io.ts";
+import { flagWords } from "../system/wording.ts";
 
 export type NextSteps = readonly (Step | Absent)[];
 
@@ -43,8 +44,7 @@ export function step(purpose: string, ...words: (string | readonly string[])[]):
 export function sameEngines({ engine = [], target, copyModel }: CommonFlags): string[] {
   return [
     ...engine.flatMap((one) => ["--engine", one]),
-    ...(target === undefined ? [] : ["--target", target]),
-    ...(copyModel ? ["--copy-model"] : []),
+    ...flagWords({ "--target": target, "--copy-model": copyModel }),
   ];
 }
 

@@ -8,6 +8,7 @@ import type { LocalModel } from "../../model/stores/all.ts";
 import { clip } from "../../report/layout.ts";
 import { padEnd, textWidth, widest } from "../../report/width.ts";
 import { formatBytes } from "../../system/units.ts";
+import { groupBy } from "../../system/group-by.ts";
 
 /** Leaves room in 80 columns for the prompt's marks, a size and a place. */
 const NAME_WIDTH = 50;
@@ -90,11 +91,7 @@ export function modelRows(models: readonly LocalModel[]): Row[] {
 
 /** The files whose names differ only in the quant; and the current folder, where names may say nothing. */
 export function groupRows(models: readonly LocalModel[]): Row[] {
-  const groups = new Map<string, LocalModel[]>();
-  for (const model of models) {
-    const name = withoutQuant(fileStem(model.name));
-    groups.set(name, [...(groups.get(name) ?? []), model]);
-  }
+  const groups = groupBy(models, ({ name }) => withoutQuant(fileStem(name)));
   const here = models.filter(({ place }) => place === "this folder");
   const isGroup = [...groups.values()].some((group) => here.every((one) => group.includes(one)));
   if (!isGroup && here.length <= MOST_IN_FOLDER) groups.set("every file in this folder", here);

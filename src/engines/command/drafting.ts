@@ -19,6 +19,7 @@ import {
   withFlag,
   withoutVariables,
 } from "./command.ts";
+import { distinct } from "../../system/distinct.ts";
 
 /** The flags and variables that serve drafting, each with the drafter that it serves. */
 const OWNERS: readonly [pattern: RegExp, owner: string][] = [
@@ -69,8 +70,9 @@ export function readDrafting(
 
   // Each --spec-type adds to the others, and to the variable.
   const listed = [variable("draftKinds") ?? "", ...kindsGiven(command)].flatMap(draftersIn);
-  const asked = [...listed, ...(preset < 0 ? [] : [{ kind: "ngram-mod" }])].filter(
-    ({ kind }, index, all) => all.findIndex((one) => one.kind === kind) === index,
+  const asked = distinct(
+    [...listed, ...(preset < 0 ? [] : [{ kind: "ngram-mod" }])],
+    ({ kind }) => kind,
   );
   const file = text("draft");
   const hasFile = (file ?? text("hubDraft")) !== undefined;

@@ -2,7 +2,17 @@ import type { Chat, Counts, Prediction, PredictionRequest, Request } from "../en
 import type { Device, Launch, Probe } from "../engine.ts";
 
 /** Starts each line of ours on the worker's stdout, where native code may print too. */
-export const MARK = "llamatach:";
+const MARK = "llamatach:";
+
+/** A worker's way to answer. */
+export function sendMessage(message: object): void {
+  process.stdout.write(`\n${MARK}${JSON.stringify(message)}\n`);
+}
+
+/** `undefined` for a line that is not ours. */
+export function messageIn<Sent>(line: string): Sent | undefined {
+  return line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as Sent) : undefined;
+}
 
 export interface EmbeddedFacts {
   release: string;

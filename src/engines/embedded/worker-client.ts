@@ -2,7 +2,7 @@ import type { Target } from "../../system/target/target.ts";
 import { workerArgv } from "../../system/target/worker.ts";
 import type { Failed, LoadReport } from "../engine.ts";
 import { EngineProcess } from "../engine-process.ts";
-import { type Calls, MARK, type Message } from "./protocol.ts";
+import { type Calls, type Message, messageIn } from "./protocol.ts";
 
 interface CallLimits {
   timeoutMs: number;
@@ -21,9 +21,7 @@ export class WorkerClient {
 
   constructor(target: Target) {
     const argv = workerArgv(target, "engines/embedded/worker.js");
-    this.#process = new EngineProcess(target, { argv }, (line) =>
-      line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as Message) : undefined,
-    );
+    this.#process = new EngineProcess(target, { argv }, messageIn<Message>);
   }
 
   get running(): boolean {

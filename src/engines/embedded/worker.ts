@@ -1,16 +1,14 @@
 /** The embedded engine's process: JSON lines in, JSON lines out. Any error ends it. */
 import { createInterface } from "node:readline";
 import { messageOf } from "../../system/errors.ts";
-import { MARK, type Message, type Call } from "./protocol.ts";
+import { type Call, type Message, sendMessage } from "./protocol.ts";
 import { embeddedFacts, HostedModel, loadVocabulary } from "./worker-host.ts";
 import { chatTokens, promptTokens } from "./worker-complete.ts";
 import { predict } from "./worker-predict.ts";
 
 let hosted: HostedModel | null = null;
 
-function send(message: Message): void {
-  process.stdout.write(`\n${MARK}${JSON.stringify(message)}\n`);
-}
+const send: (message: Message) => void = sendMessage;
 
 async function answer(call: Call): Promise<object> {
   if (call.op === "facts") return embeddedFacts();

@@ -1,7 +1,5 @@
 /** llama-perplexity as a scorer. It exits 0 after most failures, so only a whole result counts. */
-import { writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { localTarget } from "../../system/target/local.ts";
 import type { Target } from "../../system/target/target.ts";
 import { type Failed, failure } from "../engine.ts";
 import { EngineProcess, engineEnv } from "../engine-process.ts";
@@ -10,6 +8,7 @@ import type { Settings } from "../settings.ts";
 import { rpcArgs, serverArgs, spellings } from "./arguments.ts";
 import type { Build } from "./build.ts";
 import { isSingleProgram } from "./programs.ts";
+import { withScratch, writeOn } from "../../system/target/scratch.ts";
 
 const HELP_TIMEOUT_MS = 30_000;
 /** `_logits_`, then the context, the vocabulary and the chunks in 32 bits each. */
@@ -64,19 +63,14 @@ export async function perplexityScorer(
       ramBytes: depth * vocabulary > MOST_LOGITS ? Infinity : 4 * depth * vocabulary,
     }),
 
-    async record(pass) {
-      const [here, there] = await Promise.all([localTarget.scratch(), target.scratch()]);
-      try {
-        const [written, sent] = [join(here.path, "text.txt"), join(there.path, "text.txt")];
-        await writeFile(written, pass.text);
-        await target.copy(written, sent);
+    record: (pass) =>
+      withScratch(target, async (folder) => {
+        const sent = join(folder, "text.txt");
+        await writeOn(target, sent, pass.text);
         const args = ["-f", sent, "--chunks", String(pass.chunks), "--ppl-output-type", "1"];
         const lines = await run(pass, args, RECORDING);
         return "failure" in lines ? lines : null;
-      } finally {
-        await Promise.all([here.release(), there.release()]);
-      }
-    },
+      }),
 
     async isWhole(path) {
       const [file] = await target.stat([path]);

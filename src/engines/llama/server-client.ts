@@ -5,11 +5,11 @@ import {
   type Chat,
   type ChatRequest,
   type ChatTrace,
+  FIXED_SAMPLING,
   type Prediction,
   type PredictionRequest,
   Refusal,
   type Request,
-  SAMPLING,
   type Trace,
 } from "../endpoint.ts";
 import { streamChat } from "../openai/chat-stream.ts";
@@ -45,8 +45,6 @@ export interface TimedInput {
  */
 const UNPARSED =
   /Failed to parse input at pos|output that does not match the expected|invalid UTF-8/;
-
-const FIXED_SAMPLING = { top_k: SAMPLING.topK, top_p: SAMPLING.topP, min_p: 0, repeat_penalty: 1 };
 
 /** llama-server's HTTP interface, on loopback. `fetch` would give up on a reply after 5 minutes. */
 export class ServerClient {

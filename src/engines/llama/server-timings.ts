@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Counts } from "../endpoint.ts";
+import { untilLogged } from "../engine-log.ts";
 
 /** Of one request, by llama-server's own clock. */
 export interface Timings {
@@ -16,7 +16,6 @@ export interface Timings {
 const LOGGED = /(prompt )?eval time = +([\d.]+) ms \/ +(\d+) tokens/;
 /** The server logs from a thread of its own, so its answer can overtake the line. */
 const LOG_WAIT_MS = 5000;
-const POLL_MS = 10;
 
 /** The timings that llama-server logs at the end of each request, in their order. */
 export class LoggedTimings {
@@ -39,7 +38,7 @@ export class LoggedTimings {
 
   /** Waits for its line. */
   async of(request: number): Promise<Timings | null> {
-    for (let ms = 0; ms < LOG_WAIT_MS && !this.at(request); ms += POLL_MS) await sleep(POLL_MS);
+    await untilLogged(() => this.at(request) !== null, LOG_WAIT_MS);
     return this.at(request);
   }
 }

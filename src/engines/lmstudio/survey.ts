@@ -5,6 +5,7 @@ import { InputError, type LlamatachError, WorkError } from "../../system/errors.
 import type { Fault } from "../engine.ts";
 import type { Settings } from "../settings.ts";
 import { IDENTIFIER_START } from "./instance.ts";
+import { isOlder } from "../../system/version.ts";
 
 const LEAST_VERSION = "0.4";
 
@@ -23,7 +24,7 @@ export async function survey(
   { summary: { path } }: Model,
 ): Promise<Survey | LlamatachError> {
   const { version } = await system.getLMStudioVersion();
-  if (version.localeCompare(LEAST_VERSION, "en", { numeric: true }) < 0) {
+  if (isOlder(version, LEAST_VERSION)) {
     const message = `LM Studio ${version} is older than ${LEAST_VERSION}.`;
     return new WorkError("engine-too-old", message, "Update it.");
   }

@@ -7,6 +7,7 @@ import type { Target } from "../../system/target/target.ts";
 import type { EngineFacts } from "../engine.ts";
 import type { Inspection } from "../family.ts";
 import { OLLAMA_SETTINGS, VARIABLES } from "./spelling.ts";
+import { isOlder } from "../../system/version.ts";
 
 export interface OllamaBuild extends Inspection {
   facts: EngineFacts;
@@ -74,7 +75,7 @@ export async function inspectOllama(
 
 /** One that was built from source calls itself 0.0.0, and is taken to be recent. */
 function isBefore(version: string, other: string): boolean {
-  return !version.startsWith("0.0.0") && version.localeCompare(other, "en", { numeric: true }) < 0;
+  return !version.startsWith("0.0.0") && isOlder(version, other);
 }
 
 /** Those of its service, and over them those of this shell. */

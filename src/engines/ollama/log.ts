@@ -1,8 +1,8 @@
 /** Ollama's answers say neither what it chose nor what it had cached. Its log says both. */
-import { setTimeout as sleep } from "node:timers/promises";
-import type { MemoryUse } from "../../model/model.ts";
+import { emptyUse, type MemoryUse } from "../../model/model.ts";
 import type { Device, LoadReport } from "../engine.ts";
 import type { Settings } from "../settings.ts";
+import { untilLogged } from "../engine-log.ts";
 
 /** How the model was loaded. What the line does not settle is missing. */
 export type Chosen = Partial<Pick<Settings, "fa" | "threads" | "mmap">> & {
@@ -48,7 +48,6 @@ const TIMING = /prompt eval time = +([\d.]+) ms \/ +(\d+) tokens/;
 const SAME_MS = 0.011;
 /** A line passes through two processes, so an answer can overtake it. */
 const WAIT_MS = 2000;
-const POLL_MS = 5;
 /** The patterns take the square of a line's length. */
 const MAX_LINE_CHARS = 4000;
 
@@ -112,7 +111,7 @@ export class OllamaLog {
   async computed(whole: number, promptMs: number): Promise<number | null> {
     const matches = (one: Reading): boolean =>
       one.whole === whole || Math.abs((one.ms ?? Infinity) - promptMs) < SAME_MS;
-    await until(() => this.#silent || this.#readings.some(matches), WAIT_MS);
+    await untilLogged(() => this.#silent || this.#readings.some(matches), WAIT_MS);
     const at = this.#readings.findIndex(matches);
     this.#silent = at < 0;
     return at < 0 ? null : (this.#readings.splice(at, 1)[0]?.computed ?? null);
@@ -124,12 +123,8 @@ export class OllamaLog {
   }
 
   #use(device: string): MemoryUse {
-    return this.#memory.get(device) ?? { weightsBytes: 0, cacheBytes: 0, computeBytes: 0 };
+    return this.#memory.get(device) ?? emptyUse();
   }
-}
-
-export async function until(holds: () => boolean, mostMs: number): Promise<void> {
-  for (let ms = 0; ms < mostMs && !holds(); ms += POLL_MS) await sleep(POLL_MS);
 }
 
 function fromLoad(fields: string): Chosen {

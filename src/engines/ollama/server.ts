@@ -8,9 +8,10 @@ import { EngineProcess } from "../engine-process.ts";
 import type { TextServer } from "../text-endpoint.ts";
 import type { OllamaBuild } from "./build.ts";
 import { OllamaClient } from "./client.ts";
-import { type Chosen, OllamaLog, until } from "./log.ts";
+import { type Chosen, OllamaLog } from "./log.ts";
 import type { Spelled } from "./spelling.ts";
 import { importFile, linkStored, PRIVATE_NAME, type Stored } from "./store.ts";
+import { untilLogged } from "../engine-log.ts";
 
 export interface ServerPlan extends Spelled {
   target: Target;
@@ -63,7 +64,7 @@ export async function startOllama(plan: ServerPlan): Promise<RunningOllama | Fai
     // A runner that is killed with its server may hold the GPU's memory into the next start.
     if (loaded && log.devices.length > 0 && !server.exit) {
       void client.keep(0).catch(() => {});
-      await until(() => log.runnerStopped || server.exit !== null, UNLOAD_MS);
+      await untilLogged(() => log.runnerStopped || server.exit !== null, UNLOAD_MS);
     }
     await server.stop();
     await Promise.all([tunnel.release(), home.release()]);
@@ -77,7 +78,7 @@ export async function startOllama(plan: ServerPlan): Promise<RunningOllama | Fai
       if (stored) await linkStored(target, store, stored);
       else await importFile(target, store, model, build.runsLlamaServer ? null : client);
       await client.keep(-1);
-      await until(() => log.chosen !== null, LOG_WAIT_MS);
+      await untilLogged(() => log.chosen !== null, LOG_WAIT_MS);
       if (!log.chosen)
         throw new Error(
           "Ollama's log does not say how it loaded the model, so this version cannot be measured.",

@@ -3,16 +3,15 @@
  * and `create` touches each file that it uses, so it is shown neither the user's store nor their file.
  */
 import { createHash } from "node:crypto";
-import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { encodeHeader } from "../../model/gguf/encode.ts";
 import type { Model } from "../../model/model.ts";
 import { manifestPath } from "../../model/stores/ollama.ts";
 import { InputError } from "../../system/errors.ts";
-import { localTarget } from "../../system/target/local.ts";
 import type { Target } from "../../system/target/target.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import type { OllamaClient } from "./client.ts";
+import { writeOn } from "../../system/target/scratch.ts";
 
 /** What the private server calls the model. */
 export const PRIVATE_NAME = "llamatach:latest";
@@ -93,7 +92,7 @@ export async function importFile(
   const { header } = encodeHeader(keys, []);
   const digest = digestOf(header);
   if (creator) {
-    await put(target, blob(digest), header);
+    await writeOn(target, blob(digest), header);
     await creator.post("/api/create", {
       model: PRIVATE_NAME,
       files: { "model.gguf": digest },
@@ -107,8 +106,8 @@ export async function importFile(
       model_families: [architecture],
     });
     const layers = [{ mediaType: `${LAYER}model`, digest }];
-    await put(target, blob(digestOf(config)), config);
-    await put(
+    await writeOn(target, blob(digestOf(config)), config);
+    await writeOn(
       target,
       join(store, manifestPath(PRIVATE_NAME)),
       JSON.stringify({ schemaVersion: 2, config: { digest: digestOf(config) }, layers }),
@@ -119,14 +118,4 @@ export async function importFile(
 
 function digestOf(content: string | Buffer): string {
   return `sha256:${createHash("sha256").update(content).digest("hex")}`;
-}
-
-async function put(target: Target, path: string, content: string | Buffer): Promise<void> {
-  const folder = await localTarget.scratch();
-  try {
-    await writeFile(join(folder.path, "file"), content);
-    await target.copy(join(folder.path, "file"), path);
-  } finally {
-    await folder.release();
-  }
 }

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { InputError, WorkError } from "../../system/errors.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { Inspection } from "../family.ts";
+import { isOlder } from "../../system/version.ts";
 
 export interface PythonProgram {
   title: string;
@@ -61,10 +62,7 @@ export async function inspectProgram(
   );
   const version = versions.get(packageName.replace("-", "_")) ?? null;
   // A build from a clone with no tags calls itself 0.1.dev1.
-  const isOld =
-    version &&
-    !version.includes("dev") &&
-    version.localeCompare(leastVersion, "en", { numeric: true }) < 0;
+  const isOld = version && !version.includes("dev") && isOlder(version, leastVersion);
   const message = `${title} ${version} is older than ${leastVersion}. Update it with: pip install -U ${packageName}`;
   const warnings = isOld ? [{ id: TOO_OLD, message }] : [];
   return { id, version, packages: [...versions.keys()], warnings };

@@ -1,9 +1,9 @@
 import { sum } from "simple-statistics";
-import type { Warning } from "../../system/events.ts";
+import { distinctWarnings, type Warning } from "../../system/events.ts";
 import type { Engine, Workload } from "../../engines/engine.ts";
 import { mixedCacheWarnings } from "../../engines/cache-types.ts";
 import { engineError } from "../../engines/engine-error.ts";
-import { busyWarnings } from "../../hardware/load.ts";
+import { addBusyWarning } from "../../hardware/load.ts";
 import type { RunStatus } from "../../runs/run.ts";
 import type { BenchRun } from "./record.ts";
 import { keepRun, newRun, saveRun } from "../../runs/save.ts";
@@ -203,13 +203,12 @@ async function measure(
   const records = (status: RunStatus): BenchRun[] =>
     parts.map(({ header, own, ...setup }) => {
       const results = own.map((arm) => arm.result(arms));
-      const all = [...setup.warnings, ...warnings];
-      const distinct = [...new Map(all.map((one) => [one.message, one])).values()];
+      const all = distinctWarnings([...setup.warnings, ...warnings]);
       const timed = asMeasured(
         workload,
         own.flatMap((arm) => arm.runsBeside(arms)),
       );
-      return { ...header, status, workload: timed, results, warnings: distinct };
+      return { ...header, status, workload: timed, results, warnings: all };
     });
   const store = (status: RunStatus): Promise<unknown> => Promise.all(records(status).map(saveRun));
   // A store that takes nothing stops the work before it begins, but not once samples exist.
@@ -250,9 +249,7 @@ async function measure(
     await save("failed");
     throw engineError(first.engine.facts.id, first.failure, first.model);
   }
-  if (!warnings.some(({ id }) => id === "busy-machine")) {
-    warnings.push(...(await busyWarnings(target, hardware)));
-  }
+  await addBusyWarning(warnings, target, hardware);
   for (const { own, warnings: its } of parts) {
     for (const arm of own)
       its.push(...arm.warnings(engines.length > 1 ? ` on ${arm.engine.facts.id}` : ""));

@@ -1,9 +1,9 @@
 /** A number in a program's output, found by a pattern or a JSON path. */
 import { stripVTControlCharacters } from "node:util";
-import { InputError, messageOf, systemCode } from "../../system/errors.ts";
+import { InputError, messageOf } from "../../system/errors.ts";
 import type { Direction } from "../../measure/stats/figure.ts";
-import { runInNewContext } from "node:vm";
 import { numberOf, wholeNumber } from "./metric-number.ts";
+import { withinLimit } from "../../system/time-limit.ts";
 
 export interface Metric {
   name: string;
@@ -46,7 +46,7 @@ export function parseMetric(text: string, better: Direction): Metric {
 export function readMetric({ finder }: Metric, outputs: readonly string[]): Reading {
   for (const output of outputs) {
     const text = stripVTControlCharacters(output).replace(/\r\n?/g, "\n");
-    const found = withinLimit(() =>
+    const found = withinLimit(1000 * SEARCH_SECONDS, () =>
       finder instanceof RegExp
         ? matchesIn(text.replace(LONG_RUN, ""), finder)
         : valuesIn(text, finder),
@@ -66,16 +66,6 @@ function pathOf(text: string): (string | number)[] | null {
   const parts = [...steps.matchAll(STEP)];
   if (steps !== "." && parts.map(([part]) => part).join("") !== steps) return null;
   return parts.map(([, index, ...keys]) => (index ? Number(index) : keys.join("")));
-}
-
-/** `null` if it takes too long. Only a script's time limit can interrupt a pattern. */
-function withinLimit<T>(search: () => T): T | null {
-  try {
-    return runInNewContext("search()", { search }, { timeout: 1000 * SEARCH_SECONDS }) as T;
-  } catch (error) {
-    if (systemCode(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return null;
-    throw error;
-  }
 }
 
 function matchesIn(text: string, pattern: RegExp): unknown[] {

@@ -2,7 +2,7 @@ import { InputError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import { type Program, readProgram } from "../../terminal/command-line.ts";
 import { type Metric, parseMetric } from "./command-metric.ts";
-import { busyWarnings } from "../../hardware/load.ts";
+import { addBusyWarning } from "../../hardware/load.ts";
 import type { Judged, RunStatus } from "../../runs/run.ts";
 import type { CommandsRun } from "./record.ts";
 import { newRun, saveRun } from "../../runs/save.ts";
@@ -21,6 +21,7 @@ import { commandSubjects, TIMED_KINDS } from "./kind.ts";
 import { withoutPause } from "../../system/pauses.ts";
 import { LEAST_RUNS } from "../../measure/stats/sequential.ts";
 import { FileWatch } from "../../system/target/file-watch.ts";
+import { withScratch } from "../../system/target/scratch.ts";
 
 export interface CommandsOptions extends BaselineOptions, Observed, TargetOptions {
   /** Timed runs of each command. Default: 10, or what a baseline or gate needs. */
@@ -72,13 +73,10 @@ async function benchCommandsOn(
     commands.map((command) => readProgram(machine, command, options.shell ?? false, commands)),
   );
   return whileMeasuring(machine, options, async (target) => {
-    const scratch = await target.scratch();
-    try {
-      const meter = await findMemoryMeter(target, scratch.path, options.signal);
-      return await measure(target, meter, { programs, metrics, gate }, options);
-    } finally {
-      await scratch.release();
-    }
+    return withScratch(target, async (folder) => {
+      const meter = await findMemoryMeter(target, folder, options.signal);
+      return measure(target, meter, { programs, metrics, gate }, options);
+    });
   });
 }
 
@@ -144,9 +142,7 @@ async function measure(
         return gate.isEnough(done, () => commandSubjects(record("running"))) ? "stop" : undefined;
       },
     });
-    if (!warnings.some(({ id }) => id === "busy-machine")) {
-      warnings.push(...(await busyWarnings(target, hardware)));
-    }
+    await addBusyWarning(warnings, target, hardware);
     signal?.throwIfAborted();
     warnings.push(...arms.flatMap((arm) => arm.warnings()));
     const done = record("done");

@@ -22,6 +22,7 @@ import {
   urlsRun,
 } from "./record.ts";
 import { hideSecretsInWords } from "../../system/secrets.ts";
+import { groupBy } from "../../system/group-by.ts";
 
 export const benchKind: RunKind<BenchRun> = {
   name: "bench",
@@ -105,8 +106,7 @@ export function benchSubjects(run: BenchRun): Subject[] {
 }
 
 export function urlSubjects({ results, hardware }: UrlsRun): Subject[] {
-  return [...new Set(results.map(({ server }) => server))].map((server) => {
-    const own = results.filter((one) => one.server === server);
+  return [...groupBy(results, ({ server }) => server).values()].map((own) => {
     const said = [
       ...facts("build", { address: own[0]?.url }),
       ...facts("model", { model: own[0]?.model }),

@@ -1,7 +1,7 @@
 /** `compare` of profiles and of mixes. */
 import { stat } from "node:fs/promises";
 import { InputError } from "../../system/errors.ts";
-import type { Observed } from "../../system/events.ts";
+import { distinctWarnings, type Observed } from "../../system/events.ts";
 import { findBaseline } from "../../runs/baselines.ts";
 import type { MixRun } from "../mix/kind.ts";
 import type { ProfileRun } from "../profile/kind.ts";
@@ -119,13 +119,10 @@ export async function compareStudies(
   const { compareMixes } = await import("../mix/index.ts");
   const first = compareMixes(studies.base, studies.other);
   const rest = studies.more.map((one) => compareMixes(studies.base, one));
-  const warnings = new Map(
-    [first, ...rest].flatMap((one) => one.warnings).map((one) => [one.message, one]),
-  );
   return {
     ...first,
     more: rest.map(({ other }) => other),
-    warnings: [...warnings.values()],
+    warnings: distinctWarnings([first, ...rest].flatMap((one) => one.warnings)),
     ...ungated,
   };
 }

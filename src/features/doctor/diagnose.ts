@@ -15,6 +15,7 @@ import {
 import { RULES } from "./rules/all.ts";
 import type { Speeds } from "../../measure/driver.ts";
 import { times } from "../../report/wording.ts";
+import { distinct } from "../../system/distinct.ts";
 
 /** A smaller gain is not worth a change. */
 const WORTHWHILE = 1.05;
@@ -123,8 +124,4 @@ function gainOf(
 /** The gain, were this share of the time to vanish. */
 function without(share: number): number {
   return 1 / (1 - Math.min(share, MOST_SHARE));
-}
-
-function distinct<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
-  return items.filter((item, at) => items.findIndex((one) => keyOf(one) === keyOf(item)) === at);
 }

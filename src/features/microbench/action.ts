@@ -7,15 +7,15 @@ import type { MicrobenchRun } from "./record.ts";
 import type { CommonFlags } from "../../terminal/flags/flags.ts";
 import { type GateFlags, gateOptions } from "../../terminal/flags/gate.ts";
 import { failIfUnstored, type Invocation } from "../../terminal/invocation.ts";
-import { printNotice } from "../../terminal/io.ts";
 import { type NextSteps, page, sameEngines, step } from "../../terminal/next-steps.ts";
 import { printResult } from "../../terminal/run-command.ts";
 import { pictureName } from "../../terminal/picture-name.ts";
-import { checkReportFile, writeReportFile } from "../../terminal/report-file.ts";
+import { checkReportFile, saveReportFile } from "../../terminal/report-file.ts";
 import { reportWriter } from "../../terminal/run-file.ts";
 import type { MicrobenchEvent } from "./rounds.ts";
 import { formatDuration } from "../../system/units.ts";
 import { Progress } from "../../terminal/progress.ts";
+import { flagWords } from "../../system/wording.ts";
 
 /** Redrawing takes CPU time from the kernels. */
 const PAUSE_MS = 250;
@@ -72,8 +72,7 @@ export async function microbenchAction(
     next: () => nextSteps(run, flags),
   });
   if (picture !== null && run.profile) {
-    await writeReportFile(picture, kernelFlamegraph(run, run.profile));
-    printNotice(io, `Wrote ${picture}`);
+    await saveReportFile(io, picture, kernelFlamegraph(run, run.profile));
   }
   await write(run);
 }
@@ -95,15 +94,15 @@ function nextSteps(run: MicrobenchRun, flags: MicrobenchFlags): NextSteps {
   const same = [
     ...(run.filter === null ? [] : [run.filter]),
     ...sameEngines(flags),
-    ...(model === undefined ? [] : ["--model", model]),
+    ...flagWords({ "--model": model }),
     ...(variants ? ["--variants"] : variant.flatMap((name) => ["--variant", name])),
-    ...(threads === undefined ? [] : ["--threads", String(threads)]),
+    ...flagWords({ "--threads": threads }),
   ];
   const gate = run.savedAs ? ["--baseline", run.savedAs, "--fail-on-regression"] : null;
   return [
     gate && step("After a change", "microbench", same, gate),
     run.profile &&
-      step("Its instructions", "mix", run.profile.id, target ? ["--target", target] : []),
+      step("Its instructions", "mix", run.profile.id, flagWords({ "--target": target })),
     step("Every time", "report", run.id),
     page(run),
   ];

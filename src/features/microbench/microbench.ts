@@ -1,6 +1,6 @@
 import type { Observed } from "../../system/events.ts";
 import { MAX_THREADS } from "../../engines/setting-table.ts";
-import { busyWarnings } from "../../hardware/load.ts";
+import { addBusyWarning } from "../../hardware/load.ts";
 import { cpuCacheBytes } from "../../hardware/cpu-cache.ts";
 import { figureName, isRowOf } from "./benchmarks/names.ts";
 import { pairWithin } from "../../runs/gate/judge.ts";
@@ -127,8 +127,7 @@ async function measure(
     done += await take(suspects, done, more);
     more = gate.furtherRuns(done);
   }
-  if (!warnings.some(({ id }) => id === "busy-machine"))
-    warnings.push(...(await busyWarnings(target, hardware)));
+  await addBusyWarning(warnings, target, hardware);
 
   const run = await withHistory(record(), baseline);
   warnings.push(...sampleWarnings(run.benchmarks, cacheBytes));

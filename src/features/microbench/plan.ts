@@ -16,6 +16,7 @@ import type { Target } from "../../system/target/target.ts";
 import { needWorkers } from "../../system/target/worker.ts";
 import { checkSeconds } from "../../system/checks.ts";
 import type { TargetOptions } from "../../system/target/on-target.ts";
+import { distinct } from "../../system/distinct.ts";
 
 export interface SelectionOptions extends TargetOptions, ResolveOptions {
   /** Each is `embedded`, a llama-bench, a build's folder or one `libggml-cpu`. Default: `embedded`. */
@@ -62,7 +63,7 @@ export async function readSelection(
   needWorkers(target, "microbench");
   const specs = engines.length > 0 ? engines : [BUILT_IN];
   const found = await Promise.all(specs.map((spec) => locateLibraries(target, spec)));
-  const builds = found.filter(({ id }, at) => found.findIndex((one) => one.id === id) === at);
+  const builds = distinct(found, ({ id }) => id);
   const choice = variants === true ? "all" : variants && variants.length > 0 ? variants : "best";
   if (builds.length > 1 && (choice === "all" || (choice !== "best" && choice.length > 1))) {
     const fix = "Give one --engine to race its variants, or one --variant to compare builds on it.";

@@ -14,6 +14,7 @@ import { type Output, styleFor } from "../../terminal/io.ts";
 import { lowerCase } from "../../terminal/flags/values.ts";
 import { step } from "../../terminal/next-steps.ts";
 import { printResult } from "../../terminal/run-command.ts";
+import { flagWords } from "../../system/wording.ts";
 
 interface SubmitFlags {
   repo?: string;
@@ -112,13 +113,13 @@ async function runSubmit(
     }),
   );
   if (flags.dryRun && !flags.json) showPlan(result, io.stdout);
-  const same = [
-    flags.repo === undefined ? [] : ["--repo", flags.repo],
-    flags.format === "dyno" ? ["--format", "dyno"] : [],
-    flags.keepValues ? ["--keep-values"] : [],
-  ];
+  const same = flagWords({
+    "--repo": flags.repo,
+    "--format": flags.format === "dyno" && "dyno",
+    "--keep-values": flags.keepValues,
+  });
   await printResult(io, flags, result, {
     answer: () => [outcomeSection(result)],
-    next: () => [flags.dryRun === true && step("Send it", "submit", name ?? result.run, ...same)],
+    next: () => [flags.dryRun === true && step("Send it", "submit", name ?? result.run, same)],
   });
 }

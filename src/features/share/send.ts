@@ -9,6 +9,7 @@ import { saveLocally } from "./local-file.ts";
 import type { SharedFile } from "./shared-file.ts";
 import { openPullRequest } from "./pull-request.ts";
 import { Tools } from "./tools.ts";
+import { withScratch } from "../../system/target/scratch.ts";
 
 interface Sent {
   delivery: Delivery;
@@ -24,9 +25,9 @@ export async function send(
   const waiting = "Waiting for another submit to finish.";
   const lock = await waitForLock(localTarget, "submit", waiting, observed);
   try {
-    const scratch = await localTarget.scratch();
-    const tools = new Tools(scratch.path, observed.signal);
-    return await tryRoutes(shared, repo, tools, observed).finally(() => scratch.release());
+    return await withScratch(localTarget, (folder) =>
+      tryRoutes(shared, repo, new Tools(folder, observed.signal), observed),
+    );
   } finally {
     await lock.release();
   }

@@ -16,6 +16,7 @@ import {
 } from "../document/document.ts";
 import { figureValue, verdictWord } from "../figures.ts";
 import { ratioInterval, times } from "../wording.ts";
+import { distinct } from "../../system/distinct.ts";
 
 /** A longer list of names says no more than their number. */
 const MAX_NAMED = 6;
@@ -81,9 +82,7 @@ export function sidesTable(
   sides: readonly { name: string; rows: readonly Row[] }[],
 ): (Block | null)[] {
   const all = sides.flatMap(({ name, rows }) => rows.map((row) => ({ side: name, row })));
-  const firsts = all.filter(
-    ({ row }, at) => all.findIndex((one) => one.row.name === row.name) === at,
-  );
+  const firsts = distinct(all, ({ row }) => row.name);
   const table: Block = {
     type: "table",
     heading: ["Figure", noun, "Value", "Ratio", "95% interval", "Verdict"],

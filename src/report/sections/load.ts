@@ -3,7 +3,7 @@ import type { Load } from "../../engines/schema.ts";
 import { hasLimits } from "../../measure/load/served.ts";
 import type { LoadSummary } from "../../measure/load/summary.ts";
 import { usersName } from "../../runs/text-name.ts";
-import { counted, wholePercent } from "../../system/wording.ts";
+import { counted, flagWords, wholePercent } from "../../system/wording.ts";
 import { type Block, lead, listed, note, plainTable } from "../document/document.ts";
 import { figureValue } from "../figures.ts";
 import { speed } from "../wording.ts";
@@ -103,15 +103,12 @@ export function loadFlags(
   { rate, requests, maxTtftSeconds, minSpeed, maxStallSeconds }: Load,
   users: readonly number[],
 ): string[] {
-  const values = {
+  return flagWords({
     "--users": rate === undefined ? [...new Set(users)].join(",") : undefined,
     "--rate": rate,
     "--requests": requests,
     "--max-ttft": maxTtftSeconds,
     "--min-speed": minSpeed,
     "--max-stall": maxStallSeconds,
-  };
-  return Object.entries(values).flatMap(([flag, value]) =>
-    value === undefined ? [] : [flag, String(value)],
-  );
+  });
 }

@@ -10,6 +10,7 @@ import {
   detail,
   type Section,
 } from "../document/document.ts";
+import { groupBy } from "../../system/group-by.ts";
 
 export interface Loaded {
   label: string;
@@ -30,9 +31,7 @@ const MARKED_SHARE = 0.25;
 export function memorySection(run: RunHeader, loads: readonly Loaded[] = []): Section {
   const uses = loads.flatMap(({ label, memory }) => memory.map((use) => ({ ...use, label })));
   if (uses.length === 0) return detail(TITLE, [chartList([freeChart(run)])]);
-  const places = [...new Set(uses.map(({ name }) => name))].map((place) =>
-    uses.filter(({ name }) => name === place),
-  );
+  const places = [...groupBy(uses, ({ name }) => name).values()];
   return detail(TITLE, [
     { type: "note", text: "As the engine reported it when it loaded at the full context." },
     chartList(places.map((some) => placeChart(run, some))),

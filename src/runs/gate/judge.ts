@@ -11,6 +11,7 @@ import { type Match, matchFigures, matchWithFirst } from "./match.ts";
 import { differencesOf, type Subject } from "./subjects.ts";
 import type { Row } from "../../measure/stats/row.ts";
 import { median } from "simple-statistics";
+import { distinct } from "../../system/distinct.ts";
 
 export interface RunFigures {
   subjects: Subject[];
@@ -71,7 +72,7 @@ export function pairBetween(base: RunFigures, other: RunFigures): Pairing {
     return { ...figuresOf(match), paired: false, doubt, shifts, strata };
   });
   const found = matches.flatMap((match) => differencesOf(match.base.subject, match.other.subject));
-  const differences = [...new Map(found.map((one) => [JSON.stringify(one), one])).values()];
+  const differences = distinct(found);
   const warnings = [
     ...unmatchedWarnings("the base", onlyBase),
     ...unmatchedWarnings("the new run", onlyOther),

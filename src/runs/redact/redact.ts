@@ -12,6 +12,7 @@ import { nameRemover } from "./names.ts";
 import { type Found, mapStrings, stringsOf } from "./strings.ts";
 import { withoutFreeValues } from "./free-values.ts";
 import { withoutSecrets } from "./stored.ts";
+import { distinct } from "../../system/distinct.ts";
 
 /** Who and where we are. A run may come from elsewhere, so its own strings are searched too. */
 export interface Identity {
@@ -49,7 +50,7 @@ export function redact<T extends object>(run: T, { keepValues }: SharingOptions 
 export function anonymise<T extends object>(run: T, identity: Identity = localIdentity()): T {
   // Each trial repeats most of the strings of the one before.
   const keyOf = ({ field, before, text }: Found): string => `${field}\0${before}\0${text}`;
-  const strings = [...new Map(stringsOf(run).map((found) => [keyOf(found), found])).values()];
+  const strings = distinct(stringsOf(run), keyOf);
   const hosts = findHosts(strings);
   // ssh://USER@HOST:PORT, or any part of it.
   const target = strings.find(({ field }) => TARGET.test(field))?.text ?? "";

@@ -6,6 +6,7 @@ import { dirname } from "node:path";
 import { systemCode } from "../errors.ts";
 import type { Held } from "./target.ts";
 import { forgetPath, watchPath } from "./watchdog.ts";
+import { statFields } from "./proc.ts";
 
 /** A holder touches its lock every second, unless it is dead or suspended. */
 const STALE_LOCK_MS = 5000;
@@ -49,7 +50,7 @@ async function namesLiveProcess(file: string): Promise<boolean> {
 /** On Linux with its start time, since another container may hand out the same id. */
 async function identityOf(pid: number): Promise<string> {
   const stat = await fs.readFile(`/proc/${pid}/stat`, "utf8").catch(() => "");
-  // 4242 (any name) STATE, and the start time 19 fields later
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  // The state, and the start time 19 fields later
+  const fields = statFields(stat);
   return fields[0] === "Z" ? "" : `${pid} ${fields[19] ?? ""}`;
 }

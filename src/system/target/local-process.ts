@@ -5,6 +5,7 @@ import { messageOf, systemCode } from "../errors.ts";
 import { exitWithin } from "./child.ts";
 import type { Child, Command, Exit, Outcome, RunLimits } from "./target.ts";
 import { forgetGroup, startWatched } from "./watchdog.ts";
+import { statFields } from "./proc.ts";
 
 /** Output kept of a short command; a probe that prints more is broken. */
 const MAX_OUTPUT_CHARS = 4_000_000;
@@ -84,8 +85,7 @@ function killSession(leader: number): void {
   if (process.platform !== "linux") return;
   for (const name of tryReading(() => readdirSync("/proc")) ?? []) {
     const stat = /^\d+$/.test(name) && tryReading(() => readFileSync(`/proc/${name}/stat`, "utf8"));
-    // 4242 (any name) S parent group session ...
-    const [, , group, session] = stat ? stat.slice(stat.lastIndexOf(")") + 2).split(" ") : [];
+    const [, , group, session] = stat ? statFields(stat) : [];
     if (Number(session) === leader && Number(group) > 1) killGroup(Number(group));
   }
 }

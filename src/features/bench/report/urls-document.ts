@@ -15,6 +15,7 @@ import { capacityText, type Loaded, loadBlocks } from "../../../report/sections/
 import { textName } from "../../../runs/text-name.ts";
 import { counted } from "../../../system/wording.ts";
 import type { UrlsRun } from "../record.ts";
+import { groupBy } from "../../../system/group-by.ts";
 
 /** What `bench --url` prints. */
 export function urlsAnswer(run: UrlsRun): Section[] {
@@ -49,8 +50,8 @@ export function underLoad(
   curve: (all: readonly Loaded[]) => Block | null,
 ): (Block | null)[] {
   if (!limits || all.length === 0) return [];
-  const verdicts = [...new Set(all.map(({ label }) => label))].map((label) => {
-    const loads = all.filter((one) => one.label === label).map(({ load }) => load);
+  const verdicts = [...groupBy(all, ({ label }) => label)].map(([label, own]) => {
+    const loads = own.map(({ load }) => load);
     return lead(capacityText(label, loads, limits));
   });
   return [...loadBlocks(all, limits), curve(all), ...verdicts];

@@ -4,6 +4,7 @@ import type { Skipped } from "../kind.ts";
 import { USER } from "../../lab/index.ts";
 import { type LabRun, fastestFirst } from "../../lab/kind.ts";
 import { type Examination, noProfile } from "./examination.ts";
+import { wasBusy } from "../../../hardware/load.ts";
 
 export function examineLab(run: LabRun): Examination {
   const { id, hardware, threads, weights, variants, warnings } = run;
@@ -19,7 +20,7 @@ export function examineLab(run: LabRun): Examination {
       ? { id: "profile", reason: "Every rule, since a run in qemu has no times." }
       : noProfile({ message: "This run has only mixes.", fix }),
   );
-  const busyCpus = warnings.some((one) => one.id === "busy-machine") ? true : undefined;
+  const busyCpus = wasBusy(warnings) ? true : undefined;
   const on = `on ${counted(threads, "thread")}`;
   const [mix, limit] = [variant?.mix ?? undefined, variant?.roofline ?? undefined];
   // More threads may read faster, so the limit says whose it is.

@@ -27,6 +27,7 @@ import type { SettingName } from "../../../engines/settings.ts";
 import { generationDepth } from "../../../measure/rooflines.ts";
 import { textName } from "../../../runs/text-name.ts";
 import { winnerSettings } from "../../bench/index.ts";
+import { wasBusy } from "../../../hardware/load.ts";
 
 type Timed = Omit<Timing, "model" | "facts" | "outputFirst"> & {
   engine: string | undefined;
@@ -55,7 +56,7 @@ export async function examineRun(
   const sameTarget = hardware.system.target === target.remote?.name;
   const here = sameTarget && (await isThisMachine(target, hardware, options));
   const model = summary && sameTarget ? await sameModel(target, summary, options) : null;
-  const busyCpus = run.warnings.some(({ id }) => id === "busy-machine") ? true : undefined;
+  const busyCpus = wasBusy(run.warnings) ? true : undefined;
   const skipped: Skipped[] = [];
 
   if (!sameTarget) {

@@ -14,6 +14,7 @@ import { given } from "../../../system/checks.ts";
 import { InputError } from "../../../system/errors.ts";
 import type { Setup } from "../../bench/index.ts";
 import type { DoctorOptions } from "../options.ts";
+import { distinct } from "../../../system/distinct.ts";
 
 /** Without text, generation is what is examined, so the prompt is only there to start it. */
 export const PROMPT_TOKENS = 4;
@@ -60,9 +61,7 @@ export function shortText(
   { search }: Texts,
   pace: Speeds,
 ): { workload: Workload; prompts: Prompt[] } {
-  const prompts = search.filter(
-    ({ kind }, at) => search.findIndex((one) => one.kind === kind) === at,
-  );
+  const prompts = distinct(search, ({ kind }) => kind);
   const { text } = workload;
   // The user's own requests are sent whole.
   const scales = text?.path === undefined ? SCALES : [1];

@@ -1,6 +1,6 @@
 /** The state of the machine, and how the work was spread over it. */
 import { formatBytes, MIB } from "../../../system/units.ts";
-import { wholePercent } from "../../../system/wording.ts";
+import { counted, wholePercent } from "../../../system/wording.ts";
 import { busyLimit } from "../../../hardware/load.ts";
 import { automaticThreads } from "../../../hardware/threads.ts";
 import { estimateMemory } from "../../../model/memory.ts";
@@ -29,7 +29,7 @@ export function tooManyThreads(evidence: Evidence): PossibleFault | null {
   const best = automaticThreads(hardware.cpu);
   const flag = `--threads ${best}`;
   return {
-    evidence: `${threads} threads take turns on ${usableThreads} usable CPU${usableThreads > 1 ? "s" : ""}${limitedBy ? LIMITS[limitedBy] : ""}.`,
+    evidence: `${threads} threads take turns on ${counted(usableThreads, "usable CPU")}${limitedBy ? LIMITS[limitedBy] : ""}.`,
     fix: timing
       ? ["Use one thread for each usable core:", `  ${flag}`]
       : [`Set its number of threads to ${best}.`],

@@ -27,6 +27,8 @@ import { redactRecording } from "./redact.ts";
 import { replayRecording } from "./replay.ts";
 import { type SelfCheck, selfCheckSchema } from "./schema.ts";
 import { taping } from "./tape.ts";
+import { withScratch } from "../../../system/target/scratch.ts";
+import { buildLabel } from "../../../report/wording.ts";
 
 const MAX_FILE_BYTES = 32 * MIB;
 
@@ -103,16 +105,15 @@ async function checkBuild(
     throw new InputError("engine-missing", message, "Build or install both.");
   }
   const engine = llamaEngine(target, build, hardware.cpu);
-  const scratch = await target.scratch();
-  try {
-    const models = await modelsIn(target, scratch.path);
+  return withScratch(target, async (folder) => {
+    const models = await modelsIn(target, folder);
     if (own) models.set("your model", own);
     const trials = await recordTrials({
       target,
       engine,
       hardware,
       models,
-      folder: scratch.path,
+      folder,
       timeoutSeconds,
       signal,
       onEvent,
@@ -135,9 +136,7 @@ async function checkBuild(
       warnings,
       recording,
     };
-  } finally {
-    await scratch.release();
-  }
+  });
 }
 
 async function modelsIn(target: Target, folder: string): Promise<Map<string, Model>> {
@@ -161,6 +160,5 @@ function subjectOf({ facts }: Engine, { cpu, system }: Hardware): string {
   const devices = (facts.devices ?? []).map(({ name, description }) =>
     name.startsWith("RPC") ? name : description,
   );
-  const build = [facts.kind, facts.version ?? facts.commit].filter(Boolean).join(" ");
-  return `${build} on ${system.platform}, with ${[...devices, cpu.name ?? cpu.arch].join(" and ")}`;
+  return `${buildLabel(facts)} on ${system.platform}, with ${[...devices, cpu.name ?? cpu.arch].join(" and ")}`;
 }

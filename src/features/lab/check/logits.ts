@@ -4,6 +4,7 @@ import type { Variant } from "../build/build.ts";
 import type { Fault } from "../kind.ts";
 import { type Faulty, type Generation, generate, greedy, type RunContext } from "../program.ts";
 import { vocabularyOf } from "../weights/weights.ts";
+import { withScratch } from "../../../system/target/scratch.ts";
 
 /**
  * The largest error allowed in a logit, in standard deviations of that position's logits.
@@ -23,9 +24,8 @@ export async function logitsOf(
   limitMs: number,
 ): Promise<Logits | Faulty> {
   const { target, weights } = context;
-  const scratch = await target.scratch();
-  try {
-    const path = join(scratch.path, "logits");
+  return withScratch(target, async (folder) => {
+    const path = join(folder, "logits");
     const run = await generate(context, variant, [...greedy(tokens), "--logits", path], limitMs);
     if ("fault" in run) return run;
     const vocabulary = await vocabularyOf(target, weights);
@@ -36,9 +36,7 @@ export async function logitsOf(
       values.subarray(position * vocabulary, (position + 1) * vocabulary),
     );
     return { ...run, rows };
-  } finally {
-    await scratch.release();
-  }
+  });
 }
 
 /** How many tokens two texts share at their start. */

@@ -6,6 +6,7 @@ import type { Step } from "../../../report/next.ts";
 import type { LabBuild, LabCheck, LabInit } from "../results.ts";
 import type { LabFlags } from "../action.ts";
 import { step } from "../../../terminal/next-steps.ts";
+import { flagWords } from "../../../system/wording.ts";
 
 export function afterInit({ folder }: LabInit): Step[] {
   return [step("Build it", "lab", "build", sameLab(folder, {}))];
@@ -33,7 +34,7 @@ export function afterCompare(run: LabRun, flags: LabFlags): Step[] {
   const studied =
     run.variants.find(({ name, correct }) => name === USER && correct) ?? fastestFirst(run)[0];
   const program = builtPath(run, studied?.name ?? SCALAR, flags.target);
-  const where = given({ "--target": flags.target, "--sve-bits": flags.sveBits });
+  const where = flagWords({ "--target": flags.target, "--sve-bits": flags.sveBits });
   const work = run.emulated ? ["-n", "1", "a"] : ["-n", "30"];
   // An emulated mix counts the loading too, which outweighs one token.
   const only = run.emulated ? ["--function", "matmul"] : [];
@@ -58,7 +59,7 @@ export function builtPath(build: { buildFolder: string }, name: string, target?:
 
 function sameLab(folder: string, flags: LabFlags): string[] {
   const dir = shortPath(folder);
-  return given({
+  return flagWords({
     "--target": flags.target,
     "--dir": [".", "gpt2-lab"].includes(dir) ? undefined : dir,
     "--arch": flags.arch,
@@ -66,8 +67,4 @@ function sameLab(folder: string, flags: LabFlags): string[] {
     "--threads": flags.threads,
     "--sve-bits": flags.sveBits,
   });
-}
-
-function given(flags: Record<string, string | number | undefined>): string[] {
-  return Object.entries(flags).flatMap(([flag, value]) => (value ? [flag, String(value)] : []));
 }

@@ -3,6 +3,7 @@ import { Hyperparameters } from "../../../model/hyperparameters.ts";
 import { layerTable } from "../../../model/layers.ts";
 import type { Model } from "../../../model/model.ts";
 import { roleOf, tiedOutput } from "../../../model/tensor-roles.ts";
+import { distinct } from "../../../system/distinct.ts";
 
 export interface Matrix {
   /** In lower case. */
@@ -74,8 +75,4 @@ export function dimensionsOf(model: Model): Dimensions {
     ),
     matrices: distinct(matrices),
   };
-}
-
-export function distinct<T>(items: readonly T[]): T[] {
-  return [...new Map(items.map((one) => [JSON.stringify(one), one])).values()];
 }

@@ -1,6 +1,7 @@
 /** The shapes at which matrices, experts and attention are timed. */
 import { elementsOf, type Place } from "../worker/protocol.ts";
-import { type Dimensions, distinct } from "./dimensions.ts";
+import type { Dimensions } from "./dimensions.ts";
+import { distinct } from "../../../system/distinct.ts";
 
 /** An `extra` one is timed only when a filter names it. */
 export type Sizes = [place: Place, shape: number[], extra?: boolean][];

@@ -1,7 +1,8 @@
 /** How benchmarks are named, and picked by a filter. */
-import { runInNewContext } from "node:vm";
 import { InputError } from "../../../system/errors.ts";
 import type { Case, Entry } from "./catalogue.ts";
+import { groupBy } from "../../../system/group-by.ts";
+import { withinLimit } from "../../../system/time-limit.ts";
 
 type Named = Pick<Case, "name" | "shape" | "place">;
 
@@ -46,14 +47,10 @@ export function select(entries: readonly Entry[], filter: RegExp | null): Entry[
       .filter(({ extra }) => !extra)
       .map((entry) => ({ ...entry, cases: entry.cases.filter(({ extra }) => !extra) }));
   }
-  try {
-    // Nothing else, not even Ctrl-C, stops a pattern that backtracks without end.
-    const work = (): Entry[] => matching(entries, filter);
-    return runInNewContext("work()", { work }, { timeout: MAX_MATCHING_MS }) as Entry[];
-  } catch {
-    const fix = "Give a simpler one, with no repeat inside another.";
-    throw new InputError("bad-filter", "The filter takes too long to match.", fix);
-  }
+  const found = withinLimit(MAX_MATCHING_MS, () => matching(entries, filter));
+  if (found) return found;
+  const fix = "Give a simpler one, with no repeat inside another.";
+  throw new InputError("bad-filter", "The filter takes too long to match.", fix);
 }
 
 function matching(entries: readonly Entry[], filter: RegExp): Entry[] {
@@ -68,11 +65,8 @@ function matching(entries: readonly Entry[], filter: RegExp): Entry[] {
 
 /** A line for each group, with its formats. */
 export function byGroup(names: readonly string[]): [group: string, formats: string[]][] {
-  const groups = new Map<string, string[]>();
-  for (const { group, format } of [...new Set(names)].map(partsOf)) {
-    groups.set(group, [...(groups.get(group) ?? []), format]);
-  }
-  return [...groups];
+  const groups = groupBy([...new Set(names)].map(partsOf), ({ group }) => group);
+  return [...groups].map(([group, own]) => [group, own.map(({ format }) => format)]);
 }
 
 /** A row of a comparison has its benchmark's name, then perhaps a library's. */

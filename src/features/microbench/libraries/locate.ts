@@ -5,6 +5,7 @@ import { familyOf } from "../../../engines/all.ts";
 import { locateEngines } from "../../../engines/locate.ts";
 import type { Target } from "../../../system/target/target.ts";
 import type { LibraryPaths } from "../worker/protocol.ts";
+import { distinct } from "../../../system/distinct.ts";
 
 export interface Libraries {
   /** `embedded`, a llama-bench, or else the folder or library that was named. */
@@ -99,7 +100,7 @@ async function variantsIn(target: Target, folders: string[]): Promise<Libraries[
       : [];
   const variants = cpus.map((cpu) => ({ name: variantName(basename(cpu)), paths: { base, cpu } }));
   // The others of one name are links, or what earlier builds left.
-  return variants.filter(({ name }, at) => variants.findIndex((one) => one.name === name) === at);
+  return distinct(variants, ({ name }) => name);
 }
 
 function variantName(file: string): string {

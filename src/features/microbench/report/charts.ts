@@ -18,6 +18,7 @@ import { dateLabel } from "../../../report/sections/identity.ts";
 import { times } from "../../../report/wording.ts";
 import { anchorOf } from "./tables.ts";
 import { libraryLabel, outlierLabel, time } from "./wording.ts";
+import { groupBy } from "../../../system/group-by.ts";
 
 interface Unit {
   nanoseconds: number;
@@ -25,8 +26,7 @@ interface Unit {
 }
 
 export function benchmarkSections(run: MicrobenchRun): Section[] {
-  return [...new Set(run.benchmarks.map(figureName))].map((name) => {
-    const benchmarks = run.benchmarks.filter((one) => figureName(one) === name);
+  return [...groupBy(run.benchmarks, figureName).values()].map((benchmarks) => {
     const first = benchmarks[0] as StoredBenchmark;
     const unit =
       first.median < 1e6

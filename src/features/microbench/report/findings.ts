@@ -9,6 +9,7 @@ import type { Row } from "../../../measure/stats/row.ts";
 import { type Block, fieldList, plainTable } from "../../../report/document/document.ts";
 import { times } from "../../../report/wording.ts";
 import { giga, libraryLabel, outlierLabel, time } from "./wording.ts";
+import { groupBy } from "../../../system/group-by.ts";
 
 /** Of `vec_dot` if it was timed, since inference runs that, and else of the first group. */
 export function fastestSentence(benchmarks: readonly StoredBenchmark[]): string {
@@ -106,8 +107,8 @@ export function layoutNote(benchmarks: readonly StoredBenchmark[]): string {
 
 /** One for each reason. */
 export function absenceNotes(absent: MicrobenchRun["absent"]): string[] {
-  return [...new Set(absent.map(({ reason }) => reason))].map((reason) => {
-    const groups = byGroup(absent.flatMap((one) => (one.reason === reason ? one.name : [])));
+  return [...groupBy(absent, ({ reason }) => reason)].map(([reason, own]) => {
+    const groups = byGroup(own.map(({ name }) => name));
     const names = groups.map(([group, formats]) => `${group}/${formats.join(" ")}`);
     return `Absent, since ${reason}: ${names.join("; ")}.`;
   });
@@ -115,16 +116,15 @@ export function absenceNotes(absent: MicrobenchRun["absent"]): string[] {
 
 /** The run's own, after one for each way in which something failed. */
 export function allWarnings(run: MicrobenchRun): Warning[] {
-  const lost = new Map<string, string[]>();
-  for (const one of run.failed) {
-    const key = `${run.libraries.length > 1 ? ` in ${libraryLabel(one, run)}` : ""}. ${one.message}`;
-    lost.set(key, [...(lost.get(key) ?? []), figureName(one)]);
-  }
+  const lost = groupBy(
+    run.failed,
+    (one) => `${run.libraries.length > 1 ? ` in ${libraryLabel(one, run)}` : ""}. ${one.message}`,
+  );
   const messages = [
     ...run.libraries.flatMap((one) =>
       one.failure ? `${libraryLabel(one, run)} did not load. ${one.failure.message}` : [],
     ),
-    ...[...lost].map(([cause, names]) => `No time for ${someOf(names)}${cause}`),
+    ...[...lost].map(([cause, own]) => `No time for ${someOf(own.map(figureName))}${cause}`),
   ];
   return [...messages.map((message) => ({ id: "kernel-failed", message })), ...run.warnings];
 }

@@ -27,6 +27,7 @@ import {
 import { briefProfileSections } from "./profile.ts";
 import { groupTables, overviewTable, variantTables } from "./tables.ts";
 import { libraryLabel, ofLibrary } from "./wording.ts";
+import { groupBy } from "../../../system/group-by.ts";
 
 /** More benchmarks than one group has get a row for each format instead. */
 const MAX_BENCHMARKS = 60;
@@ -62,8 +63,7 @@ export function microbenchAnswer(run: MicrobenchRun): Section[] {
 
 /** A line for each name, so that it can be searched. */
 export function listAnswer({ benchmarks, absent, libraries, unfit }: MicrobenchList): Section[] {
-  const rows = [...new Set(benchmarks.map(({ name }) => name))].flatMap((name) => {
-    const own = benchmarks.filter((one) => one.name === name);
+  const rows = [...groupBy(benchmarks, ({ name }) => name)].flatMap(([name, own]) => {
     return [false, true].flatMap((extra) => {
       const sizes = sizesText(own.filter((one) => one.extra === extra));
       return sizes.map((text) => [name, text, extra ? "+" : ""]);

@@ -1,5 +1,5 @@
 import { GIB } from "../../../system/units.ts";
-import { MARK } from "../../../engines/embedded/protocol.ts";
+import { messageIn } from "../../../engines/embedded/protocol.ts";
 import type { Failure } from "../../../engines/engine.ts";
 import { EngineProcess } from "../../../engines/engine-process.ts";
 import type { Target } from "../../../system/target/target.ts";
@@ -51,9 +51,7 @@ export class KernelProcess {
     const { target, timeoutMs, signal } = this.#host;
     const argv = workerArgv(target, "features/microbench/worker/main.js");
     const env = { NODE_OPTIONS: undefined, ...KEEP_MEMORY };
-    this.#process ??= new EngineProcess(target, { argv, env }, (line) =>
-      line.startsWith(MARK) ? (JSON.parse(line.slice(MARK.length)) as unknown) : undefined,
-    );
+    this.#process ??= new EngineProcess(target, { argv, env }, messageIn<unknown>);
     this.#process.send(JSON.stringify({ op, ...request }));
     const limitMs = op === "check" || op === "time" ? timeoutMs : Math.max(timeoutMs, SET_UP_MS);
     const answer = await this.#process.next(limitMs, signal);

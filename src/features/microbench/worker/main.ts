@@ -1,7 +1,7 @@
 /** The process that calls ggml: JSON lines in, JSON lines out. Any error ends it. */
 import { createInterface } from "node:readline";
 import { messageOf } from "../../../system/errors.ts";
-import { MARK } from "../../../engines/embedded/protocol.ts";
+import { sendMessage } from "../../../engines/embedded/protocol.ts";
 import type { Request, Task } from "./protocol.ts";
 import { Ggml, scoreOf } from "./ggml.ts";
 import { attentionKernel, elementwiseKernel } from "./graph-kernels.ts";
@@ -49,7 +49,7 @@ function answer(request: Request): object {
 
 try {
   for await (const line of createInterface({ input: process.stdin })) {
-    process.stdout.write(`\n${MARK}${JSON.stringify(answer(JSON.parse(line) as Request))}\n`);
+    sendMessage(answer(JSON.parse(line) as Request));
   }
 } catch (error) {
   process.stderr.write(`error: ${messageOf(error)}\n`);

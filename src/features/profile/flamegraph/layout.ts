@@ -1,5 +1,5 @@
 /** Where a flamegraph's boxes go and how they look. The still picture and the script both use it. */
-import { grouped } from "../../../system/wording.ts";
+import { countedMany } from "../../../system/wording.ts";
 import {
   type Call,
   type CallTree,
@@ -89,7 +89,7 @@ export function fitOf({ width }: Box): { width: number; room: number } {
 
 export function nameOf({ names }: FlameData, { frame, callees }: Call): string {
   if (frame !== BUNDLE) return names[frame] ?? "all";
-  return `${grouped(callees?.length ?? 0)} narrower call${callees?.length === 1 ? "" : "s"}`;
+  return countedMany(callees?.length ?? 0, "narrower call");
 }
 
 export function roleOf({ roles }: FlameData, tree: CallTree, call: Call): LegendEntry {

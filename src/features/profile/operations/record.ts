@@ -19,6 +19,7 @@ import { compileNative, type Workplace } from "./native.ts";
 import type { Graphs, OperationPhase } from "./schema.ts";
 import { tally, type TimedPhase } from "./tally.ts";
 import { type Graph, readTrace } from "./trace.ts";
+import { withScratch } from "../../../system/target/scratch.ts";
 
 export interface OperationsJob {
   engine: Engine;
@@ -45,18 +46,15 @@ export async function recordOperations(
     const message = `Operations are timed by a small library, which is compiled here. ${error.message}`;
     throw new WorkError(error.code, message, `${error.fix} ${SAMPLE_INSTEAD}`);
   });
-  const scratch = await target.scratch();
-  try {
-    const place = { target, compiler, folder: scratch.path, signal: observed.signal };
+  return withScratch(target, async (folder) => {
+    const place = { target, compiler, folder, signal: observed.signal };
     const { result, phases } = await runTraced(place, job, observed);
     const graphs = tally(phases);
-    if (graphs.phases.length === 0) throw untimed(engine, scratch.path);
+    if (graphs.phases.length === 0) throw untimed(engine, folder);
     observed.onEvent?.({ type: "status", message: "Measuring the machine's limits" });
     const limits = await measureLimits(place, graphs, hardware, engine.facts);
     return { ...result, graphs: { ...graphs, limits } };
-  } finally {
-    await scratch.release();
-  }
+  });
 }
 
 async function runTraced(

@@ -16,6 +16,8 @@ import type {
 import type { Warning } from "../../../system/events.ts";
 import { installAdvice } from "./perf/obstacles.ts";
 import { type Supervision, supervise } from "./supervise.ts";
+import { withScratch } from "../../../system/target/scratch.ts";
+import { statFields } from "../../../system/target/proc.ts";
 
 /** In seconds. */
 export interface CpuTime {
@@ -41,17 +43,14 @@ export async function withCapture<T>(
   options: RecordOptions,
   work: (capture: Capture) => Promise<T>,
 ): Promise<T> {
-  const scratch = await target.scratch();
-  try {
+  return withScratch(target, async (folder) => {
     const [sampler, meter] = await Promise.all([
-      openSampler(target, scratch.path, options),
-      findMemoryMeter(target, scratch.path, options.signal),
+      openSampler(target, folder, options),
+      findMemoryMeter(target, folder, options.signal),
     ]);
     const capture = new Capture(target, sampler, meter, options);
-    return await work(capture).finally(() => capture.close());
-  } finally {
-    await scratch.release();
-  }
+    return work(capture).finally(() => capture.close());
+  });
 }
 
 export class Capture {
@@ -99,12 +98,8 @@ export class Capture {
   async cpuTime(): Promise<CpuTime | null> {
     const pid = await this.#program?.pid;
     const [stat] = await this.#target.readTexts([`/proc/${pid}/stat`]).catch(() => []);
-    // 4242 (name) S ...: utime and stime are the 12th and 13th fields after the name.
-    const [user, system] =
-      stat
-        ?.slice(stat.lastIndexOf(")") + 2)
-        .split(" ")
-        .slice(11, 13) ?? [];
+    // utime and stime are the 12th and 13th fields after the name.
+    const [user, system] = statFields(stat ?? "").slice(11, 13);
     return user && system
       ? { user: Number(user) / USER_HZ, system: Number(system) / USER_HZ }
       : null;

@@ -6,6 +6,7 @@ import { counterReading } from "../analysis/counter-reading.ts";
 import type { PhaseCounters } from "../recorders/recording.ts";
 import { type Block, note, paragraph, plainTable } from "../../../report/document/document.ts";
 import { PHASE_LABELS } from "./wording.ts";
+import { groupBy } from "../../../system/group-by.ts";
 
 type Cell = { value: string | null; reason: string | null };
 
@@ -35,10 +36,9 @@ export function counterBlocks(all: readonly PhaseCounters[]): (Block | null)[] {
   const unavailable = missing.filter((name) => counters.has(name));
   const suggestions = new Set(columns.map(({ suggestion }) => suggestion));
   const estimated = all.some(({ report }) => report.counters.some(isEstimate));
-  const reasons = [...new Set(unavailable.map(reasonOf))].map((reason) => {
-    const list = unavailable.filter((name) => reasonOf(name) === reason).join(", ");
-    return `Unavailable (${reason.replace(/\.$/, "")}): ${list}.`;
-  });
+  const reasons = [...groupBy(unavailable, reasonOf)].map(
+    ([reason, names]) => `Unavailable (${reason.replace(/\.$/, "")}): ${names.join(", ")}.`,
+  );
   const readings =
     suggestions.size > 1
       ? columns.map(({ heading, suggestion }) => `${heading}: ${suggestion}`)

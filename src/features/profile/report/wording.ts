@@ -1,8 +1,8 @@
 /** The flamegraph's script uses this too, so nothing here may need Node. */
-import { grouped } from "../../../system/wording.ts";
+import { countedMany } from "../../../system/wording.ts";
 
 export function sampleCount(samples: number): string {
-  return `${grouped(samples)} sample${Math.round(samples) === 1 ? "" : "s"}`;
+  return countedMany(samples, "sample");
 }
 
 export const PHASE_LABELS = {

@@ -2,6 +2,7 @@
 import { dirname } from "node:path/posix";
 import { KIB } from "../../units.ts";
 import type { Install, SystemFacts } from "../target.ts";
+import { parseCpuList } from "../proc.ts";
 
 interface Hello {
   pid: number;
@@ -64,15 +65,12 @@ export function readSystem(output: string): SystemFacts {
   const ticks = /^cpu +(.*)$/m.exec(output)?.[1]?.split(" ").map(Number) ?? [];
   const [user = 0, nice = 0, kernel = 0, idle = 0] = ticks;
   const logicalCpus = output.match(/^cpu\d/gm)?.length ?? (amount("hw.ncpu") || 1);
-  const allowed = field("Cpus_allowed_list")
-    ?.split(",")
-    .map((range) => range.split("-").map(Number))
-    .reduce((sum, [first = 0, last = first]) => sum + last - first + 1, 0);
+  const allowed = parseCpuList(field("Cpus_allowed_list")).length;
   return {
     release: output.slice(0, output.indexOf("\n")),
     cpuName: field("model name|machdep.cpu.brand_string")?.trim() ?? null,
     logicalCpus,
-    allowedCpus: Math.min(allowed ?? Infinity, logicalCpus),
+    allowedCpus: Math.min(allowed || Infinity, logicalCpus),
     totalMemoryBytes: amount("MemTotal") * KIB || amount("hw.memsize") || amount("hw.physmem"),
     freeMemoryBytes: amount("MemAvailable") * KIB,
     cpuBusyMs: (user + nice + kernel) * TICK_MS,

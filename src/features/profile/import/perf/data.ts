@@ -10,6 +10,7 @@ import { condense } from "./condense.ts";
 import { readPerfScript, type ScriptOptions } from "./script.ts";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { withScratch } from "../../../../system/target/scratch.ts";
 
 const BUILD_IDS_MS = 600_000;
 const KEPT_ERROR_CHARS = 2000;
@@ -124,9 +125,8 @@ export async function withScratchCopy<T>(
   bytes: AsyncIterable<Buffer> | Iterable<Buffer>,
   use: (path: string) => Promise<T>,
 ): Promise<T> {
-  const scratch = await target.scratch();
-  try {
-    const path = join(scratch.path, "perf.data");
+  return withScratch(target, async (folder) => {
+    const path = join(folder, "perf.data");
     const child = target.spawn({ argv: ["/bin/sh", "-c", 'exec /bin/cat > "$0"', path] });
     child.stdout.resume();
     child.stderr.resume();
@@ -134,13 +134,11 @@ export async function withScratchCopy<T>(
     const { code } = await child.exited;
     if (failure instanceof LlamatachError) throw failure;
     if (failure || code !== 0) {
-      const message = `Cannot write a copy of the recording into ${scratch.path}.`;
+      const message = `Cannot write a copy of the recording into ${folder}.`;
       throw new WorkError("scratch-full", message, "Set TMPDIR to a folder with room for it.");
     }
-    return await use(path);
-  } finally {
-    await scratch.release();
-  }
+    return use(path);
+  });
 }
 
 const PROBE_MS = 10_000;

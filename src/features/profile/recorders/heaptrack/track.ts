@@ -12,6 +12,7 @@ import { HeapLog, type Heaptrack } from "./log.ts";
 import { PausedProgram } from "../paused-program.ts";
 import type { GenerationHeap } from "../recording.ts";
 import { type Supervision, supervise } from "../supervise.ts";
+import { withScratch } from "../../../../system/target/scratch.ts";
 
 /** heaptrack writes 4 KiB at a time, which its timer's lines alone fill in about three seconds. */
 const FLUSH = { pollMs: 20, mostMs: 15_000 } as const;
@@ -113,12 +114,12 @@ async function flushedBytes(log: HeapLog, signal: AbortSignal | undefined): Prom
   return null;
 }
 
-async function withLog<T>(
+function withLog<T>(
   target: Target,
   heaptrack: Heaptrack,
   work: (log: HeapLog) => Promise<T>,
 ): Promise<T> {
-  const scratch = await target.scratch();
-  const log = new HeapLog(target, heaptrack, join(scratch.path, "heap"));
-  return work(log).finally(() => scratch.release());
+  return withScratch(target, (folder) =>
+    work(new HeapLog(target, heaptrack, join(folder, "heap"))),
+  );
 }

@@ -7,6 +7,7 @@ import { DENIED, perfObstacle } from "./obstacles.ts";
 import { findPrivilege, type Privilege } from "../sudo.ts";
 import type { CallGraph, Obstacle, RecordOptions } from "../recording.ts";
 import { type ToolResult, finished } from "../run-tool.ts";
+import { withScratch } from "../../../../system/target/scratch.ts";
 
 export interface Perf {
   path: string;
@@ -36,9 +37,8 @@ export async function probePerf(
   const privilege = await findPrivilege(target, options);
   const { logicalCpus } = await target.system();
   const fitting = 2 ** Math.floor(Math.log2(BUFFER.allBytes / logicalCpus));
-  const scratch = await target.scratch();
-  try {
-    const file = join(scratch.path, "probe.data");
+  return withScratch(target, async (folder) => {
+    const file = join(folder, "probe.data");
     const run = (argv: string[]): Promise<ToolResult> =>
       finished(privilege.spawn(argv), options.signal);
     // -N leaves no copies of the binaries in ~/.debug.
@@ -66,12 +66,9 @@ export async function probePerf(
       const kernel = !/^(?!dummy).*[:/][a-zA-Z]*u[a-zA-Z]*$/m.test(stdout);
       return { path, privilege, record, kernel };
     }
-    const full =
-      failures.length > 0 ? await lackOfRoom(target, scratch.path, options.signal) : null;
+    const full = failures.length > 0 ? await lackOfRoom(target, folder, options.signal) : null;
     return { obstacle: full ?? (await perfObstacle(target, failures, privilege.raised)) };
-  } finally {
-    await scratch.release();
-  }
+  });
 }
 
 /** On a full disk perf fails without a word. */
