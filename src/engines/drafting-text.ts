@@ -13,7 +13,7 @@ export const FIELD_NAMES: Readonly<Record<DrafterField, string>> = {
   confidence: "confidence",
   onCpu: "on-cpu",
 };
-export const DRAFTER_FIELDS = Object.keys(FIELD_NAMES) as readonly DrafterField[];
+const DRAFTER_FIELDS = Object.keys(FIELD_NAMES) as readonly DrafterField[];
 
 const KIND = /^([^:+]*)(:?)/;
 /** A path is in double quotes, or runs to its `.gguf`, or else to the next `,` or `+`. */

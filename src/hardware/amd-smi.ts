@@ -1,5 +1,6 @@
 import { GIB, KIB, MIB } from "../system/units.ts";
-import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { jsonOf, numberOf, recordsOf, textOf } from "./fields.ts";
+import { recordOf } from "../system/text-file.ts";
 import { isApuTarget, pciAddressOf, poolOf, type GpuReport, gpuReport } from "./gpu-report.ts";
 import type { GpuUser } from "./hardware.ts";
 import { askTool, type ProbeContext, readOutcome, runTool, type Tool } from "./probe.ts";

@@ -1,5 +1,6 @@
 import { GIB, MIB } from "../system/units.ts";
-import { amountOf, jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { amountOf, jsonOf, numberOf, recordsOf, textOf } from "./fields.ts";
+import { recordOf } from "../system/text-file.ts";
 import { type MemoryPool, poolOf, type GpuReport, gpuReport, vendorInName } from "./gpu-report.ts";
 import { SYSCTL } from "./macos.ts";
 import { askTool, type ProbeContext, runTool, type Tool } from "./probe.ts";

@@ -1,3 +1,5 @@
+import { recordOf } from "../system/text-file.ts";
+
 /** The `key: value` lines of a text. The first of a repeated key wins. */
 export function parseFields(text: string, separator: string = ":"): Map<string, string> {
   const fields = new Map<string, string>();
@@ -34,10 +36,6 @@ export function jsonOf(output: string): unknown {
   } catch {
     return null;
   }
-}
-
-export function recordOf(value: unknown): Record<string, unknown> {
-  return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
 }
 
 export function recordsOf(value: unknown): Record<string, unknown>[] | null {

@@ -1,4 +1,5 @@
-import { jsonOf, numberOf, parseCsv, recordOf, textOf } from "./fields.ts";
+import { jsonOf, numberOf, parseCsv, textOf } from "./fields.ts";
+import { recordOf } from "../system/text-file.ts";
 import {
   isApuTarget,
   pciAddressOf,

@@ -1,5 +1,6 @@
 import { KIB } from "../system/units.ts";
-import { jsonOf, numberOf, recordOf, recordsOf, textOf } from "./fields.ts";
+import { jsonOf, numberOf, recordsOf, textOf } from "./fields.ts";
+import { recordOf } from "../system/text-file.ts";
 import { type GpuReport, gpuReport, vendorOf } from "./gpu-report.ts";
 import type { Host } from "./hardware.ts";
 import { askTool, type ProbeContext, type Tool } from "./probe.ts";

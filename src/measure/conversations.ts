@@ -38,7 +38,7 @@ export function probeConversation(probe: Probe, tokens: RequestTokens): Conversa
 }
 
 /** A GPU loads its kernels on the first large batch; a CPU needs only its pages touched. */
-export function warmUpTokens(promptTokens: number, usesDevice: boolean): number {
+function warmUpTokens(promptTokens: number, usesDevice: boolean): number {
   return Math.min(promptTokens, usesDevice ? 512 : 32);
 }
 

@@ -34,7 +34,7 @@ export async function resolveModel(
 
   if (observed.copyModel && target.remote) {
     const here = await resolveModel(spec, localTarget, observed);
-    const copy = await (await import("./resolve.ts")).copyModel(here.model, target, observed);
+    const copy = await copyModel(here.model, target, observed);
     const { source, name } = here.model.summary;
     return {
       ...(await openAt(copy, { source, name }, target, observed)),

@@ -58,3 +58,8 @@ export function jsonObject(text: string): Record<string, unknown> | null {
     return null;
   }
 }
+
+/** The fields of a parsed value, which has none unless it is an object. */
+export function recordOf(value: unknown): Record<string, unknown> {
+  return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
+}

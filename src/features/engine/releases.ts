@@ -10,6 +10,7 @@ import { InputError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import type { Target } from "../../system/target/target.ts";
 import { MIB } from "../../system/units.ts";
+import { safeCount } from "../../system/schema.ts";
 
 export const REPOSITORY = "ggml-org/llama.cpp";
 export const OR_BUILD = "Or compile one here, with `llamatach engine install --build`.";
@@ -24,7 +25,7 @@ const releaseSchema = v.object({
   assets: v.array(
     v.object({
       name: v.string(),
-      size: v.pipe(v.number(), v.safeInteger(), v.minValue(0)),
+      size: safeCount,
       digest: v.nullish(v.string()),
       browser_download_url: v.pipe(v.string(), v.url(), v.regex(/^https?:/)),
     }),

@@ -57,7 +57,7 @@ export function isRandomWords(text: Pick<TextWorkload, "name"> | undefined): boo
   return text?.name === "words" || text?.name === "watched-lengths";
 }
 
-export function estimateTokens(messages: readonly Message[]): number {
+function estimateTokens(messages: readonly Message[]): number {
   const bytes = messages.reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
   return Math.round(bytes / BYTES_PER_TOKEN) + TEMPLATE_TOKENS * messages.length;
 }

@@ -4,6 +4,7 @@ import type { Target } from "../../system/target/target.ts";
 import { MIB } from "../../system/units.ts";
 import { elementCount } from "../gguf/types.ts";
 import { readSafetensorsHeader } from "../safetensors.ts";
+import { safeCount } from "../../system/schema.ts";
 
 const VALUE_BYTES = { F32: 4, BF16: 2 } as const;
 const PIECE_VALUES: number = 2 ** 20;
@@ -11,11 +12,10 @@ const BAND_ROWS = 16;
 /** The headers of SmolLM2 and of GPT-2 Medium take about 30 KiB. */
 export const MAX_HEADER_BYTES: number = MIB;
 
-const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 const floatEntry = v.object({
   dtype: v.picklist(["F32", "BF16"]),
-  shape: v.array(v.pipe(whole, v.minValue(1))),
-  data_offsets: v.strictTuple([whole, whole]),
+  shape: v.array(v.pipe(safeCount, v.minValue(1))),
+  data_offsets: v.strictTuple([safeCount, safeCount]),
 });
 
 export interface FloatTensor {

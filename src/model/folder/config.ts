@@ -1,5 +1,6 @@
 /** A config.json of Hugging Face's transformers, as the keys of a GGUF header. */
 import type { MetadataValue } from "../model.ts";
+import { recordOf } from "../../system/text-file.ts";
 
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -17,17 +18,13 @@ const KEYS: Readonly<Record<string, readonly string[]>> = {
   "attention.value_length": ["v_head_dim", "head_dim"],
 };
 
-export function fieldsOf(value: unknown): Fields {
-  return typeof value === "object" && value !== null ? (value as Fields) : {};
-}
-
 export function textOf(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
 export function metadataOf(config: Fields): Map<string, MetadataValue> {
   // A model that also sees images keeps its language model's sizes apart.
-  const text = { ...config, ...fieldsOf(config.text_config) };
+  const text = { ...config, ...recordOf(config.text_config) };
   const architecture = textOf(config.model_type);
   const keys = new Map<string, MetadataValue>();
   for (const [key, names] of Object.entries(KEYS)) {
@@ -53,15 +50,15 @@ export function metadataOf(config: Fields): Map<string, MetadataValue> {
 /** The bits of each weight of a module that is packed into integers, where the config says. */
 export function packedBits(config: Fields, module: string): number | undefined {
   // MLX writes the first, and may give a module its own. The other is of GPTQ, AWQ and the rest.
-  const [mlx, other] = [fieldsOf(config.quantization), fieldsOf(config.quantization_config)];
-  const [group] = Object.values(fieldsOf(other.config_groups));
+  const [mlx, other] = [recordOf(config.quantization), recordOf(config.quantization_config)];
+  const [group] = Object.values(recordOf(other.config_groups));
   const isFourBits =
     other.load_in_4bit === true || /fp4/i.test(textOf(other.quant_method ?? other.quant_algo));
   const stated = [
-    fieldsOf(mlx[module]).bits,
+    recordOf(mlx[module]).bits,
     mlx.bits,
     other.bits,
-    fieldsOf(fieldsOf(group).weights).num_bits,
+    recordOf(recordOf(group).weights).num_bits,
     isFourBits && 4,
   ];
   return stated.find((bits): bits is number => typeof bits === "number" && bits >= 1);

@@ -3,14 +3,14 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { InputError } from "../../system/errors.ts";
 import type { Target } from "../../system/target/target.ts";
-import { jsonObject } from "../../system/text-file.ts";
+import { jsonObject, recordOf } from "../../system/text-file.ts";
 import { MIB } from "../../system/units.ts";
 import { choiceList, statFiles } from "../files.ts";
 import { LIMITS, truncated } from "../gguf/limits.ts";
 import { Hyperparameters } from "../hyperparameters.ts";
 import type { Model, Shard } from "../model.ts";
 import { readSafetensorsHeader } from "../safetensors.ts";
-import { type Fields, fieldsOf, metadataOf, textOf } from "./config.ts";
+import { type Fields, metadataOf, textOf } from "./config.ts";
 import { type Entry, entrySchema, tensorsOf } from "./tensors.ts";
 
 /** Gemma's tokenizer.json takes 33 MB. */
@@ -55,10 +55,10 @@ export async function readFolder(
 
 /** Each token's text, by its id. Empty where the folder has no tokenizer.json. */
 export async function readFolderTokens(path: string, target: Target): Promise<string[]> {
-  const { vocab } = fieldsOf((await readJson(join(path, "tokenizer.json"), target))?.model);
+  const { vocab } = recordOf((await readJson(join(path, "tokenizer.json"), target))?.model);
   // Unigram models list pairs of a text and its score.
-  if (Array.isArray(vocab)) return vocab.map((pair) => String(fieldsOf(pair)[0]));
-  return Object.entries(fieldsOf(vocab))
+  if (Array.isArray(vocab)) return vocab.map((pair) => String(recordOf(pair)[0]));
+  return Object.entries(recordOf(vocab))
     .sort((a, b) => Number(a[1]) - Number(b[1]))
     .map(([text]) => text);
 }

@@ -2,14 +2,14 @@
 import * as v from "valibot";
 import type { Tensor } from "../model.ts";
 import { type Fields, packedBits } from "./config.ts";
+import { safeCount } from "../../system/schema.ts";
 
-const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 export const entrySchema = v.object({
   dtype: v.pipe(v.string(), v.regex(/^\w{1,16}$/)),
   /** Outermost first. */
-  shape: v.array(whole),
+  shape: v.array(safeCount),
   data_offsets: v.pipe(
-    v.strictTuple([whole, whole]),
+    v.strictTuple([safeCount, safeCount]),
     v.check(([first, end]) => first <= end),
   ),
 });

@@ -1,4 +1,4 @@
-import { mkdir, statfs } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { LlamatachError, WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
@@ -12,6 +12,7 @@ import type { Hub } from "./hub.ts";
 import type { HubFile } from "./listing.ts";
 import { partPath } from "./part-file.ts";
 import { transferFile } from "./transfer.ts";
+import { freeDiskBytes } from "../../system/target/free-space.ts";
 
 const PROGRESS_EVERY_MS = 100;
 
@@ -106,13 +107,11 @@ async function checkSpace(
 ): Promise<void> {
   const parts = await target.stat(missing.map((file) => partPath(localPath(folder, file))));
   const neededBytes = sizeOf(missing) - sizeOf(parts.filter((part) => part !== null));
-  // Some network file systems report no size at all.
-  const disk = await statfs(folder).catch(() => null);
-  if (!disk || disk.blocks === 0 || disk.bavail * disk.bsize >= neededBytes) return;
-  const free = formatBytes(disk.bavail * disk.bsize);
+  const freeBytes = await freeDiskBytes(target, folder);
+  if (freeBytes === null || freeBytes >= neededBytes) return;
   throw new WorkError(
     "disk-full",
-    `${label} needs ${formatBytes(neededBytes)}, and ${own ?? storePaths().models} has ${free} free.`,
+    `${label} needs ${formatBytes(neededBytes)}, and ${own ?? storePaths().models} has ${formatBytes(freeBytes)} free.`,
     `Free some space, ${own ? "" : "choose a smaller model, "}or set LLAMATACH_HOME to a folder on another disk.`,
   );
 }

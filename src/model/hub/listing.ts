@@ -4,6 +4,7 @@ import { WorkError } from "../../system/errors.ts";
 import type { Observed } from "../../system/events.ts";
 import type { Hub } from "./hub.ts";
 import { type Reply, request, withRetries } from "./request.ts";
+import { safeCount } from "../../system/schema.ts";
 
 export interface HubFile {
   /** Within the repository, with forward slashes. */
@@ -21,7 +22,7 @@ const Page = v.array(
     type: v.string(),
     path: v.string(),
     oid: v.string(),
-    size: v.optional(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0),
+    size: v.optional(safeCount, 0),
     lfs: v.nullish(v.object({ oid: v.string() })),
   }),
 );

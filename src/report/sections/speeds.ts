@@ -22,7 +22,7 @@ export interface Timed {
   tg: Summary | null;
 }
 
-export const PHASE_NAMES = { pp: "Prompt", tg: "Generation" } as const;
+const PHASE_NAMES = { pp: "Prompt", tg: "Generation" } as const;
 const INPUT_NAMES = { pp: "Input", tg: "Query" } as const;
 export const SPEEDS = ["pp", "tg"] as const;
 

@@ -33,7 +33,7 @@ export interface Scope {
 const ARRAY = /^"?\$(?:\{(\w+)\[@\]\}|\{?@\}?)"?$/;
 
 /** The name of the array, if the word is all of one. */
-export function arrayIn({ text }: ShellWord): string | undefined {
+function arrayIn({ text }: ShellWord): string | undefined {
   const match = ARRAY.exec(text);
   return match ? (match[1] ?? "@") : undefined;
 }
