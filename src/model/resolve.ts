@@ -77,11 +77,13 @@ export async function resolveModel(
 
 /** Whether it may name a folder, or a model in another program's store. Those choose their engine. */
 export async function choosesEngine(spec: string | null, target: Target): Promise<boolean> {
-  if (spec === null || /^(hf:|demo$|demo:random$)|\.gguf$/i.test(spec)) return false;
-  return (
-    !PLAINLY_A_PATH.test(spec) ||
-    (await statFiles([target.resolve(spec)], target))[0]?.kind === "folder"
-  );
+  if (spec === null || /^(hf:|demo$|demo:random$)/i.test(spec)) return false;
+  const isGguf = /\.gguf$/i.test(spec);
+  if (isGguf && (target.remote || PLAINLY_A_PATH.test(spec))) return false;
+  if (!isGguf && !PLAINLY_A_PATH.test(spec)) return true;
+  const [facts] = await statFiles([target.resolve(spec)], target);
+  // LM Studio names a model as PUBLISHER/REPOSITORY/FILE.gguf, but a file of that name comes first.
+  return isGguf ? !facts : facts?.kind === "folder";
 }
 
 async function searchStores(spec: string, target: Target): Promise<StoreAnswer> {

@@ -49,6 +49,12 @@ test("a model of its store is tuned there, from the user's own copy, which stays
   );
 });
 
+test("a model's whole name, which ends in .gguf, chooses LM Studio too", async () => {
+  const studio = await homeWithLmStudio();
+  const { engines } = await cliOf(studio).json("tune", FILE, SHORT, "--dry-run");
+  expect(engines.map(({ id }) => id)).toEqual([studio.lms]);
+});
+
 test("doctor names a partial offload, and tune ends it", async () => {
   const cli = cliOf(await homeWithLmStudio({ [OFFLOAD]: 0.5 }), withGpu());
   const { findings } = await cli.json("doctor", KEY);
