@@ -53,6 +53,16 @@ describe.skipIf(process.platform === "win32")("finding engines", () => {
     }
   });
 
+  test("a wrong path offers the build on PATH, and an install only where there is none", async () => {
+    const folder = tempFolder();
+    vi.stubEnv("PATH", folder);
+    const fix = () => locate("llama.cpp/bin").catch((error) => error.fix);
+    expect(await fix()).toContain("engine install");
+    program(join(folder, "llama-bench"));
+    expect(await fix()).toContain(`--engine ${folder}`);
+    expect(await fix()).not.toContain("engine install");
+  });
+
   test("the way to install is llamatach's own, or on a machine without it a package manager's", async () => {
     const folder = tempFolder();
     vi.stubEnv("PATH", folder);

@@ -22,7 +22,7 @@ export async function locate(target: Target, spec: string): Promise<string> {
     if (installed) return installed.id;
     const whole = programFileName(target.platform, path);
     if (whole !== path && (await statOrRefuse(target, [whole]))[0]) return locate(target, whole);
-    const fix = `Give --engine the llama-bench program, its folder, or \`embedded\`. ${await installHint(target)}`;
+    const fix = `Give --engine the llama-bench program, its folder, or \`embedded\`. ${await otherBuild(target)}`;
     throw new InputError("engine-missing", `There is no engine at "${spec}".`, fix);
   }
   const isServer = file.kind === "file" && basename(path) === `llama-server${suffix}`;
@@ -38,8 +38,16 @@ export async function locate(target: Target, spec: string): Promise<string> {
   const files = await statOrRefuse(target, places);
   const place = places.find((_, index) => files[index]?.executable);
   if (place) return place;
-  const fix = `Build it with \`cmake --build build --target llama-bench\`. Or: ${await installHint(target)}`;
+  const fix = `Build it with \`cmake --build build --target llama-bench\`. Or: ${await otherBuild(target)}`;
   throw new InputError("engine-missing", `There is no llama-bench in ${folder}.`, fix);
+}
+
+/** The build that the user has, or else how to get one. */
+async function otherBuild(target: Target): Promise<string> {
+  const [onPath] = await target.which("llama-bench");
+  return onPath
+    ? `For the llama.cpp on PATH, give --engine ${dirname(onPath)}`
+    : installHint(target);
 }
 
 /** Each `llama` on PATH that is llama.cpp's, since other programs have that name, and has no llama-bench beside it. */
