@@ -47,7 +47,7 @@ test("it measures a folder's files, leaves them alone, and ends with a tune that
   expect(q2.agreement).toBeLessThan(q8.agreement);
   expect([f16.name, q8.name]).toContain(run.choice);
   expect(stdout).toMatch(/^Q2_K .* loses too much$/m);
-  expect(stdout.replace(/\s+/g, " ")).toContain("from F16 (the most precise given)");
+  expect(stdout.replace(/\s+/g, " ")).toContain("from those of F16 (the most precise given)");
   expect(readFileSync(page, "utf8")).not.toContain(folder);
 
   const words = stdout
@@ -92,7 +92,7 @@ test("a named reference need not be a candidate, and the user's text is measured
   ]);
   expect(JSON.stringify(cli.stored())).not.toContain("Confidential");
   const shared = (await cli.run("report", run.id, "--format", "markdown")).stdout;
-  expect(shared).toContain("No file stays within a loss of 0.05");
+  expect(shared).toContain("No file stays within the allowed loss of quality (0.05)");
   expect(shared).not.toContain("notes");
 });
 

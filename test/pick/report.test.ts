@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { newCandidate } from "../../src/features/pick/kind.ts";
+import { main } from "../../src/cli/main.ts";
 import { renderReport } from "../../src/index.ts";
 import { storedRun } from "../runs/stored.ts";
 
@@ -16,7 +17,9 @@ test("the choice is called the fastest only if the intervals show it", () => {
   expect(answerAfter(() => {})).toContain("no file is proven 5% faster");
   const slower = { ratio: 0.8, low: 0.75, high: 0.85, verdict: "slower" };
   const proven = answerAfter((_, [f16, , q6, q4]) => (f16.speed = q6.speed = q4.speed = slower));
-  expect(proven).toContain("It is the fastest within a loss of 0.05. It is 1.25x as fast");
+  expect(proven).toContain(
+    "It is the fastest within the allowed loss of quality (0.05). It is 1.25x as fast",
+  );
 });
 
 test("it says why a file is out, where each runs, and that the reference is a substitute", () => {
@@ -38,7 +41,8 @@ test("it says why a file is out, where each runs, and that the reference is a su
     /GPU, ncmoe 12.* beaten by/,
     /loss unclear/,
     /The loss of Q4_K_M, 0.029 to 0.035, is not shown to be within the limit/,
-    /Q8_0 \(the most precise that runs\). A quantised reference hides its own loss/,
+    /Q8_0 \(the most precise that runs\).* That reference is itself quantised/,
+    /"GPU 28\/33" has 28 of 33 layers on the GPU.*"ncmoe 12" keeps the experts of 12 layers/,
   ])
     expect(answer).toMatch(part);
 });
@@ -50,4 +54,12 @@ test("with no choice, it names the limit and offers no tune", () => {
   expect(answer).toContain("No file generates 90 tokens a second.");
   expect(answer.match(/too slow/g)).toHaveLength(4);
   expect(answer).not.toContain("llamatach tune");
+});
+
+test("a budget is refused, with the time to expect and the way to shorten it", async () => {
+  let said = "";
+  const stderr = { write: (text) => (said += text) };
+  const io = { stdout: stderr, stderr, env: {}, signal: new AbortController().signal };
+  expect(await main(["pick", "models", "--budget", "1m"], io)).toBe(2);
+  expect(said).toMatch(/no time limit.*a minute.*fewer\sfiles/s);
 });

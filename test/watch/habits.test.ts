@@ -1,5 +1,6 @@
 /** What real clients do, against a mock of one perfect slot in which a word or a digit is a token. */
 import { expect, test, vi } from "vitest";
+import { renderReport } from "../../src/features/report/render.ts";
 import { watch } from "../../src/index.ts";
 import { tempFolder } from "../support/folders.ts";
 import { causesOf, post, serving, words } from "./scene.ts";
@@ -188,6 +189,20 @@ test.for([S, U].map((of) => of(t(20))))(
     expect(causesOf(run).slice(4)).toEqual(Array(3).fill("prefix-changed"));
   },
 );
+
+test.for([
+  ["It is 12:0", false],
+  ["x-anthropic-billing-header: 12:0", true],
+])("a prompt that opens with %s gets advice for Claude Code: %s", async ([opening, advised]) => {
+  const question = U(t(30));
+  const run = await watched(async (send) => {
+    for (const count of [1, 2]) await send([S(`${opening}${count}\n${system}`), question]);
+  });
+  expect(causesOf(run)).toEqual([null, "prefix-changed"]);
+  const report = renderReport(run, "terminal");
+  expect(report.includes("CLAUDE_CODE")).toBe(advised);
+  expect(report).toMatch(/Conversation .* Tokens\/s +Miss/);
+});
 
 test("a history that slides through a raw prompt is a cut context", async () => {
   const lines = Array.from(

@@ -1,5 +1,6 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { DEFAULT_MAX_KLD } from "../../measure/quality/divergence.ts";
+import { InputError } from "../../system/errors.ts";
 import {
   addEngineFlags,
   addFileFlag,
@@ -37,7 +38,8 @@ export function addPick(program: Command, invocation: Invocation): void {
       decimal,
     )
     .option("--reference <model>", "measure loss against this (default: the most precise file)")
-    .option("--text <file>", "measure loss on your own text");
+    .option("--text <file>", "measure loss on your own text")
+    .addOption(new Option("--budget <time>").hideHelp().argParser(refuseBudget));
   addWorkloadFlags(command, "mixed for a chat model, else standard");
   addTimeoutFlag(addRpcFlag(addEngineFlags(command, "llama")));
   addOutputFlags(addFileFlag(command))
@@ -57,6 +59,15 @@ export function addPick(program: Command, invocation: Invocation): void {
       ]),
     )
     .action((models: string[], flags: PickFlags) => runPick(models, flags, invocation));
+}
+
+/** People expect it, since `tune` has it. */
+function refuseBudget(): never {
+  throw new InputError(
+    "bad-usage",
+    "pick takes no time limit, since a file that it left out might be the best.",
+    "It loads each file five times or more, which takes a minute or so for a small model and longer for a large one. To save time, give fewer files.",
+  );
 }
 
 async function runPick(models: string[], flags: PickFlags, invocation: Invocation): Promise<void> {

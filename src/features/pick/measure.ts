@@ -37,12 +37,13 @@ export async function measureFiles(task: PickTask): Promise<Found> {
   const entries: Entry[] = [];
   const groups: PickGroup[] = [];
   const warnings: Warning[] = [];
+  const count = task.groups.flatMap(({ files }) => files).length;
   for (const [group, { files, difference }] of task.groups.entries()) {
     const own: Entry[] = [];
     for (const file of files) {
       const record = newCandidate({ name: file.name, model: file.model.summary, group });
       candidates.push(record);
-      say(`Loading ${file.name}`);
+      say(`Loading ${file.name} (file ${candidates.length} of ${count})`);
       const entry = await place(file, record, task);
       if (entry) own.push(entry);
     }

@@ -71,7 +71,12 @@ export interface RoundsPlan extends Schedule {
 /** Keeps each entry's record up to date. A file that fails is left out from then on. */
 export async function timeInRounds(entries: readonly Entry[], plan: RoundsPlan): Promise<void> {
   const { workload, rounds, say } = plan;
-  const seconds = new Map<Entry, number>();
+  const seconds = new Map(
+    entries.map((entry) => [
+      entry,
+      entry.search.context.runner.runSeconds([{ candidate: entry.candidate, workload }]),
+    ]),
+  );
   let active = [...entries];
   await runRounds({
     arms: entries,
@@ -83,7 +88,7 @@ export async function timeInRounds(entries: readonly Entry[], plan: RoundsPlan):
         const left = sum([...seconds.values()]) * (rounds.all - index - at / order.length);
         const round =
           index < rounds.all
-            ? `Round ${index + 1} of ${rounds.all}${index > 0 ? `, about ${formatDuration(Math.max(10, left))} left` : ""}`
+            ? `Round ${index + 1} of ${rounds.all}, about ${formatDuration(Math.max(10, left))} left`
             : `Round ${index + 1} of at most ${rounds.most}, since it is close`;
         say(`${round}: timing ${entry.file.name}`);
         const startedMs = performance.now();

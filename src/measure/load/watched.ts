@@ -40,6 +40,8 @@ export const watchedRequestSchema = v.object({
   cause: maybeText,
   /** The client changed the prompt, and not the server or its template. */
   byClient: yes,
+  /** With a miss: its prompt opens with the line that Claude Code changes in each request. */
+  stamped: yes,
   /** The part of the earlier prompt that it changed: its kind, its message or tool, and the character. */
   where: v.optional(v.object({ part: v.string(), number: count, offset: count })),
   /** Estimates of what a hit would have saved. */

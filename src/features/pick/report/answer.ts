@@ -6,7 +6,7 @@ import { percent, someOf, wholePercent } from "../../../system/wording.ts";
 import { isWithinLoss, LEAST_LEAD } from "../choice.ts";
 import { bitsPerWeight } from "../groups.ts";
 import { candidateNamed, type PickCandidate, type PickRun } from "../kind.ts";
-import { isReference, lossText, shortNames } from "./wording.ts";
+import { isReference, lossText, placementNote, shortNames } from "./wording.ts";
 
 /** Below this, a file is quantised. */
 const HALF_PRECISION_BITS = 15;
@@ -21,6 +21,10 @@ export function choiceBlocks(run: PickRun): (Block | null)[] {
   ];
 }
 
+function allowed(maxKld: number | null): string {
+  return `the allowed loss of quality (${maxKld})`;
+}
+
 function noChoice({ candidates, goal: { maxKld, minSpeed }, workload }: PickRun): string {
   if (candidates.some(({ forecast }) => forecast))
     return "Fit and speed are forecasts, marked ~. Loss is unknown until the files are measured.";
@@ -28,7 +32,7 @@ function noChoice({ candidates, goal: { maxKld, minSpeed }, workload }: PickRun)
     return `No file runs at a context of ${workload.ctx}.`;
   const limits = [
     minSpeed !== null && `generates ${minSpeed} tokens a second`,
-    maxKld !== null && `stays within a loss of ${maxKld}`,
+    maxKld !== null && `stays within ${allowed(maxKld)}`,
   ];
   return `No file ${limits.filter(Boolean).join(" and ")}.`;
 }
@@ -45,17 +49,17 @@ function ruleSentence(chosen: PickCandidate, run: PickRun): string {
     (one) =>
       one !== chosen && one.group === chosen.group && one.speed && isWithinLoss(one, run.goal),
   );
-  if (rivals.length === 0) return `No other file stays within a loss of ${maxKld}.`;
+  if (rivals.length === 0) return `No other file stays within ${allowed(maxKld)}.`;
   const tied = rivals.filter(({ speed: own }) => (own?.high ?? Infinity) > 1);
-  if (tied.length === 0) return `It is the fastest within a loss of ${maxKld}.`;
+  if (tied.length === 0) return `It is the fastest within ${allowed(maxKld)}.`;
   const names = someOf(tied.map(({ name }) => shortNames(run)(name)));
-  return `Within a loss of ${maxKld}, no file is proven ${wholePercent(LEAST_LEAD - 1)} faster, and its loss and size break the tie with ${names}.`;
+  return `Within ${allowed(maxKld)}, no file is proven ${wholePercent(LEAST_LEAD - 1)} faster, and its loss and size break the tie with ${names}.`;
 }
 
 function gainSentence(chosen: PickCandidate, run: PickRun): string | null {
   const { kld, agreement } = chosen;
   if (!kld || agreement === null || isReference(chosen, run)) return null;
-  const loss = `loses ${lossText(chosen, run)}, with the same top token ${percent(agreement)} of the time.`;
+  const loss = `has a loss of ${lossText(chosen, run)}: both favour the same next token ${percent(agreement)} of the time.`;
   const theirs = run.candidates.find(
     (one) => one.group === chosen.group && isReference(one, run),
   )?.speed;
@@ -102,10 +106,11 @@ export function groundBlocks(run: PickRun): (Block | null)[] {
       run.base !== null &&
         !run.hub &&
         [
-          `Speed is of whole requests, against ${short(run.base)}.`,
+          `Speed is that of whole requests, where ${short(run.base)} is 1.`,
           ...referenceSentences(run),
         ].join(" "),
     ),
+    note(placementNote(run)),
     paragraph(
       differences.length > 0 &&
         `These are different models: beside ${firstOf(0)}, ${differences.join("; ")}. Loss is a distance from one model's own weights, so they are compared on speed and memory only.`,
@@ -128,12 +133,14 @@ function referenceSentences(run: PickRun): string[] {
   });
   const quantised = references.some(({ model }) => bitsPerWeight(model) < HALF_PRECISION_BITS);
   return [
-    `Loss is the mean KL divergence from ${described.join(", or ")}.`,
+    `Loss is how far a file's predictions stray from those of ${described.join(", or ")}, as mean KL divergence: 0 is not at all, and 0.05 is usual for a 4-bit file.`,
     ...(run.candidates.some(({ divergence }) => divergence?.lowerBound)
       ? ["Only the likeliest tokens were seen, so ≥ marks a lower bound."]
       : []),
     ...(quantised
-      ? ["A quantised reference hides its own loss: `pick --reference` takes an F16 or BF16."]
+      ? [
+          "That reference is itself quantised. For the loss from the original model, give `pick --reference` an F16 or BF16 file.",
+        ]
       : []),
   ];
 }

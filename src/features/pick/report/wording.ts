@@ -37,7 +37,23 @@ export function placementText({ fits, settings, model }: PickCandidate, run: Pic
   const part =
     (ncmoe && `ncmoe ${ncmoe}`) || (ncffn && `ncffn ${ncffn}`) || (overrides && "in part");
   const gpu = ngl < layers ? `GPU ${ngl}/${layers}` : part ? `GPU, ${part}` : "GPU";
-  return (onCpu ? "CPU" : gpu) + (drafting?.length ? ", drafts" : "");
+  return (onCpu ? "CPU" : gpu) + (drafting?.length ? ", drafting" : "");
+}
+
+const SHORTHAND: readonly [RegExp, string][] = [
+  [/GPU (\d+)\/(\d+)/, '"$&" has $1 of $2 layers on the GPU.'],
+  [/ncmoe (\d+)/, '"$&" keeps the experts of $1 layers on the CPU.'],
+  [/ncffn (\d+)/, '"$&" keeps the feed-forward blocks of $1 layers on the CPU.'],
+  [/drafting/, '"$&" was timed with speculative decoding, which seemed to make it faster.'],
+];
+
+/** Explains the first use of each shorthand in those texts. */
+export function placementNote(run: PickRun): string {
+  const shown = run.candidates.map((one) => placementText(one, run)).join("\n");
+  return SHORTHAND.flatMap(
+    ([pattern, meaning]) =>
+      pattern.exec(shown)?.[0].replace(pattern, `A file marked ${meaning}`) ?? [],
+  ).join(" ");
 }
 
 /** Why it is, or is not, the choice. */

@@ -4,7 +4,7 @@ import { BYTES_PER_TOKEN } from "../../../measure/text/prompt.ts";
 import { given } from "../../../system/checks.ts";
 import type { Exchange } from "../wire/exchange.ts";
 import type { Said } from "../wire/reply.ts";
-import { type Asked, leaveOutStamp } from "../wire/request.ts";
+import { type Asked, leaveOutStamp, opensWithStamp } from "../wire/request.ts";
 import { Activity } from "./activity.ts";
 import { type Miss, missOf, SAME_PLACE_TOKENS } from "./causes.ts";
 import { Conversations, type Relation } from "./conversations.ts";
@@ -133,6 +133,7 @@ export class Analyser {
     };
     const rereadSeconds = this.#speed.secondsFor(rereadTokens, read, request);
     Object.assign(request, { cause, rereadTokens, rereadSeconds }, given({ byClient, where }));
+    if (opensWithStamp(subject.asked)) request.stamped = true;
     return changed && snippetsOf(relation, parts);
   }
 

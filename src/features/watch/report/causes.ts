@@ -47,7 +47,7 @@ const SERVER: Readonly<Record<string, Advice>> & Partial<Record<Cause, Advice>> 
 const CLIENT: typeof SERVER = {
   "prefix-changed": {
     title: "The client changed the start of its prompt",
-    fix: "Keep what was sent as it is, and put what changes, such as a clock, in the last message. For Claude Code, set CLAUDE_CODE_ATTRIBUTION_HEADER=0.",
+    fix: "Keep what was sent as it is, and put what changes, such as a clock, in the last message.",
   },
   "tools-reordered": {
     title: "The client sent its tools in another order",
@@ -64,12 +64,17 @@ const CLIENT: typeof SERVER = {
 };
 
 export function adviceFor(
-  { cause, byClient }: WatchedRequest,
+  { cause, byClient, stamped }: WatchedRequest,
   server: ServerRecord | null,
 ): Advice {
   const table = byClient ? CLIENT : SERVER;
   // A later release may know more causes.
   const advice = Object.hasOwn(table, cause ?? "") ? table[cause ?? ""] : undefined;
+  if (advice && stamped && cause === "prefix-changed")
+    return {
+      ...advice,
+      fix: `${advice.fix} For Claude Code, set CLAUDE_CODE_ATTRIBUTION_HEADER=0.`,
+    };
   if (cause !== "unexplained" || server?.cache) return advice ?? { title: cause ?? "", fix: "" };
   const fix = `${advice?.fix} A missing checkpoint looks the same: \`watch --model\` tells if the model needs them.`;
   return { ...(advice as Advice), fix };

@@ -20,7 +20,7 @@ import { counted, grouped, someOf, wholePercent } from "../../../system/wording.
 import { step } from "../../../terminal/next-steps.ts";
 import type { WatchRun } from "../kind.ts";
 import { MAX_BODY_BYTES } from "../wire/exchange.ts";
-import { COLUMNS, cellsOf } from "./live.ts";
+import { cellsOf, headingOf } from "./live.ts";
 import { PHASES, summariseWatch, type WatchSummary } from "./summary.ts";
 import { PHASE_LABELS, timeline } from "./timeline.ts";
 
@@ -41,6 +41,7 @@ export function watchDocument(run: WatchRun): Document {
   const { requests, server } = run;
   const { seconds, totalSeconds } = summary;
   const from = Math.max(0, requests.length - LISTED_REQUESTS);
+  const columns = headingOf(requests.some(({ drafts }) => drafts));
   return {
     title: "Where the waiting went",
     subtitle: subtitleOf(run),
@@ -83,10 +84,13 @@ export function watchDocument(run: WatchRun): Document {
       detail(from > 0 ? `The last ${LISTED_REQUESTS} requests` : "Requests", [
         {
           type: "table",
-          heading: [...COLUMNS, "Miss"],
-          align: `${"r".repeat(COLUMNS.length)}s`,
+          heading: [...columns, "Miss"],
+          align: `${"r".repeat(columns.length)}s`,
           rows: requests.slice(from).map((request, at) => ({
-            cells: [...cellsOf(request, from + at + 1), request.failure ?? request.cause ?? ""],
+            cells: [
+              ...cellsOf(request, from + at + 1).slice(0, columns.length),
+              request.failure ?? request.cause ?? "",
+            ],
             tone: request.failure ? "bad" : request.cause ? "warn" : "plain",
           })),
         },

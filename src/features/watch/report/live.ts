@@ -12,21 +12,16 @@ import type { WatchEvent } from "../watch.ts";
 import { adviceFor, placeText } from "./causes.ts";
 import { costOf } from "./summary.ts";
 
-export const COLUMNS: readonly string[] = [
-  "#",
-  "Conv.",
-  "Prompt",
-  "Cached",
-  "New",
-  "Wait",
-  "Reading",
-  "Tokens/s",
-  "Drafts",
-];
-const WIDTHS = [5, 6, 9, 9, 9, 10, 11, 10, 8];
+const COLUMNS = ["#", "Conversation", "Prompt", "Cached", "New", "Wait", "Reading", "Tokens/s"];
+const WIDTHS = [4, 13, 9, 8, 8, 10, 11, 9, 8];
 /** The heading comes again before it would leave a small terminal. */
 const LINES_PER_HEADING = 20;
 const INDENT = "       ";
+
+/** The last column is there only where the server drafts. */
+export function headingOf(drafts: boolean): string[] {
+  return drafts ? [...COLUMNS, "Drafts"] : COLUMNS;
+}
 
 export function liveView(io: Io): (event: WatchEvent) => void {
   const style = styleFor(io.stderr, io);
@@ -38,6 +33,7 @@ export function liveView(io: Io): (event: WatchEvent) => void {
   const advised = new Set<string>();
   let run: WatchRun | undefined;
   let sinceHeading = Infinity;
+  let drafts = false;
 
   const missLines = ({ request, snippets }: Extract<WatchEvent, { type: "request" }>): string[] => {
     const { cause, rereadTokens = 0, where, failure } = request;
@@ -71,7 +67,8 @@ export function liveView(io: Io): (event: WatchEvent) => void {
       ];
     }
     if (event.type !== "request") return [];
-    const heading = sinceHeading >= LINES_PER_HEADING ? [style.dim(row(COLUMNS))] : [];
+    if (event.request.drafts && !drafts) [drafts, sinceHeading] = [true, Infinity];
+    const heading = sinceHeading >= LINES_PER_HEADING ? [style.dim(row(headingOf(drafts)))] : [];
     const lines = [row(cellsOf(event.request, event.number)), ...missLines(event)];
     sinceHeading = (heading.length > 0 ? 0 : sinceHeading) + lines.length;
     return [...heading, ...lines];
@@ -107,6 +104,6 @@ export function cellsOf(request: WatchedRequest, number: number): string[] {
     time(waitSeconds),
     time(promptSeconds),
     pace > 0 && Number.isFinite(pace) ? about + speed(pace) : "?",
-    drafts ? wholePercent(drafts.accepted / drafts.drafted) : "",
+    drafts ? `${wholePercent(drafts.accepted / drafts.drafted)} ok` : "",
   ];
 }

@@ -96,7 +96,9 @@ function fixOf(misses: readonly WatchedRequest[], server: WatchRun["server"]): F
   const savedSeconds = costs.length > 0 ? sum(costs) : null;
   const about = costs.length < misses.length ? "at least" : "about";
   const took = savedSeconds === null ? "" : `, which cost ${about} ${formatDuration(savedSeconds)}`;
-  const place = worst.where ? ` The largest change was in ${placeText(worst.where)}.` : "";
+  const place = worst.where
+    ? ` The costliest miss came from a change in ${placeText(worst.where)}.`
+    : "";
   return {
     cause: worst.cause ?? "",
     ...adviceFor(worst, server),

@@ -74,10 +74,14 @@ export function readRequest(route: Route, text: string): Asked | null {
   return { ...chat, messages: chat.messages, tools: [...(chat.tools ?? [])], fields };
 }
 
+export function opensWithStamp({ messages: [first] }: Asked): boolean {
+  return first?.content.startsWith("x-anthropic-billing-header:") ?? false;
+}
+
 /** As llama-server does with the stamp that Claude Code changes in each request. */
 export function leaveOutStamp(asked: Asked): void {
   const [first] = asked.messages;
-  if (!first?.content.startsWith("x-anthropic-billing-header:")) return;
+  if (!first || !opensWithStamp(asked)) return;
   first.content = first.content.replace(STAMP, "fffff");
   asked.hasStamp = true;
 }
