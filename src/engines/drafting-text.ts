@@ -1,5 +1,6 @@
 /** Drafting as it is typed and shown: `off`, or `ngram-mod+draft-simple:file=small.gguf,length=4`. */
 import { InputError } from "../system/errors.ts";
+import { wholePercent } from "../system/wording.ts";
 import type { Drafter, Drafting } from "./drafting.ts";
 
 export type DrafterField = Exclude<keyof Drafter, "kind">;
@@ -72,9 +73,26 @@ export function draftingText(drafting: Drafting | null | undefined): string {
 
 /** The same, with files by their base names. */
 export function draftingLabel(drafting: Drafting | null | undefined): string {
-  return draftingText(
-    drafting?.map((one) => ({ ...one, file: one.file?.replace(/^.*[/\\]/s, "") })),
-  );
+  return draftingText(drafting?.map((one) => ({ ...one, file: baseName(one.file) })));
+}
+
+/** For prose, such as `drafting up to 15 tokens from earlier text (ngram-simple)`. */
+export function draftingInWords(drafting: Drafting | null | undefined): string {
+  const each = (drafting ?? []).map(({ kind, file, length, confidence, onCpu }) => {
+    const own = kind.startsWith("ngram") ? `from earlier text (${kind})` : `with ${kind}`;
+    const words = [
+      length && `up to ${length} token${length === 1 ? "" : "s"}`,
+      file === undefined ? own : `with ${baseName(file)}`,
+      onCpu && "on the CPU",
+      confidence && `while ${wholePercent(confidence)} sure`,
+    ];
+    return words.filter(Boolean).join(" ");
+  });
+  return `drafting ${each.join(" and ") || "off"}`;
+}
+
+function baseName(file: string | undefined): string | undefined {
+  return file?.replace(/^.*[/\\]/s, "");
 }
 
 function drafterText(drafter: Drafter): string {

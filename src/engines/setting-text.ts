@@ -1,5 +1,5 @@
 import type { Drafting } from "./drafting.ts";
-import { draftingLabel } from "./drafting-text.ts";
+import { draftingInWords, draftingLabel } from "./drafting-text.ts";
 
 const UNSET = new Map(Object.entries({ ncffn: "0", overrides: "none", kvOffload: "on" }));
 
@@ -7,6 +7,12 @@ const UNSET = new Map(Object.entries({ ncffn: "0", overrides: "none", kvOffload:
 export function settingText(name: string, value: unknown): string {
   if (name === "drafting" && isDrafting(value)) return draftingLabel(value);
   return plainText(value === "" ? "none" : (value ?? UNSET.get(name) ?? "auto"));
+}
+
+/** The same after its label, for prose. */
+export function settingWords(name: string, label: string, value: unknown): string {
+  if (name === "drafting" && isDrafting(value)) return draftingInWords(value);
+  return `${label} ${settingText(name, value)}`;
 }
 
 function isDrafting(value: unknown): value is Drafting | null | undefined {

@@ -19,24 +19,24 @@ export function rooflineText(roofline: Roofline): string {
   }
   if (limitTokensPerSecond === null)
     return `The memory's limit is unknown. ${unknown ?? ""}`.trim();
-  const limit = `the ${speed(limitTokensPerSecond)} tokens/s that memory allows at one token a step (${sourcesText(roofline.ceilings)})`;
-  if (roofline.drafting) return `Drafting can give several tokens a step, so it may pass ${limit}.`;
+  const limit = `the ${speed(limitTokensPerSecond)} tokens/s that memory bandwidth allows (${sourcesText(roofline.ceilings)})`;
+  if (roofline.drafting)
+    return `Drafting gets several tokens from one read of the model, so it may pass ${limit}.`;
   const doubt = doubtOf(roofline);
   if (roofline.tokensPerSecond === null) return `Only drafting can pass ${limit}.${doubt}`;
   if (share === null) return `Generation is above ${limit}, so that is no limit here.${doubt}`;
-  const reached = `Generation's ${speed(roofline.tokensPerSecond)} tokens/s is ${limitShare(share)} of ${limit}.`;
+  const reached = `Generation reaches ${speed(roofline.tokensPerSecond)} tokens/s, ${limitShare(share)} of ${limit}.`;
   return reached + doubt + headroomText(roofline, roofline.tokensPerSecond, limitTokensPerSecond);
 }
 
-/** With the division, and the higher limit behind it where the CPU's cache gives one. */
+/** With the higher limit behind it where the CPU's cache gives one. */
 function headroomText(roofline: Roofline, reached: number, limit: number): string {
   const most = headroom(roofline);
   if (!most) return "";
   const highest = speed(most * reached);
-  const cached =
-    highest === speed(limit) ? "" : `${keptText(roofline)}, which would allow ${highest}. `;
+  const cached = highest === speed(limit) ? "" : `The CPU's cache may raise that to ${highest}. `;
   const placed = roofline.ceilings.length > 1 ? " with the layers placed as they are" : "";
-  return ` ${cached}So only drafting can gain more than ${times(most)} (${highest} / ${speed(reached)})${placed}.`;
+  return ` ${cached}So without drafting, the most to gain is ${times(most)}${placed}.`;
 }
 
 function keptText({ cpuCacheBytes, bytesPerToken }: Roofline): string {

@@ -7,7 +7,7 @@ import {
   type Setting,
 } from "../engines/settings.ts";
 import type { EngineFacts } from "../engines/engine.ts";
-import { settingText } from "../engines/setting-text.ts";
+import { settingText, settingWords } from "../engines/setting-text.ts";
 import type { Block } from "./document/document.ts";
 import { familyOf } from "../engines/all.ts";
 
@@ -39,17 +39,35 @@ export function differingSettings(a: StoredSettings, b: StoredSettings): string[
   return settingNamesIn([a, b]).filter((name) => settingValue(a, name) !== settingValue(b, name));
 }
 
-/** Such as `ubatch 256, fa off`. Pairs that move together are named once. */
+/** As the user types them, such as `ubatch 256, fa off`. */
 export function settingsLabel(settings: StoredSettings, names: readonly string[]): string {
-  const hidden = (name: string): boolean => {
-    const leader = rowOf(name)?.follows;
-    return leader !== undefined && names.includes(leader) && settings[leader] === settings[name];
-  };
-  const bothCaches = names.includes("ctv") && hidden("ctv");
-  const label = (name: string): string =>
-    name === "ctk" && bothCaches ? "cache" : settingName(name);
+  return eachOnce(settings, names, (name, paired) => {
+    const label = name === "ctk" && paired ? "cache" : settingName(name);
+    return `${label} ${settingValue(settings, name)}`;
+  });
+}
+
+const PAIRS: Readonly<Record<string, string>> = { ctk: "KV cache", threads: "threads" };
+
+/** For prose, such as `micro-batch 256, flash attention off`. */
+export function settingsInWords(settings: StoredSettings, names: readonly string[]): string {
+  return eachOnce(settings, names, (name, paired) => {
+    const own = rowOf(name)?.label.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
+    return settingWords(name, (paired && PAIRS[name]) || (own ?? name), settings[name]);
+  });
+}
+
+/** Pairs that move together are named once, by their leader. */
+function eachOnce(
+  settings: StoredSettings,
+  names: readonly string[],
+  text: (name: string, paired: boolean) => string,
+): string {
+  const leaderOf = (name: string): string | undefined =>
+    names.find((one) => one === rowOf(name)?.follows && settings[one] === settings[name]);
   return names
-    .flatMap((name) => (hidden(name) ? [] : `${label(name)} ${settingValue(settings, name)}`))
+    .filter((name) => leaderOf(name) === undefined)
+    .map((name) => text(name, names.map(leaderOf).includes(name)))
     .join(", ");
 }
 

@@ -3,6 +3,7 @@
 import { quote } from "shlex";
 import type { Warning } from "../system/events.ts";
 import { formatBytes } from "../system/units.ts";
+import { wholePercent } from "../system/wording.ts";
 import { bundledLibrary } from "../engines/all.ts";
 import type { EngineFacts, Workload } from "../engines/engine.ts";
 import type { Hardware } from "../hardware/hardware.ts";
@@ -64,7 +65,11 @@ export function workloadLabel({ promptTokens, genTokens, depth, text, task }: Wo
   if (task) return `${task} inputs of ${promptTokens} tokens`;
   const at = depth === 0 ? "" : text ? `, after ${depth} cached` : ` at depth ${depth}`;
   const lengths = `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
-  return text ? `${textName(text)}, averaging ${lengths}` : lengths;
+  if (!text) return lengths;
+  // A built-in text's version matters only where two runs are compared.
+  const name = textName({ ...text, version: text.version.replace(/^\d{1,4}$/, ""), scale: 1 });
+  const shortened = text.scale < 1 ? `, shortened to ${wholePercent(text.scale)}` : "";
+  return `${name}${shortened}, averaging ${lengths}`;
 }
 
 export function warningLines(warnings: readonly Warning[], style: Style): string[] {

@@ -40,7 +40,7 @@ test("tune prints node-llama-cpp's options, and bench --from replays its winner"
   const { status, stdout, stderr } = await cli.run("tune", model, SHORT);
   expect(status, stderr).toBe(0);
   expect(stdout).toContain("model.createContext({ contextSize: 1024");
-  expect(stdout).toContain("Unverified in llama-server");
+  expect(stdout).toContain("llama-server command, whose speed was not measured");
   expect(stdout).toMatch(/^ {2}Get llama-server +llamatach engine install$/m);
   expect(stdout + stderr).not.toContain("\x1b");
   const [run] = cli.stored();

@@ -1,5 +1,6 @@
 import { PassThrough } from "node:stream";
 import { expect, test } from "vitest";
+import { TrialTable } from "../../src/features/tune/progress.ts";
 import { Progress } from "../../src/terminal/progress.ts";
 
 /** What stays on a terminal whose cursor is on its last row, where moving down scrolls nothing. */
@@ -25,4 +26,23 @@ test("redrawn lines that grow in the middle erase nothing that was printed", asy
     progress.screen.show(["a", "b", "status"]);
   });
   expect(screenOf(String(stderr.read()))).toEqual(["first", "kept"]);
+});
+
+test.for([
+  { answer: "on the terminal", stays: [] },
+  { answer: "in a file", stays: ["Warning: Busy."] },
+  { answer: "an error", stays: ["Warning: Busy."] },
+])("a tune's warning shows at once, and ends up once with $answer", async ({ answer, stays }) => {
+  const stderr = Object.assign(new PassThrough(), { isTTY: true, columns: 80, rows: 24 });
+  const stdout = { isTTY: answer !== "in a file" };
+  const table = new TrialTable({ stdout, stderr, env: { TERM: "xterm", NO_COLOR: "1" } });
+  let shown = "";
+  const work = async () => {
+    table.follow({ type: "warning", warning: { id: "busy-machine", message: "Busy." } });
+    shown = String(stderr.read());
+    if (answer === "an error") throw new Error(answer);
+  };
+  await table.during(work).catch(() => {});
+  expect(screenOf(shown)).toEqual(["Warning: Busy."]);
+  expect(screenOf(shown + String(stderr.read() ?? ""))).toEqual(stays);
 });

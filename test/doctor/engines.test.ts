@@ -106,7 +106,7 @@ test("a benchmark shows its share, which doctor reads back", async (context) => 
     build(context, "v0.4.0"),
     lengths,
   );
-  expect(stdout).toMatch(/A token reads|memory allows/);
+  expect(stdout).toMatch(/A token reads|memory\s+bandwidth\s+allows/);
   expect((await cli.json("doctor", "last")).roofline).toEqual(cli.stored()[0].results[0].roofline);
 });
 

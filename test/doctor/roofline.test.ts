@@ -109,13 +109,13 @@ test("a speed above the limit is explained, and has no share", () => {
 
 test("the most to gain follows from the figures shown", () => {
   expect(rooflineText(cpuRoofline(4e9, ram(40e9, { cacheBytes: null }), 5))).toMatch(
-    /5.00 tokens\/s is 50% of the 10.0 .* one token a step .* 2.00x \(10.0 \/ 5.00\)/,
+    /5.00 tokens\/s, 50% of the 10.0 .* without drafting, the most to gain is 2.00x/,
   );
   expect(rooflineText(cpuRoofline(64e6, ram(64e9), 500))).toMatch(
-    /50% of the 1000 .* which would allow 2000\. .* 4.00x \(2000 \/ 500.0\)/,
+    /500.0 tokens\/s, 50% of the 1000 .* may raise that to 2000\. .* 4.00x/,
   );
   const drafted = { ...cpuRoofline(4e9, ram(40e9), 5), drafting: true };
-  expect(rooflineText(drafted)).toMatch(/^Drafting can give several tokens a step[^%]*$/);
+  expect(rooflineText(drafted)).toMatch(/^Drafting gets several tokens[^%]*$/);
 });
 
 test("the most that tuning could give allows for the cache, and needs an undisturbed probe", () => {

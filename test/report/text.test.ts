@@ -6,6 +6,7 @@ import { textAnswer } from "../../src/features/run/report.ts";
 import { terminalSections } from "../../src/report/document/terminal.ts";
 import { makeStyle } from "../../src/report/layout.ts";
 import { tuneAnswer } from "../../src/features/tune/report/answer.ts";
+import { withLargerBudget } from "../../src/features/tune/report/larger-budget.ts";
 import { headline } from "../../src/features/tune/report/verdict.ts";
 import { ratioInterval } from "../../src/report/wording.ts";
 import { storedRun } from "../runs/stored.ts";
@@ -61,6 +62,33 @@ test("when the budget ends early, the best so far is offered, and is not the ans
   expect(text).toMatch(
     /^Also: .* not\sproven:\n\n {2}llama-server -t 7\n\nThe budget ended before/ms,
   );
+});
+
+test("a gain that the budget left unproven ends the answer, with the user's line and a larger budget", () => {
+  const better = { ...won.winner, reason: "unproven", ratio: 2.66, serverCommand: ["first"] };
+  const drafting = [{ kind: "ngram-mod", match: 12, length: 47, least: 1 }];
+  const other = { ...won.winner, settings: { ...won.baseline.settings, fa: false, drafting } };
+  const run = {
+    ...won,
+    winner: won.baseline,
+    runnersUp: [other],
+    alternatives: [better, { ...better, ratio: 2.6, serverCommand: ["second"] }],
+    gain: { ratio: 2.66, low: null, high: null, verdict: "inconclusive" },
+    warnings: [{ id: "few-pairs", message: "Few." }],
+    budgetForProofSeconds: 480,
+  };
+  const text = renderTune(run).replace(/\s+/g, " ");
+  expect(text).toContain(
+    "Runner-up: flash attention off, drafting up to 47 tokens from earlier text (ngram-mod)",
+  );
+  expect(text).toMatch(/2.66x as fast, but that is not proven: first .* not proven: second /);
+  expect(text).toMatch(/2.66x as fast, but the budget was too short [^:]*`tune --budget 8m`[^:]*$/);
+  const again = (line, of = run) => withLargerBudget(of, line.split(" "))[0]?.[1].join(" ");
+  expect(again("tune m --budget=90s --ctx 2k")).toBe("llamatach tune m --budget 8m --ctx 2k");
+  expect(again("tune --budget 90s -- llama-server --api-key abc")).toBe(
+    "llamatach tune --budget 8m -- llama-server --api-key <hidden>",
+  );
+  expect(again("tune m --budget 90s", { ...won, budgetForProofSeconds: 480 })).toBeUndefined();
 });
 
 test("an interval is rounded outward, so a bound near 1 keeps its side", () => {

@@ -74,7 +74,7 @@ export async function timeInRounds(entries: readonly Entry[], plan: RoundsPlan):
   const seconds = new Map(
     entries.map((entry) => [
       entry,
-      entry.search.context.runner.runSeconds([{ candidate: entry.candidate, workload }]),
+      entry.search.context.runner.costs.runSeconds([{ candidate: entry.candidate, workload }]),
     ]),
   );
   let active = [...entries];

@@ -143,17 +143,21 @@ export function addTune(program: Command, invocation: Invocation): void {
         ["llamatach tune model.gguf --engine cuda/bin --engine vulkan/bin", "race two builds"],
       ]),
     )
-    .action((model: string | undefined, flags: TuneFlags) => runTune(model, flags, invocation));
+    .action((model: string | undefined, flags: TuneFlags) =>
+      runTune(model, flags, invocation, program.args),
+    );
 }
 
 async function runTune(
   model: string | undefined,
   flags: TuneFlags,
   invocation: Invocation,
+  words: readonly string[],
 ): Promise<void> {
-  const { io } = invocation;
+  const { io, command } = invocation;
+  const summary = flags.emit ? "stderr" : "stdout";
   refuseApplications(flags);
-  const subject = await subjectOf(model, flags.fromConfig, invocation.command);
+  const subject = await subjectOf(model, flags.fromConfig, command);
   const { planTune, tune } = await import("./tune.ts");
   const { withoutSecrets } = await import("../../runs/redact/stored.ts");
   const { checkReportFile, writeReportFile } = await import("../../terminal/report-file.ts");
@@ -165,7 +169,9 @@ async function runTune(
     async () => (await import("./report/document.ts")).tuneDocument,
     [flags.promptFile, flags.workload],
   );
-  const table = flags.quiet ? null : new (await import("./progress.ts")).TrialTable(io);
+  const table = flags.quiet
+    ? null
+    : new (await import("./progress.ts")).TrialTable(io, io[summary]);
   const onEvent = (event: TuneProgress): void => {
     if (event.type === "start") {
       invocation.afterInterrupt = `The trials so far are saved. The same command${flags.fresh ? ", without --fresh," : ""} resumes.`;
@@ -178,10 +184,10 @@ async function runTune(
   const result = await (table ? table.during<Awaited<ReturnType<typeof work>>>(work) : work());
   if (result.kind === "tune") {
     failIfUnstored(invocation, result);
-    const summary = flags.emit ? "stderr" : "stdout";
     // stderr is what people log.
     const shown = flags.emit ? withoutSecrets(result) : result;
-    await printTune(io, shown, flags, flags.quiet ? null : summary);
+    const typed = command ? [...words, "--", ...command] : words;
+    await printTune(io, shown, flags, flags.quiet ? null : summary, typed);
     await write(withoutSecrets(result));
   } else {
     const { planAnswer } = await import("./report/plan.ts");

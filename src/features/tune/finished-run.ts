@@ -91,6 +91,7 @@ export function finishedTune(
     verified: ranCommand ? (outcome.filledContext ? "full" : "load") : "no",
     ...(outcome.peak && { peak: outcome.peak }),
     embeddedOptions: engine.libraryOptions?.(launch(winner.candidate)) ?? null,
+    ...(outcome.budgetForProofSeconds && { budgetForProofSeconds: outcome.budgetForProofSeconds }),
     seconds: outcome.seconds,
     warnings: [...header.warnings, ...outcome.warnings],
   };

@@ -18,13 +18,18 @@ export async function printTune(
   run: TuneRun,
   flags: EmitFlags,
   summary: "stdout" | "stderr" | null,
+  typed: readonly string[] = [],
 ): Promise<void> {
   const emitted = flags.emit && (await import("./emit/emit.ts")).emit(run, flags.emit);
   if (flags.json) return printJson(io, emitted ? { ...run, emitted } : run);
   if (summary) {
+    const { withLargerBudget } = await import("./report/larger-budget.ts");
     await printResult(io, flags, run, {
       answer: async () => (await import("./report/answer.ts")).tuneAnswer(run, shellFor(io)),
-      next: () => (emitted || run.source?.diff ? [] : afterTune(run, flags.engine)),
+      next: () =>
+        emitted || run.source?.diff
+          ? []
+          : [...withLargerBudget(run, typed), ...afterTune(run, flags.engine)],
       to: io[summary],
     });
     if (run.source?.diff && !emitted) io[summary].write(`\n${run.source.diff}`);

@@ -1,16 +1,21 @@
 import type { TuneProgress } from "./options.ts";
 import { formatDuration } from "../../system/units.ts";
 import { clip, type Style, WIDTH, wrap } from "../../report/layout.ts";
-import { padEnd, textWidth } from "../../report/width.ts";
-import { outcomeOf, trialParts } from "./report/trial-sections.ts";
+import { brokenLines } from "../../report/document/lines.ts";
+import { padEnd } from "../../report/width.ts";
+import { outcomeOf, trialLabel } from "./report/trial-sections.ts";
 import { engineLabel, modelLabel, speed, warningLines } from "../../report/wording.ts";
 import type { Trial, TuneHeader } from "./record.ts";
+import type { Warning } from "../../system/events.ts";
+import { type Io, isTerminal, type Output } from "../../terminal/io.ts";
 import { Progress } from "../../terminal/progress.ts";
 
 type Context = Pick<TuneHeader, "engines" | "command"> & Partial<TuneHeader>;
 
 /** The columns have fixed widths, so that rows can be printed one by one. */
-const SETTING_WIDTH = 36;
+const SETTING_WIDTH = 34;
+/** More would push the rows off a small terminal. */
+const SHOWN_WARNINGS = 3;
 
 /**
  * The live table. A row may change until its stage ends, so it is redrawn until then and printed
@@ -22,6 +27,22 @@ export class TrialTable extends Progress {
   #printed = 0;
   #endMs: number | null = null;
   #ticker: NodeJS.Timeout | null = null;
+  /** Those that the answer is to print on this same terminal, and so are shown only until then. */
+  readonly #held: Warning[] | null;
+
+  constructor(io: Io, answerTo: Output = io.stdout) {
+    super(io);
+    this.#held = this.screen.live && isTerminal(answerTo, io) ? [] : null;
+  }
+
+  override async during<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await super.during(work);
+    } catch (error) {
+      this.screen.print(warningLines(this.#held ?? [], this.style));
+      throw error;
+    }
+  }
 
   follow(event: TuneProgress): void {
     switch (event.type) {
@@ -36,7 +57,8 @@ export class TrialTable extends Progress {
         break;
       }
       case "warning":
-        this.screen.print(warningLines([event.warning], this.style));
+        if (this.#held) this.#held.push(event.warning);
+        else this.screen.print(warningLines([event.warning], this.style));
         break;
       case "trial":
         this.#update(event.index, event.trial);
@@ -68,7 +90,8 @@ export class TrialTable extends Progress {
   protected override redraw(): void {
     if (!this.screen.live) return;
     const status = wrap(this.status + this.#timeLeft()).map(this.style.dim);
-    this.screen.show([...this.#rows(this.#trials.length), ...status]);
+    const warnings = warningLines(this.#held?.slice(-SHOWN_WARNINGS) ?? [], this.style);
+    this.screen.show([...this.#rows(this.#trials.length), ...warnings, ...status]);
   }
 
   #update(index: number, trial: Trial): void {
@@ -112,8 +135,8 @@ export class TrialTable extends Progress {
         ...trialLines(this.#printed + offset, trial, this.#run, this.style),
       ];
     });
-    const [pp, tg] = this.#run.workload?.task ? ["Input", "Query"] : ["Prompt", "Gen t/s"];
-    const heading = row("#", "Setting", pp, tg, "Against the best yet");
+    const [pp, tg] = this.#run.workload?.task ? ["Input t/s", "Query"] : ["Prompt t/s", "Gen t/s"];
+    const heading = row("#", "Setting", pp, tg, "Against the best");
     return this.#printed === 0 && rows.length > 0 ? [this.style.dim(heading), ...rows] : rows;
   }
 }
@@ -131,14 +154,14 @@ function bestYetLines(race: readonly Trial[]): string[] {
     race.find((trial) => trial[phase] !== null && trial.against)?.against?.[phase] ?? null;
   const [pp, tg] = [speedIn("pp"), speedIn("tg")];
   if (pp === null && tg === null) return [];
-  return [row("", "the best yet, timed again", speed(pp), speed(tg), "")];
+  return [row("", "the best so far, timed again", speed(pp), speed(tg), "")];
 }
 
 /** One line, then more for a long setting and for the reason of a failure. */
 function trialLines(index: number, trial: Trial, run: Context, style: Style): string[] {
   const { status, chosen, failure } = trial;
   const result = status === "running" ? status : outcomeOf(trial);
-  const [label = "", ...more] = labelLines(trial, run);
+  const [label = "", ...more] = brokenLines(trialLabel(trial, run), SETTING_WIDTH);
   const line = row(String(index + 1), label, speed(trial.pp), speed(trial.tg), result);
   const paint = failure && status !== "cut-off" ? style.bad : chosen ? style.good : String;
   return [
@@ -147,17 +170,12 @@ function trialLines(index: number, trial: Trial, run: Context, style: Style): st
   ];
 }
 
-function labelLines(trial: Trial, run: Context): string[] {
-  const lines: string[] = [];
-  for (const part of trialParts(trial, run)) {
-    const joined = `${lines.at(-1)}, ${part}`;
-    if (lines.length > 0 && textWidth(joined) <= SETTING_WIDTH) lines[lines.length - 1] = joined;
-    else lines.push(clip(part, SETTING_WIDTH));
-  }
-  return lines;
-}
-
 function row(index: string, setting: string, pp: string, tg: string, result: string): string {
-  const cells = [index.padStart(2), padEnd(setting, SETTING_WIDTH), pp.padStart(7), tg.padStart(7)];
+  const cells = [
+    index.padStart(2),
+    padEnd(setting, SETTING_WIDTH),
+    pp.padStart(10),
+    tg.padStart(7),
+  ];
   return `${cells.join("  ")}  ${result}`.trimEnd();
 }

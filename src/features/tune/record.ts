@@ -207,6 +207,8 @@ const finished = v.object({
   embeddedOptions: v.nullable(embeddedOptionsSchema),
   /** The winner's generation against the limit that memory sets. Missing in older runs. */
   roofline: v.optional(rooflineSchema),
+  /** Where the budget cut the work short: an estimate of one that holds the whole proof. */
+  budgetForProofSeconds: v.optional(v.number()),
   /** Of the command that finished the run. `engine` is the part of the other two spent in one. */
   seconds: v.object({ search: v.number(), confirm: v.number(), engine: v.number() }),
 });

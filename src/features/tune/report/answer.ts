@@ -1,6 +1,6 @@
 /** What `tune` prints, and the parts of it that open the full report. */
 import { isTimedAsAsked } from "../finished-run.ts";
-import { gainsTable, serverAdvice, wordsNote } from "./gains.ts";
+import { gainsBlocks, serverAdvice, wordsNote } from "./gains.ts";
 import { inspect } from "node:util";
 import { formatDuration } from "../../../system/units.ts";
 import type { EmbeddedOptions } from "../../../engines/embedded/schema.ts";
@@ -26,21 +26,36 @@ import { rooflineText } from "../../../report/roofline.ts";
 import { engineNotice, withoutEngineNotice } from "../../../report/sections/identity.ts";
 import { applyBlocks, otherSideBlocks, switchText } from "./handover.ts";
 import type { Timed } from "../../../report/sections/speeds.ts";
-import { differingSettings, settingsLabel } from "../../../report/settings.ts";
+import { differingSettings, settingsInWords, settingsLabel } from "../../../report/settings.ts";
 import { shellWords } from "../../../report/shell.ts";
 import { type Shell, shellOf } from "../../../report/shell-names.ts";
-import { engineLabel, modelLabel, speed, times, workloadLabel } from "../../../report/wording.ts";
+import {
+  engineLabel,
+  modelLabel,
+  ratioInterval,
+  speed,
+  times,
+  workloadLabel,
+} from "../../../report/wording.ts";
 import type { Finalist, TuneHeader, TuneRun } from "../record.ts";
+import { largerBudget } from "./larger-budget.ts";
 import { lossReason, lossText } from "./loss.ts";
 import { usersBlocks, usersNotes } from "./users.ts";
-import { baselineWon, bestSoFar, headline, ownSetup, trialCount, verification } from "./verdict.ts";
+import {
+  baselineWon,
+  headline,
+  LEAST_NOTABLE_RATIO,
+  ownSetup,
+  trialCount,
+  verification,
+} from "./verdict.ts";
 
 export type Entry = Finalist & Timed;
 
 /** No flag makes up for these, so they come just before the flags. */
 const LEADING_WARNINGS: readonly string[] = ["slow-build", "needs-smaller-cache"];
-/** A lead smaller than this is not worth a line. */
-const LEAST_NOTABLE_RATIO = 1.02;
+/** These break no limit of the user's, so their commands are worth showing. */
+const USABLE: readonly string[] = ["unproven", "smaller-cache"];
 const REASONS: ReadonlyMap<string, string> = new Map([
   ["unproven", "that is not proven"],
   ["outside-limits", "some of its requests failed or broke a limit"],
@@ -58,10 +73,12 @@ export function tuneAnswer(
     section(null, [
       facts(run),
       ...(run.winner.load ? usersBlocks(run, finalistsOf(run).all) : [requestTable(run)]),
+      attached(fieldList(runnerUpRows(run))),
+      attached(note(standardNote(run))),
       attached(note(shortenedNote(run))),
       ...remarks(run, shell),
       wordsNote(run),
-      gainsTable(run),
+      ...gainsBlocks(run),
       ...recommendation(run, shell),
       paragraph(fileNote(run)),
     ]),
@@ -86,7 +103,7 @@ export function recommendation(run: TuneRun, shell: Shell): (Block | null)[] {
     engineNotice(run.warnings),
     lead(headline(run)),
     embeddedOptions && optionsBlock(embeddedOptions),
-    paragraph(embeddedOptions && "The nearest llama-server command:"),
+    paragraph(embeddedOptions && "The nearest llama-server command, whose speed was not measured:"),
     ...applyBlocks(run, run, shell),
     paragraph(run.source?.directory ? `Start it in ${run.source.directory}.` : null),
     run.source?.diff
@@ -94,18 +111,21 @@ export function recommendation(run: TuneRun, shell: Shell): (Block | null)[] {
       : { type: "code", language: "diff", lines: [...changed("-", "from"), ...changed("+", "to")] },
     paragraph(lossText(run)),
     ...usersNotes(run),
-    paragraph(verification(run)),
+    paragraph(!embeddedOptions && verification(run)),
+    lead(largerBudget(run)?.advice),
     serverAdvice(run),
   ];
 }
 
 /** Leads into the diff, which is printed as it is, so that `patch` can read it. */
-function fileNote({ source }: TuneRun): string | null {
+function fileNote({ source, gain }: TuneRun): string | null {
   if (!source?.path) return null;
   if (source.diff === null)
     return `That cannot be shown as a diff of ${source.path}, so make the changes above by hand.`;
+  // A long diff pushes the headline off the screen.
+  const proven = gain?.verdict === "faster" ? ` ${times(gain.ratio)} (${ratioInterval(gain)})` : "";
   return source.diff
-    ? `The same for ${source.path}, which has not been touched. To apply it, save this answer as FILE and run \`patch ${source.path} FILE\`:`
+    ? `The same${proven} for ${source.path}, which has not been touched. To apply it, save this answer as FILE and run \`patch ${source.path} FILE\`:`
     : `${source.path} can stay as it is.`;
 }
 
@@ -125,7 +145,7 @@ export function remarks(run: TuneRun, shell: Shell): (Block | null)[] {
           ? lossReason(other.loss, run)
           : (REASONS.get(other.reason) ?? `it was set aside (${other.reason})`);
       const text = `Also: ${change} may be ${times(other.ratio)} as fast, but ${reason}`;
-      return other === bestSoFar(run)
+      return USABLE.includes(other.reason)
         ? [paragraph(`${text}:`), ...command]
         : [paragraph(`${text}.`)];
     });
@@ -157,7 +177,7 @@ export function goalRows(run: TuneHeader): [label: string, value: string | null]
     run.ownPrompt && !workload.text && "of your own text",
   ]);
   return [
-    ["Request", `${request}, in ${contextLabel(run)}`],
+    ["Workload", `${request}, in ${contextLabel(run)}`],
     ["Fixed", settingsLabel(pins as Settings, Object.keys(pins) as SettingName[])],
     [
       "Weights",
@@ -200,7 +220,7 @@ function inputTable(run: TuneRun): Block {
     speed(pp.median),
     formatDuration(genTokens / tg.median),
   ]);
-  return plainTable(["By the client's clock", "Inputs/s", "Tokens/s", "A query"], "lrrr", rows);
+  return plainTable(["Timed by the client", "Inputs/s", "Tokens/s", "A query"], "lrrr", rows);
 }
 
 function requestTable(run: TuneRun): Block {
@@ -219,15 +239,31 @@ function requestTable(run: TuneRun): Block {
   const rows = all.map((one) => row(one.label, one, asked));
   const standard = standardSpeeds(run);
   if (standard) {
-    const tool = standard.measuredBy === winner.measuredBy ? "" : `${standard.measuredBy} `;
     const drafts = winner.settings.drafting?.length && !standard.settings.drafting?.length;
-    const label = drafts ? "No drafter" : run.switching ? "Standard" : winner.label;
-    rows.push(
-      row(`${label}, ${tool}pp512 tg128${depth ? ", depth 0" : ""}`, standard, standard.workload),
-    );
+    const label = drafts ? "No drafter" : run.switching ? "Recommended" : winner.label;
+    rows.push(row(`${label}, standard test`, standard, standard.workload));
   }
-  const by = `By ${winner.measuredBy}${depth ? `, at depth ${depth}` : ""}`;
+  const by = `Timed by ${winner.measuredBy}${depth ? `, at depth ${depth}` : ""}`;
   return plainTable([by, "Prompt t/s", "Gen t/s", "1st token", "Request"], "lrrrr", rows);
+}
+
+/** What each changes, from the baseline or from the defaults of another make of engine. */
+function runnerUpRows(run: TuneRun): [label: string, value: string][] {
+  const { all } = finalistsOf(run);
+  const base = run.baseline ?? run.winner;
+  return all.slice(all.length - run.runnersUp.length).map((other) => {
+    const isOther = run.switching && other.engine !== base.engine;
+    const first = isOther ? run.trials.find(({ engine }) => engine === other.engine) : undefined;
+    const unchanged = first && differingSettings(first.settings, other.settings).length === 0;
+    return [`${other.label}:`, unchanged ? "its defaults" : difference(run, first ?? base, other)];
+  });
+}
+
+function standardNote(run: TuneRun): string | null {
+  const standard = !run.winner.load && !run.workload.task && standardSpeeds(run);
+  if (!standard) return null;
+  const { promptTokens, genTokens } = standard.workload;
+  return `The standard test is the one that people quote: a prompt of ${promptTokens} random tokens and a reply of ${genTokens}, timed by ${standard.measuredBy}.`;
 }
 
 /** Says so wherever a request's time was worked out from a shorter run. */
@@ -238,7 +274,7 @@ function shortenedNote({ winner, baseline, workload }: TuneRun): string | null {
       ? null
       : "Timed on one short request of random tokens, not on the text.";
   const lengths = ({ promptTokens, genTokens, depth }: Workload): string =>
-    `pp${promptTokens} and tg${genTokens}${depth === workload.depth ? "" : ` at depth ${depth}, not ${workload.depth}`}`;
+    `${promptTokens} prompt and ${genTokens} generated tokens${depth === workload.depth ? "" : ` at depth ${depth}, not ${workload.depth}`}`;
   const [asked, own, base] = [workload, winner.timed, (baseline ?? winner).timed].map(lengths);
   if (own === asked && base === asked) return null;
   const timed =
@@ -294,7 +330,7 @@ function difference(
     from.engine !== to.engine && engineLabel(to.engine, engines),
     // Two makes of engine differ in settings that only one of them has.
     (from.engine === to.engine || !switching) &&
-      settingsLabel(to.settings, differingSettings(from.settings, to.settings)),
+      settingsInWords(to.settings, differingSettings(from.settings, to.settings)),
   ];
   return listed(parts) || "the same settings, spelled out";
 }

@@ -1,4 +1,4 @@
-import { gainsTable, wordsNote } from "./gains.ts";
+import { gainsBlocks, wordsNote } from "./gains.ts";
 import { formatBytes, formatDuration } from "../../../system/units.ts";
 import type { TuneRun, UnfinishedTune } from "../record.ts";
 import {
@@ -58,7 +58,7 @@ export function tuneDocument(run: TuneRun, shell: Shell): Document {
       section(null, [
         { type: "figures", figures },
         ...recommendation(run, shell),
-        gainsTable(run),
+        ...gainsBlocks(run),
         wordsNote(run),
         ...remarks(run, shell),
       ]),

@@ -1,9 +1,9 @@
 /** What a tune on text found for each kind of it, and what drafting means for the output. */
-import { type Block, lead, note, paragraph } from "../../../report/document/document.ts";
+import { attached, type Block, lead, note, paragraph } from "../../../report/document/document.ts";
 import { ratioInterval, times } from "../../../report/wording.ts";
 import { wholePercent } from "../../../system/wording.ts";
 import type { KindGain, TuneRun } from "../record.ts";
-import { baselineWon, isRivalled } from "./verdict.ts";
+import { baselineName, baselineWon, isRivalled } from "./verdict.ts";
 
 const VERDICTS: Readonly<Record<KindGain["verdict"], string>> = {
   faster: "faster",
@@ -14,17 +14,12 @@ const VERDICTS: Readonly<Record<KindGain["verdict"], string>> = {
 /** A forecast below this is not worth another tune. */
 const NOTABLE_FORECAST = 1.05;
 
-export function gainsTable(run: TuneRun): Block | null {
+export function gainsBlocks(run: TuneRun): (Block | null)[] {
   const { gains = [] } = run;
   const drafted = gains.some(({ accepted }) => accepted !== null);
-  if (!isRivalled(run) || (gains.length < 2 && !drafted)) return null;
-  const heading = [
-    baselineWon(run) ? "Best other setting" : "Kind of text",
-    "Speed",
-    "95% interval",
-    "Verdict",
-  ];
-  return {
+  if (!isRivalled(run) || (gains.length < 2 && !drafted)) return [];
+  const heading = ["Kind of text", "Speed", "95% interval", "Verdict"];
+  const table: Block = {
     type: "table",
     heading: drafted ? [...heading, "Drafts accepted"] : heading,
     align: drafted ? "lrrlr" : "lrrl",
@@ -39,6 +34,8 @@ export function gainsTable(run: TuneRun): Block | null {
       tone: gain.verdict === "faster" ? "good" : gain.verdict === "slower" ? "warn" : "plain",
     })),
   };
+  if (!baselineWon(run)) return [table];
+  return [paragraph(`The best other setting, against ${baselineName(run)}:`), attached(table)];
 }
 
 export function wordsNote({ winner, baseline }: TuneRun): Block | null {

@@ -20,6 +20,7 @@ export function applyBlocks(
     .flatMap(({ text, file, argv, values }: HandoverStep) => [
       paragraph(text),
       file ? { type: "code" as const, language: file.format, lines: file.lines } : null,
+      paragraph(file && argv && "Then run:"),
       argv ? commandBlock(argv, shell) : null,
       values ? fieldList(values.map(({ label, value }) => [`  ${label}`, value])) : null,
     ]);

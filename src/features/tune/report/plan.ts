@@ -2,7 +2,14 @@ import { formatDuration } from "../../../system/units.ts";
 import { counted } from "../../../system/wording.ts";
 import { contextLabel } from "./answer.ts";
 import type { TunePlan } from "../search/forecast.ts";
-import { fieldList, lead, note, type Section, section } from "../../../report/document/document.ts";
+import {
+  fieldList,
+  lead,
+  note,
+  type Section,
+  section,
+  warningList,
+} from "../../../report/document/document.ts";
 import { modelLabel, speed, workloadLabel } from "../../../report/wording.ts";
 
 /** What `tune --dry-run` prints. */
@@ -24,8 +31,9 @@ export function planAnswer(plan: TunePlan): Section[] {
         `${speed(plan.pp)} ${workload.task ? "input" : `prompt and ${speed(plan.tg)} generated`} tokens/s, in one short run`,
       ],
       ["Model", modelLabel(plan.model)],
-      ["Request", `${workloadLabel(workload)}, in ${contextLabel(plan)}`],
+      ["Workload", `${workloadLabel(workload)}, in ${contextLabel(plan)}`],
     ]),
+    warningList(plan.warnings),
     note("The same command without --dry-run goes on from this first load."),
   ];
   return [section(null, blocks)];

@@ -13,7 +13,7 @@ import {
   type Tone,
 } from "../../../report/document/document.ts";
 import { engineLabel, speed, times } from "../../../report/wording.ts";
-import { notableSettings, settingsLabel } from "../../../report/settings.ts";
+import { notableSettings, settingsInWords } from "../../../report/settings.ts";
 import { phaseName, SPEEDS } from "../../../report/sections/speeds.ts";
 import { familyOf } from "../../../engines/all.ts";
 
@@ -43,7 +43,7 @@ export function trialSections(run: TuneHeader): Section[] {
           cells: [
             String(index + 1),
             trial.stage,
-            trialParts(trial, run).join(", "),
+            trialLabel(trial, run),
             speed(trial.pp),
             speed(trial.tg),
             outcomeOf(trial) || "not compared",
@@ -62,11 +62,11 @@ function speedHeadings({ task }: TuneHeader["workload"]): [string, string] {
   return task ? ["Input t/s", "Query t/s"] : ["Prompt t/s", "Gen t/s"];
 }
 
-/** What sets a trial apart, such as `ubatch 256` and `fa off`. */
-export function trialParts(
+/** What sets a trial apart, such as `micro-batch 256`. */
+export function trialLabel(
   { stage, engine, settings, changed, depth }: Trial,
   { engines, command, workload }: Pick<TuneHeader, "engines" | "command"> & Partial<TuneHeader>,
-): string[] {
+): string {
   const start = stage === "defaults";
   const placement = notableSettings([{ settings }], engines).filter((name) =>
     PLACEMENT.some((one) => one === name),
@@ -78,22 +78,20 @@ export function trialParts(
     stage === "drafting" && changed.length === 0 && "drafting off, on real text",
     stage === "serving" && changed.length === 0 && "as it is, on the traffic",
     stage === "confirm" && "at full context",
-    settingsLabel(settings, start && placement.length > 0 ? placement : changed),
+    settingsInWords(settings, start && placement.length > 0 ? placement : changed),
   ]);
-  // A drafter's fields are parts too, so that a narrow column can break between them.
-  const parts = label.replace(/(?<=drafting \S*)(?:[:,](?=[a-z-]+(=|,|$))|(?=\+))/g, ", ");
   const shallow = depth !== undefined && depth < (workload?.depth ?? 0) && !workload?.text;
-  return listed([parts || "the same, again", shallow && `at depth ${depth}`]).split(", ");
+  return listed([label || "the same, again", shallow && `at depth ${depth}`]);
 }
 
 export function outcomeOf({ ratio, status, chosen }: Trial): string {
-  return listed([ratio !== null && times(ratio), ENDINGS[status], chosen && "kept"]);
+  return listed([ratio !== null && times(ratio), ENDINGS[status], chosen && "best so far"]);
 }
 
 function probeChart(run: TuneHeader, phase: "pp" | "tg"): Chart {
   const rows = run.trials.flatMap((trial, index): ChartRow[] => {
     const value = trial[phase];
-    const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;
+    const label = `${index + 1}. ${trialLabel(trial, run)}`;
     if (value === null) {
       return trial.failure ? [{ label, text: ENDINGS[trial.status], tone: "bad" }] : [];
     }
@@ -110,8 +108,8 @@ function probeChart(run: TuneHeader, phase: "pp" | "tg"): Chart {
     scale: "linear",
     rows: rows.some(({ bars }) => bars) ? rows : [],
     legend: [
-      { mark: "bar", tone: "good", label: "Kept" },
-      { mark: "bar", tone: "plain", label: "Not kept" },
+      { mark: "bar", tone: "good", label: "Best so far" },
+      { mark: "bar", tone: "plain", label: "Not chosen" },
       { mark: "tick", tone: "plain", label: "The best until then" },
     ],
   };
@@ -127,7 +125,7 @@ function effectChart(run: TuneHeader): Chart {
     .flatMap((stage) => rated.filter(({ trial }) => trial.stage === stage))
     .map(({ trial, ratio, index }): ChartRow => {
       const tone: Tone = trial.chosen ? "good" : ratio < 1 ? "warn" : "plain";
-      const label = `${index + 1}. ${trialParts(trial, run).join(", ")}`;
+      const label = `${index + 1}. ${trialLabel(trial, run)}`;
       return { label, text: times(ratio), tone, bars: [{ value: ratio, tone }], tick: 1 };
     });
   return {
@@ -138,8 +136,8 @@ function effectChart(run: TuneHeader): Chart {
     scale: "ratio",
     rows,
     legend: [
-      { mark: "bar", tone: "good", label: "Kept" },
-      { mark: "bar", tone: "plain", label: "Not kept" },
+      { mark: "bar", tone: "good", label: "Best so far" },
+      { mark: "bar", tone: "plain", label: "Not chosen" },
       { mark: "bar", tone: "warn", label: "Slower" },
     ],
   };

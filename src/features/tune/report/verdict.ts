@@ -9,6 +9,9 @@ import type { Trial, TuneAlternative, TuneRun } from "../record.ts";
 import { engineLabel, hostLibrary, ratioInterval, times } from "../../../report/wording.ts";
 import { familyOf } from "../../../engines/all.ts";
 
+/** A lead smaller than this is not worth a line. */
+export const LEAST_NOTABLE_RATIO = 1.02;
+
 export function baselineWon({ winner, baseline }: TuneRun): boolean {
   return isDeepStrictEqual(winner, baseline);
 }
@@ -18,7 +21,7 @@ export function ownSetup({ engines: [first] }: Pick<TuneRun, "engines">): string
   return first && familyOf(first.id).other?.baseline;
 }
 
-function baselineName({ command, baseline, engines, goal, warnings }: TuneRun): string {
+export function baselineName({ command, baseline, engines, goal, warnings }: TuneRun): string {
   if (command)
     return warnings.some(({ id }) => id === EDITED_BASELINE)
       ? "your command as edited"
@@ -87,14 +90,18 @@ export function verification(run: TuneRun): string {
     const without = untried.length > 0 ? ` The trials left out ${untried.join(", ")}.` : "";
     const { other } = familyOf(winner.engine);
     const context = other?.growsCache && !filled ? "" : ` at a context of ${workload.ctx}`;
+    const how = run.handover?.some(({ text }) => text)
+      ? "with the settings above"
+      : "as you have it set up";
+    const what = run.handover
+      ? `loaded and ran the model ${how}${context && ","}`
+      : "ran this command";
     const ran = other
-      ? `${engineLabel(winner.engine, run.engines)} ran ${run.handover ? "these settings" : "this command"}${context}`
+      ? `${engineLabel(winner.engine, run.engines)} ${what}${context}`
       : `llama-server ran this command at a context of ${winner.settings.totalCtx ?? workload.ctx}`;
     return `Verified: ${ran}${filled}${peak}.${without}`;
   }
-  return run.embeddedOptions
-    ? "Unverified in llama-server, which has defaults and speeds of its own."
-    : `Unverified: ${winner.measuredBy} did the measuring, since a build has no llama-server beside it.`;
+  return `Unverified: ${winner.measuredBy} did the measuring, since a build has no llama-server beside it.`;
 }
 
 function sentence(text: string): string {

@@ -18,6 +18,13 @@ import type { Engine } from "../../../engines/engine.ts";
 /** No flag closes a gap this wide between two builds. */
 const SLOW_BUILD_RATIO = 1.5;
 
+export function startOnce(context: SearchContext, engine: Engine): Promise<Start> {
+  const start =
+    context.starts.get(engine) ?? startEngine(context, deploymentOf(context.problem, engine));
+  context.starts.set(engine, start);
+  return start;
+}
+
 /** Starts every engine, places the model on each, and gives the fastest to search on. */
 export async function chooseBuild(
   context: SearchContext,
@@ -29,13 +36,11 @@ export async function chooseBuild(
   try {
     for (const [index, engine] of engines.entries()) {
       if (starts.length > 0 && context.runner.slowLoads) throw new OutOfTime();
-      const start = await startEngine(context, deploymentOf(context.problem, engine)).catch(
-        (error: unknown) => {
-          if (!(error instanceof CannotStart)) throw error;
-          errors.push(error);
-          if (engines.length > 1) context.log.warn(`engine-failed-${index + 1}`, error.message);
-        },
-      );
+      const start = await startOnce(context, engine).catch((error: unknown) => {
+        if (!(error instanceof CannotStart)) throw error;
+        errors.push(error);
+        if (engines.length > 1) context.log.warn(`engine-failed-${index + 1}`, error.message);
+      });
       if (!start) continue;
       if (starts.push(start) === 1) {
         onStart(start);

@@ -20,6 +20,7 @@ import {
 } from "./problem.ts";
 import { Noise } from "./race/noise.ts";
 import { Runner, type TimingOutcome } from "./runner.ts";
+import type { Start } from "./start.ts";
 import { TrialLog } from "./trial-log.ts";
 
 /** A candidate and its runs, each from a fresh process. */
@@ -46,6 +47,10 @@ export class SearchContext {
   forecast: DraftingForecast | null = null;
   /** In a race of engines: the searches still to come, and the part of the budget that is kept for them. */
   laterSearches: { count: number; seconds: number } = { count: 0, seconds: 0 };
+  /** What the other searches of that race bring to the confirmation, or are expected to. */
+  otherFinalists: readonly Candidate[] = [];
+  /** Each engine's first load, which a race of engines makes before any search. */
+  readonly starts: Map<Engine, Promise<Start>> = new Map();
   readonly #placers: Placer[] = [];
   readonly #briefRuns: Arm[] = [];
 

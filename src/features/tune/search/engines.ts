@@ -1,11 +1,13 @@
 /** A race of engines: each is searched by itself, and the best of all are confirmed together. */
 import type { Engine } from "../../../engines/engine.ts";
-import { groupBy } from "../../../system/group-by.ts";
 import { type Comparison, comparePairs } from "../../../measure/stats/comparison.ts";
+import { startOnce } from "./builds.ts";
+import { baselineOf, LEAST_PAIRS, PAIRS, roundsSeconds } from "./confirm/rounds.ts";
 import { type Finalist, type FinalistArm, judge } from "./confirm/verdict.ts";
 import type { Arm, SearchContext } from "./context.ts";
-import { unlessOutOfTime } from "./runner.ts";
-import { MIN_SEARCH_SHARE } from "./schedule.ts";
+import type { Candidate } from "./problem.ts";
+import { OVERRUN, unlessOutOfTime } from "./runner.ts";
+import { announceGuess, fitWorkload, MIN_SEARCH_SHARE, searches } from "./schedule.ts";
 import { type Screening, screen } from "./screen.ts";
 import type { Step } from "./stages/all.ts";
 import { CannotStart } from "./start.ts";
@@ -19,38 +21,95 @@ export interface Switching {
   moveGain: Comparison;
 }
 
-/** Builds of llama.cpp share their settings, so one search serves them all. */
-export function searches(engines: readonly Engine[]): Engine[][] {
-  return [...groupBy(engines, (one) => (one.traits.ownDefaults ? one.facts.id : "")).values()];
-}
+/** The id of the warning that the engines were compared, and not tuned. */
+export const UNTUNED = "engines-untuned";
 
+/** Short of time, the comparison of the engines comes before the tuning of any. */
 export async function screenEngines(
   context: SearchContext,
   steps: readonly Step[],
 ): Promise<Screening> {
   const { runner, log, problem } = context;
   const [own = [], ...others] = searches(problem.engines);
-  const keepFor = (count: number): void => {
+  if (others.length === 0) return screen(context, steps, own);
+
+  const baselines = await startAll(context, [own, ...others]);
+  const started = baselines.filter((one) => one !== null);
+  const untuned = started.map(
+    (candidate, at): Finalist => ({ role: at === 0 ? "baseline" : "exact", candidate, ratio: 1 }),
+  );
+  // Tuning gives each engine a second finalist.
+  const isShort = !affords(context, [...untuned, ...untuned], PAIRS[problem.mode]);
+  if (baselines[0] && started.length === baselines.length && isShort) {
+    log.warn(
+      UNTUNED,
+      "The budget had room only to compare the engines as they are, so none was tuned.",
+    );
+    return { finalists: untuned, passedOver: [] };
+  }
+
+  const prepare = (index: number, found: readonly Finalist[]): void => {
+    const count = others.length - index;
     const share = (count * MIN_SEARCH_SHARE) / (others.length + 1);
     context.laterSearches = {
       count,
       seconds: share && runner.budgetSeconds < Infinity ? share * runner.budgetSeconds : 0,
     };
+    const later = baselines.slice(index + 1).filter((one) => one !== null);
+    context.otherFinalists = [...found.map(({ candidate }) => candidate), ...later];
   };
-  keepFor(others.length);
+  prepare(0, []);
   const all = await screen(context, steps, own);
+  const fewest = all.finalists.slice(0, 1);
   for (const [index, engines] of others.entries()) {
     runner.reserveSeconds -= context.laterSearches.seconds;
-    keepFor(others.length - index - 1);
+    prepare(index + 1, all.finalists);
     const found = await unlessOutOfTime(screen(context, steps, engines)).catch((error: unknown) => {
       if (!(error instanceof CannotStart)) throw error;
       log.warn(`engine-failed-${engines[0]?.facts.id}`, error.message);
     });
     if (found === null)
       log.warn("engine-untried", `The budget left no time for ${engines[0]?.facts.id}.`);
-    if (found) all.finalists.push(...challengers(found.finalists));
+    const entered = found ? challengers(found.finalists) : [];
+    all.finalists.push(...entered);
+    fewest.push(...entered.slice(-1));
   }
-  return all;
+  if (fewest.length === 1 || affords(context, all.finalists, LEAST_PAIRS)) return all;
+  if (fewest.length < all.finalists.length) {
+    const message = "The budget had room only to compare the engines, so the first ran as it is.";
+    log.warn(UNTUNED, message);
+  }
+  return { ...all, finalists: fewest };
+}
+
+/** The baseline of each search, or `null` where there is none. The search itself reports why. */
+async function startAll(
+  context: SearchContext,
+  all: readonly Engine[][],
+): Promise<(Candidate | null)[]> {
+  announceGuess(context);
+  const baselines: (Candidate | null)[] = [];
+  for (const [engine] of all) {
+    const start = await unlessOutOfTime(startOnce(context, engine as Engine)).catch(
+      (error: unknown) => {
+        if (!(error instanceof CannotStart)) throw error;
+      },
+    );
+    baselines.push(start?.baseline ?? null);
+  }
+  const [slowest] = baselines
+    .filter((one) => one !== null)
+    .sort((a, b) => context.cost(b.pace) - context.cost(a.pace));
+  if (slowest) fitWorkload(context, slowest);
+  return baselines;
+}
+
+/** Whether all that is left of the budget holds so many rounds. */
+function affords(context: SearchContext, finalists: readonly Finalist[], rounds: number): boolean {
+  const { secondsLeft, reserveSeconds } = context.runner;
+  const candidates = finalists.map(({ candidate }) => candidate);
+  const seconds = roundsSeconds(context, candidates, baselineOf(finalists), rounds);
+  return OVERRUN * seconds <= secondsLeft + reserveSeconds;
 }
 
 /** Another engine's defaults are no baseline, and run only where its search found nothing better. */

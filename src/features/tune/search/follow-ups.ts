@@ -103,8 +103,11 @@ export async function measureStandard(
   };
   if (isStandard(winner)) return { ...samplesOfRuns(winner.runs), ...method };
   const samples: Samples = { pp: [], tg: [] };
-  let reason = "The budget had ended.";
-  log.emit({ type: "status", message: "Measuring pp512 and tg128" });
+  let reason = "Too little of the budget was left.";
+  log.emit({
+    type: "status",
+    message: "Running the standard test of 512 prompt and 128 generated tokens",
+  });
   const probes = workloadProbes(candidate.settings, workload, STANDARD_REPEATS);
   context.announce(runner.costs.probingCost(candidate, probes).seconds);
   await unlessOutOfTime(
@@ -114,7 +117,10 @@ export async function measureStandard(
     }),
   );
   if (samples.pp.length > 0 && samples.tg.length > 0) return { ...samples, ...method };
-  log.warn("no-standard", `pp512 and tg128 were not measured. ${reason}`);
+  log.warn(
+    "no-standard",
+    `The standard test of 512 prompt and 128 generated tokens was not run. ${reason}`,
+  );
   return null;
 }
 

@@ -15,12 +15,11 @@ import { type Candidate, type Problem, type SearchControl, withPace } from "./pr
 import { raceCost } from "./race/race.ts";
 import { unlessOutOfTime } from "./runner.ts";
 import type { Cost } from "./costs.ts";
-import { fitWorkload, reserveSeconds, rivalStages, textCost } from "./schedule.ts";
+import { fitWorkload, reserveSeconds, rivalStages, searches, textCost } from "./schedule.ts";
 import { budgetTooShort } from "./search.ts";
 import { STEPS } from "./stages/all.ts";
 import { proposalsOf } from "./stages/stage.ts";
 import { CannotStart, startEngine } from "./start.ts";
-import { searches } from "./engines.ts";
 
 export interface Forecast {
   workload: Workload;

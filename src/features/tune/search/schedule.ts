@@ -1,4 +1,6 @@
 /** Shares the budget between search and confirmation, and tells the listener how long is left. */
+import type { Engine } from "../../../engines/engine.ts";
+import { groupBy } from "../../../system/group-by.ts";
 import { fitToSpeed } from "../../../measure/text/choose.ts";
 import { searchWorkload } from "./race/text-race.ts";
 import { sum } from "simple-statistics";
@@ -8,7 +10,15 @@ import {
   typicalPace,
   workloadSeconds,
 } from "../../../measure/pace.ts";
-import { LEAST_PAIRS, LONE_RUNS, PAIRS, pairsFor, roundsSeconds } from "./confirm/rounds.ts";
+import {
+  baselineOf,
+  LEAST_PAIRS,
+  LONE_RUNS,
+  PAIRS,
+  pairsFor,
+  roundsSeconds,
+} from "./confirm/rounds.ts";
+import type { Finalist } from "./confirm/verdict.ts";
 import type { SearchContext } from "./context.ts";
 import { followUpCost } from "./follow-ups.ts";
 import { type Candidate, deploymentOf, type Mode } from "./problem.ts";
@@ -29,13 +39,18 @@ const MIXED_SECONDS: Readonly<Record<Mode, number>> = { quick: 12, thorough: 30 
 /** Of the budget, the most that probes leave for the stages that need text. */
 const TEXT_SHARE = 0.2;
 
+/** Builds of llama.cpp share their settings, so one search serves them all. */
+export function searches(engines: readonly Engine[]): Engine[][] {
+  return [...groupBy(engines, (one) => (one.traits.ownDefaults ? one.facts.id : "")).values()];
+}
+
 /** Shortens the mixed workload to the speed that has just been measured, and to the budget. */
 export function fitWorkload(context: SearchContext, timed: Candidate): void {
-  const { texts, workload, mode } = context.problem;
+  const { texts, workload, mode, engines } = context.problem;
   const { runner, log } = context;
   const loadSeconds = runner.costs.loadSeconds(timed);
-  const affordable =
-    ((1 - MIN_SEARCH_SHARE) * runner.budgetSeconds) / (2 * PAIRS[mode]) - loadSeconds;
+  const runs = 2 * PAIRS[mode] * searches(engines).length;
+  const affordable = ((1 - MIN_SEARCH_SHARE) * runner.budgetSeconds) / runs - loadSeconds;
   const seconds = Math.min(Math.max(MIXED_SECONDS[mode], loadSeconds), affordable);
   const fitted = texts && fitToSpeed(texts, workload, timed.pace, seconds);
   if (!fitted) return;
@@ -73,7 +88,12 @@ export function planText(
   const firstLoad =
     OVERRUN *
     runner.costs.runSeconds([{ candidate: incumbent, workload: searchWorkload(context) }]);
-  const least = roundsSeconds(context, [baseline ?? incumbent, incumbent], baseline, LEAST_PAIRS);
+  const least = roundsSeconds(
+    context,
+    [baseline ?? incumbent, incumbent, ...context.otherFinalists],
+    baseline,
+    LEAST_PAIRS,
+  );
   const lacking = Math.max(0, firstLoad - runner.secondsLeft);
   if (runner.reserveSeconds - lacking >= least) runner.reserveSeconds -= lacking;
 }
@@ -108,17 +128,17 @@ export function planRest(
   const challengers = Math.max(1, rivals.length + (baseline && !unchanged ? 1 : 0));
   const pair = [baseline ?? incumbent, ...Array.from({ length: challengers }, () => incumbent)];
   const later = followUpCost(context, incumbent).seconds;
-  const paired = roundsSeconds(
-    context,
-    pair,
-    baseline,
-    pairsFor(context, rivals.includes("drafting")),
+  const rounds = pairsFor(context, rivals.includes("drafting"));
+  const paired = roundsSeconds(context, pair, baseline, rounds);
+  const all = [...pair, ...context.otherFinalists];
+  const keptForText = Math.min(
+    text,
+    (TEXT_SHARE * runner.budgetSeconds) / searches(problem.engines).length,
   );
-  const keptForText = Math.min(text, TEXT_SHARE * runner.budgetSeconds);
   runner.reserveSeconds =
     context.laterSearches.seconds +
     keptForText +
-    reserveSeconds(context, pair, baseline, paired + later);
+    reserveSeconds(context, all, baseline, roundsSeconds(context, all, baseline, rounds) + later);
 
   const lone = roundsSeconds(context, [incumbent], baseline, LONE_RUNS);
   const unrivalled = text === 0 && unchanged;
@@ -146,6 +166,32 @@ export function reserveSeconds(
     if (seconds <= most) return seconds;
   }
   return 0;
+}
+
+/**
+ * A budget whose share for the proof holds every round, in whole minutes. `roundSeconds` is what one
+ * really took. More time lets the search find more finalists, and `mixed` grow to its usual length.
+ */
+export function budgetForProof(
+  context: SearchContext,
+  finalists: readonly Finalist[],
+  roundSeconds: number,
+): number {
+  const { runner, problem } = context;
+  const found = finalists.map(({ candidate }) => candidate);
+  const last = found.at(-1) as Candidate;
+  const rivals = rivalStages(context, last);
+  const arms = Math.max(found.length, 2 * searches(problem.engines).length + rivals.length);
+  const round = Math.max(roundSeconds, roundsSeconds(context, found, baselineOf(finalists), 1));
+  const load = runner.costs.loadSeconds(last);
+  const grown =
+    problem.workload.text?.name === "mixed"
+      ? load + Math.max(MIXED_SECONDS[problem.mode], load)
+      : 0;
+  const runs = arms * pairsFor(context, rivals.includes("drafting"));
+  const proof = runs * Math.max(round / found.length, grown) + followUpCost(context, last).seconds;
+  const seconds = Math.max((OVERRUN * proof) / (1 - MIN_SEARCH_SHARE), 2 * runner.budgetSeconds);
+  return 60 * Math.ceil(seconds / 60);
 }
 
 /** A first load from a cold disk makes every later one seem as slow, until they show otherwise. */

@@ -22,7 +22,8 @@ import type { Candidate, Problem, SearchControl } from "./problem.ts";
 import { CACHE_PREMIUM, cannotDiffer } from "./race/group.ts";
 import type { Rated } from "./race/race.ts";
 import { unlessOutOfTime } from "./runner.ts";
-import { type Switching, screenEngines, switchingOf } from "./engines.ts";
+import { type Switching, screenEngines, switchingOf, UNTUNED } from "./engines.ts";
+import { budgetForProof } from "./schedule.ts";
 import { STEPS, type Step } from "./stages/all.ts";
 import { needsClientClock } from "../../../engines/client-clock.ts";
 
@@ -43,6 +44,8 @@ export interface Outcome {
   /** The winner on pp512 and tg128. */
   standard: Standard | null;
   alternatives: Alternative[];
+  /** Where the budget cut the work short: one that holds the whole proof. */
+  budgetForProofSeconds: number | null;
   filledContext: boolean;
   peak: Result["peak"];
   warnings: Warning[];
@@ -55,6 +58,8 @@ const LOSS_REASONS = {
   unclear: "loss-unknown",
   unmeasured: "loss-unknown",
 } as const;
+
+const SHORT_OF_TIME: readonly string[] = ["budget-short", "few-pairs", "unconfirmed", UNTUNED];
 
 type Result = NonNullable<Confirmation["result"]>;
 
@@ -75,6 +80,9 @@ export async function search(
     const { finalists, result: confirmed } = await confirm(context, screening.finalists);
     const result = confirmed ?? unconfirmed(context, finalists);
     const { winner, arms, filledContext } = result;
+    const roundSeconds = (control.now() - screened) / winner.runs.length;
+    const isShort =
+      runner.budgetSeconds < Infinity && log.warnings.some(({ id }) => SHORT_OF_TIME.includes(id));
     const baseline = arms.find(({ role }) => role === "baseline") ?? null;
     // Defaults that met no rival are not shown to be the fastest.
     const untested =
@@ -102,6 +110,7 @@ export async function search(
       workload: asMeasured(context.problem.workload, winner.runs),
       standard,
       alternatives: alternatives.filter(({ ratio }) => ratio > 1),
+      budgetForProofSeconds: isShort ? budgetForProof(context, finalists, roundSeconds) : null,
       filledContext,
       peak: result.peak,
       warnings: log.warnings,

@@ -75,7 +75,10 @@ export class TrialLog {
   cutShort(): void {
     this.incomplete = true;
     this.skipUnfinished();
-    this.warn("budget-short", "The budget ended the search early, so a faster setting may exist.");
+    this.warn(
+      "budget-short",
+      "Some settings were not tried, since most of the budget is kept for proving a gain. A faster one may exist.",
+    );
   }
 
   /** Takes one setting's speeds from several rounds. */
