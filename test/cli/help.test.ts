@@ -21,7 +21,7 @@ test.for([[], ...COMMANDS.split(" ").map((name) => [name])])(
     expect(stderr).toContain("dist/cli/main.js");
     // The flags come from the table of settings, with the cache types and the text form of drafting.
     expect(stderr).not.toMatch(
-      /node-llama-cpp|dist\/(model\/(?!model\.js)|hardware|engines\/(?!settings|drafting-text))/,
+      /node-llama-cpp|dist\/(model\/(?!model\.js)|hardware|engines\/(?!settings|setting-table|drafting-text))/,
     );
   },
 );
