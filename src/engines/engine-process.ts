@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { onAbort, startTimer } from "../system/abort.ts";
 import { formatDuration, KIB, MIB } from "../system/units.ts";
 import type { Child, Command, Exit, Target } from "../system/target/target.ts";
@@ -18,6 +18,18 @@ export function flagVariables(target: Target): string[] {
 export function engineEnv(target: Target): Record<string, string | undefined> {
   const removed = Object.fromEntries(flagVariables(target).map((name) => [name, undefined]));
   return { ...removed, LC_ALL: "C" };
+}
+
+/** Asks until a server is ready, and rejects if it has `ended` first. */
+export async function untilReady(
+  isReady: () => Promise<boolean>,
+  ended: () => boolean,
+  pollMs: number = 20,
+): Promise<void> {
+  while (!(await isReady())) {
+    if (ended()) throw new Error("The server ended.");
+    await sleep(pollMs);
+  }
 }
 
 /** A running engine whose every wait ends in a value, an explained failure or an abort. */

@@ -1,5 +1,4 @@
-import { Agent, type IncomingMessage, request } from "node:http";
-import { createInterface } from "node:readline";
+import { Agent, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import {
   type Chat,
@@ -12,6 +11,7 @@ import {
   type Request,
   type Trace,
 } from "../endpoint.ts";
+import { answers, type Connection, linesOf, send, type SendOptions } from "../http.ts";
 import { streamChat } from "../openai/chat-stream.ts";
 import { countsOf, type LoggedTimings, type Timings } from "./server-timings.ts";
 
@@ -46,25 +46,23 @@ export interface TimedInput {
 const UNPARSED =
   /Failed to parse input at pos|output that does not match the expected|invalid UTF-8/;
 
-/** llama-server's HTTP interface, on loopback. `fetch` would give up on a reply after 5 minutes. */
+/** llama-server's HTTP interface, on loopback. */
 export class ServerClient {
-  readonly #port: number;
+  readonly #connection: Connection;
   readonly #logged: LoggedTimings;
-  readonly #agent: Agent | false;
   #completions = 0;
 
   /** `distant`: each new connection costs a round trip, so one is used again. */
   constructor(port: number, logged: LoggedTimings, distant: boolean = false) {
     // The server drops one that has been idle for 5 s, which we might hear of too late.
-    this.#agent = distant && new Agent({ keepAlive: true, timeout: 1000 });
-    this.#port = port;
+    const agent = distant && new Agent({ keepAlive: true, timeout: 1000 });
+    this.#connection = { base: new URL(`http://127.0.0.1:${port}`), agent };
     this.#logged = logged;
   }
 
   /** Connects now, and asks once `due` has come. */
-  async isReady(due: Promise<void>): Promise<boolean> {
-    const response = await this.#send("/health", undefined, due).catch(() => null);
-    return response?.resume().statusCode === 200;
+  isReady(due: Promise<void>): Promise<boolean> {
+    return answers(this.#connection, "/health", { due });
   }
 
   async tokenize(content: string): Promise<number[]> {
@@ -78,7 +76,7 @@ export class ServerClient {
   }
 
   async properties(): Promise<Properties> {
-    const props = JSON.parse(await text(await this.#send("/props"))) as {
+    const props = JSON.parse(await text(await send(this.#connection, "/props"))) as {
       model_path?: string;
       total_slots?: number;
       default_generation_settings?: { n_ctx?: number };
@@ -114,13 +112,15 @@ export class ServerClient {
 
   /** Whether the first slot has a drafter. `null` if the server does not say, as with `--no-slots`. */
   async speculates(): Promise<boolean | null> {
-    const said = /"speculative":(true|false)/.exec(await text(await this.#send("/slots")));
+    const said = /"speculative":(true|false)/.exec(
+      await text(await send(this.#connection, "/slots")),
+    );
     return said && said[1] === "true";
   }
 
   /** Saves or restores the first slot's cache. `false` if the server cannot, as with a projector. */
   async slotAction(action: "save" | "restore", filename: string): Promise<boolean> {
-    const response = await this.#send(`/slots/0?action=${action}`, JSON.stringify({ filename }));
+    const response = await send(this.#connection, `/slots/0?action=${action}`, { filename });
     return response.resume().statusCode === 200;
   }
 
@@ -184,11 +184,11 @@ export class ServerClient {
 
   chat(request: ChatRequest): Promise<ChatTrace> {
     this.#completions++;
-    return streamChat({ base: new URL(`http://127.0.0.1:${this.#port}/v1`) }, request);
+    return streamChat({ base: new URL("/v1", this.#connection.base) }, request);
   }
 
   async #whole(body: object, index: number): Promise<Completion> {
-    const response = await this.#send("/completion", JSON.stringify(body));
+    const response = await send(this.#connection, "/completion", body);
     const answer = await text(response);
     if (response.statusCode === 200) return JSON.parse(answer) as Completion;
     const timings = UNPARSED.test(answer) ? await this.#logged.of(index) : null;
@@ -201,12 +201,10 @@ export class ServerClient {
     const response = await this.#post(
       "/completion",
       { ...body, stream: true },
-      { connection: "close" },
+      { headers: { connection: "close" } },
     );
     let last: Completion = {};
-    const lines = createInterface({ input: response });
-    response.once("close", () => lines.close());
-    for await (const line of lines) {
+    for await (const line of linesOf(response)) {
       if (!line.startsWith("data: {")) continue;
       last = JSON.parse(line.slice("data: ".length)) as Completion;
       if (last.content) onText(last.content);
@@ -214,30 +212,10 @@ export class ServerClient {
     return last;
   }
 
-  async #post(path: string, body: object, headers?: object): Promise<IncomingMessage> {
-    const response = await this.#send(path, JSON.stringify(body), undefined, headers);
+  async #post(path: string, body: object, options?: SendOptions): Promise<IncomingMessage> {
+    const response = await send(this.#connection, path, body, options);
     if (response.statusCode === 200) return response;
     throw refusal(response, await text(response));
-  }
-
-  #send(
-    path: string,
-    body?: string,
-    due?: Promise<void>,
-    headers?: object,
-  ): Promise<IncomingMessage> {
-    const options = {
-      host: "127.0.0.1",
-      port: this.#port,
-      path,
-      agent: this.#agent,
-      ...(body && { method: "POST", headers: { "content-type": "application/json", ...headers } }),
-    };
-    return new Promise((resolve, reject) => {
-      const asking = request(options, resolve).on("error", reject);
-      if (due) void due.then(() => asking.end(body));
-      else asking.end(body);
-    });
   }
 }
 

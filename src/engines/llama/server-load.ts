@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { untilReady } from "../engine-process.ts";
 import type { ServerClient } from "./server-client.ts";
 
-const POLL_MS = 20;
 /** A loading server closes the connection after each answer, and a new one costs a round trip. */
 const DISTANT_POLL_MS = 1000;
 const MAY_BE_READY = /model loaded|listening on/;
@@ -22,11 +21,8 @@ export class LoadWatch {
     this.#wake();
   }
 
-  async untilReady(client: Pick<ServerClient, "isReady">, ended: () => boolean): Promise<void> {
-    while (!(await client.isReady(this.#due()))) {
-      if (ended()) throw new Error("llama-server ended.");
-      await sleep(POLL_MS);
-    }
+  untilReady(client: Pick<ServerClient, "isReady">, ended: () => boolean): Promise<void> {
+    return untilReady(() => client.isReady(this.#due()), ended);
   }
 
   async #due(): Promise<void> {

@@ -8,7 +8,7 @@ import type { Target } from "../../system/target/target.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import { formatDuration } from "../../system/units.ts";
 import { type Failed, failure } from "../engine.ts";
-import { bodyOf, send } from "../openai/chat-stream.ts";
+import { bodyOf, send } from "../http.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 
 export const ANSWER_MS = 10_000;

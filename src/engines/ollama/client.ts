@@ -1,10 +1,9 @@
 /** Ollama's own API. Its OpenAI routes take no options, and cut a long prompt without a word. */
 import type { IncomingMessage } from "node:http";
-import { createInterface } from "node:readline";
 import { InputError, messageOf } from "../../system/errors.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import type { ChatRequest, ChatTrace, Message, RequestFailure } from "../endpoint.ts";
-import { bodyOf, send } from "../openai/chat-stream.ts";
+import { answers, bodyOf, linesOf, RequestError, send } from "../http.ts";
 import type { TextRequest } from "../text-endpoint.ts";
 import type { OllamaLog } from "./log.ts";
 import type { Spelled } from "./spelling.ts";
@@ -32,14 +31,13 @@ const NO_MEMORY =
 /** llama.cpp's grammars repeat a rule no more than 2000 times. */
 const MOST_ITEMS = 1999;
 
-class Answered extends Error {
-  readonly kind: RequestFailure["kind"];
-
-  constructor(status: number, reason: string) {
-    super(`${NO_MEMORY.test(reason) ? "Out of memory" : `Ollama answered ${status}`}: ${reason}`);
-    // With 503 its queue is full. With 500 its runner has ended.
-    this.kind = status < 500 || status === 503 ? "refused" : "dropped";
-  }
+function refusal(status: number, reason: string): RequestError {
+  const who = NO_MEMORY.test(reason) ? "Out of memory" : `Ollama answered ${status}`;
+  // With 503 its queue is full. With 500 its runner has ended.
+  return new RequestError(
+    status < 500 || status === 503 ? "refused" : "dropped",
+    `${who}: ${reason}`,
+  );
 }
 
 export class OllamaClient {
@@ -54,9 +52,8 @@ export class OllamaClient {
     this.#fixed = fixed;
   }
 
-  async isReady(): Promise<boolean> {
-    const response = await send({ base: this.#base }, "/api/version").catch(() => null);
-    return response?.resume().statusCode === 200;
+  isReady(): Promise<boolean> {
+    return answers({ base: this.#base }, "/api/version");
   }
 
   /** A request with no prompt loads the model, or with a `keep_alive` of 0 unloads it. */
@@ -88,10 +85,7 @@ export class OllamaClient {
     const response = await send({ base: this.#base }, path, body);
     if (response.statusCode === 200) return response;
     const answer = await bodyOf(response);
-    throw new Answered(
-      response.statusCode ?? 0,
-      (jsonObject(answer) as Line | null)?.error ?? answer,
-    );
+    throw refusal(response.statusCode ?? 0, (jsonObject(answer) as Line | null)?.error ?? answer);
   }
 
   async #stream(
@@ -113,11 +107,9 @@ export class OllamaClient {
         options,
         truncate: false,
       });
-      const lines = createInterface({ input: response });
-      response.once("close", () => lines.close());
-      for await (const line of lines) {
+      for await (const line of linesOf(response)) {
         last = JSON.parse(line) as Line;
-        if (last.error) throw new Answered(500, last.error);
+        if (last.error) throw refusal(500, last.error);
         const {
           content,
           thinking,
@@ -133,7 +125,7 @@ export class OllamaClient {
     } catch (error) {
       if (TOO_LONG.test(messageOf(error))) throw this.#tooLong("A prompt is");
       failure = {
-        kind: error instanceof Answered ? error.kind : "dropped",
+        kind: error instanceof RequestError ? error.kind : "dropped",
         message: messageOf(error),
       };
     }

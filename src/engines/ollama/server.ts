@@ -1,10 +1,9 @@
 /** Starts a private Ollama, with a home and a store of its own, and loads the model. */
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Model } from "../../model/model.ts";
 import type { Target } from "../../system/target/target.ts";
 import type { Failed, Limits } from "../engine.ts";
-import { EngineProcess } from "../engine-process.ts";
+import { untilReady, EngineProcess } from "../engine-process.ts";
 import type { TextServer } from "../text-endpoint.ts";
 import type { OllamaBuild } from "./build.ts";
 import { OllamaClient } from "./client.ts";
@@ -23,7 +22,6 @@ export interface ServerPlan extends Spelled {
 
 export type RunningOllama = TextServer & { log: OllamaLog; chosen: Chosen };
 
-const POLL_MS = 20;
 const LOG_WAIT_MS = 2000;
 const UNLOAD_MS = 15_000;
 
@@ -71,10 +69,10 @@ export async function startOllama(plan: ServerPlan): Promise<RunningOllama | Fai
   };
   try {
     const ready = await server.within(limits.loadTimeoutMs, limits.signal, async () => {
-      while (!(await client.isReady())) {
-        if (server.exit) throw new Error("Ollama ended.");
-        await sleep(POLL_MS);
-      }
+      await untilReady(
+        () => client.isReady(),
+        () => server.exit !== null,
+      );
       if (stored) await linkStored(target, store, stored);
       else await importFile(target, store, model, build.runsLlamaServer ? null : client);
       await client.keep(-1);

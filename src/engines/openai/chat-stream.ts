@@ -1,27 +1,20 @@
 /** One streamed request to OpenAI's chat completions, timed by the client. Whatever goes wrong is a result. */
-import { type IncomingMessage, request as http } from "node:http";
-import { request as https } from "node:https";
-import type { Readable } from "node:stream";
 import { createParser } from "eventsource-parser";
 import { messageOf, systemCode } from "../../system/errors.ts";
 import { HIDDEN } from "../../system/secrets.ts";
 import { jsonObject } from "../../system/text-file.ts";
-import { formatDuration, MIB } from "../../system/units.ts";
 import type { ChatRequest, ChatTrace, RequestFailure } from "../endpoint.ts";
+import {
+  type Answer,
+  bodyOf,
+  type Connection,
+  MAX_ANSWER_CHARS,
+  RequestError,
+  send,
+  stalled,
+} from "../http.ts";
 import type { Timings } from "../llama/server-timings.ts";
 import type { TextRequest } from "../text-endpoint.ts";
-
-export interface Connection {
-  /** Ends before `/chat/completions`. */
-  base: URL;
-  model?: string | undefined;
-  key?: string | undefined;
-  /** A request that hears nothing for this long has stalled. */
-  silenceMs?: number;
-  signal?: AbortSignal | undefined;
-}
-
-export type Answer = Readable & Pick<IncomingMessage, "statusCode" | "headers">;
 
 interface Chunk {
   error?: unknown;
@@ -39,51 +32,11 @@ interface Chunk {
 
 /** The fields of a delta in which tokens come. */
 const TEXT_FIELDS = ["content", "reasoning_content", "reasoning"] as const;
-const MAX_EVENT_CHARS: number = 16 * MIB;
 const MAX_REASON_CHARS = 300;
 /** A shorter value in a query is a setting, and hiding it would garble a message. */
 const LEAST_KEY_CHARS = 8;
 /** A server may count the token that ends a reply, or finish a draft. */
 const OVERRUN_TOKENS = 2;
-
-class RequestError extends Error {
-  readonly kind: RequestFailure["kind"];
-
-  constructor(kind: RequestFailure["kind"], message: string) {
-    super(message);
-    this.kind = kind;
-  }
-}
-
-/** Redirects are not followed, so only that address is contacted. */
-export function send(
-  connection: Connection,
-  path: string,
-  body?: object,
-): Promise<IncomingMessage> {
-  const { base, key, silenceMs, signal } = connection;
-  const url = new URL(base);
-  url.pathname = base.pathname.replace(/\/$/, "") + path;
-  const headers = {
-    ...(body && { "content-type": "application/json" }),
-    ...(key && { authorization: `Bearer ${key}` }),
-  };
-  return new Promise((resolve, reject) => {
-    const options = {
-      method: body ? "POST" : "GET",
-      headers,
-      // llama-server hangs up after a stream, which a tunnel tells too late to keep a connection.
-      agent: false,
-      signal: signal && AbortSignal.any([signal]),
-    };
-    const asking = (url.protocol === "https:" ? https : http)(url, options);
-    let response: IncomingMessage | undefined;
-    asking.on("response", (answer) => resolve((response = answer))).on("error", reject);
-    if (silenceMs)
-      asking.setTimeout(silenceMs, () => (response ?? asking).destroy(stalled(silenceMs)));
-    asking.end(body && JSON.stringify(body));
-  });
-}
 
 export function streamChat(connection: Connection, request: ChatRequest): Promise<ChatTrace> {
   const { messages, tools } = request;
@@ -179,7 +132,7 @@ class Reply {
       nowMs = performance.now();
       // Comments keep a connection alive, and are no progress.
       if (nowMs - (this.#chunkMs.at(-1) ?? this.#sentMs) > silenceMs) throw stalled(silenceMs);
-      if ((pendingChars += part.length) > MAX_EVENT_CHARS)
+      if ((pendingChars += part.length) > MAX_ANSWER_CHARS)
         throw new RequestError("stream-error", "An event has no end.");
       parser.feed(part);
       if (done) break;
@@ -267,15 +220,6 @@ class Reply {
   }
 }
 
-/** An answer that is not a stream, or the start of one that has no end. */
-export async function bodyOf(response: Answer, withinMs: number = Infinity): Promise<string> {
-  const endMs = performance.now() + withinMs;
-  let body = "";
-  for await (const part of response.setEncoding("utf8") as AsyncIterable<string>)
-    if ((body += part).length > MAX_EVENT_CHARS || performance.now() > endMs) break;
-  return body;
-}
-
 /** A server may quote the key that it refuses, or the address with its query. */
 function withoutKeys(message: string, { key, base }: Partial<Connection>): string {
   const query = [base?.search.slice(1) ?? "", ...(base?.searchParams.values() ?? [])];
@@ -284,10 +228,6 @@ function withoutKeys(message: string, { key, base }: Partial<Connection>): strin
     (text, secret) => (secret ? text.replaceAll(secret, HIDDEN) : text),
     message,
   );
-}
-
-function stalled(silenceMs: number): RequestError {
-  return new RequestError("stalled", `No token came for ${formatDuration(silenceMs / 1000)}.`);
 }
 
 function reasonIn(answer: string): string {

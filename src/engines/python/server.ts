@@ -1,9 +1,8 @@
 /** Starts a Python server with OpenAI's interface on a free loopback port. */
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Target } from "../../system/target/target.ts";
 import { type Failed, type Failure, failure, type Limits } from "../engine.ts";
-import { EngineProcess } from "../engine-process.ts";
-import type { Connection } from "../openai/chat-stream.ts";
+import { untilReady, EngineProcess } from "../engine-process.ts";
+import type { Connection } from "../http.ts";
 import type { TextServer } from "../text-endpoint.ts";
 
 /** A line of the log that explains a failure, and what to add to it. */
@@ -69,12 +68,13 @@ export async function startServer(start: ServerStart): Promise<RunningServer | F
 
   let started = false;
   try {
-    const ready = await within(Math.max(limits.loadTimeoutMs, LEAST_LOAD_MS), async () => {
-      while (!(await start.isReady(connection))) {
-        if (server.exit) throw new Error("The server ended.");
-        await sleep(POLL_MS);
-      }
-    });
+    const ready = await within(Math.max(limits.loadTimeoutMs, LEAST_LOAD_MS), () =>
+      untilReady(
+        () => start.isReady(connection),
+        () => server.exit !== null,
+        POLL_MS,
+      ),
+    );
     if ("failure" in ready) return ready;
     started = true;
     seen.clear();

@@ -1,6 +1,7 @@
 /** Checks that an address is a server that will answer, and learns which model to ask it for. */
 import type { ChatRequest, ChatTrace } from "../../engines/endpoint.ts";
-import { bodyOf, type Connection, send, streamChat } from "../../engines/openai/chat-stream.ts";
+import { bodyOf, type Connection, send } from "../../engines/http.ts";
+import { streamChat } from "../../engines/openai/chat-stream.ts";
 import { badOption } from "../../system/checks.ts";
 import { InputError, messageOf, systemCode, WorkError } from "../../system/errors.ts";
 import { jsonObject } from "../../system/text-file.ts";

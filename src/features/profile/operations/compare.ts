@@ -1,4 +1,5 @@
 /** What `compare` gives for two profiles by operation. It is not stored. */
+import { formatTime } from "../../../system/units.ts";
 import {
   type Block,
   type Document,
@@ -18,7 +19,7 @@ import type { Warning } from "../../../system/events.ts";
 import { carried, mismatches } from "../compare/comparison.ts";
 import { PHASE_LABELS } from "../report/wording.ts";
 import { type Cell, cellsOf, layerMap } from "./map.ts";
-import { duration, VIEW_LABELS } from "./report.ts";
+import { VIEW_LABELS } from "./report.ts";
 import { type OperationNode, type OperationPhase, type OperationView, PARTS } from "./schema.ts";
 import { NAMES, type OperationsRun, rowsOf } from "./views.ts";
 
@@ -134,7 +135,7 @@ function changeOf({ baseSeconds, otherSeconds }: OperationChange): number {
 }
 
 function signed(seconds: number): string {
-  return (seconds > 0 ? "+" : "") + duration(seconds);
+  return (seconds > 0 ? "+" : "") + formatTime(seconds);
 }
 
 export function operationsComparisonAnswer(
@@ -214,7 +215,7 @@ function changeTable(
   changes: readonly OperationChange[],
   title: string = PHASE_LABELS[phase],
 ): Table {
-  const time = (seconds: number): string => (seconds > 0 ? duration(seconds) : "-");
+  const time = (seconds: number): string => (seconds > 0 ? formatTime(seconds) : "-");
   const rows = changes.map((one) => ({
     cells: [
       one.became ? `${one.name} (${one.became})` : one.name,

@@ -1,4 +1,5 @@
 /** A profile by operation, for the terminal and for a page. */
+import { formatTime } from "../../../system/units.ts";
 import {
   type Block,
   detail,
@@ -68,7 +69,7 @@ export function operationsDocument(run: OperationsRun): Document {
     const nodes = run.graphs.nodes.filter((node) => node.phase === phase);
     const caption =
       "The time of each operation in each layer, for one token. Point at a cell for its value.";
-    return layerMap(PHASE_LABELS[phase], caption, cellsOf(nodes, tokens), duration);
+    return layerMap(PHASE_LABELS[phase], caption, cellsOf(nodes, tokens), formatTime);
   });
   const viewSection = (by: OperationView): Section => {
     const view = withView(run, by, run.phases);
@@ -96,14 +97,6 @@ export function operationsDocument(run: OperationsRun): Document {
   ]);
 }
 
-/** To three figures. */
-export function duration(seconds: number): string {
-  const size = Math.abs(seconds);
-  const [unit, scale] = size >= 0.9995 ? ["s", 1] : size >= 0.0009995 ? ["ms", 1e3] : ["µs", 1e6];
-  const value = Math.abs(seconds * scale);
-  return `${(seconds * scale).toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${unit}`;
-}
-
 export function giga(value: number): string {
   return value >= 99.95e9 ? grouped(value / 1e9) : (value / 1e9).toFixed(value >= 1e9 ? 1 : 2);
 }
@@ -128,7 +121,7 @@ function partTable(run: OperationsRun): Table {
     );
     if (own.every((one) => (one?.share ?? 0) < 0.001)) return [];
     const cells = own.flatMap((one, at) =>
-      one ? [percent(one.share), duration(one.seconds / (phases[at]?.tokens ?? 1))] : ["-", "-"],
+      one ? [percent(one.share), formatTime(one.seconds / (phases[at]?.tokens ?? 1))] : ["-", "-"],
     );
     return { cells: [label, ...cells] };
   });
@@ -158,7 +151,7 @@ function operationTable(
     ["Shape", "r", ({ shape }) => (isPage || !showsDevice) && shape && shape.join("x")],
     ["Device", "l", ({ device }) => showsDevice && device],
     ["Calls", "r", ({ calls }) => isPage && grouped(calls)],
-    ["A token", "r", ({ seconds }) => duration(seconds / tokens)],
+    ["A token", "r", ({ seconds }) => formatTime(seconds / tokens)],
     ["Share", "r", ({ share }) => percent(share)],
     [
       phase === "prompt" ? "Gop/s" : "GB/s",
@@ -203,7 +196,7 @@ function methodFields(run: OperationsRun): [string, string | false | undefined][
     ...shownPhases(run).map(
       ({ phase, tokens, measuredSeconds, operationSeconds }): [string, string] => [
         PHASE_LABELS[phase],
-        `${tokenCount(run, phase, tokens)} in ${duration(measuredSeconds)}; the operations sum to ${percent(operationSeconds / measuredSeconds)} of it`,
+        `${tokenCount(run, phase, tokens)} in ${formatTime(measuredSeconds)}; the operations sum to ${percent(operationSeconds / measuredSeconds)} of it`,
       ],
     ),
     ["Depth", Boolean(run.request?.depth) && counted(run.request?.depth ?? 0, "token")],

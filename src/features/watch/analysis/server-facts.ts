@@ -1,6 +1,6 @@
 /** What llama-server's `/props` says. Asking for it wakes no model and needs no slot. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { bodyOf, send } from "../../../engines/openai/chat-stream.ts";
+import { bodyOf, send } from "../../../engines/http.ts";
 import { hasWindow, isRecurrent } from "../../../model/attention.ts";
 import type { Model } from "../../../model/model.ts";
 import { resolveModel } from "../../../model/resolve.ts";

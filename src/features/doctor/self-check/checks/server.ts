@@ -1,4 +1,5 @@
 /** The server's log, against what we asked of it, what it answered and what we estimated. */
+import { formatTime } from "../../../../system/units.ts";
 import type { LoadReport } from "../../../../engines/engine.ts";
 import { countsOf, LoggedTimings } from "../../../../engines/llama/server-timings.ts";
 import { loadedMemory, spansWeights } from "../../../../engines/load-report.ts";
@@ -116,7 +117,6 @@ function checkRequest(
     number,
     number,
   ];
-  const ms = (value: number): string => `${(1000 * value).toFixed(1)} ms`;
   return [
     same(`${name}: tokens`, {
       prompt: [sent.promptTokens, answer.promptTokens + answer.cachedTokens],
@@ -130,7 +130,7 @@ function checkRequest(
       own > 0 &&
         own <= seconds &&
         times.every((time) => isNear(answer[time], log[time], 0, CLOCK_SECONDS)),
-      `${ms(own)} in the answer, ${ms(inLog)} in the log, of ${ms(seconds)} by our clock`,
+      `${formatTime(own, 4)} in the answer, ${formatTime(inLog, 4)} in the log, of ${formatTime(seconds, 4)} by our clock`,
     ),
   ];
 }
