@@ -13,7 +13,7 @@ import { refuseUnusableRpc, survey } from "../../measure/survey.ts";
 import { findDrafters } from "../../model/drafters.ts";
 import { readWorkload } from "../../runs/asked-workload.ts";
 import { keepRun, newRun } from "../../runs/save.ts";
-import type { Warning } from "../../system/events.ts";
+import { distinctWarnings, type Warning } from "../../system/events.ts";
 import { onTarget } from "../../system/target/on-target.ts";
 import type { Target } from "../../system/target/target.ts";
 import { RoughSearch } from "../tune/index.ts";
@@ -107,5 +107,5 @@ async function pickOn(
 }
 
 function distinct(warnings: readonly Warning[]): Warning[] {
-  return [...new Map(warnings.map((one) => [one.message, one])).values()];
+  return distinctWarnings(warnings);
 }

@@ -1,4 +1,5 @@
 /** One tune under way: its stored record, and the problem and the controls of its search. */
+import { wasBusy } from "../../hardware/load.ts";
 import { SERVING_VARIABLE } from "../../engines/command/flags.ts";
 import { containerOf } from "../../engines/command/container.ts";
 import { mattersToSpeed } from "../../system/variables.ts";
@@ -191,8 +192,7 @@ export function variablesLeftOut(target: Target, { command, hardware }: TuneHead
 
 /** A busy machine spoilt the measurements that are kept, though it is quiet now. */
 function doubtsOf(earlier: UnfinishedTune | null, current: readonly Warning[]): Warning[] {
-  const busy = ({ id }: Warning): boolean => id === "busy-machine";
-  if (!earlier?.warnings.some(busy) || current.some(busy)) return [];
+  if (!wasBusy(earlier?.warnings ?? []) || wasBusy(current)) return [];
   const message = "The machine was busy when this tune began. Use --fresh to measure it all again.";
   return [{ id: "busy-machine", message }];
 }

@@ -2,6 +2,7 @@
  * Speeds from a header alone, with no figure fitted to any model. Drafting and the updates of a
  * recurrent state are left out. docs/pick.md says how close they come.
  */
+import { distinct } from "../../../system/distinct.ts";
 import { sum } from "simple-statistics";
 import { BUILT_IN } from "../../../engines/locate.ts";
 import type { Workload } from "../../../engines/schema.ts";
@@ -15,7 +16,7 @@ import { tokenBytes } from "../../../model/memory.ts";
 import type { Model } from "../../../model/model.ts";
 import { HOST, placeLayers } from "../../../model/placement.ts";
 import { LlamatachError } from "../../../system/errors.ts";
-import type { Observed, Warning } from "../../../system/events.ts";
+import { distinctWarnings, type Observed, type Warning } from "../../../system/events.ts";
 import type { Target } from "../../../system/target/target.ts";
 import { type Task, timeKernels } from "../../microbench/index.ts";
 import { generationWork, promptWork, type Work } from "./work.ts";
@@ -70,7 +71,7 @@ export async function forecastSpeeds(
     const seconds = cpuSeconds + gpuSeconds(placed, read.devices, hardware, warnings);
     return { pp: (pp && 1 / secondsOf(pp)) || null, tg: 1 / seconds || null };
   });
-  return { forecasts, warnings: [...new Map(warnings.map((one) => [one.message, one])).values()] };
+  return { forecasts, warnings: distinctWarnings(warnings) };
 }
 
 function keyOf(task: Task): string {
@@ -85,7 +86,7 @@ async function kernelTimes(
   warnings: Warning[],
 ): Promise<Map<string, number | null>> {
   const used = work.flatMap(([task, count]) => (count > 0 ? task : []));
-  const tasks = [...new Map(used.map((task) => [keyOf(task), task])).values()];
+  const tasks = distinct(used, keyOf);
   const threads = automaticThreads(hardware.cpu);
   for (const id of tasks.length > 0 ? new Set([engine, BUILT_IN]) : []) {
     try {

@@ -1,4 +1,5 @@
 /** What follows a forecast: the files that are worth fetching, and the command that measures them. */
+import { flagWords } from "../../../system/wording.ts";
 import { DEFAULT_MAX_KLD } from "../../../measure/quality/divergence.ts";
 import { type Block, lead, listed, note, paragraph } from "../../../report/document/document.ts";
 import type { Step } from "../../../report/next.ts";
@@ -58,10 +59,7 @@ export function fetchStep(run: PickRun): Step | null {
     "--reference": hub.reference,
     "--text": text?.path ?? null,
   };
-  const flags = Object.entries(own).flatMap(([flag, value]) =>
-    value === null ? [] : [flag, String(value)],
-  );
-  return step(`${fetching}measure`, "pick", specs, flags, shared);
+  return step(`${fetching}measure`, "pick", specs, flagWords(own), shared);
 }
 
 /** The files to measure, if the user is there to be asked and agrees. */

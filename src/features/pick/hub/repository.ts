@@ -1,9 +1,10 @@
 /** `pick hf:OWNER/REPO`: the fit and speed of every file in a repository, from its header. */
+import { distinctWarnings } from "../../../system/events.ts";
 import { basename } from "node:path";
 import type { Device, Engine, Workload } from "../../../engines/engine.ts";
 import { locateOneEngine } from "../engine-id.ts";
 import type { Hardware } from "../../../hardware/hardware.ts";
-import { busyWarnings } from "../../../hardware/load.ts";
+import { addBusyWarning } from "../../../hardware/load.ts";
 import { whileMeasuring } from "../../../measure/lock.ts";
 import { requestTime } from "../../../measure/objective.ts";
 import { fileText } from "../../../measure/quality/text.ts";
@@ -74,8 +75,7 @@ export async function pickInRepository(
       fetchBytes: (await isDownloaded(model.path, localTarget)) ? 0 : model.sizeBytes,
     }));
     const warnings = [read, seen, chosen, timed].flatMap((step) => step.warnings);
-    if (!warnings.some(({ id }) => id === "busy-machine"))
-      warnings.push(...(await busyWarnings(target, hardware)));
+    await addBusyWarning(warnings, target, hardware);
     return keepRun<PickRun>({
       ...header,
       status: "done",
@@ -91,7 +91,7 @@ export async function pickInRepository(
       choice: null,
       hub: { repository, readBytes, reference, offered: await Promise.all(offered) },
       seconds: (performance.now() - startedMs) / 1000,
-      warnings: [...new Map(warnings.map((one) => [one.message, one])).values()],
+      warnings: distinctWarnings(warnings),
     });
   });
 }

@@ -16,7 +16,7 @@ import type { Step } from "../../../report/next.ts";
 import { subtitleOf } from "../../../report/sections/identity.ts";
 import type { Warning } from "../../../system/events.ts";
 import { formatBytes, formatDuration } from "../../../system/units.ts";
-import { counted, grouped, someOf, wholePercent } from "../../../system/wording.ts";
+import { countedMany, counted, grouped, someOf, wholePercent } from "../../../system/wording.ts";
 import { step } from "../../../terminal/next-steps.ts";
 import type { WatchRun } from "../kind.ts";
 import { MAX_BODY_BYTES } from "../wire/exchange.ts";
@@ -116,7 +116,7 @@ function verdict({ requests }: WatchRun, summary: WatchSummary): Block | null {
   if (fixes.length === 0 && requests.every(({ failure }) => failure))
     return lead(`No request was answered, of ${grouped(requests.length)}.`, "bad");
   const misses = fixes.reduce((sum, fix) => sum + fix.misses, 0);
-  const all = `${grouped(requests.length)} request${requests.length === 1 ? "" : "s"} in ${counted(conversations, "conversation")}`;
+  const all = `${countedMany(requests.length, "request")} in ${counted(conversations, "conversation")}`;
   const cached =
     cachedShare === null
       ? ""

@@ -1,3 +1,4 @@
+import { groupBy } from "../../../../system/group-by.ts";
 import { proberFor } from "../../../../measure/instrument.ts";
 import { type Phase, PHASES, type Settings } from "../../../../engines/settings.ts";
 import type { CandidateGroup, Entry } from "./group.ts";
@@ -49,8 +50,7 @@ export function planRound(
 }
 
 export function byDeployment(slots: readonly Slot[]): Slot[][] {
-  const idOf = ({ candidate }: Slot): string => deploymentId(candidate);
-  return [...new Set(slots.map(idOf))].map((id) => slots.filter((slot) => idOf(slot) === id));
+  return [...groupBy(slots, ({ candidate }) => deploymentId(candidate)).values()];
 }
 
 /** Filling the cache is the slowest step. Only the cache's type and place change with depth. */

@@ -1,4 +1,5 @@
 /** For each number of slots, the cache policy that reads least of the workload on paper. */
+import { distinct } from "../../../../system/distinct.ts";
 import { changedSettings } from "../../../../engines/compare-settings.ts";
 import type { Load } from "../../../../engines/schema.ts";
 import type { SettingName, Settings } from "../../../../engines/settings.ts";
@@ -141,7 +142,7 @@ function layouts(
         layout(1, usual),
       ]
     : [[{}], ...[2, 3, 4, USUAL_SLOTS].map((count) => layout(count, usual))];
-  return [...new Map([...all.flat(), {}].map((one) => [JSON.stringify(one), one])).values()];
+  return distinct([...all.flat(), {}]);
 }
 
 /** Every combination of the values that may help, each with the incumbent's own first. */
