@@ -101,13 +101,10 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
   for (const [index, layer] of table.layers.entries()) {
     if (layer.weightsBytes === 0) continue;
     const home = places[index] ?? -1;
-    const dense = new Map([[home, layer.weightsBytes]]);
-    const routed = new Map([[index < settings.ncmoe ? -1 : home, layer.expertBytes]]);
-    for (const { tensor, kind, from, to } of moved.get(index) ?? []) {
-      const bytes = kind === "experts" ? routed : dense;
-      bytes.set(from, (bytes.get(from) ?? 0) - tensor.sizeBytes);
-      bytes.set(to, (bytes.get(to) ?? 0) + tensor.sizeBytes);
-    }
+    const expertsHome = index < settings.ncmoe ? -1 : home;
+    const own = moved.get(index) ?? [];
+    const dense = bytesByPlace(home, layer.weightsBytes, own, false);
+    const routed = bytesByPlace(expertsHome, layer.expertBytes, own, true);
     const expertBatch = touchedShare && (tokens * activeShare) / touchedShare;
     for (const [at, bytes] of dense) seconds += product(rig.gpus[at], bytes, tokens);
     for (const [at, bytes] of routed)
@@ -120,7 +117,7 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
       tokens,
       cells,
     );
-    const route = routeOf(moved.get(index) ?? [], home, cachePlace, index < settings.ncmoe);
+    const route = routeOf(own, home, cachePlace, expertsHome);
     if (route.some((at) => at >= 0)) seconds += LAUNCH_SECONDS[settings.fa ? "flash" : "plain"];
     for (const at of route) {
       if (at !== (last ?? at)) seconds += HANDOVER_SECONDS;
@@ -138,13 +135,31 @@ function stepSeconds(world: World, work: Work, tokens: number, cells: number): n
   return seconds * (settings.splitMode === "layer" ? 1 : ROW_SPLIT_FACTOR);
 }
 
+/** A layer's experts, or its other weights, which are at `home` unless they were moved. */
+function bytesByPlace(
+  home: number,
+  bytes: number,
+  moved: readonly MovedWeight[],
+  experts: boolean,
+): [place: number, bytes: number][] {
+  if (moved.length === 0) return [[home, bytes]];
+  const held = new Map([[home, bytes]]);
+  for (const { tensor, kind, from, to } of moved) {
+    if ((kind === "experts") !== experts) continue;
+    held.set(from, (held.get(from) ?? 0) - tensor.sizeBytes);
+    held.set(to, (held.get(to) ?? 0) + tensor.sizeBytes);
+  }
+  return [...held];
+}
+
 /** Where each step of a layer runs, in turn. */
 function routeOf(
   moved: readonly MovedWeight[],
   home: number,
   cache: number,
-  expertsOnCpu: boolean,
+  expertsHome: number,
 ): number[] {
+  if (moved.length === 0) return [home, cache, home, expertsHome];
   const places = new Map(
     moved.map(({ tensor, to }) => [tensor.name.split(".")[2]?.replace("_exps", ""), to]),
   );
@@ -156,7 +171,7 @@ function routeOf(
     ...["attn_norm", "attn_q", "attn_k", "attn_v"].map(placeOf(home)),
     cache,
     ...["attn_output", "ffn_norm"].map(placeOf(home)),
-    ...["ffn_gate", "ffn_up", "ffn_down"].map(placeOf(expertsOnCpu ? -1 : home)),
+    ...["ffn_gate", "ffn_up", "ffn_down"].map(placeOf(expertsHome)),
   ];
 }
 

@@ -1,12 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { FLAT, flatPhysics } from "../../bench/simulator/planted.ts";
 import { TWO_CORES } from "../../bench/simulator/scenarios.ts";
-import { bestSetting, trueSeconds } from "../../bench/simulator/truth.ts";
-import { failureOf, finish, prepare, seeds, tune } from "./simulated.ts";
+import { trueSeconds } from "../../bench/simulator/truth.ts";
+import { best, failureOf, finish, prepare, seeds, tune } from "./simulated.ts";
 
 const ONE_THREAD = { threads: 1, threadsBatch: 1 };
 const secondsOf = ({ world, settings, problem }) => trueSeconds(world, settings, problem.workload);
-const best = async (scenario) => bestSetting(await prepare(scenario));
 
 describe.each([false, true])("screening in the server: %s", (screensInServer) => {
   test.each([

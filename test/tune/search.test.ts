@@ -4,9 +4,9 @@ import { EMBEDDED, RECENT } from "../../bench/simulator/builds.ts";
 import { FLAT, flatPhysics, PLANTS, plantedPhysics } from "../../bench/simulator/planted.ts";
 import { SCENARIOS, TWO_CORES } from "../../bench/simulator/scenarios.ts";
 import { roofline } from "../../bench/simulator/speed.ts";
-import { bestSetting, trueSeconds } from "../../bench/simulator/truth.ts";
+import { trueSeconds } from "../../bench/simulator/truth.ts";
 import { Timer, workloadProbes } from "../../src/measure/timer.ts";
-import { prepare, seeds, tune, warningIds } from "./simulated.ts";
+import { best, prepare, seeds, tune, warningIds } from "./simulated.ts";
 
 const NAMES = Object.keys(SCENARIOS);
 const tuneSeeds = (count, scenario, options) =>
@@ -17,9 +17,7 @@ describe.each(NAMES)("%s", (name) => {
   test.each(["quick", "thorough"])("%s ends near the best setting, and fits", async (mode) => {
     const runs = await tuneSeeds(7, name, { mode });
     expect(runs.map((run) => run.seconds)).not.toContain(null);
-    expect(median(runs.map((run) => run.seconds)) / bestSetting(runs[0]).seconds).toBeLessThan(
-      1.03,
-    );
+    expect(median(runs.map((run) => run.seconds)) / (await best(name)).seconds).toBeLessThan(1.03);
     for (const run of runs) {
       expect(run.trials.map((trial) => trial.status)).not.toContain("running");
       expect(run.standard.tg.length).toBeGreaterThanOrEqual(3);

@@ -1,12 +1,12 @@
 import { makeModel } from "../../bench/simulator/models.ts";
 import { SCENARIOS } from "../../bench/simulator/scenarios.ts";
 import { simulate } from "../../bench/simulator/simulation.ts";
-import { bestSoFar, fittingSeconds, launched } from "../../bench/simulator/truth.ts";
+import { bestSetting, bestSoFar, fittingSeconds, launched } from "../../bench/simulator/truth.ts";
 import { search } from "../../src/features/tune/search/search.ts";
 import { tempFolder } from "../support/folders.ts";
 
 const folder = tempFolder();
-const models = new Map();
+const [models, bests] = [new Map(), new Map()];
 
 export const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
 export const failureOf = (kind) => ({ kind, message: `A ${kind}.`, device: null, buffer: null });
@@ -49,6 +49,12 @@ export async function finish(simulation) {
 
 export async function tune(scenario, options) {
   return finish(await prepare(scenario, options));
+}
+
+/** Trying every setting takes seconds, so it is done once. */
+export function best(scenario) {
+  if (!bests.has(scenario)) bests.set(scenario, prepare(scenario).then(bestSetting));
+  return bests.get(scenario);
 }
 
 export function withGpus(name, gpus) {
