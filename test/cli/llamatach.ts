@@ -64,8 +64,10 @@ export function scriptedBuild(script) {
 const schema = JSON.parse(
   readFileSync(new URL("../../schema/run.v1.json", import.meta.url), "utf8"),
 );
-const validate = new Ajv().compile(schema);
+let validate = null;
 
 export function expectValidRun(run) {
+  // Compiling takes a second, and twice that with the optimiser.
+  validate ??= new Ajv({ code: { optimize: false } }).compile(schema);
   expect(validate(run) ? [] : validate.errors).toEqual([]);
 }
