@@ -30,7 +30,7 @@ const home = tempFolder();
 /** Runs programs as a user's shell would: with that Node, and nothing of this repository. */
 function shellWith(nodeFolder, cwd, more = {}) {
   const own = Object.entries(process.env).filter(
-    ([name]) => !/^(npm_|NODE_(PATH|ENV|OPTIONS)$|INIT_CWD$)/.test(name),
+    ([name]) => !/^(npm_|NODE_(PATH|ENV)$|INIT_CWD$)/.test(name),
   );
   const folders = process.env.PATH.split(delimiter).filter((one) => !one.includes("node_modules"));
   const env = {
