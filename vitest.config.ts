@@ -1,4 +1,5 @@
-import { defineConfig } from "vitest/config";
+import { resolve } from "node:path";
+import { defineConfig, type Plugin } from "vitest/config";
 
 const files = (...names: string[]): string[] => names.map((name) => `test/${name}.test.ts`);
 
@@ -7,24 +8,32 @@ const EMBEDDED = files("cli/embedded", "hardware/{bandwidth,load}");
 
 /** They time outside engines or profile a program, and engines spin badly when they share a core. */
 const ENGINES = files(
-  "cli/{bench-models,bench-text,builds,command,devices,kept-commands,lifecycle,mixed-cache,text,users,workloads}",
-  "compare/{compare,seams}",
+  "cli/{bench-text,builds,command,devices,text,users}",
+  "compare/compare",
   "docs/commands",
   "doctor/{engines,programs,self-check}",
-  "engines/{contract,devices,filled-caches,placed-tensors,real-engines}",
   "faults/*",
   "lab/{commands,real-weights,tutorial}",
   "microbench/gate",
   "mix/cli",
-  "model/{demo,random-model}",
-  "other-engines/*",
+  "other-engines/{lmstudio,vllm}",
   "ollama/ollama",
   "pick/{engines,hub}",
   "profile/record-*",
+  "ssh/{doctor,lab,microbench,mix,profile,tune}",
+  "watch/journey",
+);
+
+/** They run outside engines, mostly on one thread, and no speed decides their results. */
+const UNTIMED = files(
+  "cli/{bench-models,kept-commands,lifecycle,mixed-cache,workloads}",
+  "compare/seams",
+  "engines/{contract,devices,filled-caches,placed-tensors,real-engines}",
+  "model/{demo,random-model}",
+  "other-engines/mlx",
   "quality/routes",
   "results/real-tools",
-  "ssh/{doctor,lab,microbench,mix,profile,tune}",
-  "watch/{causes,clients,journey}",
+  "watch/{causes,clients}",
 );
 
 /** They drive other outside programs: compilers, shells, git, sshd, Chromium and npm. */
@@ -46,17 +55,41 @@ const TOOLS = files(
   "ssh/{refusals,target}",
 );
 
+/** An OpenMP thread that waits then soon gives up its core, which another test file needs. */
+const SHARING = { GOMP_SPINCOUNT: "2000" };
+
 const GROUPS = [
-  { name: "core", include: files("**/*"), exclude: [...EMBEDDED, ...ENGINES, ...TOOLS] },
+  {
+    name: "core",
+    include: files("**/*"),
+    exclude: [...EMBEDDED, ...ENGINES, ...UNTIMED, ...TOOLS],
+    // Most of these files take less time than a new worker and its imports.
+    isolate: false,
+    setupFiles: "test/support/reset.ts",
+  },
   { name: "embedded", include: EMBEDDED, maxWorkers: 1 },
-  { name: "tools", include: TOOLS },
+  { name: "tools", include: TOOLS, env: SHARING },
+  { name: "untimed", include: UNTIMED, env: SHARING },
   { name: "engines", include: ENGINES, maxWorkers: 1 },
 ];
 
+/** Tests get the built code. Node loads and runs that faster than Vite does the source. */
+const built: Plugin = {
+  name: "built",
+  enforce: "pre",
+  resolveId(id) {
+    const name = /^(?:\.\.\/)+src\/(.*)\.ts$/.exec(id)?.[1];
+    return name && resolve(import.meta.dirname, "dist", `${name}.js`);
+  },
+};
+
 export default defineConfig({
   test: {
+    globalSetup: "test/support/build.ts",
     projects: GROUPS.map((group, groupOrder) => ({
+      plugins: [built],
       test: {
+        server: { deps: { external: [/\/dist\//] } },
         maxWorkers: "100%",
         testTimeout: 300_000,
         hookTimeout: 300_000,

@@ -6,11 +6,14 @@
  * In a clone, `overrides` swaps each CUDA build for the RISC-V one, which npm skips on other CPUs.
  */
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { build } from "rolldown";
 
 /** Only its own compiling uses these, which llamatach never asks for. */
 const UNUSED = ["cmake-js", "node-addon-api"];
+/** Each start of the engine loads the first, and the second in a process of its own. */
+const ENTRIES = ["index.js", "bindings/utils/testBindingBinary.js"];
 const STAMP = "dist/node_modules/versions.json";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -29,6 +32,23 @@ function add(name, from) {
   for (const needed of Object.keys(dependencies)) add(needed, folder);
 }
 
+/** Joins a file with the hundreds that it imports, which Node takes half a second to load one by one. */
+async function bundle(entry) {
+  const file = join("dist/node_modules/node-llama-cpp/dist", entry);
+  // A module finds its data from where its own file is, and that file stays.
+  const handler = (code, id) => {
+    const own = JSON.stringify(relative(dirname(file), id).replaceAll(sep, "/"));
+    return code.replaceAll("import.meta.url", `new URL(${own}, import.meta.url).href`);
+  };
+  await build({
+    input: file,
+    platform: "node",
+    external: [/^@(node-llama-cpp|reflink)\//, "electron"],
+    plugins: [{ name: "own-url", transform: { filter: { id: /node_modules/ }, handler } }],
+    output: { file, codeSplitting: false },
+  });
+}
+
 add("node-llama-cpp", ".");
 const stamp = JSON.stringify(versions, null, 2);
 if (!existsSync(STAMP) || readFileSync(STAMP, "utf8") !== stamp) {
@@ -36,5 +56,6 @@ if (!existsSync(STAMP) || readFileSync(STAMP, "utf8") !== stamp) {
   const filter = (path) => !/^node_modules$|\.(map|[cm]?ts)$/.test(basename(path));
   for (const folder of Object.keys(versions))
     cpSync(folder, join("dist", folder), { recursive: true, dereference: true, filter });
+  for (const entry of ENTRIES) await bundle(entry);
   writeFileSync(STAMP, stamp);
 }

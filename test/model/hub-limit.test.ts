@@ -1,12 +1,13 @@
+import { syncBuiltinESMExports } from "node:module";
+import timers from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { findHub } from "../../src/model/hub/hub.ts";
 import { listFiles } from "../../src/model/hub/listing.ts";
 import { freshTarget, listen, REPOSITORY } from "./mock-hub.ts";
 
-const clock = vi.hoisted(() => ({ seconds: 0 }));
-vi.mock("node:timers/promises", () => ({
-  setTimeout: async (ms) => void (clock.seconds += ms / 1000),
-}));
+const clock = { seconds: 0 };
+vi.spyOn(timers, "setTimeout").mockImplementation(async (ms) => void (clock.seconds += ms / 1000));
+syncBuiltinESMExports();
 
 async function listedAfter(seconds, headers) {
   clock.seconds = 0;
