@@ -55,16 +55,21 @@ export async function readWatchedText(id: string): Promise<TextOf | null> {
       `The text of run ${id} cannot be played. ${cause}`,
       `Delete ${path} to play its lengths alone.`,
     );
+  return watchedTextIn(await readText(path, MAX_TEXT_BYTES, refuse, { fatal: false }), refuse);
+}
+
+export function watchedTextIn(file: string, refuse: (cause: string) => Error): TextOf {
   const items: unknown[] = [];
   const lines = new Map<number, v.InferOutput<typeof lineSchema>>();
   // A kill may have cut the last line.
-  const whole = (await readText(path, MAX_TEXT_BYTES, refuse, { fatal: false }))
-    .split("\n")
-    .slice(0, -1);
+  const whole = file.split("\n").slice(0, -1);
   for (const [index, text] of whole.entries()) {
     const { success, output: line } = v.safeParse(lineSchema, jsonObject(text));
     if (!success) throw refuse(`Line ${index + 1} is damaged.`);
     for (const item of line.adds) items.push(item);
+    // Without an earlier line, the numbers in this one would name other messages.
+    if ([...line.messages, ...line.tools].some((at) => at >= items.length))
+      throw refuse(`Line ${index + 1} needs an earlier line, which is missing.`);
     lines.set(line.request, line);
   }
   return {

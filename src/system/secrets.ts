@@ -90,12 +90,12 @@ export function hideSecretsInText(text: string): string {
  * its value only if it is known to matter.
  */
 export function hideSecretsInWords(argv: readonly string[]): string[] {
+  let lead: string | undefined;
   return argv.map((word, index) => {
     const before = argv[index - 1] ?? "";
+    if (index > 0 && !/^\w+=|^-[iu]$/.test(before) && argv[index - 2] !== "-u") lead = before;
     const known = hideSecretsInWord(word, before);
-    return isScript(word, before)
-      ? hideVariablesInScript(known)
-      : hideVariable(known, argv.slice(0, index));
+    return isScript(word, before) ? hideVariablesInScript(known) : hideVariable(known, lead);
   });
 }
 
@@ -103,13 +103,13 @@ function isScript(word: string, before: string): boolean {
   return /^-\w*c$|^-Command$/.test(before) && /[\s;|&]/.test(word);
 }
 
-/** A name in capitals counts anywhere, and any other where a shell or `env` would take it for a variable. */
-function hideVariable(word: string, earlier: readonly string[]): string {
+/**
+ * A name in capitals counts anywhere, and any other where a shell or `env` would take it for a
+ * variable. `lead` is the last word before it that is neither a variable nor an option of `env`.
+ */
+function hideVariable(word: string, lead: string | undefined): string {
   const name = /^((?:--env=)?[A-Za-z_]\w*)=./s.exec(word)?.[1];
   if (name === undefined || mattersToSpeed(name)) return word;
-  const lead = earlier.findLast(
-    (one, at) => !/^\w+=|^-[iu]$/.test(one) && earlier[at - 1] !== "-u",
-  );
   const placed = lead === undefined || /(^|\/)(env|export|sudo|-e|--env)$/.test(lead);
   return placed || !/^[a-z_]|^\w+[a-z]/.test(name) ? `${name}=${HIDDEN}` : word;
 }

@@ -46,6 +46,19 @@ async function patched(fileName, text, name) {
   return diff && applyPatch(text, diff);
 }
 
+test("a file whose lines end in a carriage return alone loses no flag", async () => {
+  const unit = "[Service]\rExecStart=llama-server --model a.gguf \\\r -c 1024\r";
+  expect((await config("old.service", unit)).argv).toEqual(PLAIN);
+});
+
+test("an empty config, and a preset's number in quotes, are named as such", async () => {
+  await expect(config("empty.yaml", "\n")).rejects.toThrow("It is empty.");
+  const help = readHelpEntries("-c, --ctx-size N\n-a, --alias A\n");
+  const flagsOf = (line) => presetFlags(readPreset(`[a]\n${line}\n`, undefined, "It"), help);
+  expect(() => flagsOf('c = "512"')).toThrow("The value of c is in quotes");
+  expect(flagsOf('a = "b"')).toEqual(["-a", '"b"']);
+});
+
 describe("a command in one string", () => {
   test.for([
     "llama-server \\\n  --model a.gguf \\  \n  -c 1024 \\",

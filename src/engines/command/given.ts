@@ -1,9 +1,11 @@
 /** Reads our settings out of a command, and writes them back into it. */
+import * as v from "valibot";
 import type { Model } from "../../model/model.ts";
 import { serverWords, spellings } from "../llama/arguments.ts";
 import type { ServerDialect } from "../llama/dialect.ts";
 import { OFF, ON } from "../llama/flag.ts";
 import type { GivenFlags } from "../llama/spelling.ts";
+import { pinsSchema } from "../schema.ts";
 import { PLACEMENT, SETTINGS, type SettingName, type Settings } from "../settings.ts";
 import {
   type Environment,
@@ -48,8 +50,9 @@ export function readGiven(
   const settings: Partial<Settings> = Object.fromEntries(
     [...spellings]
       .filter(([name]) => SETTINGS[name].needs !== "experts" || experts > 0)
-      .map(([name, spelling]) => [name, spelling.read?.(flags)])
-      .filter(([, value]) => value !== undefined),
+      .map(([name, spelling]) => [name, spelling.read?.(flags)] as const)
+      // A value such as the -1 of `-b -1` would make the stored run unreadable.
+      .filter(([name, value]) => value !== undefined && v.is(pinsSchema, { [name]: value })),
   );
   const drafting = readDrafting(command, env);
   if (drafting.length > 0) settings.drafting = drafting;

@@ -47,10 +47,12 @@ export function readOverrides(
     if (name === "overrides") return value;
     const count = name === "allExperts" && ON.test(value) ? model.summary.layers : Number(value);
     const early = at < lastForDevice && !(server && isIk(server.flags));
-    if (!early || !(count > 0) || !PLACING.some((one) => one === name)) return undefined;
+    if (!early || !(Number.isInteger(count) && count > 0) || !PLACING.some((one) => one === name))
+      return undefined;
     if (name === "ncffn" && count >= (ncffn ?? 0)) placed.ncffn = null;
     if (name !== "ncffn" && count >= ncmoe) placed.ncmoe = 0;
-    return firstLayersOnCpu(count, name === "ncffn" ? FEED_FORWARD_PATTERN : EXPERTS_PATTERN);
+    const pattern = name === "ncffn" ? FEED_FORWARD_PATTERN : EXPERTS_PATTERN;
+    return firstLayersOnCpu(Math.min(count, model.summary.layers), pattern);
   });
   // ik_llama.cpp takes the last layers that have experts, after every rule.
   if (server && isIk(server.flags) && ncmoe > 0 && ncmoe < model.summary.layers) {

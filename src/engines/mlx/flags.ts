@@ -1,4 +1,6 @@
 /** From `main` in mlx_lm/server.py. */
+import * as v from "valibot";
+import { positive } from "../../system/schema.ts";
 import { countFlag, type FlagTable, flagValue } from "../python/flags.ts";
 import type { PythonProgram } from "../python/program.ts";
 
@@ -36,7 +38,8 @@ export const MLX_FLAGS: FlagTable = {
     spelling: /^--(draft-model|num-draft-tokens)$/,
     read(command) {
       const file = flagValue(command, /^--draft-model$/);
-      const length = Number(flagValue(command, /^--num-draft-tokens$/)) || USUAL.draftLength;
+      const length = Number(flagValue(command, /^--num-draft-tokens$/) ?? USUAL.draftLength);
+      if (!v.is(positive, length)) return null;
       return { drafting: file ? [{ kind: "draft-simple", file, length }] : [] };
     },
     write: ({ drafting }) =>

@@ -99,11 +99,11 @@ async function systemd(target: Target): Promise<Found> {
   if (unit === null) return { pairs: [], manager: null };
   const text = [unit, ...more].join("\n");
   // Environment="OLLAMA_FLASH_ATTENTION=1" OLLAMA_NUM_PARALLEL=4
-  const stated = [...text.matchAll(/^\s*Environment\s*=(.*)/gm)]
+  const stated = [...text.matchAll(/^[ \t]*Environment[ \t]*=(.*)/gm)]
     .flatMap(([, line = ""]) => wordsOf(line))
     .map((word) => word.split(/=(.*)/s, 2));
   // EnvironmentFile=-/etc/default/ollama, whose variables beat those above
-  const paths = [...text.matchAll(/^\s*EnvironmentFile\s*=\s*-?(\/.*\S)/gm)];
+  const paths = [...text.matchAll(/^[ \t]*EnvironmentFile[ \t]*=[ \t]*-?(\/.*\S)/gm)];
   const files = await target.readTexts(paths.map(([, path = ""]) => path));
   const filed = files.flatMap((file) => Object.entries(parseEnv(file ?? "")));
   return { pairs: [...stated, ...filed] as Found["pairs"], manager: "systemd" };

@@ -1,6 +1,8 @@
 /** Ollama's own API. Its OpenAI routes take no options, and cut a long prompt without a word. */
 import type { IncomingMessage } from "node:http";
+import * as v from "valibot";
 import { InputError, messageOf } from "../../system/errors.ts";
+import { count } from "../../system/schema.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import type { ChatRequest, ChatTrace, Message, RequestFailure } from "../endpoint.ts";
 import { answers, bodyOf, linesOf, RequestError, send } from "../http.ts";
@@ -8,20 +10,27 @@ import type { TextRequest } from "../text-endpoint.ts";
 import type { OllamaLog } from "./log.ts";
 import type { Spelled } from "./spelling.ts";
 
+const words = v.nullish(v.string());
 /** Durations are nanoseconds. */
-interface Line {
-  error?: string;
-  response?: string;
-  thinking?: string;
-  message?: { content?: string; thinking?: string; tool_calls?: unknown[] };
-  done?: boolean;
-  /** With the tokens that came from the cache. */
-  prompt_eval_count?: number;
-  prompt_eval_cached_count?: number;
-  prompt_eval_duration?: number;
-  eval_count?: number;
-  eval_duration?: number;
-}
+const lineSchema = v.pipe(
+  v.object({
+    error: words,
+    response: words,
+    thinking: words,
+    message: v.nullish(
+      v.object({ content: words, thinking: words, tool_calls: v.nullish(v.array(v.unknown())) }),
+    ),
+    done: v.optional(v.boolean()),
+    /** With the tokens that came from the cache. */
+    prompt_eval_count: v.optional(count),
+    prompt_eval_cached_count: v.optional(count),
+    prompt_eval_duration: v.optional(count),
+    eval_count: v.optional(count),
+    eval_duration: v.optional(count),
+  }),
+  v.check((line) => (line.prompt_eval_cached_count ?? 0) <= (line.prompt_eval_count ?? 0)),
+);
+type Line = v.InferOutput<typeof lineSchema>;
 
 const SAMPLING =
   /^(temperature|top_[kp]|min_p|typical_p|seed|stop|repeat_(penalty|last_n)|(frequency|presence)_penalty)$/;
@@ -108,7 +117,9 @@ export class OllamaClient {
         truncate: false,
       });
       for await (const line of linesOf(response)) {
-        last = JSON.parse(line) as Line;
+        const read = v.safeParse(lineSchema, jsonObject(line));
+        if (!read.success) throw new Error("A line of Ollama's answer is damaged.");
+        last = read.output;
         if (last.error) throw refusal(500, last.error);
         const {
           content,

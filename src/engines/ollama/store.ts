@@ -4,10 +4,12 @@
  */
 import { createHash } from "node:crypto";
 import { dirname, join } from "node:path";
+import * as v from "valibot";
 import { encodeHeader } from "../../model/gguf/encode.ts";
 import type { Model } from "../../model/model.ts";
-import { manifestPath } from "../../model/stores/ollama.ts";
+import { blobOf, LAYER, layerOf, manifestPath, readManifest } from "../../model/stores/ollama.ts";
 import { InputError } from "../../system/errors.ts";
+import { positive } from "../../system/schema.ts";
 import type { Target } from "../../system/target/target.ts";
 import { jsonObject } from "../../system/text-file.ts";
 import type { OllamaClient } from "./client.ts";
@@ -15,7 +17,6 @@ import { writeOn } from "../../system/target/scratch.ts";
 
 /** What the private server calls the model. */
 export const PRIVATE_NAME = "llamatach:latest";
-const LAYER = "application/vnd.ollama.image.";
 
 /** A model in the user's store. */
 export interface Stored {
@@ -24,11 +25,6 @@ export interface Stored {
   /** The `num_ctx` of its Modelfile. */
   ctx: number | undefined;
   hasAdapter: boolean;
-}
-
-interface Layer {
-  mediaType?: string;
-  digest?: string;
 }
 
 /** `null` for a GGUF file from anywhere else. */
@@ -42,21 +38,19 @@ export async function findStored(target: Target, { summary }: Model): Promise<St
     );
   }
   if (summary.source !== "ollama") return null;
-  const folder = dirname(summary.path);
-  const manifest = join(dirname(folder), manifestPath(summary.name));
-  const [text] = await target.readTexts([manifest]);
-  if (!text) return null;
-  const { config, layers = [] } = jsonObject(text) as { config?: Layer; layers?: Layer[] };
-  const blobOf = ({ digest = "" }: Layer = {}): string[] =>
-    /^sha256[:-][0-9a-f]{64}$/.test(digest) ? [join(folder, digest.replace(":", "-"))] : [];
-  const ofType = (type: string): Layer | undefined =>
-    layers.find((one) => one.mediaType === LAYER + type);
-  const [parameters] = await target.readTexts(blobOf(ofType("params")));
+  const root = dirname(dirname(summary.path));
+  const manifest = join(root, manifestPath(summary.name));
+  const fields = readManifest((await target.readTexts([manifest]))[0]);
+  if (!fields) return null;
+  const blobs = [fields.config, ...(fields.layers ?? [])].flatMap((one) => blobOf(root, one) ?? []);
+  const parameters = blobOf(root, layerOf(fields, "params"));
+  const [text] = parameters ? await target.readTexts([parameters]) : [];
+  const ctx = jsonObject(text ?? "")?.num_ctx;
   return {
     manifest,
-    blobs: [...new Set([config, ...layers].flatMap((one) => blobOf(one)))],
-    ctx: Number(jsonObject(parameters ?? "")?.num_ctx) || undefined,
-    hasAdapter: ofType("adapter") !== undefined,
+    blobs: [...new Set(blobs)],
+    ctx: v.is(positive, ctx) ? ctx : undefined,
+    hasAdapter: layerOf(fields, "adapter") !== undefined,
   };
 }
 

@@ -63,9 +63,9 @@ export async function startVllm(
     return (model = card?.id) !== undefined;
   };
   const onLog = (line: string): void => {
-    const batch = /enabled with max_num_batched_tokens=(\d+)/.exec(line)?.[1];
+    const batch = /enabled with max_num_batched_tokens=(\d{1,15})\b/.exec(line)?.[1];
     // GPU KV cache size: 643,232 tokens
-    const tokens = /KV cache size: ([\d,]+) tokens/.exec(line)?.[1];
+    const tokens = /KV cache size: (\d[\d,]{0,15}) tokens/.exec(line)?.[1];
     if (batch) choices.batch ??= Number(batch);
     if (tokens) choices.cacheTokens ??= Number(tokens.replaceAll(",", ""));
   };

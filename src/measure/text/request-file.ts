@@ -15,6 +15,8 @@ export const MOST_REPLY_TOKENS: number = REPLY_TOKENS.most;
 const SEARCH_PROMPTS = 3;
 const ROUNDS = 8;
 const MOST_PER_ROUND = 3;
+/** Far beyond any tool's schema, and far below what `JSON.stringify` can write. */
+const MAX_NESTING = 256;
 
 const number = v.nullish(v.number());
 const SAMPLING = {
@@ -134,6 +136,7 @@ export function promptOf(
   origin: string,
   refuse: (cause: string) => Error,
 ): Prompt {
+  if (isTooDeep(request)) throw refuse(`${origin} is nested over ${MAX_NESTING} levels deep.`);
   const parsed = v.safeParse(requestSchema, request);
   if (!parsed.success) {
     const field = v.getDotPath(parsed.issues[0]) ?? "messages";
@@ -174,6 +177,11 @@ export function promptOf(
     maxTokens: limit < 0 ? REPLY_TOKENS.most : Math.min(limit, REPLY_TOKENS.most),
     sampling: Object.fromEntries(sampling.filter(([, one]) => (one ?? null) !== null)),
   };
+}
+
+function isTooDeep(value: unknown, depth: number = 1): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth > MAX_NESTING || Object.values(value).some((one) => isTooDeep(one, depth + 1));
 }
 
 /** A key for the first message, for the first two, and so on. */

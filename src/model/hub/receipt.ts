@@ -1,6 +1,7 @@
 /** Lies beside a finished download, so that the same request finds it without the hub. */
 import { dirname, join } from "node:path";
 import * as v from "valibot";
+import { count } from "../../system/schema.ts";
 import type { Target } from "../../system/target/target.ts";
 
 export const RECEIPT_NAME = "receipt.json";
@@ -8,14 +9,14 @@ export const RECEIPT_NAME = "receipt.json";
 const listedDrafterSchema = v.object({
   kind: v.string(),
   label: v.string(),
-  sizeBytes: v.number(),
+  sizeBytes: count,
 });
 
 const receiptSchema = v.object({
   label: v.string(),
   /** In upper case; the empty one marks the repository's default. */
   selectors: v.array(v.string()),
-  files: v.array(v.object({ path: v.string(), sizeBytes: v.number() })),
+  files: v.array(v.object({ path: v.string(), sizeBytes: count })),
   /** Those that the repository had then, smallest first. */
   drafters: v.optional(v.array(listedDrafterSchema), []),
 });

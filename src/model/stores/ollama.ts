@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import * as v from "valibot";
 import { InputError } from "../../system/errors.ts";
 import type { Target } from "../../system/target/target.ts";
 import {
@@ -13,7 +14,15 @@ import {
 
 const DEFAULT_HOST = "registry.ollama.ai";
 const DEFAULT_NAMESPACE = "library";
-const WEIGHTS_LAYER = "application/vnd.ollama.image.model";
+export const LAYER = "application/vnd.ollama.image.";
+
+const layerSchema = v.object({ mediaType: v.optional(v.string()), digest: v.optional(v.string()) });
+const manifestSchema = v.object({
+  config: v.nullish(layerSchema),
+  layers: v.nullable(v.array(layerSchema)),
+});
+type Layer = v.InferOutput<typeof layerSchema>;
+type Manifest = v.InferOutput<typeof manifestSchema>;
 
 const SERVICE_UNITS = [
   "/etc/systemd/system/ollama.service.d/override.conf",
@@ -26,7 +35,8 @@ const SERVICE_STORES = [
   "/var/lib/ollama",
 ];
 // Environment="OLLAMA_MODELS=/data/models"
-const SERVICE_SETTING = /^\s*Environment=.*?(?:"OLLAMA_MODELS=([^"]+)"|OLLAMA_MODELS="?([^\s"]+))/m;
+const SERVICE_SETTING =
+  /^[ \t]*Environment=.*?(?:"OLLAMA_MODELS=([^"]+)"|OLLAMA_MODELS="?([^\s"]+))/m;
 
 /** A store holds `manifests/HOST/NAMESPACE/MODEL/TAG`, which names files in `blobs/`. */
 async function listManifests(target: Target): Promise<StoreEntry[]> {
@@ -42,7 +52,7 @@ export async function ollamaModels(target: Target): Promise<StoredModel[]> {
   const manifests = await listManifests(target);
   const texts = await target.readTexts(manifests.map(pathOf));
   return manifests.flatMap((manifest, index) => {
-    const path = blobOf(manifest, weightsLayer(jsonFields(texts[index])));
+    const path = blobOf(manifest.root, layerOf(readManifest(texts[index]), "model"));
     return path ? [{ path, origin: { source: "ollama", name: shortName(manifest) } }] : [];
   });
 }
@@ -92,26 +102,30 @@ function shortName({ parts: [, host, namespace, model, tag] }: StoreEntry): stri
   return namespace === DEFAULT_NAMESPACE ? `${model}:${tag}` : `${namespace}/${model}:${tag}`;
 }
 
-type Fields = Record<string, unknown>;
-
-function weightsLayer(fields: Fields): Fields | null {
-  const layers: (Fields | null)[] = Array.isArray(fields.layers) ? fields.layers : [];
-  return layers.find((layer) => layer?.mediaType === WEIGHTS_LAYER) ?? null;
+/** `null` if it is missing or damaged. */
+export function readManifest(text: string | null | undefined): Manifest | null {
+  const { success, output } = v.safeParse(manifestSchema, jsonFields(text));
+  return success ? output : null;
 }
 
-function blobOf({ root }: StoreEntry, weights: Fields | null): string | null {
-  const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(String(weights?.digest))?.[1];
+export function layerOf(manifest: Manifest | null, type: string): Layer | undefined {
+  return manifest?.layers?.find(({ mediaType }) => mediaType === LAYER + type);
+}
+
+/** A layer's file in the store at `root`. */
+export function blobOf(root: string, layer: Layer | null | undefined): string | null {
+  const digest = /^sha256[:-]([0-9a-f]{64})$/.exec(layer?.digest ?? "")?.[1];
   return digest ? join(root, "blobs", `sha256-${digest}`) : null;
 }
 
 async function weightsOf(manifest: StoreEntry, target: Target): Promise<string> {
   const name = shortName(manifest);
-  const fields = jsonFields((await target.readTexts([pathOf(manifest)]))[0]);
-  const weights = weightsLayer(fields);
-  const path = blobOf(manifest, weights);
+  const fields = readManifest((await target.readTexts([pathOf(manifest)]))[0]);
+  const weights = layerOf(fields, "model");
+  const path = blobOf(manifest.root, weights);
   if (path) return path;
 
-  if ("layers" in fields && !weights) {
+  if (fields && !weights) {
     throw new InputError(
       "model-not-local",
       `Ollama's ${name} has no GGUF weights here: it runs in the cloud, or is in another format.`,

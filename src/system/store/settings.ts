@@ -20,7 +20,9 @@ export async function readSettings(): Promise<Record<string, unknown>> {
   const text = await readText(path, MIB, refuse);
   const settings = jsonObject(text.trim() || "{}");
   if (settings) return settings;
-  throw refuse('It is not a whole JSON object, such as {"repo": "OWNER/NAME"}.');
+  throw refuse(
+    'It is not a whole JSON object, such as {"repo": "OWNER/NAME"}, with no comment or trailing comma.',
+  );
 }
 
 /** `value` may read the settings, and no other command changes them meanwhile. `null` removes it. */

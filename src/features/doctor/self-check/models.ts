@@ -1,12 +1,14 @@
 /** The models of a self-check: small ones that it writes, and any model's header as it is kept. */
 import { stat, truncate, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { LIMITS } from "../../../model/gguf/limits.ts";
 import type { Model } from "../../../model/model.ts";
 import { summarise } from "../../../model/open.ts";
 import {
   type RandomModelOptions,
   writeRandomModel,
 } from "../../../model/synthetic/random-model.ts";
+import { InputError } from "../../../system/errors.ts";
 import type { Header } from "./schema.ts";
 
 /** About 30 MB. A layer, its cache and the logits are each well above the tolerances. */
@@ -64,5 +66,8 @@ export function modelOf(header: Header): Model {
   const sizeBytes = tensors.reduce((sum, tensor) => sum + tensor.sizeBytes, 0);
   const shards = [{ path: "model.gguf", sizeBytes, modifiedMs: 0 }];
   const contents = { shards, tensors, metadata: new Map(Object.entries(header.metadata)) };
-  return { ...contents, summary: summarise(contents, { source: "file" }) };
+  const summary = summarise(contents, { source: "file" });
+  if (summary.layers <= LIMITS.layers) return { ...contents, summary };
+  const message = `A model in the self-check claims ${summary.layers} layers, and the limit is ${LIMITS.layers}.`;
+  throw new InputError("self-check-unreadable", message, "Record it again.");
 }

@@ -190,9 +190,12 @@ async function configText(path: string, target: Target): Promise<string> {
       `${path} cannot be read. ${cause}`,
       "Check the path of the config.",
     );
-  if (!target.remote) return readText(target.resolve(path), MAX_SOURCE_BYTES, refuse);
-  const [text] = await target.readTexts([target.resolve(path)]);
-  if (typeof text === "string" && text.length <= MAX_SOURCE_BYTES)
-    return text.replace(/^\uFEFF/, "");
-  throw refuse(`${target.remote.name} has no such file, or it is too large.`);
+  const [text] = target.remote
+    ? await target.readTexts([target.resolve(path)])
+    : [await readText(target.resolve(path), MAX_SOURCE_BYTES, refuse)];
+  if (typeof text !== "string" || text.length > MAX_SOURCE_BYTES)
+    throw refuse(`${target.remote?.name} has no such file, or it is too large.`);
+  if (text.trim() === "") throw refuse("It is empty.");
+  // systemd, YAML and llama-server's presets all take a carriage return alone for a line's end.
+  return (text.includes("\n") ? text : text.replaceAll("\r", "\n")).replace(/^\uFEFF/, "");
 }

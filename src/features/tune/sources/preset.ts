@@ -29,6 +29,8 @@ export interface Preset {
 }
 
 const LINE = /^[ \t]*(?:\[([^\]\n]*)\]|([A-Za-z_][\w.-]*)[ \t]*=[ \t]*([^;#\r\n]*))?(.*)\r?\n?/dgm;
+/** Any other value, such as a prompt, may be meant to hold its quotes. */
+const QUOTED_BY_MISTAKE = /^(["'])(-?[\d.]+|.*\.gguf|true|false|on|off)\1$/;
 const ROUTER_KEYS = /^(version|load-on-startup|stop-timeout|dedup-cache-models)$/;
 
 /** A section takes back what `[*]` turns off by turning it on. */
@@ -83,6 +85,10 @@ export function presetFlags({ own, shared }: Preset, help: readonly HelpEntry[])
       const isOpposite = opposites.some((flag) => keyOf(flag) === key);
       const flag =
         [...spellings, ...opposites].find((one) => keyOf(one) === key) ?? spellings.at(-1);
+      if (QUOTED_BY_MISTAKE.test(value)) {
+        const cause = `The value of ${key} is in quotes, which llama-server takes as a part of it.`;
+        throw unreadable(cause, "Remove them.");
+      }
       if (takesValue) return [flag ?? key, value];
       return (OFF.test(value) ? (isOpposite ? spellings : opposites).at(-1) : flag) ?? [];
     });

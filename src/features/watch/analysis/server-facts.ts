@@ -1,11 +1,13 @@
 /** What llama-server's `/props` says. Asking for it wakes no model and needs no slot. */
 import { setTimeout as sleep } from "node:timers/promises";
+import * as v from "valibot";
 import { bodyOf, send } from "../../../engines/http.ts";
 import { hasWindow, isRecurrent } from "../../../model/attention.ts";
 import type { Model } from "../../../model/model.ts";
 import { resolveModel } from "../../../model/resolve.ts";
 import { messageOf, systemCode } from "../../../system/errors.ts";
 import type { Warning } from "../../../system/events.ts";
+import { count } from "../../../system/schema.ts";
 import { localTarget } from "../../../system/target/local.ts";
 import { jsonObject } from "../../../system/text-file.ts";
 import { isLoopback } from "../proxy/address.ts";
@@ -52,7 +54,7 @@ export class ServerFacts {
       const message = `Nothing answers at ${this.#url.origin} yet (${cause}).${fix}`;
       return connection.signal.aborted ? null : { id: "no-server", message };
     }
-    if (!Number.isSafeInteger(props?.total_slots) || props.role === "router") {
+    if (!v.is(count, props?.total_slots) || props.role === "router") {
       // llama-server answers 503 while it loads.
       if (props?.error?.code !== 503) this.mayBeLlamaServer = this.hasProps;
       const message =
@@ -63,7 +65,7 @@ export class ServerFacts {
     if (restarted || props.is_sleeping) this.reloadedMs = Math.max(this.reloadedMs, asOfMs);
     const ctx: unknown = props.default_generation_settings?.n_ctx;
     this.record.slots = props.total_slots;
-    this.record.ctx = typeof ctx === "number" ? ctx : null;
+    this.record.ctx = v.is(count, ctx) ? ctx : null;
     this.#canSleep = "is_sleeping" in props;
     const isNew = restarted || !this.hasProps;
     [this.hasProps, this.#marker] = [true, props.media_marker];

@@ -7,7 +7,7 @@ import { InputError } from "../../../system/errors.ts";
 /** What Docker and podman call the machine that runs a container. */
 const CONTAINER_NAMES = ["host.docker.internal", "host.containers.internal"];
 /** The end of an address that was copied from a client's settings. The client adds it again. */
-const API_PATH = /(\/v1)?(\/(chat\/completions|completions|responses|messages|models))?\/*$/;
+const API_PATH = /(\/v1)?(\/(chat\/completions|completions|responses|messages|models))?(?<!\/)\/*$/;
 
 export function serverUrl(given: string): URL {
   const text = given.trim();
