@@ -1,13 +1,15 @@
 /**
- * Kills real tunes of a tiny model at random moments, and resumes each until it ends. Linux only.
- * A kill comes during start-up, in the search, or just after a speed is shown. Each speed that was
- * shown must come back from the store to its last digit, as one that was measured again would not.
+ * Kills llamatach at random moments, with SIGKILL, SIGINT or SIGTERM, on tiny models. Linux only.
+ * A tune is resumed until it ends. A kill comes during start-up, in the search, or just after a speed
+ * is shown. Each speed that was shown must come back from the store to its last digit, as one that
+ * was measured again would not. `tune-config` tunes a script's command on a file of requests.
+ * The other commands, in support/killed-commands.ts, get a quarter as many kills each.
  *
- *   tsx bench/kills.ts [--engine llama-bench] [--kills 200] [--seed 1]
+ *   tsx bench/kills.ts --engine DIR [--kills 200] [--seed 1] [COMMAND...]
  */
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { writeRandomModel } from "../src/model/synthetic/random-model.ts";
 import type { UnfinishedTune } from "../src/features/tune/record.ts";
@@ -33,10 +35,22 @@ const random = seededRandom(Number(values.seed));
 const folder = mkdtempSync(join(tmpdir(), "llamatach-kills-"));
 process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
 const model = join(folder, "tiny.gguf");
-await writeRandomModel(model, { contextLimit: 1024 });
-const request = ["--prompt-tokens", "256", "--gen-tokens", "16", "--pin", "threads=1"];
-const args = [model, "--engine", values.engine, ...request];
-const newTune = (): KilledTune => new KilledTune(mkdtempSync(join(folder, "home-")), args);
+const template = "{% for m in messages %}{{ m.content }}\n{% endfor %}";
+await writeRandomModel(model, {
+  contextLimit: 1024,
+  metadata: { "tokenizer.chat_template": template },
+});
+const [script, requests] = [join(folder, "serve.sh"), join(folder, "requests.jsonl")];
+const server = resolve(values.engine).replace(/(\/llama-(bench|server))?$/, "/llama-server");
+writeFileSync(script, `'${server}' -m '${model}' -c 512 -t 1\n`);
+const messages = [{ role: "user", content: "Say it again. ".repeat(8) }];
+writeFileSync(requests, JSON.stringify({ messages, max_tokens: 32, temperature: 0 }));
+const TUNES: Readonly<Record<string, string[]>> = {
+  tune: [model, "--engine", values.engine, "--prompt-tokens", "256", "--gen-tokens", "16"],
+  "tune-config": ["--from-config", script, "--workload", requests, "--quick"],
+};
+const newTune = (args: string[]): KilledTune =>
+  new KilledTune(mkdtempSync(join(folder, "home-")), [...args, "--pin", "threads=1"]);
 
 function randomSignal(): NodeJS.Signals {
   return SIGNALS[Math.floor(random() * SIGNALS.length)] ?? "SIGKILL";
@@ -54,8 +68,8 @@ function randomKill(): Kill {
 }
 
 /** Takes the measurements out of a killed tune's record, to show that the check sees a loss. */
-async function plantedLoss(): Promise<number> {
-  const tune = newTune();
+async function plantedLoss(args: string[]): Promise<number> {
+  const tune = newTune(args);
   const kill: Kill = { signal: "SIGKILL", after: "news", delayMs: 0, engine: false };
   await tune.live(kill);
   for (const path of tune.paths) {
@@ -78,12 +92,12 @@ function checkRemains(lives: readonly Pick<Life, "left" | "stderr">[]): void {
   targets.atMost("Stack traces and internal errors", traces.length, 0);
 }
 
-async function killTunes(): Promise<void> {
+async function killTunes(name: string, args: string[]): Promise<void> {
   const lives: Life[] = [];
   const tunes: KilledTune[] = [];
   const kills = (): number => lives.filter(({ killed }) => killed).length;
   while (kills() < wanted) {
-    const tune = newTune();
+    const tune = newTune(args);
     tunes.push(tune);
     while (!tune.ended) {
       const life = await tune.live(kills() < wanted ? randomKill() : null);
@@ -95,7 +109,7 @@ async function killTunes(): Promise<void> {
 
   const failed = total(tunes, ({ runs }) => Number(runs.at(-1)?.status === "failed"));
 
-  console.log(`Tunes on ${values.engine}, killed at random`);
+  console.log(`${name}, killed at random`);
   targets.note("Kills of llamatach", String(kills()));
   targets.note("Kills of its engine", String(total(lives, (life) => life.enginesKilled)));
   targets.note("Tunes", `${tunes.length}, of which ${failed} failed with their engine`);
@@ -115,7 +129,7 @@ async function killTunes(): Promise<void> {
     0,
   );
   checkRemains(lives);
-  targets.atLeast("Losses seen where one was planted", await plantedLoss(), 1);
+  targets.atLeast("Losses seen where one was planted", await plantedLoss(args), 1);
 }
 
 async function killCommand(name: string, open: (typeof SCENES)[string]): Promise<void> {
@@ -129,13 +143,15 @@ async function killCommand(name: string, open: (typeof SCENES)[string]): Promise
   targets.note("What they left", scene.summary());
   targets.atMost("Things lost or half made", command.losses.length, 0);
   checkRemains(command.lives);
-  targets.atLeast("Losses seen where one was planted", await command.plantedLosses(), 1);
+  targets.atMost("Planted losses that were not seen", await command.unseenLosses(), 0);
   scene.close?.();
 }
 
-for (const name of positionals.length > 0 ? positionals : ["tune", ...Object.keys(SCENES)]) {
-  const open = SCENES[name];
-  if (!open && name !== "tune") throw new Error(`Give tune, ${Object.keys(SCENES).join(", ")}.`);
-  await (open ? killCommand(name, open) : killTunes());
+const names = Object.keys({ ...TUNES, ...SCENES });
+for (const name of positionals.length > 0 ? positionals : names) {
+  const [args, open] = [TUNES[name], SCENES[name]];
+  if (args) await killTunes(name, args);
+  else if (open) await killCommand(name, open);
+  else throw new Error(`Give ${names.join(", ")}.`);
 }
 process.exitCode = Number(targets.missed);

@@ -1,6 +1,14 @@
 /** Commands, and the files that people keep them in. */
+import * as v from "valibot";
 import { parseCommand, withFlag, wordsOf } from "../../src/engines/command/command.ts";
+import { containerOf, mountsOf } from "../../src/engines/command/container.ts";
+import { readGiven } from "../../src/engines/command/given.ts";
 import { readHelpEntries } from "../../src/engines/llama/help.ts";
+import { MLX_FLAGS } from "../../src/engines/mlx/flags.ts";
+import { type FlagTable, readFlags, writeFlags } from "../../src/engines/python/flags.ts";
+import { pinsSchema } from "../../src/engines/schema.ts";
+import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
+import { VLLM_FLAGS } from "../../src/engines/vllm/flags.ts";
 import { editCommand } from "../../src/features/tune/sources/edit.ts";
 import { readConfig } from "../../src/features/tune/sources/open.ts";
 import { readPasted } from "../../src/features/tune/sources/pasted.ts";
@@ -9,7 +17,9 @@ import { chosen } from "../../src/features/tune/sources/servers.ts";
 import { settled } from "../../src/features/tune/sources/settle.ts";
 import type { Surroundings } from "../../src/features/tune/sources/source.ts";
 import type { Files } from "../../src/features/tune/sources/unit.ts";
-import type { Parser, Parsers } from "./parser.ts";
+import { hideSecretValues } from "../../src/system/secrets.ts";
+import { MODEL } from "./models.ts";
+import { type Parser, type Parsers, seedsOf } from "./parser.ts";
 
 const AROUND: Surroundings = {
   env: { KEY: "k" },
@@ -36,7 +46,50 @@ function config(path: string, ...seeds: string[]): Parser {
   };
 }
 
+/** What is read must be fit to store, or its run could not be opened again. */
+function pythonFlags(table: FlagTable, ...seeds: string[]): Parser {
+  return {
+    form: "text",
+    seeds: seedsOf(...seeds),
+    read(input) {
+      // A last flag that lacks its value would take the new one for that.
+      const command = parseCommand(`${String(input)} --port 1`.split(" "));
+      const from = { ...SERVER_DEFAULTS, ...v.parse(pinsSchema, readFlags(table, command).given) };
+      const edited = wordsOf(writeFlags(table, command, from, { ...from, slots: 3 }));
+      const { given } = readFlags(table, parseCommand(edited));
+      if (given.slots !== 3) throw new Error(`Misread: 3 slots came back as ${given.slots}`);
+      return given;
+    },
+  };
+}
+
 export const COMMANDS: Parsers = {
+  "llama-flags": {
+    form: "text",
+    seeds: seedsOf(
+      "llama-server -ncmoe 1 -ot exps=CUDA0 -np 2 --cache-ram 512 --cache-reuse 8 -sps 0.5 -C ff",
+      "llama-server -t 2 -tb 4 -b 512 -ub 64 -ngl 1 -ts 3,1 -ctxcp 4 --api-key k",
+      "llama-server --spec-type ngram-mod,draft-simple -md a.gguf --draft-max 8 --draft-p-min 0.5",
+      "llama-server --spec-type ngram-simple:n_max=8,ngram_size_n=4 --spec-type mtp:p_min=0.5",
+      "podman run -dp 80:80 --mount src=/m,dst=/m -v ./a:/a:ro img --server -np 2",
+    ),
+    read(input) {
+      const argv = String(input).split(" ");
+      const container = containerOf(argv);
+      v.parse(pinsSchema, readGiven(parseCommand(argv), {}, MODEL, 2).settings);
+      return [container && mountsOf(container), hideSecretValues(argv)];
+    },
+  },
+  "vllm-flags": pythonFlags(
+    VLLM_FLAGS,
+    "vllm serve a --max-num-batched-tokens 8k --max-num-seqs=16 --kv-cache-dtype fp8_e4m3",
+    'vllm serve a -sc {"method":"ngram","num_speculative_tokens":4,"prompt_lookup_max":3}',
+  ),
+  "mlx-flags": pythonFlags(
+    MLX_FLAGS,
+    "mlx_lm.server --model a --prefill-step-size 512 --decode-concurrency 8 --kv-bits 8",
+    "mlx_lm.server --draft-model b --num-draft-tokens 4",
+  ),
   command: {
     form: "text",
     seeds: [

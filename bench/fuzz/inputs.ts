@@ -1,11 +1,16 @@
 /** The user's workloads, folders of models, and the values of flags that have a grammar. */
+import * as v from "valibot";
+import { checkDrafting } from "../../src/engines/drafting-checks.ts";
 import { parseDrafting } from "../../src/engines/drafting-text.ts";
+import { draftingSchema } from "../../src/engines/schema.ts";
+import { serverUrl } from "../../src/features/watch/proxy/address.ts";
 import { fileTexts } from "../../src/measure/text/request-file.ts";
+import { proxyFor } from "../../src/model/hub/proxy.ts";
 import { openModel } from "../../src/model/open.ts";
 import { parseOverrides } from "../../src/model/overrides.ts";
 import type { Target } from "../../src/system/target/target.ts";
 import { safetensors, withLength } from "./models.ts";
-import { factsOf, holding, type Parsers } from "./parser.ts";
+import { factsOf, holding, type Parsers, seedsOf } from "./parser.ts";
 
 const USER = { role: "user", content: [{ type: "text", text: "Hi" }] };
 const REQUESTS = [
@@ -45,34 +50,52 @@ async function readModelFolder(config: Buffer, weights: Buffer): Promise<unknown
   return [model.summary, model.tensors];
 }
 
-const buffers = (...texts: string[]): Buffer[] => texts.map((text) => Buffer.from(text));
-
 export const INPUTS: Parsers = {
   "workload-file": {
     form: "json",
-    seeds: buffers(...REQUESTS, REQUESTS.join("\n")),
+    seeds: seedsOf(...REQUESTS, REQUESTS.join("\n")),
     read: (input) =>
       fileTexts("a", String(input)).lines?.map(({ maxTokens, history }) => [maxTokens, history]),
   },
   "folder-config": {
     form: "json",
-    seeds: buffers(JSON.stringify(CONFIG)),
+    seeds: seedsOf(CONFIG),
     read: (input) => readModelFolder(input, safetensors(TENSORS, 112)),
   },
   "folder-tensors": {
     form: "json",
-    seeds: buffers(JSON.stringify(TENSORS)),
+    seeds: seedsOf(TENSORS),
     read: (input) => readModelFolder(Buffer.from(JSON.stringify(CONFIG)), withLength(input, 112)),
   },
   drafting: {
     form: "text",
-    seeds: buffers('ngram-mod:match=4+draft-simple:file="a,b.gguf",length=4,on-cpu'),
-    // The ranges of its numbers are checked later.
-    read: (input) => parseDrafting(String(input)).map(({ kind }) => kind),
+    seeds: seedsOf(
+      'ngram-mod:match=4+draft-simple:file="a,b.gguf",length=4,on-cpu',
+      "ngram-simple:length=15",
+      "draft-mtp:file=models/small-q8_0.gguf",
+    ),
+    read(input) {
+      const drafting = parseDrafting(String(input));
+      checkDrafting(drafting);
+      return v.parse(draftingSchema, drafting);
+    },
   },
   "override-tensor": {
     form: "text",
-    seeds: buffers(String.raw`blk\.([89]|1[0-5])\.ffn_down\.=CPU,exps=CUDA0`),
+    seeds: seedsOf(String.raw`blk\.([89]|1[0-5])\.ffn_down\.=CPU,exps=CUDA0`),
     read: (input) => parseOverrides(String(input)),
+  },
+  address: {
+    form: "text",
+    seeds: seedsOf("http://127.0.0.1:8080/v1/models", "[::1]:8080", ":8080"),
+    read: (input) => serverUrl(String(input)).href,
+  },
+  "proxy-variables": {
+    form: "text",
+    seeds: seedsOf("http://me:a%2Fb@proxy:3128/ localhost,.example.com,mirror:8080"),
+    read(input) {
+      const [https_proxy, no_proxy] = String(input).split(" ");
+      return proxyFor(new URL("https://example.invalid"), { https_proxy, no_proxy });
+    },
   },
 };

@@ -1,11 +1,19 @@
 import { SERVER_DEFAULTS } from "../../src/engines/settings.ts";
+import { modelOf } from "../../src/features/doctor/self-check/models.ts";
 import { openSafetensors, pieces, transposedPieces } from "../../src/model/demo/safetensors.ts";
 import { encodeHeader, type Metadata } from "../../src/model/gguf/encode.ts";
 import { estimateMemory } from "../../src/model/memory.ts";
+import type { Model } from "../../src/model/model.ts";
 import { openModel } from "../../src/model/open.ts";
 import { factsOf, holding, type Parsers } from "./parser.ts";
 
 const PLAN = { ...SERVER_DEFAULTS, ctx: 4096, ngl: 2, split: [1, 1], outputFirst: true, slots: 4 };
+
+/** For the parsers that need one beside their input. */
+export const MODEL: Model = modelOf({
+  metadata: { "general.architecture": "a", "a.block_count": 2, "a.expert_count": 8 },
+  tensors: [["blk.0.ffn_up_exps.weight", "f16", [32, 8], 512]],
+});
 
 /** With few bytes of weights, so that most changes fall in the header. */
 function gguf(architecture: string, keys: Metadata, parts: readonly string[]): Buffer {

@@ -1,5 +1,8 @@
 /** What a parser is to the fuzzer, and what it may not do. */
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { PassThrough, Readable } from "node:stream";
 import { localTarget } from "../../src/system/target/local.ts";
 import type { FileFacts, Target } from "../../src/system/target/target.ts";
@@ -21,6 +24,11 @@ export const FIXTURES = new URL("../../test/fixtures/", import.meta.url);
 
 export function fixtures(...paths: string[]): Buffer[] {
   return paths.map((path) => readFileSync(new URL(path, FIXTURES)));
+}
+
+/** A seed of each text, and of each object as JSON. */
+export function seedsOf(...seeds: (string | object)[]): Buffer[] {
+  return seeds.map((seed) => Buffer.from(typeof seed === "string" ? seed : JSON.stringify(seed)));
 }
 
 export function linesOf(input: Buffer): string[] {
@@ -69,4 +77,22 @@ export function holding(content: Buffer, printed: Buffer = Buffer.alloc(0)): Tar
       return { pid: null, stdin, stdout, stderr, exited, kill() {} };
     },
   };
+}
+
+let answer: Buffer;
+let listening: Promise<URL> | undefined;
+
+/** The address of our own server, which answers every request with `content` until the next call. */
+export function serving(content: Buffer): Promise<URL> {
+  answer = content;
+  if (listening) return listening;
+  const server = createServer((request, response) => {
+    request.resume().once("end", () => response.end(answer));
+  });
+  server.on("connection", (socket) => socket.unref());
+  server.listen(0, "127.0.0.1").unref();
+  listening = once(server, "listening").then(
+    () => new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`),
+  );
+  return listening;
 }

@@ -1,5 +1,8 @@
 import { readdirSync } from "node:fs";
-import { decodeText } from "../../src/system/text-file.ts";
+import * as v from "valibot";
+import { replayRecording } from "../../src/features/doctor/self-check/replay.ts";
+import { selfCheckSchema } from "../../src/features/doctor/self-check/schema.ts";
+import { decodeText, jsonObject } from "../../src/system/text-file.ts";
 import { renderReport } from "../../src/features/report/render.ts";
 import { pairBetween, judge } from "../../src/runs/gate/judge.ts";
 import { type AnyRun, comparableMeasurements, KINDS } from "../../src/features/runs/kind.ts";
@@ -7,7 +10,7 @@ import { parseRecord } from "../../src/runs/parse.ts";
 import { Unreadable } from "../../src/runs/unreadable.ts";
 import { firstLine, requestLine } from "../../src/runs/watch-file.ts";
 import { BENCH_ROWS } from "./engines.ts";
-import { checkFigures, FIXTURES, fixtures, type Parsers } from "./parser.ts";
+import { checkFigures, FIXTURES, fixtures, type Parsers, seedsOf } from "./parser.ts";
 import { STORED } from "./profiles.ts";
 import { figuresOf } from "../../src/runs/gate/options.ts";
 
@@ -77,7 +80,24 @@ const SQL = CSV.slice(1).map((values) => {
 const { requests, ...WATCHED } = JSON.parse(String(fixtures("runs/watch.json")[0]));
 const GROWING = firstLine(WATCHED) + requests.slice(0, 2).map(requestLine).join("");
 
+/** With its first trial of each kind, and the start of each list in it. */
+const SELF_CHECK = JSON.parse(
+  String(fixtures("self-checks/linux-cpu-v0.4.0.json")[0]),
+  (key, one) => {
+    if (/^(checks|loads|probes|refusals|tensors)$/.test(key)) return one.slice(0, 1);
+    return Array.isArray(one) ? one.slice(0, 40) : one;
+  },
+);
+
 export const RUNS: Parsers = {
+  "self-check": {
+    form: "json",
+    seeds: seedsOf(SELF_CHECK),
+    async read(input) {
+      const { success, output } = v.safeParse(selfCheckSchema, jsonObject(String(input)));
+      return success ? replayRecording(output.recording) : null;
+    },
+  },
   "stored-run": { form: "json", seeds: RUNS_OF_EACH_KIND, read },
   "growing-watch": { form: "text", seeds: [Buffer.from(GROWING)], read },
   "llama-dyno": {

@@ -12,12 +12,16 @@ import { type Dice, MUTATIONS, mutated, stretch } from "./mutate.ts";
 import { checkFigures, type Parser, type Parsers } from "./parser.ts";
 import { PROFILES } from "./profiles.ts";
 import { RUNS } from "./runs.ts";
+import { SERVERS } from "./servers.ts";
+import { STORES } from "./stores.ts";
 import { WATCH } from "./watch.ts";
 
 export const PARSERS: Parsers = {
   ...MODELS,
   ...ENGINES,
   ...CHAT,
+  ...SERVERS,
+  ...STORES,
   ...PROFILES,
   ...CODE,
   ...RUNS,

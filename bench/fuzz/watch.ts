@@ -6,7 +6,9 @@ import { ServerFacts } from "../../src/features/watch/analysis/server-facts.ts";
 import { Exchange } from "../../src/features/watch/wire/exchange.ts";
 import type { Route } from "../../src/features/watch/wire/request.ts";
 import { watchedRequestSchema } from "../../src/measure/load/watched.ts";
-import type { Parsers } from "./parser.ts";
+import { textLines, watchedTextIn } from "../../src/runs/watched-text.ts";
+import { InputError } from "../../src/system/errors.ts";
+import { type Parsers, seedsOf } from "./parser.ts";
 
 const TEXT = "At 10:15:20, keep to the rules of the house. ".repeat(8);
 const USER = { role: "user", content: TEXT };
@@ -92,7 +94,23 @@ function exchangeOf(input: Buffer, [route]: (typeof SAMPLES)[number]): Exchange 
   return exchange;
 }
 
+const lineOf = textLines();
+const TURNS = ["user", "assistant", "user"].map((role, at) => ({ role, content: `Turn ${at}` }));
+/** As `--keep-text` stores two turns of a conversation. */
+const KEPT = [1, 3].map((length, request) =>
+  lineOf(request, { messages: TURNS.slice(0, length), tools: [{ function: CALL }] }, { seed: 1 }),
+);
+
 export const WATCH: Parsers = {
+  "kept-text": {
+    form: "text",
+    seeds: seedsOf(KEPT.join("")),
+    read(input) {
+      const kept = watchedTextIn(String(input), (cause) => new InputError("a", cause, "Fix it."));
+      const sent = [...KEPT.keys()].flatMap((at) => (kept.has(at) ? kept.get(at) : []));
+      return sent.length > 0 ? sent.map(({ messages }) => messages.length) : null;
+    },
+  },
   "watched-request": {
     form: "text",
     seeds: SEEDS,

@@ -5,10 +5,13 @@ import { once } from "node:events";
 import * as fs from "node:fs";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pickKind } from "../../src/features/pick/kind.ts";
+import { type PickRun, pickKind } from "../../src/features/pick/kind.ts";
+import { KINDS } from "../../src/features/runs/kind.ts";
 import { watchKind } from "../../src/features/watch/kind.ts";
 import { writeRandomModel } from "../../src/model/synthetic/random-model.ts";
 import { parseRun } from "../../src/runs/parse.ts";
+import { watchedTextIn } from "../../src/runs/watched-text.ts";
+import { jsonObject } from "../../src/system/text-file.ts";
 import { clearLeftovers } from "./leftovers.ts";
 import { archiveName, mockReleases, standInEngine, tarOf } from "./mock-releases.ts";
 import { startMock } from "./mock-server.ts";
@@ -23,8 +26,8 @@ export interface Scene {
   use?(child: ChildProcessWithoutNullStreams, stderr: () => string): Promise<void>;
   /** What is now lost or half made, after a start that printed this. */
   losses(stderr: string): string[];
-  /** Damages what the last whole start left, to show that `losses` sees it. */
-  plant(): void;
+  /** Each damages what the last whole start left, in its own way, to show that `losses` sees it. */
+  plants: (() => void)[];
   summary(): string;
   close?(): void;
 }
@@ -69,11 +72,16 @@ export class KilledCommand {
     this.losses.push(...this.#scene.losses(stderr));
   }
 
-  async plantedLosses(): Promise<number> {
+  /** How many of the planted losses are not seen. */
+  async unseenLosses(): Promise<number> {
     do await this.live(null);
     while (this.#scene.words().includes("install"));
-    this.#scene.plant();
-    return this.#scene.losses(this.lives.at(-1)?.stderr ?? "").length;
+    const losses = (): string[] => this.#scene.losses(this.lives.at(-1)?.stderr ?? "");
+    return this.#scene.plants.filter((plant) => {
+      const before = losses();
+      plant();
+      return losses().every((loss) => before.includes(loss));
+    }).length;
   }
 }
 
@@ -84,6 +92,10 @@ function pathsIn(folder: string): string[] {
 
 function holds(path: string, content: string | Buffer): boolean {
   return fs.existsSync(path) && fs.readFileSync(path).equals(Buffer.from(content));
+}
+
+function halve(path: string = ""): void {
+  fs.truncateSync(path, fs.statSync(path).size >> 1);
 }
 
 const ENGINE = [...standInEngine(""), { path: "libggml.so", content: randomBytes(20 << 20) }];
@@ -107,7 +119,7 @@ function engineScene(home: string, flags: string[], env: Record<string, string>)
         }),
       );
     },
-    plant: () => fs.truncateSync(join(installed()[0] ?? "", "libggml.so"), 9),
+    plants: [() => halve(join(installed()[0] ?? "", "libggml.so"))],
     summary: () => `an engine ${seen.whole} times, and none ${seen.none} times`,
   };
 }
@@ -138,37 +150,90 @@ function build(home: string): Promise<Scene> {
   return Promise.resolve(engineScene(home, ["--build", "--backend", "cpu"], env));
 }
 
-/** The user's files and every earlier run stay as they were, and a new run is whole. */
-async function pick(home: string, engine: string): Promise<Scene> {
-  const kept = new Map<string, Buffer>();
-  for (const quant of ["f16", "q8_0"] as const) {
-    const path = join(home, `${quant}.gguf`);
-    await writeRandomModel(path, { quant, contextLimit: 1024 });
-    kept.set(path, fs.readFileSync(path));
-  }
-  const request = ["--prompt-tokens", "256", "--gen-tokens", "16"];
-  const words = ["pick", ...kept.keys(), "--engine", engine, ...request];
+const REQUEST = ["--prompt-tokens", "256", "--gen-tokens", "16"];
+
+async function modelIn(home: string, quant: "f16" | "q8_0" = "q8_0"): Promise<string> {
+  const path = join(home, `${quant}.gguf`);
+  await writeRandomModel(path, { quant, contextLimit: 1024 });
+  return path;
+}
+
+/** The user's files and every earlier run stay as they were. A new run is whole, and so is `output`. */
+function storing(home: string, words: string[], output?: string): Scene {
+  const files = words.filter((word) => word.endsWith(".gguf"));
+  const kept = new Map(files.map((path) => [path, fs.readFileSync(path)]));
   const runs = (): string[] => pathsIn(join(home, "runs"));
   return {
     words: () => words,
     losses() {
       for (const path of runs().filter((one) => !kept.has(one))) {
         kept.set(path, fs.readFileSync(path));
-        parseRun(String(kept.get(path)), [pickKind]);
+        parseRun(String(kept.get(path)), KINDS);
       }
-      return [...kept].flatMap(([path, content]) => (holds(path, content) ? [] : path));
+      const cut = output && !jsonObject(fs.readFileSync(output, "utf8")) ? [output] : [];
+      return [
+        ...cut,
+        ...[...kept].flatMap(([path, content]) => (holds(path, content) ? [] : path)),
+      ];
     },
-    plant: () => fs.rmSync(runs()[0] ?? ""),
-    summary: () => `${runs().length} whole runs`,
+    plants: [() => halve(output ?? runs()[0])],
+    summary: () => `${runs().length} whole runs${output ? ", and a whole file each time" : ""}`,
   };
 }
 
-/** Every request that it has shown is in its run. */
+/** A killed pick may leave a reference's data, by which a later one must find the same loss. */
+async function pick(home: string, engine: string): Promise<Scene> {
+  const files = [await modelIn(home, "f16"), await modelIn(home)];
+  const scene = storing(home, ["pick", ...files, "--engine", engine, ...REQUEST]);
+  const klds = new Map<string, string>();
+  const kldOf = ({ candidates }: PickRun): string =>
+    String(Math.max(...candidates.map(({ kld }) => kld?.mean ?? 0)));
+  return {
+    ...scene,
+    losses(stderr) {
+      for (const path of pathsIn(join(home, "runs")).filter((one) => !klds.has(one))) {
+        klds.set(path, kldOf(parseRun(fs.readFileSync(path, "utf8"), [pickKind])));
+        // So that the next start writes it again.
+        fs.rmSync(join(home, "cache", "references"), { recursive: true });
+      }
+      const [first, ...others] = new Set(klds.values());
+      return [...scene.losses(stderr), ...others.map((kld) => `A loss of ${kld}, not ${first}`)];
+    },
+    plants: [...scene.plants, () => klds.set("another", "1")],
+  };
+}
+
+/** With `--engine ollama`, this kills it as it makes and uses a private store. */
+async function users(home: string, engine: string): Promise<Scene> {
+  const load = ["--users", "2", "--requests", "2", "--runs", "2", "-t", "1"];
+  return storing(home, ["bench", await modelIn(home), "--engine", engine, ...REQUEST, ...load]);
+}
+
+async function url(home: string): Promise<Scene> {
+  const mock = await startMock(() => ({}));
+  const words = ["bench", "--url", mock.url, ...REQUEST, "--requests", "2"];
+  return { ...storing(home, words), close: mock.close };
+}
+
+async function operations(home: string, engine: string): Promise<Scene> {
+  const [model, output] = [await modelIn(home), join(home, "timeline.json")];
+  const flags = ["--engine", engine, ...REQUEST, "-t", "1", "--by", "op", "--perfetto", output];
+  return storing(home, ["profile", model, ...flags], output);
+}
+
+function selfCheck(home: string, engine: string): Promise<Scene> {
+  const output = join(home, "self-check.json");
+  const words = ["doctor", "--self-check", "--engine", engine, "--output", output];
+  return Promise.resolve(storing(home, words, output));
+}
+
+/** Every request that it has shown is in its run, and its words are in the text beside that. */
 async function watch(home: string): Promise<Scene> {
   const mock = await startMock(() => ({ tokens: 4 }));
   let [before, shownInAll]: [string[], number] = [[], 0];
   const own = (): string[] =>
     pathsIn(join(home, "runs")).filter((path) => path.endsWith(".json") && !before.includes(path));
+  const textOf = (run: string): string => run.replace(/json$/, "text.jsonl");
   return {
     words: () => ["watch", mock.url, "--port", "0", "--keep-text"],
     async use(child, stderr) {
@@ -187,14 +252,18 @@ async function watch(home: string): Promise<Scene> {
     losses(stderr) {
       const shown = stderr.match(/^ *\d+ /gm)?.length ?? 0;
       shownInAll += shown;
-      const stored = own().flatMap(
-        (path) => parseRun(fs.readFileSync(path, "utf8"), [watchKind]).requests,
-      );
-      return stored.length < shown
-        ? [`${shown} requests were shown, and ${stored.length} kept`]
-        : [];
+      const [path] = own();
+      if (shown === 0) return [];
+      if (!path) return ["Its run is missing"];
+      const { requests } = parseRun(fs.readFileSync(path, "utf8"), [watchKind]);
+      const text = watchedTextIn(fs.readFileSync(textOf(path), "utf8"), Error);
+      return Array.from({ length: shown }, (_, at) => {
+        if (!requests[at]) return `Request ${at + 1} was shown, and is not in the run`;
+        const kept = text.has(at) && text.get(at).messages[0]?.content === `Question ${at + 1}`;
+        return kept || requests[at].failure ? [] : `The text of request ${at + 1} is lost`;
+      }).flat();
     },
-    plant: () => own().forEach((path) => fs.truncateSync(path, fs.statSync(path).size >> 1)),
+    plants: [() => halve(textOf(own()[0] ?? "")), () => halve(own()[0])],
     summary: () => `runs with ${shownInAll} requests that were shown`,
     close: mock.close,
   };
@@ -205,4 +274,8 @@ export const SCENES: Readonly<Record<string, (home: string, engine: string) => P
   "engine-build": build,
   pick,
   watch,
+  "bench-users": users,
+  "bench-url": url,
+  operations,
+  "self-check": selfCheck,
 };

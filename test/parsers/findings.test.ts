@@ -1,9 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { elf } from "../../bench/fuzz/code.ts";
-import { safetensors } from "../../bench/fuzz/models.ts";
+import { MODEL, safetensors } from "../../bench/fuzz/models.ts";
 import { fixtures, holding } from "../../bench/fuzz/parser.ts";
 import { perfData, storedWith } from "../../bench/fuzz/profiles.ts";
 import { PARSERS } from "../../bench/fuzz/table.ts";
+import { parseCommand } from "../../src/engines/command/command.ts";
+import { readGiven } from "../../src/engines/command/given.ts";
 import { EngineLog } from "../../src/engines/engine-log.ts";
 import { rowDecoder } from "../../src/engines/llama/bench-rows.ts";
 import { readDeviceList } from "../../src/engines/llama/build.ts";
@@ -246,5 +248,49 @@ describe("stored runs", () => {
     const run = storedRun("lab");
     for (const [index, { speed }] of run.variants.entries()) speed?.samples.splice(1 + index);
     expect(renderReport(run, "terminal")).toMatch(/not\s+proven\s+faster/);
+  });
+});
+
+/** Reads the parser's first seed with one change. */
+const changed = async (parser, from, to) => {
+  const text = String(PARSERS[parser].seeds[0]);
+  expect(text).toMatch(from);
+  return figures(parser, text.replace(from, to));
+};
+
+describe("other programs' files and answers", () => {
+  test.for([
+    ["ollama-params", "8192", "-1"],
+    ["ollama-stream", ":12,", ":7,"],
+    ["ollama-stream", ":5,", ':"5",'],
+    ["receipt", ":9}", ":-1}"],
+    ["server-props", ":4,", ":-1,"],
+    ["vllm-log", "2048", ENDLESS],
+  ])("%s with an impossible figure gives none: %$", async ([parser, from, to]) => {
+    expect(await changed(parser, from, to)).toBeNull();
+  });
+
+  test.for([
+    ["ollama-manifest", '"layers":[', '"layers":[null,', "manifest .* is damaged"],
+    ["self-check", 'block_count":8', 'block_count":2147483648', "claims 2147483648 layers"],
+    ["workload-file", '"role"', `"a":${"[".repeat(5000)}${"]".repeat(5000)},"role"`, "is nested"],
+    ["kept-text", /^.*\n/, "", "Line 1 needs an earlier line"],
+  ])("a damaged %s is refused", async ([parser, from, to, cause]) => {
+    await expect(changed(parser, from, to)).rejects.toThrow(new RegExp(cause));
+  });
+
+  test("an Ollama manifest needs no config", async () => {
+    expect(await changed("ollama-manifest", /"config":\{.*?\}/, '"config":null')).toBe(8192);
+  });
+});
+
+test("a command's value that no run could store is left as it is", () => {
+  const given = (flags) =>
+    readGiven(parseCommand(`llama-server ${flags}`.split(" ")), {}, MODEL, 2);
+  expect(given("-b -1 -ts 3;1 --cache-reuse 0.5 -np 2").settings).toEqual({ slots: 2 });
+  for (const count of ["4294967296", "0.5"])
+    expect(given(`-ncmoe ${count} -ot exps=CUDA0`).settings.overrides).toMatch(/exps=CUDA0$/);
+  expect(figures("mlx-flags", "mlx_lm.server --draft-model a --num-draft-tokens -1")).toEqual({
+    slots: 3,
   });
 });
