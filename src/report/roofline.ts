@@ -34,9 +34,10 @@ function headroomText(roofline: Roofline, reached: number, limit: number): strin
   const most = headroom(roofline);
   if (!most) return "";
   const highest = speed(most * reached);
-  const cached = highest === speed(limit) ? "" : `The CPU's cache may raise that to ${highest}. `;
+  const cached =
+    highest === speed(limit) ? "" : `The CPU's cache may raise that ceiling to ${highest}. `;
   const placed = roofline.ceilings.length > 1 ? " with the layers placed as they are" : "";
-  return ` ${cached}So without drafting, the most to gain is ${times(most)}${placed}.`;
+  return ` ${cached}So no setting but drafting can make it more than ${times(most)} as fast${placed}.`;
 }
 
 function keptText({ cpuCacheBytes, bytesPerToken }: Roofline): string {

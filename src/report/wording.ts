@@ -63,7 +63,7 @@ export function engineLabel(id: string, engines: readonly EngineFacts[]): string
 
 export function workloadLabel({ promptTokens, genTokens, depth, text, task }: Workload): string {
   if (task) return `${task} inputs of ${promptTokens} tokens`;
-  const at = depth === 0 ? "" : text ? `, after ${depth} cached` : ` at depth ${depth}`;
+  const at = depth === 0 ? "" : text ? `, plus ${depth} from the cache` : ` at depth ${depth}`;
   const lengths = `${promptTokens} prompt and ${genTokens} generated tokens${at}`;
   if (!text) return lengths;
   // A built-in text's version matters only where two runs are compared.

@@ -109,10 +109,10 @@ test("a speed above the limit is explained, and has no share", () => {
 
 test("the most to gain follows from the figures shown", () => {
   expect(rooflineText(cpuRoofline(4e9, ram(40e9, { cacheBytes: null }), 5))).toMatch(
-    /5.00 tokens\/s, 50% of the 10.0 .* without drafting, the most to gain is 2.00x/,
+    /5.00 tokens\/s, 50% of the 10.0 .* but drafting can make it more than 2.00x/,
   );
   expect(rooflineText(cpuRoofline(64e6, ram(64e9), 500))).toMatch(
-    /500.0 tokens\/s, 50% of the 1000 .* may raise that to 2000\. .* 4.00x/,
+    /500.0 tokens\/s, 50% of the 1000 .* may raise that ceiling to 2000\. .* 4.00x/,
   );
   const drafted = { ...cpuRoofline(4e9, ram(40e9), 5), drafting: true };
   expect(rooflineText(drafted)).toMatch(/^Drafting gets several tokens[^%]*$/);

@@ -201,7 +201,7 @@ test.for([
   expect(causesOf(run)).toEqual([null, "prefix-changed"]);
   const report = renderReport(run, "terminal");
   expect(report.includes("CLAUDE_CODE")).toBe(advised);
-  expect(report).toMatch(/Conversation .* Tokens\/s +Miss/);
+  expect(report).toMatch(/Conversation .* Gen t\/s +Miss/);
 });
 
 test("a history that slides through a raw prompt is a cut context", async () => {

@@ -51,7 +51,7 @@ export async function inspectOllama(
     );
   }
   if (isBefore(version, OLDEST)) {
-    const message = `Ollama ${version} is too old: it cuts long prompts without a word.`;
+    const message = `Ollama ${version} is too old: it silently truncates long prompts.`;
     throw new WorkError(
       "engine-too-old",
       message,

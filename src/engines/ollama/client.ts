@@ -180,7 +180,7 @@ export class OllamaClient {
   }
 
   #tooLong(what: string): InputError {
-    const message = `${what} longer than Ollama's context of ${this.#log.chosen?.ctx}. In use, Ollama would cut it without a word.`;
+    const message = `${what} longer than Ollama's context of ${this.#log.chosen?.ctx}. In use, Ollama would silently truncate it.`;
     return new InputError(
       "workload-too-long",
       message,

@@ -46,7 +46,7 @@ function cutContext({ model, ctx, wantedCtx }: Seen): Fault | null {
   const limit = model.summary.contextLimit ?? Infinity;
   const title = "Long prompts are cut";
   if (wantedCtx !== undefined) {
-    const evidence = `A context of ${wantedCtx} is asked for, and Ollama gives this model ${ctx}. It cuts a longer prompt without a word.`;
+    const evidence = `A context of ${wantedCtx} is asked for, and Ollama gives this model ${ctx}. It silently truncates a longer prompt.`;
     return ctx < wantedCtx
       ? {
           id: "context-cut",
@@ -60,7 +60,7 @@ function cutContext({ model, ctx, wantedCtx }: Seen): Fault | null {
   return {
     id: "small-context",
     title,
-    evidence: `Ollama gives this model its default context of ${ctx}, and cuts a longer prompt without a word.`,
+    evidence: `Ollama gives this model its default context of ${ctx}, and silently truncates a longer prompt.`,
     fix: [
       "If you send documents or run an agent, raise it in a Modelfile:",
       `  PARAMETER num_ctx ${Math.min(limit, 2 * SMALL_CTX)}`,

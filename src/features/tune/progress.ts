@@ -131,7 +131,9 @@ export class TrialTable extends Progress {
     const rows = trials.flatMap((trial, offset) => {
       const race = trials.filter((other) => sameRace(trial, other));
       return [
-        ...(sameRace(trial, trials[offset - 1]) ? [] : bestYetLines(race).map(this.style.dim)),
+        ...(sameRace(trial, trials[offset - 1])
+          ? []
+          : bestYetLines(race, this.#trials).map(this.style.dim)),
         ...trialLines(this.#printed + offset, trial, this.#run, this.style),
       ];
     });
@@ -149,11 +151,12 @@ function sameRace(trial: Trial, other: Trial | undefined): boolean {
 }
 
 /** The best setting so far, as the probes of these trials timed it. Servers time it slower. */
-function bestYetLines(race: readonly Trial[]): string[] {
+function bestYetLines(race: readonly Trial[], all: readonly Trial[]): string[] {
   const speedIn = (phase: "pp" | "tg"): number | null =>
     race.find((trial) => trial[phase] !== null && trial.against)?.against?.[phase] ?? null;
   const [pp, tg] = [speedIn("pp"), speedIn("tg")];
-  if (pp === null && tg === null) return [];
+  // A trial that was not timed again has its row already.
+  if ((pp === null && tg === null) || all.some((one) => one.pp === pp && one.tg === tg)) return [];
   return [row("", "the best so far, timed again", speed(pp), speed(tg), "")];
 }
 

@@ -66,6 +66,6 @@ export function fitToSpeed(
   );
   const fitted = options.find((one) => workloadSeconds(one, pace) <= seconds) ?? options.at(-1);
   if (!fitted?.text || fitted.text.scale === 1) return null;
-  const message = `For this machine's speed, the mixed workload is shortened to ${wholePercent(fitted.text.scale)}. Short replies understate drafting, so for full-length requests name your work, as with --workload code.`;
+  const message = `To save time, the test's requests are cut to ${wholePercent(fitted.text.scale)} of their length, which hides some of what drafting (speculative decoding) can gain. For whole requests, add --workload with chat, code, rag or agent.`;
   return { workload: fitted, warning: { id: "workload-shortened", message } };
 }

@@ -1,4 +1,5 @@
 /** Timed speeds as a table, and their samples as charts. */
+import { usersName } from "../../runs/text-name.ts";
 import type { Measurement } from "../../runs/measurement.ts";
 import { speedNames } from "../../runs/gate/subjects.ts";
 import type { Summary } from "../../measure/stats/summary.ts";
@@ -56,11 +57,13 @@ export function speedFigures(timed: Timed, against: Timed | null = null): Figure
   return SPEEDS.flatMap((phase) => {
     const [own, other] = [timed[phase], against?.[phase]];
     if (!own) return [];
-    const test = testName(phase, timed.lengths);
+    const test = timed.lengths.text
+      ? `on ${timed.lengths.text.name}`
+      : testName(phase, timed.lengths);
     return {
       label: `${phaseName(phase, timed.lengths)} t/s`,
       value: speed(own.median),
-      detail: other ? `${test}; ${against?.label.toLowerCase()} ${speed(other.median)}` : test,
+      detail: other ? `${test}; ${against?.label}: ${speed(other.median)}` : test,
     };
   });
 }
@@ -121,6 +124,9 @@ export function sampleChart(
 }
 
 function testName(phase: "pp" | "tg", lengths: Timed["lengths"]): string {
+  // A report describes its text once. The name with its version is for comparing runs.
+  const load = lengths.text?.load;
+  if (lengths.text) return listed([phaseName(phase, lengths), load && usersName(load)]);
   return speedNames(lengths)[phase === "pp" ? 0 : 1];
 }
 

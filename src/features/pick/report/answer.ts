@@ -133,7 +133,7 @@ function referenceSentences(run: PickRun): string[] {
   });
   const quantised = references.some(({ model }) => bitsPerWeight(model) < HALF_PRECISION_BITS);
   return [
-    `Loss is how far a file's predictions stray from those of ${described.join(", or ")}, as mean KL divergence: 0 is not at all, and 0.05 is usual for a 4-bit file.`,
+    `Loss is how far a file's predictions stray from those of ${described.join(", or ")}, as mean KL divergence: 0 is not at all, and 0.05 is usual for a 4-bit file of a large model. Small models lose more.`,
     ...(run.candidates.some(({ divergence }) => divergence?.lowerBound)
       ? ["Only the likeliest tokens were seen, so ≥ marks a lower bound."]
       : []),

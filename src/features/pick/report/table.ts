@@ -75,7 +75,7 @@ export function filesChart(run: PickRun): Block {
   const legend: Chart["legend"] = [
     { mark: "dot", tone: "good", label: "The choice" },
     { mark: "dot", tone: "accent", label: forecast ? "Forecast" : "Within the limits" },
-    { mark: "dot", tone: "plain", label: "Outside them, or beaten" },
+    { mark: "dot", tone: "plain", label: "Ruled out" },
   ];
   const chart: Chart = {
     title: forecast ? "Forecast speed" : "Speed and loss",

@@ -240,7 +240,7 @@ function requestTable(run: TuneRun): Block {
   const standard = standardSpeeds(run);
   if (standard) {
     const drafts = winner.settings.drafting?.length && !standard.settings.drafting?.length;
-    const label = drafts ? "No drafter" : run.switching ? "Recommended" : winner.label;
+    const label = drafts ? "Drafting off" : run.switching ? "Recommended" : winner.label;
     rows.push(row(`${label}, standard test`, standard, standard.workload));
   }
   const by = `Timed by ${winner.measuredBy}${depth ? `, at depth ${depth}` : ""}`;
@@ -304,7 +304,7 @@ function facts(run: TuneRun): Block {
 export function limitText({ roofline, winner }: TuneRun): string | undefined {
   return (
     roofline &&
-    (winner.settings.drafting?.length ? "Without a drafter: " : "") + rooflineText(roofline)
+    (winner.settings.drafting?.length ? "With drafting off: " : "") + rooflineText(roofline)
   );
 }
 
@@ -327,7 +327,7 @@ function difference(
   to: Pick<Result, "engine" | "settings">,
 ): string {
   const parts = [
-    from.engine !== to.engine && engineLabel(to.engine, engines),
+    from.engine !== to.engine && `engine ${engineLabel(to.engine, engines)}`,
     // Two makes of engine differ in settings that only one of them has.
     (from.engine === to.engine || !switching) &&
       settingsInWords(to.settings, differingSettings(from.settings, to.settings)),

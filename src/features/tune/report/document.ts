@@ -1,3 +1,4 @@
+import { basename } from "node:path/win32";
 import { gainsBlocks, wordsNote } from "./gains.ts";
 import { formatBytes, formatDuration } from "../../../system/units.ts";
 import type { TuneRun, UnfinishedTune } from "../record.ts";
@@ -58,6 +59,10 @@ export function tuneDocument(run: TuneRun, shell: Shell): Document {
       section(null, [
         { type: "figures", figures },
         ...recommendation(run, shell),
+        note(
+          basename(run.model.path) === run.model.path &&
+            `This report leaves out folders, so that it can be posted. For the whole command, run: llamatach report ${run.id}`,
+        ),
         ...gainsBlocks(run),
         wordsNote(run),
         ...remarks(run, shell),
@@ -161,7 +166,10 @@ function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[])
   const each = (value: (entry: Entry) => string): string =>
     entries.map((entry) => `${entry.label.toLowerCase()} ${value(entry)}`).join(", ");
   const took = run.status === "done" && formatDuration(run.seconds.search + run.seconds.confirm);
-  const loses = goal.maxKld === undefined ? "" : ` that loses at most ${goal.maxKld}`;
+  const loses =
+    goal.maxKld === undefined
+      ? ""
+      : `, with a loss of quality (KL divergence) of at most ${goal.maxKld}`;
   return detail("Method", [
     fieldList([
       ...goalRows(run),
@@ -176,7 +184,7 @@ function methodSection(run: TuneRun | UnfinishedTune, entries: readonly Entry[])
       ["Search", listed([goal.mode, trialCount(run.trials), took])],
       [
         "Limits",
-        `a cache of ${goal.minKv} or larger${loses}, and ${formatBytes(goal.marginBytes)} free on each GPU`,
+        `a KV cache no smaller than ${goal.minKv}${loses}, and ${formatBytes(goal.marginBytes)} free on each GPU`,
       ],
       ["Loss", run.status === "done" && lossMethod(run)],
       ["Folder", run.command?.directory !== "." && run.command?.directory],

@@ -43,7 +43,9 @@ export function otherSideBlocks(run: TuneRun, shell: Shell): (Block | null)[] {
     return [lead(text), paragraph(weightsText(run))];
   }
   if (!stay.changed)
-    return [lead(`To stay on ${own}, change nothing: no other setting is proven faster.`)];
+    return [
+      paragraph(`If you stay on ${own}, change nothing: none of its settings is proven faster.`),
+    ];
   const gain =
     stay.gain &&
     `, which is ${times(stay.gain.ratio)} as fast as now (${ratioInterval(stay.gain)})`;
@@ -58,7 +60,7 @@ export function switchText(run: TuneRun): string | null {
   const gain = stay.changed
     ? ` It is ${times(move.gain.ratio)} as fast as the best on ${own} (${ratioInterval(move.gain)}).`
     : "";
-  return `Or switch to ${other}.${gain} ${weightsText(run) ?? ""}`.trim();
+  return `For the most speed, switch to ${other}.${gain} ${weightsText(run) ?? ""}`.trim();
 }
 
 function weightsText({ switching }: TuneRun): string | null {

@@ -71,8 +71,10 @@ export function trialLabel(
   const placement = notableSettings([{ settings }], engines).filter((name) =>
     PLACEMENT.some((one) => one === name),
   );
+  // Each make of engine has a search of its own.
+  const named = start || stage === "builds" || engines.some(({ id }) => familyOf(id).other);
   const label = listed([
-    engines.length > 1 && (start || stage === "builds") && engineLabel(engine, engines),
+    engines.length > 1 && named && engineLabel(engine, engines),
     start && (command ? "your command" : familyOf(engine).other ? "as it is" : "defaults"),
     stage === "recheck" && "again",
     stage === "drafting" && changed.length === 0 && "drafting off, on real text",

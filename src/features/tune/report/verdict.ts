@@ -49,7 +49,8 @@ export function headline(run: TuneRun): string {
   const singular = command ?? ownSetup(run);
   if (!run.baseline)
     return `${sentence(name)} ${singular ? "does" : "do"} not hold at a context of ${run.workload.ctx}. This does:`;
-  const evidence = gain && `${ratioInterval(gain)}, ${counted(winner.pp.samples.length, "pair")}`;
+  const evidence =
+    gain && `${ratioInterval(gain)}, ${counted(winner.pp.samples.length, "paired run")}`;
   if (gain && !baselineWon(run) && gain.verdict !== "faster")
     return `This answers every request within the limits, unlike ${name}. Its goodput is ${times(gain.ratio)} that (${evidence}):`;
   const load = run.workload.text?.load;

@@ -143,7 +143,10 @@ export function switchingOf(
     (runs[0]?.requests ?? []).reduce((sum, one) => sum + one.promptTokens + one.cachedTokens, 0),
   );
   if (lengths[0] !== lengths[1]) {
-    const message = `The engines' chat templates and system prompts made the same requests ${lengths.join(" and ")} tokens long, which is part of the gain from switching.`;
+    const [ours, theirs] = [stay, move].map(
+      ({ candidate }, at) => `${lengths[at]} tokens on ${candidate.engine.facts.kind}`,
+    );
+    const message = `Each engine adds its own chat template and system prompt, so the same requests were ${ours} and ${theirs}. The times include that.`;
     context.log.warn("other-prompts", message);
   }
   const adapted = [stay, move].find(({ candidate }) => candidate.engine.traits.hasAdapter);

@@ -8,9 +8,9 @@ import { type Adopted, type Rated, race } from "./race/race.ts";
 
 /**
  * A finalist on text costs minutes, and a second look seconds. One slow probe of the incumbent
- * gives every rival a lead that looks clear, but seldom this much.
+ * gives every rival a lead that looks clear, and its flag would ride along with a real gain.
  */
-const SURE_ON_TEXT = 1.15;
+const SURE_ON_TEXT = 1.5;
 
 /** Races the best setting against itself without each doubtful change, and drops those that fail to win again. */
 export async function recheck(

@@ -107,11 +107,11 @@ export function tuneStep({ id, requests, server }: WatchRun): Step | null {
   return step("Stop the server, and tune on this traffic", "tune", "--workload", id, subject);
 }
 
-function verdict({ requests }: WatchRun, summary: WatchSummary): Block | null {
+function verdict({ requests, warnings }: WatchRun, summary: WatchSummary): Block | null {
   const { conversations, seconds, totalSeconds, cachedShare, fixes } = summary;
   if (requests.length === 0)
     return lead(
-      "No request for text came. Check that the client's address names the proxy's port.",
+      `No request for text came. Check that ${warnings.some(({ id }) => id === "no-server") ? "the server is running, and that " : ""}the client's address names the proxy's port.`,
     );
   if (fixes.length === 0 && requests.every(({ failure }) => failure))
     return lead(`No request was answered, of ${grouped(requests.length)}.`, "bad");

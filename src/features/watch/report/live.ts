@@ -12,7 +12,7 @@ import type { WatchEvent } from "../watch.ts";
 import { adviceFor, placeText } from "./causes.ts";
 import { costOf } from "./summary.ts";
 
-const COLUMNS = ["#", "Conversation", "Prompt", "Cached", "New", "Wait", "Reading", "Tokens/s"];
+const COLUMNS = ["#", "Conversation", "Prompt", "Cached", "Read", "Wait", "Read time", "Gen t/s"];
 const WIDTHS = [4, 13, 9, 8, 8, 10, 11, 9, 8];
 /** The heading comes again before it would leave a small terminal. */
 const LINES_PER_HEADING = 20;

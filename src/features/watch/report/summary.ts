@@ -97,7 +97,7 @@ function fixOf(misses: readonly WatchedRequest[], server: WatchRun["server"]): F
   const about = costs.length < misses.length ? "at least" : "about";
   const took = savedSeconds === null ? "" : `, which cost ${about} ${formatDuration(savedSeconds)}`;
   const place = worst.where
-    ? ` The costliest miss came from a change in ${placeText(worst.where)}.`
+    ? ` The miss with the most tokens came from a change in ${placeText(worst.where)}.`
     : "";
   return {
     cause: worst.cause ?? "",
