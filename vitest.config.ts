@@ -8,31 +8,34 @@ const EMBEDDED = files("cli/embedded", "hardware/{bandwidth,load}");
 
 /** They time outside engines or profile a program, and engines spin badly when they share a core. */
 const ENGINES = files(
-  "cli/{bench-text,builds,command,devices,text,users}",
+  "cli/{builds,command,devices,text,users}",
   "compare/compare",
   "docs/commands",
   "doctor/{engines,programs,self-check}",
-  "faults/*",
-  "lab/{commands,real-weights,tutorial}",
+  "faults/{disturbances,kills}",
+  "lab/real-weights",
   "microbench/gate",
   "mix/cli",
   "other-engines/{lmstudio,vllm}",
   "ollama/ollama",
   "pick/{engines,hub}",
   "profile/record-*",
-  "ssh/{doctor,lab,microbench,mix,profile,tune}",
+  "ssh/{doctor,microbench,mix,profile}",
   "watch/journey",
 );
 
 /** They run outside engines, mostly on one thread, and no speed decides their results. */
 const UNTIMED = files(
-  "cli/{bench-models,kept-commands,lifecycle,mixed-cache,workloads}",
+  "cli/{bench-models,bench-text,kept-commands,lifecycle,mixed-cache,workloads}",
   "compare/seams",
   "engines/{contract,devices,filled-caches,placed-tensors,real-engines}",
+  "faults/{disk,streams}",
+  "lab/{commands,tutorial}",
   "model/{demo,random-model}",
   "other-engines/mlx",
   "quality/routes",
   "results/real-tools",
+  "ssh/{lab,tune}",
   "watch/{causes,clients}",
 );
 
