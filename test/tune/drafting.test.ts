@@ -240,6 +240,19 @@ test.for([
   expect(finalists.filter((one) => isLucky(one, run.baseline.candidate.settings))).toEqual([]);
 });
 
+test("a smaller cache that beats only the setting without a drafter is no alternative", async () => {
+  const physics = (_, { phase, tokens, checks, settings }) => {
+    const seconds = phase === "generation" ? 0.03 * tokens : 0.002 * (tokens + (checks ? 14 : 0));
+    return settings.ctk === "f16" ? seconds : seconds / 1.07;
+  };
+  const scenario = { ...DRAFTING_SCENARIOS["code-fits"], rig: desktop([]) };
+  const drafted = await tune(scenario, { physics, noise: 0 });
+  expect(drafted.gain.ratio).toBeGreaterThan(1.2);
+  expect(drafted.alternatives).toEqual([]);
+  const plain = await tune(scenario, { physics, noise: 0, pins: { drafting: [] } });
+  expect(plain.alternatives.map(({ reason }) => reason)).toContain("smaller-cache");
+});
+
 test("the forecast prices a check at the depth of the text", async () => {
   const physics = (_, { phase, tokens, depth }) =>
     tokens * (phase === "generation" || depth > 200 ? 0.03 : 0.002);

@@ -99,11 +99,14 @@ export async function screen(
     if (await context.losses.admits(option.candidate, finalists)) entered = option;
     if (entered) break;
   }
-  if (entered && finalists.at(-1)?.role !== "lossy") {
-    const last = onText.findLast(({ role }) => role === "exact") ?? exact;
+  const last = onText.findLast(({ role }) => role === "exact") ?? exact;
+  if (entered && finalists.at(-1)?.role !== "lossy")
     finalists.push(...withTextChanges(context, await fitted("lossy", entered), exact, last));
-  }
-  return { finalists, passedOver: [...refused, ...smaller.filter((one) => one !== entered)] };
+  // These lack what was found on text, such as a drafter, and so its gain.
+  const others = smaller
+    .filter((one) => one !== entered)
+    .map(({ candidate, ratio }) => ({ candidate, ratio: (ratio * exact.ratio) / last.ratio }));
+  return { finalists, passedOver: [...refused, ...others] };
 }
 
 /** Refuses those whose cache may lose too much, unless there is no other way to run at all. */
