@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { DRAFTING, RECENT } from "../../bench/simulator/builds.ts";
 import { DRAFTING_SCENARIOS, draftingOptions } from "../../bench/simulator/drafting-scenarios.ts";
 import { finish, modelNamed, prepare, warningIds } from "./simulated.ts";
@@ -10,6 +10,13 @@ const OTHER_MAKE = {
   defaults: { ...RECENT.defaults, ngl: 99, fa: false, ubatch: 64 },
 };
 
+/** Two makes of engine are timed by the client, whose clock must be the simulated one. */
+function finishRace(simulation) {
+  const clock = vi.spyOn(performance, "now");
+  clock.mockImplementation(() => 1000 * simulation.machine.seconds);
+  return finish(simulation).finally(() => clock.mockRestore());
+}
+
 describe.each(["code-fits", "mtp-mixed"])("%s", (name) => {
   const scenario = DRAFTING_SCENARIOS[name];
   const prepared = async (options) =>
@@ -19,7 +26,7 @@ describe.each(["code-fits", "mtp-mixed"])("%s", (name) => {
   async function race(budgetSeconds) {
     const simulation = await prepared({ budgetSeconds, build: OTHER_MAKE });
     simulation.problem.engines.push(simulation.engine({ build: DRAFTING }));
-    return finish(simulation);
+    return finishRace(simulation);
   }
 
   test("the budget that is advised after a short one proves the gain", async () => {
@@ -43,4 +50,28 @@ describe.each(["code-fits", "mtp-mixed"])("%s", (name) => {
     expect(again.switching.move.runs.length).toBeGreaterThanOrEqual(5);
     expect(again.budgetForProofSeconds).toBeNull();
   });
+});
+
+test("a smaller cache on the engine that lost is not offered as faster than the winner", async () => {
+  const scenario = DRAFTING_SCENARIOS["code-fits"];
+  const physics = (_, { phase, tokens, checks, settings }) =>
+    (tokens * (phase === "generation" && !checks ? 0.03 : 0.002)) /
+    (settings.ctk === "f16" ? 1 : 1.07);
+  const tune = async (...others) => {
+    const options = { physics, noise: 0, build: OTHER_MAKE };
+    const simulation = await prepare(scenario, {
+      ...(await draftingOptions(scenario, modelNamed)),
+      ...options,
+    });
+    const twiceAsFast = (...work) => physics(...work) / 2;
+    for (const build of others)
+      simulation.problem.engines.push(simulation.engine({ build, physics: twiceAsFast }));
+    return finishRace(simulation);
+  };
+  const offered = ({ alternatives }) =>
+    alternatives.map(({ candidate }) => candidate.engine.facts.id);
+  expect(offered(await tune())).toContain("/other");
+  const raced = await tune(DRAFTING);
+  expect(raced.winner.candidate.engine.facts.id).not.toBe("/other");
+  expect(offered(raced)).not.toContain("/other");
 });

@@ -215,7 +215,12 @@ function runnersUp(
       ratio: context.cost(winner.candidate.pace) / context.cost(candidate.pace),
     };
   });
-  const smallerCaches = passedOver.map(({ candidate, ratio }): Alternative => {
+  // Each was held against the best of its own make of engine, and not against another's.
+  const comparable = passedOver.filter(
+    ({ candidate }) =>
+      !needsClientClock(problem.engines) || candidate.engine === winner.candidate.engine,
+  );
+  const smallerCaches = comparable.map(({ candidate, ratio }): Alternative => {
     const allowed = cacheRank(candidate.settings) <= CACHE_TYPES.indexOf(problem.minKv);
     const loss = context.losses.of(candidate);
     return {
